@@ -1,8 +1,8 @@
 import { createInterface, type Interface } from "node:readline/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { BenchError, codeOf } from "../base/errors.ts";
-import { Exchange, type Running } from "../bench/local/client.ts";
 import type { Approval } from "../guard/approvals.ts";
+import { Exchange, type Running } from "../ipc/client.ts";
 import { noServer, runningServers } from "./choose-server.ts";
 import { EXIT } from "./exit-codes.ts";
 import type { CommandFlags } from "./flags.ts";

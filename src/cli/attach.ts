@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { invalidArgument } from "../base/errors.ts";
-import { Exchange } from "../bench/local/client.ts";
-import type { FromPerson, ToPerson } from "../bench/local/protocol.ts";
+import { Exchange } from "../ipc/client.ts";
+import type { FromPerson, ToPerson } from "../ipc/protocol.ts";
 import type { TerminalSize } from "../transport/transport.ts";
 import { approvalText } from "./approve.ts";
 import { needServer } from "./choose-server.ts";

@@ -1,7 +1,7 @@
 import { BenchError } from "../base/errors.ts";
-import { isListening, notAnswering, type Running, survey, titleOf } from "../bench/local/client.ts";
-import { listingsElsewhere } from "../bench/local/registry.ts";
 import { projectFolder } from "../bench/places.ts";
+import { isListening, notAnswering, type Running, survey, titleOf } from "../ipc/client.ts";
+import { listingsElsewhere } from "../ipc/registry.ts";
 import type { CommandFlags } from "./flags.ts";
 import { explainCrash, stateOf } from "./shared-bench.ts";
 import { tellError } from "./tell.ts";

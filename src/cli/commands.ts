@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { codeOf, invalidArgument } from "../base/errors.ts";
 import { VERSION } from "../base/version.ts";
-import { titleOf } from "../bench/local/client.ts";
+import { titleOf } from "../ipc/client.ts";
 import { approve } from "./approve.ts";
 import { attach } from "./attach.ts";
 import { otherProjects, runningServers } from "./choose-server.ts";

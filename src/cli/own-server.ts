@@ -1,7 +1,7 @@
 import { Bench } from "../bench/bench.ts";
 import { mcpViewFor } from "../bench/dialect-view.ts";
-import { Host } from "../bench/local/host.ts";
-import { listen } from "../bench/local/listen.ts";
+import { Host } from "../ipc/host.ts";
+import { listen } from "../ipc/listen.ts";
 import { serveOnStdio } from "../mcp/stdio.ts";
 import type { ServerFlags } from "./flags.ts";
 import { startHttp } from "./http-flags.ts";

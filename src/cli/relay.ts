@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { codeOf, invalidArgument, reportOf } from "../base/errors.ts";
-import { benchEnded, Exchange, type Running, titleOf } from "../bench/local/client.ts";
-import { type Link, linesOf, MAX_REQUEST_LENGTH } from "../bench/local/link.ts";
 import { clientOptionsOf } from "../bench/settings.ts";
+import { benchEnded, Exchange, type Running, titleOf } from "../ipc/client.ts";
+import { type Link, linesOf, MAX_REQUEST_LENGTH } from "../ipc/link.ts";
 import type { ServerFlags } from "./flags.ts";
 import { joinShared } from "./shared-bench.ts";
 import { tell, tellError } from "./tell.ts";

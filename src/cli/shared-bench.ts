@@ -4,10 +4,10 @@ import { dirname, join } from "node:path";
 import { BenchError, codeOf, type ErrorReport } from "../base/errors.ts";
 import { withFileLock } from "../base/file-lock.ts";
 import { VERSION } from "../base/version.ts";
-import { Exchange, notAnswering, type Running, type Survey, survey, titleOf } from "../bench/local/client.ts";
-import { runFile } from "../bench/local/registry.ts";
 import { projectFolder, stateFolder } from "../bench/places.ts";
 import { settingsOf } from "../bench/settings.ts";
+import { Exchange, notAnswering, type Running, type Survey, survey, titleOf } from "../ipc/client.ts";
+import { runFile } from "../ipc/registry.ts";
 import type { ServerFlags } from "./flags.ts";
 import { tell } from "./tell.ts";
 

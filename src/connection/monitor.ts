@@ -1,5 +1,5 @@
+import { CrashDetector, type Finding } from "../crash/detector.ts";
 import type { Block } from "../journal/records.ts";
-import { CrashDetector, type Finding } from "../text/crash/detector.ts";
 import { MatchStream } from "../text/match-stream.ts";
 import type { TextSinks } from "../text/text-view.ts";
 import type { CrashSighting } from "./output.ts";

@@ -1,5 +1,5 @@
+import type { Crash } from "../crash/crash.ts";
 import type { JournalReader } from "../journal/records.ts";
-import type { Crash } from "../text/crash/crash.ts";
 import type { TextSource } from "../text/excerpt.ts";
 import { Screen } from "../text/screen.ts";
 import type { TerminalSize } from "../transport/transport.ts";

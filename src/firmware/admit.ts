@@ -1,5 +1,5 @@
 import type { Connection } from "../connection/connection.ts";
-import { sha256Of } from "./symbols/elf.ts";
+import { sha256Of } from "../symbols/elf.ts";
 import type { Artifacts } from "./toolchain.ts";
 
 /** A token is bound to the firmware that was built, so that an edit after the preview needs a new one. */

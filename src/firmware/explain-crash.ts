@@ -1,7 +1,7 @@
 import type { CrashSighting } from "../connection/output.ts";
 import type { JournalReader } from "../journal/records.ts";
+import type { ResolvedCrash, ResolveOptions } from "../symbols/resolve.ts";
 import type { FirmwareProject } from "./project.ts";
-import type { ResolvedCrash, ResolveOptions } from "./symbols/resolve.ts";
 
 function flashedBefore(journal: JournalReader, offset: number): ResolveOptions | undefined {
   for (const { event, detail } of journal.eventsNewestFirst()) {
@@ -18,7 +18,7 @@ export async function explainCrash(
   { from, crash, running_hash }: CrashSighting,
   project: () => Promise<FirmwareProject>,
 ): Promise<ResolvedCrash> {
-  const { resolveCrash } = await import("./symbols/resolve.ts");
+  const { resolveCrash } = await import("../symbols/resolve.ts");
   const symbols =
     flashedBefore(journal, from) ??
     (await project()

@@ -2,10 +2,10 @@ import { codeOf, reportOf, unsupported } from "../base/errors.ts";
 import { applySettings } from "../connection/port/change-settings.ts";
 import type { PortConnection } from "../connection/port/port-connection.ts";
 import { markNow, resetIfPossible } from "../connection/port/reset.ts";
+import { keepElf } from "../symbols/elf-store.ts";
 import { admitFlash } from "./admit.ts";
 import type { Boot } from "./boot-verdict.ts";
 import type { FirmwareProject, UploadResult, Work } from "./project.ts";
-import { keepElf } from "./symbols/elf-store.ts";
 import type { Artifacts } from "./toolchain.ts";
 
 /** How long a port may be absent, before the flasher and after it. */

@@ -1,7 +1,7 @@
 import { PassThrough, Writable } from "node:stream";
 import type { Bench } from "../bench/bench.ts";
-import type { Link } from "../bench/local/link.ts";
 import { Caller } from "../connection/caller.ts";
+import type { Link } from "../ipc/link.ts";
 import { serveStreams } from "./streams.ts";
 
 /** Serves a client of the shared bench until it has gone. While it reads no replies, none of its requests are read. */

@@ -1,7 +1,7 @@
 import type { CrashSighting, Output } from "../connection/output.ts";
 import { PortConnection } from "../connection/port/port-connection.ts";
 import { explainCrash } from "../firmware/explain-crash.ts";
-import type { ResolvedCrash } from "../firmware/symbols/resolve.ts";
+import type { ResolvedCrash } from "../symbols/resolve.ts";
 import type { Workspace } from "./tool.ts";
 
 export function crashReport(workspace: Workspace, output: Output, sighting: CrashSighting): Promise<ResolvedCrash> {

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { invalidArgument, reportOf } from "../base/errors.ts";
-import { Exchange } from "../bench/local/client.ts";
-import type { ToKeyboard, Update } from "../bench/local/views.ts";
+import { Exchange } from "../ipc/client.ts";
+import type { ToKeyboard, Update } from "../ipc/views.ts";
 import { type ConnectionInput, type ConnectionNews, MAX_TYPED_BYTES } from "./messages.ts";
 import type { PageSocket } from "./page-socket.ts";
 import { type Desk, serverNamed } from "./servers-socket.ts";

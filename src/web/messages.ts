@@ -1,4 +1,4 @@
-import type { Overview, ToKeyboard, Update } from "../bench/local/views.ts";
+import type { Overview, ToKeyboard, Update } from "../ipc/views.ts";
 
 export const MAX_TYPED_BYTES = 64 * 1024;
 

@@ -3,8 +3,8 @@ import { watch } from "node:fs";
 import { basename } from "node:path";
 import { z } from "zod";
 import { reportOf } from "../base/errors.ts";
-import { Exchange, titleOf } from "../bench/local/client.ts";
-import { type Listing, listings, runFile } from "../bench/local/registry.ts";
+import { Exchange, titleOf } from "../ipc/client.ts";
+import { type Listing, listings, runFile } from "../ipc/registry.ts";
 import type { Decision, ServerNews } from "./messages.ts";
 import type { PageSocket } from "./page-socket.ts";
 

@@ -1,4 +1,4 @@
-import type { Update } from "../bench/local/views.ts";
+import type { Update } from "../ipc/views.ts";
 import { DATE_UNIT } from "../telemetry/readings.ts";
 import { type Sample, SampleParser } from "../telemetry/sample-parser.ts";
 import { TextView } from "../text/text-view.ts";

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import type { Command } from "commander";
 import { invalidArgument, reportOf } from "../../base/errors.ts";
-import { Exchange } from "../../bench/local/client.ts";
+import { Exchange } from "../../ipc/client.ts";
 import { readArguments } from "../../tools/arguments.ts";
 import { GUARDED_TOOLS } from "../../tools/table.ts";
 import type { Fields, Tool } from "../../tools/tool.ts";

@@ -1,10 +1,10 @@
 import { BenchError } from "../../base/errors.ts";
 import { killAllChildrenNow } from "../../base/process-tree.ts";
 import { Bench } from "../../bench/bench.ts";
-import { Exchange, type Running } from "../../bench/local/client.ts";
-import type { ToolRequest } from "../../bench/local/protocol.ts";
-import { runTool } from "../../bench/run-tool.ts";
 import { clientOptionsOf } from "../../bench/settings.ts";
+import { Exchange, type Running } from "../../ipc/client.ts";
+import type { ToolRequest } from "../../ipc/protocol.ts";
+import { runTool } from "../../ipc/run-tool.ts";
 import type { Request } from "../../tools/call-tool.ts";
 import { GUARDED_TOOLS } from "../../tools/table.ts";
 import type { Fields } from "../../tools/tool.ts";

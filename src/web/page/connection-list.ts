@@ -1,4 +1,4 @@
-import type { ConnectionSummary } from "../../bench/local/views.ts";
+import type { ConnectionSummary } from "../../ipc/views.ts";
 import type { ServerNews } from "../messages.ts";
 import { arrange, element, part, setText } from "./dom.ts";
 import { clockTime } from "./format.ts";

@@ -1,6 +1,6 @@
-import type { Entry, Write } from "../../bench/local/views.ts";
-import { joinWrites, WRITE_BYTES_SHOWN } from "../../bench/local/writes.ts";
-import type { ResolvedCrash } from "../../firmware/symbols/resolve.ts";
+import type { Entry, Write } from "../../ipc/views.ts";
+import { joinWrites, WRITE_BYTES_SHOWN } from "../../ipc/writes.ts";
+import type { ResolvedCrash } from "../../symbols/resolve.ts";
 import { element, part } from "./dom.ts";
 import { type Tone, wordsFor } from "./event-words.ts";
 import { brief, byteCount, clockTime, escapedBytes } from "./format.ts";

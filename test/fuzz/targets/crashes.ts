@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { CrashDetector } from "../../../src/text/crash/detector.ts";
+import { CrashDetector } from "../../../src/crash/detector.ts";
 import * as dumps from "../../support/crash-dumps.ts";
 import { inBlocks, mutated } from "../mutate.ts";
 

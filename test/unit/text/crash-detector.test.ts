@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { CrashDetector, type Finding } from "../../../src/text/crash/detector.ts";
-import { MarkerSearch } from "../../../src/text/crash/marker-search.ts";
+import { CrashDetector, type Finding } from "../../../src/crash/detector.ts";
+import { MarkerSearch } from "../../../src/crash/marker-search.ts";
 import { ESP_DOWNLOAD, espBoot, LINUX_X86, xtensaPanic } from "../../support/crash-dumps.ts";
 
 const UNFINISHED = xtensaPanic().split("\n\n\nELF")[0];

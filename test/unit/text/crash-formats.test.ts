@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { CrashDetector } from "../../../src/text/crash/detector.ts";
+import { CrashDetector } from "../../../src/crash/detector.ts";
 import * as dumps from "../../support/crash-dumps.ts";
 
 const { NO_ELF, hex, logged, riscvPanic, xtensaAbort, xtensaPanic, esp8266Crash } = dumps;

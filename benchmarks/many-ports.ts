@@ -50,7 +50,7 @@ export async function busyPorts(): Promise<Row[]> {
 
   const before = await pacedRoundTrips(server, QUIET_SECONDS);
   const pace = [BUSY.ports, BUSY.baud / 10, BUSY.seconds].map(String);
-  const talkers = spawn(process.execPath, ["bench/floors/talkers.mjs", ...pace], {
+  const talkers = spawn(process.execPath, ["benchmarks/floors/talkers.mjs", ...pace], {
     stdio: ["ignore", "pipe", "inherit", ...ports.map(({ master }) => master)],
   });
   const [printed, loaded] = await Promise.all([text(talkers.stdout), pacedRoundTrips(server, BUSY.seconds)]);

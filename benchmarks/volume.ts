@@ -31,7 +31,7 @@ async function ingestMs(file: TextFile, flags: string[]): Promise<number> {
 
 async function bareIngestMs(file: TextFile): Promise<number> {
   const port = openPty();
-  const reader = startProcess([process.execPath, "bench/floors/pty-reader.mjs", port.path, `${file.bytes}`]);
+  const reader = startProcess([process.execPath, "benchmarks/floors/pty-reader.mjs", port.path, `${file.bytes}`]);
   await reader.until((output) => output.includes("ready"));
   return elapsedMs(() => cat(port, file.path) && reader.until((output) => output.includes("done")));
 }

@@ -4,7 +4,7 @@ import { build } from "esbuild";
 const outfile = `.rigs/bench/${process.env.BENCHWIRE_DIST ?? "dist"}.mjs`;
 
 await build({
-  entryPoints: ["bench/main.ts"],
+  entryPoints: ["benchmarks/main.ts"],
   outfile,
   bundle: true,
   packages: "external",

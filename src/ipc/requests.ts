@@ -1,14 +1,14 @@
 import type { Socket } from "node:net";
-import { BenchError, reportOf, unsupported } from "../../base/errors.ts";
-import { VERSION } from "../../base/version.ts";
-import { mcpViewFor } from "../dialect-view.ts";
-import { runTool } from "../run-tool.ts";
-import { settingsOf } from "../settings.ts";
+import { BenchError, reportOf, unsupported } from "../base/errors.ts";
+import { VERSION } from "../base/version.ts";
+import { mcpViewFor } from "../bench/dialect-view.ts";
+import { settingsOf } from "../bench/settings.ts";
 import { attach } from "./attach.ts";
 import { followLog } from "./follow.ts";
 import type { Host, Sharing } from "./host.ts";
 import { Link, MAX_REQUEST_LENGTH } from "./link.ts";
 import type { RequestOf, RequestType, ResultOf } from "./protocol.ts";
+import { runTool } from "./run-tool.ts";
 
 /** Nothing is sent for a result of undefined. */
 type Handler<Type extends RequestType> = (

@@ -3,7 +3,7 @@ import { createReadStream, createWriteStream } from "node:fs";
 import { mkdir, readdir, rename, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { BenchError, messageOf } from "../../base/errors.ts";
+import { BenchError, messageOf } from "../base/errors.ts";
 import { sha256Of } from "./elf.ts";
 
 const KEPT_ELFS = 8;

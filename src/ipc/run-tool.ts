@@ -1,10 +1,10 @@
 import { BenchError } from "../base/errors.ts";
 import { LIMITS } from "../base/limits.ts";
+import type { Bench } from "../bench/bench.ts";
+import { viewFor } from "../bench/client-view.ts";
 import { callTool, type Request } from "../tools/call-tool.ts";
 import type { Fields } from "../tools/tool.ts";
-import type { Bench } from "./bench.ts";
-import { viewFor } from "./client-view.ts";
-import type { ToolRequest } from "./local/protocol.ts";
+import type { ToolRequest } from "./protocol.ts";
 
 /** All commands typed in a shell are one reader, so that a `read` goes on where the last command stopped. */
 const SHELL_CURSOR = "command-line";

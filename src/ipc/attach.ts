@@ -1,9 +1,9 @@
-import { LIMITS } from "../../base/limits.ts";
-import type { Connection } from "../../connection/connection.ts";
-import { readBytes } from "../../journal/read-bytes.ts";
-import type { TerminalSize } from "../../transport/transport.ts";
-import type { Bench } from "../bench.ts";
-import { feed } from "../feed.ts";
+import { LIMITS } from "../base/limits.ts";
+import type { Bench } from "../bench/bench.ts";
+import type { Connection } from "../connection/connection.ts";
+import { readBytes } from "../journal/read-bytes.ts";
+import type { TerminalSize } from "../transport/transport.ts";
+import { feed } from "./feed.ts";
 import { takeKeys } from "./keyboard.ts";
 import type { Link } from "./link.ts";
 import { opening } from "./opening.ts";

@@ -1,5 +1,5 @@
-import type { Connection } from "../../connection/connection.ts";
-import type { Bench } from "../bench.ts";
+import type { Bench } from "../bench/bench.ts";
+import type { Connection } from "../connection/connection.ts";
 import { sendOnChange } from "./changes.ts";
 import { takeKeys } from "./keyboard.ts";
 import type { Link } from "./link.ts";

@@ -1,7 +1,7 @@
-import type { State } from "../../connection/output.ts";
-import type { ResolvedCrash } from "../../firmware/symbols/resolve.ts";
-import type { Approval } from "../../guard/approvals.ts";
-import type { TerminalSize } from "../../transport/transport.ts";
+import type { State } from "../connection/output.ts";
+import type { Approval } from "../guard/approvals.ts";
+import type { ResolvedCrash } from "../symbols/resolve.ts";
+import type { TerminalSize } from "../transport/transport.ts";
 
 export interface ConnectionSummary {
   name: string;

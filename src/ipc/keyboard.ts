@@ -1,8 +1,8 @@
-import { reportOf } from "../../base/errors.ts";
-import type { Connection } from "../../connection/connection.ts";
-import { Person, type Typed } from "../../connection/person.ts";
-import { LINE_ENDINGS } from "../../connection/settings.ts";
-import type { TerminalSize } from "../../transport/transport.ts";
+import { reportOf } from "../base/errors.ts";
+import type { Connection } from "../connection/connection.ts";
+import { Person, type Typed } from "../connection/person.ts";
+import { LINE_ENDINGS } from "../connection/settings.ts";
+import type { TerminalSize } from "../transport/transport.ts";
 import type { Link } from "./link.ts";
 import type { FromPerson } from "./protocol.ts";
 import type { ToKeyboard } from "./views.ts";

@@ -1,10 +1,10 @@
-import { Breather } from "../../base/breather.ts";
-import type { Connection } from "../../connection/connection.ts";
-import type { CrashSighting } from "../../connection/output.ts";
-import { asPrinted } from "../../firmware/symbols/backtrace.ts";
-import type { EventRecord, SentRecord } from "../../journal/records.ts";
-import { crashReport } from "../../tools/crash-report.ts";
-import type { Workspace } from "../../tools/tool.ts";
+import { Breather } from "../base/breather.ts";
+import type { Connection } from "../connection/connection.ts";
+import type { CrashSighting } from "../connection/output.ts";
+import type { EventRecord, SentRecord } from "../journal/records.ts";
+import { asPrinted } from "../symbols/backtrace.ts";
+import { crashReport } from "../tools/crash-report.ts";
+import type { Workspace } from "../tools/tool.ts";
 import type { Entry, Update, Write } from "./views.ts";
 import { joinWrites, WRITE_BYTES_SHOWN } from "./writes.ts";
 

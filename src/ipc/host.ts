@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Bench, BenchOptions } from "../bench.ts";
-import { CONFIG_FILE } from "../config.ts";
+import type { Bench, BenchOptions } from "../bench/bench.ts";
+import { CONFIG_FILE } from "../bench/config.ts";
 import type { Link } from "./link.ts";
 
 /** What only the shared bench does. The front ends lie above this layer, so they are passed in. */

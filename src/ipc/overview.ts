@@ -1,7 +1,7 @@
-import type { Connection } from "../../connection/connection.ts";
-import type { CrashSighting } from "../../connection/output.ts";
-import { PortConnection } from "../../connection/port/port-connection.ts";
-import type { Bench } from "../bench.ts";
+import type { Bench } from "../bench/bench.ts";
+import type { Connection } from "../connection/connection.ts";
+import type { CrashSighting } from "../connection/output.ts";
+import { PortConnection } from "../connection/port/port-connection.ts";
 import { sendOnChange } from "./changes.ts";
 import type { Link } from "./link.ts";
 import type { ConnectionSummary, Overview } from "./views.ts";

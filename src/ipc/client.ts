@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { connect } from "node:net";
-import { BenchError, codeOf } from "../../base/errors.ts";
-import { VERSION } from "../../base/version.ts";
+import { BenchError, codeOf } from "../base/errors.ts";
+import { VERSION } from "../base/version.ts";
 import { Link } from "./link.ts";
 import type { Answer, EventOf, Greeting, RequestOf, RequestType, ResultOf } from "./protocol.ts";
 import { type Listing, listings, withdraw } from "./registry.ts";

@@ -1,5 +1,5 @@
-import type { Connection } from "../../connection/connection.ts";
-import { readBytes } from "../../journal/read-bytes.ts";
+import type { Connection } from "../connection/connection.ts";
+import { readBytes } from "../journal/read-bytes.ts";
 
 /** Where a person joins: the last lines, or for a full-screen program a picture of its screen. */
 export async function opening(

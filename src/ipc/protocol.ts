@@ -1,9 +1,9 @@
-import type { ErrorReport } from "../../base/errors.ts";
-import type { Progress } from "../../base/jobs.ts";
-import type { Approval } from "../../guard/approvals.ts";
-import type { Fields } from "../../tools/tool.ts";
-import type { TerminalSize } from "../../transport/transport.ts";
-import type { ClientOptions, Settings } from "../settings.ts";
+import type { ErrorReport } from "../base/errors.ts";
+import type { Progress } from "../base/jobs.ts";
+import type { ClientOptions, Settings } from "../bench/settings.ts";
+import type { Approval } from "../guard/approvals.ts";
+import type { Fields } from "../tools/tool.ts";
+import type { TerminalSize } from "../transport/transport.ts";
 import type { Overview, ToKeyboard, Update } from "./views.ts";
 
 export interface Greeting {

@@ -47,4 +47,4 @@ export const startBenchwire = (args: string[] = [], project = tempDir()): Promis
   connect([EXECUTABLE, ...args], project);
 
 export const startEchoServer = (folder = tempDir()): Promise<Server> =>
-  connect([resolve("bench/floors/echo-server.mjs")], folder);
+  connect([resolve("benchmarks/floors/echo-server.mjs")], folder);

@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import type { Readable } from "node:stream";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { limitExceeded } from "../../base/errors.ts";
+import { limitExceeded } from "../base/errors.ts";
 
 /** As long as the MCP SDK lets a message on stdio be. */
 export const MAX_REQUEST_LENGTH = 10 * 1024 * 1024;

@@ -1,6 +1,6 @@
 import { chmodSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
-import { BenchError, messageOf } from "../../base/errors.ts";
+import { BenchError, messageOf } from "../base/errors.ts";
 import type { Host } from "./host.ts";
 import { newListing, publish, withdraw } from "./registry.ts";
 
