@@ -1,8 +1,8 @@
 import { reportOf } from "../base/errors.ts";
-import { crashesIn, outputOf } from "../steps/expectation.ts";
-import type { TestCase } from "../steps/junit.ts";
-import type { PlannedStep } from "../steps/planned-step.ts";
-import type { Outcome } from "../steps/replay.ts";
+import { crashesIn, outputOf } from "../steps/replay/expectation.ts";
+import type { TestCase } from "../steps/replay/junit.ts";
+import type { PlannedStep } from "../steps/replay/planned-step.ts";
+import type { Outcome } from "../steps/replay/replay.ts";
 import type { Fields } from "../tools/tool.ts";
 import { rendered } from "./tools/render.ts";
 

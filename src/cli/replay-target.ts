@@ -7,7 +7,7 @@ import type { Approval } from "../guard/approvals.ts";
 import { Exchange, type Running } from "../ipc/client.ts";
 import type { ToolRequest } from "../ipc/protocol.ts";
 import { runTool } from "../ipc/run-tool.ts";
-import type { Target } from "../steps/replay.ts";
+import type { Target } from "../steps/replay/replay.ts";
 import type { Fields } from "../tools/tool.ts";
 import { approvalText } from "./approve.ts";
 import { noServer } from "./choose-server.ts";

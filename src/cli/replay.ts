@@ -1,12 +1,12 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, extname } from "node:path";
 import { BenchError, codeOf, invalidArgument, messageOf } from "../base/errors.ts";
-import { isCheck } from "../connection/steps/format.ts";
-import { Environment } from "../steps/environment.ts";
-import { junitXml, type TestCase } from "../steps/junit.ts";
-import type { PlannedStep } from "../steps/planned-step.ts";
-import { Replay } from "../steps/replay.ts";
-import { readSteps } from "../steps/steps-file.ts";
+import { isCheck } from "../steps/record/format.ts";
+import { Environment } from "../steps/replay/environment.ts";
+import { junitXml, type TestCase } from "../steps/replay/junit.ts";
+import type { PlannedStep } from "../steps/replay/planned-step.ts";
+import { Replay } from "../steps/replay/replay.ts";
+import { readSteps } from "../steps/replay/steps-file.ts";
 import { EXIT, exitCodeOfError } from "./exit-codes.ts";
 import type { CommandFlags } from "./flags.ts";
 import { signalled } from "./lifetime.ts";

@@ -49,7 +49,7 @@ export const exportTool = defineTool({
     const [from, next] = [Math.max(span.since.offset, output.journal.start), span.before.offset];
     const { extensions } = ENDINGS[format];
     if (format === "steps") {
-      const { exportSteps } = await import("../connection/steps/export-steps.ts");
+      const { exportSteps } = await import("../steps/record/export-steps.ts");
       const options = { latest: args.since === undefined, projectDir: workspace.projectDir, signal };
       const { content, summary } = await exportSteps(output, span, options);
       const capture = await captures.write(args.file, extensions, Readable.from([content]));

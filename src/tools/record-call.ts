@@ -1,7 +1,7 @@
 import { reportOf } from "../base/errors.ts";
 import { Connection } from "../connection/connection.ts";
-import { STEP_CALLS } from "../connection/steps/format.ts";
-import { isRecorded, recordedCall } from "../connection/steps/recording.ts";
+import { STEP_CALLS } from "../steps/record/format.ts";
+import { isRecorded, recordedCall } from "../steps/record/recording.ts";
 import type { Fields, Reply, Tool, Workspace } from "./tool.ts";
 
 /** Puts a call into its connection's journal when its work ends, which for a job is after the call has returned. */

@@ -1,7 +1,7 @@
 import { Breather } from "../../base/breather.ts";
 import { BenchError, limitExceeded } from "../../base/errors.ts";
-import type { Span } from "../moments.ts";
-import type { Output } from "../output.ts";
+import type { Span } from "../../connection/moments.ts";
+import type { Output } from "../../connection/output.ts";
 import type { Draft } from "./draft.ts";
 import { type FromEnvironment, isCheck, isTable, MAX_FILE_BYTES, MAX_STEPS } from "./format.ts";
 import { openingsOf, tooManySteps } from "./openings.ts";

@@ -1,5 +1,5 @@
+import type { Connection } from "../../connection/connection.ts";
 import { decodePayload, type PayloadEncoding } from "../../protocol/payload.ts";
-import type { Connection } from "../connection.ts";
 import { isGiven, isTable, STEP_CALLS, type Table } from "./format.ts";
 
 /** A call as the journal has it. Its output is not repeated: `result.from` and `result.next` point to it. */

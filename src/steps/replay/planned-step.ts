@@ -1,12 +1,12 @@
-import { BenchError, invalidArgument, reportOf } from "../base/errors.ts";
-import { nearestName } from "../base/nearest.ts";
-import { isTable, STEP_CALLS, type Step, type Table } from "../connection/steps/format.ts";
-import { Patterns } from "../connection/wait/patterns.ts";
-import { decodePayload, type PayloadEncoding } from "../protocol/payload.ts";
-import { readArguments, type Shape, text } from "../tools/arguments.ts";
-import { checkPrompt } from "../tools/port-settings.ts";
-import { milliseconds } from "../tools/shared-arguments.ts";
-import { GUARDED_TOOLS } from "../tools/table.ts";
+import { BenchError, invalidArgument, reportOf } from "../../base/errors.ts";
+import { nearestName } from "../../base/nearest.ts";
+import { Patterns } from "../../connection/wait/patterns.ts";
+import { decodePayload, type PayloadEncoding } from "../../protocol/payload.ts";
+import { readArguments, type Shape, text } from "../../tools/arguments.ts";
+import { checkPrompt } from "../../tools/port-settings.ts";
+import { milliseconds } from "../../tools/shared-arguments.ts";
+import { GUARDED_TOOLS } from "../../tools/table.ts";
+import { isTable, STEP_CALLS, type Step, type Table } from "../record/format.ts";
 import { type Environment, isFromEnvironment } from "./environment.ts";
 import { readExpectation } from "./expectation.ts";
 

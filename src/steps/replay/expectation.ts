@@ -1,6 +1,6 @@
-import { isGiven, isTable, type Step, type Table, typedBy } from "../connection/steps/format.ts";
-import { type Argument, choice, flag, integer, list, readArguments, text } from "../tools/arguments.ts";
-import type { Fields } from "../tools/tool.ts";
+import { type Argument, choice, flag, integer, list, readArguments, text } from "../../tools/arguments.ts";
+import type { Fields } from "../../tools/tool.ts";
+import { isGiven, isTable, type Step, type Table, typedBy } from "../record/format.ts";
 
 const STOPS = ["any", "match", "fail", "prompt", "input", "crash", "idle", "timeout", "exit", "data"] as const;
 const MAX_LINES = 1000;

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { BenchError, invalidArgument } from "../base/errors.ts";
-import { LIMITS } from "../base/limits.ts";
-import { isGiven } from "../connection/steps/format.ts";
-import type { Fields } from "../tools/tool.ts";
+import { BenchError, invalidArgument } from "../../base/errors.ts";
+import { LIMITS } from "../../base/limits.ts";
+import type { Fields } from "../../tools/tool.ts";
+import { isGiven } from "../record/format.ts";
 import { crashesIn, missOf, outputOf } from "./expectation.ts";
 import type { PlannedStep } from "./planned-step.ts";
 import { Positions } from "./positions.ts";

@@ -1,4 +1,4 @@
-import type { Fields } from "../tools/tool.ts";
+import type { Fields } from "../../tools/tool.ts";
 
 /** A wait that ends so has found something, and ends at the same place in every run. */
 const FOUND: unknown[] = ["match", "fail", "prompt", "input", "crash", "exit"];

@@ -1,6 +1,6 @@
-import { BenchError, invalidArgument, limitExceeded, reportOf } from "../base/errors.ts";
-import { lineOf, parseTomlFile } from "../base/toml-file.ts";
-import { isCheck, isTable, MAX_FILE_BYTES, MAX_STEPS, STEPS_VERSION, type Table } from "../connection/steps/format.ts";
+import { BenchError, invalidArgument, limitExceeded, reportOf } from "../../base/errors.ts";
+import { lineOf, parseTomlFile } from "../../base/toml-file.ts";
+import { isCheck, isTable, MAX_FILE_BYTES, MAX_STEPS, STEPS_VERSION, type Table } from "../record/format.ts";
 import type { Environment } from "./environment.ts";
 import { KeyMistake, type PlannedStep, planStep } from "./planned-step.ts";
 

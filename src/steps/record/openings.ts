@@ -1,7 +1,7 @@
 import type { Breather } from "../../base/breather.ts";
 import { limitExceeded } from "../../base/errors.ts";
+import { type Span, within } from "../../connection/moments.ts";
 import type { EventRecord, JournalReader } from "../../journal/records.ts";
-import { type Span, within } from "../moments.ts";
 import { MAX_STEPS } from "./format.ts";
 import type { RecordedCall } from "./recording.ts";
 

@@ -1,7 +1,7 @@
 import { relative } from "node:path";
 import type { Breather } from "../../base/breather.ts";
+import { DEFAULT_LINE } from "../../connection/settings.ts";
 import type { TextSource } from "../../text/excerpt.ts";
-import { DEFAULT_LINE } from "../settings.ts";
 import { allowFor, type Draft, draftOf, without } from "./draft.ts";
 import type { Table } from "./format.ts";
 import type { Opening, PastCall } from "./openings.ts";

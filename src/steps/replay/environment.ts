@@ -1,5 +1,5 @@
-import { invalidArgument } from "../base/errors.ts";
-import { type FromEnvironment, isTable, type Table } from "../connection/steps/format.ts";
+import { invalidArgument } from "../../base/errors.ts";
+import { type FromEnvironment, isTable, type Table } from "../record/format.ts";
 
 /** Anything shorter is all over ordinary text. */
 const SHORTEST_HIDDEN = 4;
