@@ -1,5 +1,6 @@
 import { homedir } from "node:os";
-import { invalidArgument } from "./errors.ts";
+import * as z from "zod";
+import { invalidArgument, reportOf } from "./errors.ts";
 
 const BLANKS = " \t\r\n";
 const OPERATORS = "|&;<>`";
@@ -51,6 +52,23 @@ export function splitCommand(command: string, platform: NodeJS.Platform = proces
   if (!words[0]) throw invalidArgument("The command is empty.", "Give a program and its arguments, such as `bash`.");
   return words;
 }
+
+/** A command in a configuration file: one string, quoted as for `spawn`, or a list with a string for each argument. */
+export const commandSchema = z.preprocess(
+  (value, context) => {
+    if (typeof value !== "string") return value;
+    try {
+      return splitCommand(value);
+    } catch (error) {
+      const { message, hint } = reportOf(error);
+      context.addIssue({ code: "custom", message: `${message} ${hint}` });
+      return z.NEVER;
+    }
+  },
+  z
+    .array(z.string(), { error: 'Expected a command, such as "make all" or ["make", "all"]' })
+    .refine((words) => Boolean(words[0]), "The first string names the program to run"),
+);
 
 function needsShell(operator: string, command: string): Error {
   return invalidArgument(

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { reportOf } from "../base/errors.ts";
+import { commandSchema } from "../base/shell-words.ts";
 import { readTomlFile } from "../base/toml-file.ts";
 import { firmwareSection } from "../firmware/section.ts";
 import { Judge, UNTOUCHED } from "../guard/judge.ts";
@@ -40,7 +41,7 @@ const usableGuards = guardsSection.superRefine(
 
 const configSchema = z.strictObject({
   firmware: firmwareSection.optional(),
-  power: z.record(z.string(), z.array(z.string()).min(1)).optional(),
+  power: z.record(z.string(), commandSchema).optional(),
   guard: usableGuards.optional(),
   spawn: spawnSection.optional(),
   protocols: usableProtocols.optional(),

@@ -1,16 +1,14 @@
 import * as z from "zod";
+import { commandSchema } from "../base/shell-words.ts";
 
 const DAY_MS = 86_400_000;
 const text = z.string().min(1);
-const command = z
-  .array(z.string(), { error: 'Expected a list with one string for each argument, such as ["make", "all"]' })
-  .refine((words) => Boolean(words[0]), "The first string names the program to run");
 
 /** The `[firmware]` section of benchwire.toml. */
 export const firmwareSection = z.strictObject({
-  build: command.optional(),
-  flash: command.optional(),
-  clean: command.optional(),
+  build: commandSchema.optional(),
+  flash: commandSchema.optional(),
+  clean: commandSchema.optional(),
   elf: text.optional(),
   image: text.optional(),
   addr2line: text.optional(),

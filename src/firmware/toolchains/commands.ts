@@ -60,6 +60,6 @@ function flasherOf(command: string[]): Flasher {
 function missingKey(key: string, example: string): Error {
   return unsupported(
     `[firmware] in benchwire.toml has no \`${key}\` command.`,
-    `Add one, such as ${key} = ${example}, and restart Benchwire.`,
+    `Add one, such as ${key} = ${example}.`,
   );
 }

@@ -17,7 +17,7 @@ export function toolchainMissing(name: string, howToInstall: string): BenchError
   return new BenchError(
     "toolchain_missing",
     `This project needs ${name}, which was not found.`,
-    `${howToInstall} To use other tools, put build = ["PROGRAM", "ARGUMENT"] and flash = [..., "{port}"] under [firmware] in benchwire.toml, and restart Benchwire.`,
+    `${howToInstall} To use other tools, put build = ["PROGRAM", "ARGUMENT"] and flash = [..., "{port}"] under [firmware] in benchwire.toml.`,
   );
 }
 

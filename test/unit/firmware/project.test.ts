@@ -104,7 +104,7 @@ describe("a [firmware] section", () => {
     if (process.platform !== "win32") expect(statSync(folder).mode & 0o777).toBe(0o700);
   });
 
-  test.each([{ build: "make all" }, { build: [] }, { flsh: ["x"] }, { baud: 0 }, { flash_timeout_ms: 2 ** 31 }])(
+  test.each([{ build: "a | b" }, { build: [] }, { flsh: ["x"] }, { baud: 0 }, { flash_timeout_ms: 2 ** 31 }])(
     "refuses %j",
     (section) => expect(firmwareSection.safeParse(section).success).toBe(false),
   );
