@@ -93,7 +93,7 @@ export class Bench implements Workspace {
     this.tools = selectTools({ ...options, tools, guarded: guards.length > 0 });
     this.gate = new Gate({ readOnly: options.readOnly ?? false, projectDir: this.projectDir, guards, spawn });
     this.approvals = this.gate.approvals;
-    this.allowlist = new Allowlist(options.allowlist);
+    this.allowlist = new Allowlist(options.allowlist, this.projectDir);
     this.captures = captureFolder(options);
     this.profilesPath = options.profilesPath;
     this.profiles = new Profiles(resolve(options.profilesPath ?? defaultProfilesPath()));

@@ -1,7 +1,7 @@
-import { realpath } from "node:fs/promises";
 import { portsFromBindingList } from "./binding-list.ts";
 import { knownBoard } from "./boards.ts";
 import type { PortFacts, PortInfo } from "./port-info.ts";
+import { followLinks, portName } from "./port-name.ts";
 import { portsFromSysfs } from "./sysfs.ts";
 
 export type { PortInfo };
@@ -52,16 +52,14 @@ export async function listPorts(): Promise<PortInfo[]> {
   return (await portsOfSystem()).map(portInfoOf).sort((a, b) => (sortKey(a) < sortKey(b) ? -1 : 1));
 }
 
-/** One spelling for all the names of a port. */
-async function canonicalName(path: string): Promise<string> {
-  if (process.platform === "win32") return path.replace(/^\\\\\.\\/, "").toUpperCase();
-  const real = await realpath(path).catch(() => path);
-  return real.replace(/^\/dev\/tty\./, "/dev/cu.");
+/** The device node behind a port's name. macOS has two nodes for each port. */
+async function nodeOf(path: string): Promise<string> {
+  return (await followLinks(portName(path, "."))).replace(/^\/dev\/tty\./, "/dev/cu.");
 }
 
 /** The attached port that `path` names or links to; undefined for anything else, such as a pty. */
 export async function describePort(path: string): Promise<PortInfo | undefined> {
-  const [wanted, ports] = await Promise.all([canonicalName(path), listPorts()]);
-  const names = await Promise.all(ports.map(({ port }) => canonicalName(port)));
+  const [wanted, ports] = await Promise.all([nodeOf(path), listPorts()]);
+  const names = await Promise.all(ports.map(({ port }) => nodeOf(port)));
   return ports[names.indexOf(wanted)];
 }

@@ -1,19 +1,26 @@
 import { BenchError } from "../base/errors.ts";
 import { globToRegex } from "../base/glob.ts";
+import { portGlob, portName } from "../devices/port-name.ts";
 
 /** The ports that may be opened. Without globs, all. */
 export class Allowlist {
   private readonly globs: readonly string[] | undefined;
   private readonly patterns: RegExp[];
+  /** As a glob, the brackets of `tcp://[::1]:4000` would be a set of characters. */
+  private readonly literals: string[];
 
-  constructor(globs: readonly string[] | undefined) {
+  constructor(globs: readonly string[] | undefined, projectDir: string, platform = process.platform) {
     this.globs = globs;
-    this.patterns = (globs ?? []).map((glob) => new RegExp(globToRegex(glob), process.platform === "win32" ? "i" : ""));
+    this.patterns = (globs ?? []).map((glob) => new RegExp(globToRegex(portGlob(glob, projectDir, platform))));
+    this.literals = (globs ?? []).map((glob) => portName(glob, projectDir, platform));
   }
 
   /** `names` are the normalised names of one port: as given, with links resolved, its stable path. */
   allows(names: readonly string[]): boolean {
-    return !this.globs || this.patterns.some((pattern) => names.some((name) => pattern.test(name)));
+    return (
+      !this.globs ||
+      names.some((name) => this.literals.includes(name) || this.patterns.some((pattern) => pattern.test(name)))
+    );
   }
 
   check(names: readonly string[]): void {

@@ -14,8 +14,8 @@ const usbId = z.int().min(0).max(0xffff);
 const port = z
   .string()
   .regex(
-    /^(?:\.{0,2}\/|\*|(?:\\\\\.\\)?com[\d*?[]|(?:tcp|rfc2217):\/\/.+:[\d*?[]|sim:\/\/[a-z*])(?:.*\S)?$/i,
-    "must be a path that starts with / or ./, COMn, tcp://HOST:PORT, rfc2217://HOST:PORT or sim://uno; * and ? may stand for parts",
+    /^(?:\.{0,2}\/|\*|(?:.*\\|[a-z]:(?:.*\/)?)?(?:com|cnc[ab])[\d*?[]|(?:tcp|rfc2217):\/\/.+:[\d*?[]|(?:sim|qemu):\/\/[a-z*]|(?:rtt|probe):\/\/)(?:.*\S)?$/i,
+    "must be a path that starts with / or ./, COMn, tcp://HOST:PORT, rfc2217://HOST:PORT or another URL that `open` takes; * and ? may stand for parts",
   );
 
 const pattern = z

@@ -1,7 +1,8 @@
-import { readdir, realpath, stat } from "node:fs/promises";
-import { basename, dirname, join, resolve } from "node:path";
+import { readdir, stat } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
 import { globToRegex } from "../base/glob.ts";
 import type { PortInfo } from "../devices/port-info.ts";
+import { followLinks, portGlob, portName, schemeOf } from "../devices/port-name.ts";
 import type { GuardSection } from "./section.ts";
 
 /** A port that is about to be opened. */
@@ -62,28 +63,32 @@ async function expand(glob: string): Promise<string[]> {
 
 /** The same for every link to a device, and for every node with its number. */
 async function deviceOf(path: string): Promise<string> {
+  // Windows would open the port to answer `stat`.
+  if (process.platform === "win32") return path;
   const file = await stat(path).catch(() => undefined);
-  return file?.isCharacterDevice() ? `device ${file.rdev}` : realpath(path).catch(() => path);
+  return file?.isCharacterDevice() ? `device ${file.rdev}` : followLinks(path);
 }
 
 async function samePath(pattern: string, { port, names }: Target, projectDir: string): Promise<boolean> {
-  if (process.platform === "win32") return names.some((name) => fits(pattern.replace(/^\\\\\.\\/, ""), name));
-  const glob = resolve(projectDir, pattern);
+  const glob = portGlob(pattern, projectDir);
+  if (process.platform === "win32") return names.some((name) => fits(glob, name));
   // macOS has two nodes for each port.
   const twins = names.flatMap((name) =>
     ["cu", "tty"].map((kind) => name.replace(/^\/dev\/(?:cu|tty)\./, `/dev/${kind}.`)),
   );
   if (twins.some((name) => fits(glob, name))) return true;
-  const devices = await Promise.all((await expand(glob)).map(deviceOf));
+  const devices = await Promise.all([portName(pattern, projectDir), ...(await expand(glob))].map(deviceOf));
   return devices.includes(await deviceOf(port));
 }
 
 async function namesPort(pattern: string, target: Target, projectDir: string): Promise<boolean> {
-  if (pattern.startsWith("*")) return target.names.some((name) => fits(pattern, name));
-  if (!pattern.includes("://")) return target.local && samePath(pattern, target, projectDir);
-  if (NETWORK_URL.test(pattern)) return sameEndpoint(pattern, target.port);
-  const board = (url: string): string => /^sim:\/\/[\w*-]*/i.exec(url)?.[0] ?? url;
-  return fits(board(pattern), board(target.port));
+  const glob = portGlob(pattern, projectDir);
+  if (pattern.startsWith("*")) return target.names.some((name) => fits(glob, name));
+  if (!schemeOf(pattern)) return target.local && samePath(pattern, target, projectDir);
+  if (NETWORK_URL.test(glob)) return sameEndpoint(glob, target.port);
+  // An emulated board's options do not make it another board.
+  const board = (url: string): string => url.replace(/(?<=:\/\/[^/]*?)(?:\/|\?\w+=).*/, "");
+  return target.names.some((name) => fits(board(glob), board(name)));
 }
 
 export async function guardsPort(guard: GuardSection, target: Target, projectDir: string): Promise<boolean> {

@@ -1,8 +1,7 @@
-import { realpath } from "node:fs/promises";
-import { resolve } from "node:path";
 import { BenchError, invalidArgument } from "../../base/errors.ts";
 import { describePort, listPorts, type PortInfo } from "../../devices/discovery.ts";
 import { type BoardIdentity, identify, locate, sameBoard } from "../../devices/identity.ts";
+import { followLinks, portName, schemeOf } from "../../devices/port-name.ts";
 import type { LineSettings, Transport, TransportSink } from "../../transport/transport.ts";
 
 type Opener = (port: string, settings: LineSettings, sink: TransportSink) => Promise<Transport>;
@@ -30,20 +29,19 @@ export interface Address {
 
 /** `base` is the folder that a relative path starts from. */
 export async function addressOf(given: string, base: string): Promise<Address> {
-  const scheme = /^([a-z][a-z\d]*):\/\//i.exec(given)?.[1]?.toLowerCase();
+  const port = portName(given, base);
+  const scheme = schemeOf(port);
   if (scheme) {
     const open = SCHEMES.get(scheme);
     if (!open) {
       const known = [...SCHEMES.keys()].map((name) => `${name}://`).join(", ");
       throw invalidArgument(`port cannot start with ${scheme}://.`, `Give a device path, COMn, or one of ${known}.`);
     }
-    const port = given.toLowerCase().replace(/\/$/, "");
     // pyserial's options do not make it another port.
-    const bare = scheme === "rfc2217" ? port.replace(/\/?\?.*/, "") : port;
+    const bare = scheme === "rfc2217" ? port.replace(/\?.*/, "") : port;
     return { port, names: [...new Set([port, bare])], local: false, open };
   }
-  const port = process.platform === "win32" ? given.replace(/^\\\\\.\\/, "").toUpperCase() : resolve(base, given);
-  const [real, info] = await Promise.all([realpath(port).catch(() => port), describePort(port)]);
+  const [real, info] = await Promise.all([followLinks(port), describePort(port)]);
   const names = [...new Set([port, real, info?.port ?? port, info?.stable_path ?? port])];
   return { port, names, local: true, info, identity: info && identify(info, await listPorts()), open: openDevice };
 }

@@ -203,11 +203,11 @@ function explain(path: string, settings: LineSettings, message: string): BenchEr
   return message.includes("File not found") ? portNotFound(path) : portNotFound(path, `did not open (${message})`);
 }
 
-export async function openWindowsPort(given: string, settings: LineSettings, sink: TransportSink): Promise<Transport> {
+/** `path` is a port's one name. Any other spelling is refused here, because no guard would have seen it. */
+export async function openWindowsPort(path: string, settings: LineSettings, sink: TransportSink): Promise<Transport> {
   // CNCA0 and the like are com0com's virtual ports.
-  const path = /^(?:\\\\\.\\)?((?:COM|CNC[AB])\d{1,4}):?$/i.exec(given)?.[1]?.toUpperCase();
-  if (!path)
-    throw invalidArgument(`${given} is not a serial port.`, "Give a name such as COM3. `list_ports` shows them.");
+  if (!/^(?:COM|CNC[AB])\d{1,4}$/.test(path))
+    throw invalidArgument(`${path} is not a serial port.`, "Give a name such as COM3. `list_ports` shows them.");
   const { WindowsBinding } = await import("@serialport/bindings-cpp");
   // Without hupcl both lines stay off. With it DTR comes on alone, which strands an ESP in its loader.
   const binding = await WindowsBinding.open({ path, baudRate: settings.baud, hupcl: false }).catch((error) => {
