@@ -1,4 +1,4 @@
-import { type ChildProcessByStdio, spawn } from "node:child_process";
+import { type ChildProcess, type ChildProcessByStdio, type SpawnOptions, spawn } from "node:child_process";
 import { once } from "node:events";
 import type { Socket } from "node:net";
 import type { Readable } from "node:stream";
@@ -27,7 +27,7 @@ export interface ProgramResult {
   timedOut: boolean;
 }
 
-type Child = ChildProcessByStdio<null, Readable, Readable>;
+type Child = ChildProcessByStdio<null, Readable, Readable> & { pid: number };
 
 const TERM_GRACE_MS = 1000;
 /** How long pipes are still read when something that outlives the program holds them open. */
@@ -37,7 +37,11 @@ const HELD_PIPE_MS = 50;
 export async function runProgram(run: ProgramRun): Promise<ProgramResult> {
   run.signal?.throwIfAborted();
   const tree = new ProcessTree();
-  const child = await start(run, tree);
+  const child = (await spawnProgram(
+    { ...run, env: { ...run.env, ...tree.mark } },
+    { stdio: ["ignore", "pipe", "pipe"], detached: process.platform !== "win32" },
+  )) as Child;
+  tree.started(child.pid);
 
   let ending: Promise<void> | undefined;
   const end = (): Promise<void> => {
@@ -84,7 +88,11 @@ export async function runProgram(run: ProgramRun): Promise<ProgramResult> {
   return { code: child.exitCode, ...(child.signalCode && { signal: child.signalCode }), timedOut };
 }
 
-async function start({ command, cwd, env }: ProgramRun, tree: ProcessTree): Promise<Child> {
+/** Finds the program and starts it without a shell. Throws `toolchain_missing` if it cannot be started. */
+export async function spawnProgram(
+  { command, cwd, env }: Pick<ProgramRun, "command" | "cwd" | "env">,
+  options: Pick<SpawnOptions, "stdio" | "detached">,
+): Promise<ChildProcess & { pid: number }> {
   const [name, ...args] = command;
   if (!name) throw invalidArgument("The command is empty.", "Give a program and its arguments.");
   if (!isFolder(cwd)) throw invalidArgument(`There is no folder ${cwd} to run ${name} in.`, "Check the path.");
@@ -100,15 +108,13 @@ async function start({ command, cwd, env }: ProgramRun, tree: ProcessTree): Prom
   try {
     const child = spawn(batch?.program ?? program, batch ? [batch.commandLine] : args, {
       cwd,
-      env: inheritEnvironment({ PWD: cwd }, env, tree.mark),
-      stdio: ["ignore", "pipe", "pipe"],
-      detached: process.platform !== "win32",
+      env: inheritEnvironment({ PWD: cwd }, env),
+      ...options,
       windowsHide: true,
       windowsVerbatimArguments: batch !== undefined,
     });
     if (child.pid === undefined) throw (await once(child, "error"))[0];
-    tree.started(child.pid);
-    return child;
+    return child as ChildProcess & { pid: number };
   } catch (error) {
     throw new BenchError(
       "toolchain_missing",

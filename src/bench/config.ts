@@ -2,6 +2,7 @@ import * as z from "zod";
 import { reportOf } from "../base/errors.ts";
 import { commandSchema } from "../base/shell-words.ts";
 import { readTomlFile } from "../base/toml-file.ts";
+import { probesSection } from "../firmware/probe-settings.ts";
 import { firmwareSection } from "../firmware/section.ts";
 import { Judge, UNTOUCHED } from "../guard/judge.ts";
 import { Rules } from "../guard/rules.ts";
@@ -41,6 +42,7 @@ const usableGuards = guardsSection.superRefine(
 
 const configSchema = z.strictObject({
   firmware: firmwareSection.optional(),
+  probe: probesSection.optional(),
   power: z.record(z.string(), commandSchema).optional(),
   guard: usableGuards.optional(),
   spawn: spawnSection.optional(),

@@ -1,3 +1,5 @@
+import type { ProbeSettings } from "./probe-settings.ts";
+
 export interface RunOptions {
   /** Laid over the inherited environment; undefined removes a variable. */
   env?: NodeJS.ProcessEnv;
@@ -22,6 +24,8 @@ export interface Artifacts {
   baud?: number;
   /** Programs to try, best first. */
   addr2line?: string[];
+  /** The probe that the build describes. `[probe]` in benchwire.toml goes over it. */
+  probe?: ProbeSettings;
 }
 
 export interface BuildRequest {
@@ -33,6 +37,8 @@ export interface BuildRequest {
 export interface UploadRequest {
   port: string;
   target?: string;
+  /** The USB serial number of the probe to use, for a flasher that would otherwise take the first it finds. */
+  probeSerial?: string;
 }
 
 /** One project's toolchain. Targets and ports arrive already checked. */
