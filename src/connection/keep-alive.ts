@@ -6,52 +6,52 @@ export interface KeepAlive {
   interval_ms: number;
 }
 
-const kept = new WeakSet<Connection>();
+/** For each port, the function that starts its keep-alive. */
+const starters = new WeakMap<Connection, () => void>();
 
-/** Starts the guard's keep-alive, once. Not for a listener: its line would hold off the firmware's fail-safe. */
+/** Starts the guard's keep-alive. Not for a read-only client: its line would hold off the firmware's fail-safe. */
 export function keepAlive(connection: Connection): void {
-  const { gate } = connection;
-  if (!gate.rules?.keepAlive || gate.readOnly || kept.has(connection)) return;
-  kept.add(connection);
-  sendWhileOpen(connection, gate.rules.keepAlive);
-}
-
-/** For a new connection. If a listener has opened it, the line waits for someone who acts on the device. */
-export function keepAliveOnceUsed(connection: Connection): void {
-  keepAlive(connection);
-  if (connection.gate.rules?.keepAlive && !kept.has(connection))
-    connection.subscribe(() => connection.gate.used && keepAlive(connection));
+  if (!connection.gate.readOnly) starters.get(connection)?.();
 }
 
 /**
- * Sends a line again and again while the port is open, so that firmware can tell a dead host from an idle agent. The
- * journal gets one event each time the sending starts.
+ * Sends the guard's line again and again while a new connection is open, so that firmware can tell a dead host from an
+ * idle agent. If a read-only client opened it, the line waits for someone who acts on the device. It follows edits of
+ * the guard, and the journal gets one event each time the sending starts.
  */
-function sendWhileOpen(connection: Connection, { line, interval_ms }: KeepAlive): void {
-  let open = false;
+export function keepAliveOnceUsed(connection: Connection): void {
+  if (connection.kind !== "port") return;
+  let started = false;
+  let sending: KeepAlive | undefined;
   let timer: NodeJS.Timeout | undefined;
   let writing = false;
 
   async function send(): Promise<void> {
-    if (writing) return;
+    if (writing || !sending) return;
     writing = true;
-    const bytes = Buffer.from(line + LINE_ENDINGS[connection.settings.eol]);
-    // A link that takes nothing is lost, which is what the firmware is there to notice.
+    const bytes = Buffer.from(sending.line + LINE_ENDINGS[connection.settings.eol]);
+    // A failed write is not reported: a lost link is what the firmware is there to notice.
     await connection.writer.writeBetweenLines(bytes).catch(() => {});
     writing = false;
   }
 
   function follow(): void {
-    if (open === (connection.state === "open")) return;
-    open = !open;
+    const { gate, state } = connection;
+    const wanted = state === "open" && (started || gate.used) ? gate.rules?.keepAlive : undefined;
+    if (wanted?.line === sending?.line && wanted?.interval_ms === sending?.interval_ms) return;
+    sending = wanted;
     clearInterval(timer);
-    if (!open) return;
+    if (!wanted) return;
     const transport = connection.openTransport();
-    connection.record("keep_alive", { line, interval_ms });
-    if (transport.every) transport.every(interval_ms, send);
-    else timer = setInterval(send, interval_ms);
+    connection.record("keep_alive", { ...wanted });
+    if (transport.every) transport.every(wanted.interval_ms, send);
+    else timer = setInterval(send, wanted.interval_ms);
   }
 
+  starters.set(connection, () => {
+    started = true;
+    follow();
+  });
   connection.subscribe(follow);
-  follow();
+  keepAlive(connection);
 }

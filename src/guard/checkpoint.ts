@@ -1,10 +1,14 @@
+import { isDeepStrictEqual } from "node:util";
 import type { JournalReader } from "../journal/records.ts";
-import { isCertainBoot } from "./device-memory.ts";
+import { type DeviceMemory, isCertainBoot } from "./device-memory.ts";
 import type { Action, Gate } from "./gate.ts";
 import { type GuardedConnection, GuardedPort } from "./guarded-port.ts";
+import { fragmentAfter, HeldLines } from "./held-lines.ts";
 import { Intent } from "./intent.ts";
+import { Judge, UNTOUCHED } from "./judge.ts";
 import { escaped } from "./preview.ts";
 import { Rules } from "./rules.ts";
+import type { GuardSection } from "./section.ts";
 import { deviceKey, type Target } from "./targets.ts";
 
 type Host = GuardedConnection & { readonly journal: JournalReader };
@@ -16,8 +20,17 @@ export class Checkpoint {
   private readonly gate: Gate;
   private readonly connection: Host;
   private guarded: GuardedPort | undefined;
-  /** A power command goes by a connection's name, which any port can be given. */
-  private powerSwitch: GuardedPort | undefined;
+  /** Judges the project's commands, which can reach a guarded device whatever this port is. */
+  private commands: GuardedPort | undefined;
+  /** Each path that the port has had, the newest last. */
+  private readonly targets = new Map<string, Target>();
+  /** The guards from the start and those in the file, from which `rules` was made. */
+  private matched: GuardSection[][] = [];
+  private memory: DeviceMemory | undefined;
+  private readonly held = new HeldLines();
+  /** The unfinished line that went out with no guard. A guard that is added later judges it with its end. */
+  private unguardedFragment: string | undefined;
+  private stopUpdates: (() => void) | undefined;
 
   constructor(gate: Gate, connection: Host) {
     this.gate = gate;
@@ -45,15 +58,14 @@ export class Checkpoint {
 
   /** Call before each opening of the port. A board that comes back on another path keeps its guards and gains that path's. */
   async arriveAt(target: Target): Promise<void> {
-    const { gate, connection, guarded } = this;
-    const guards = [...new Set([...(this.rules?.guards ?? []), ...(await gate.guardsOf(target))])];
-    if (guards.length === 0) return;
-    const rules = new Rules(guards);
-    const memory = guarded?.guarding.memory ?? gate.memoryOf(await deviceKey(target), rules, connection.journal);
-    const { board, description, serial_number } = target.info ?? {};
-    const device = escaped([target.port, board ?? description, serial_number].filter(Boolean).join(", "));
-    if (guarded) guarded.guarding = { rules, memory, device };
-    else this.guarded = new GuardedPort(connection, gate.approvals, { rules, memory, device });
+    this.targets.delete(target.port);
+    this.targets.set(target.port, target);
+    this.stopUpdates ??= this.gate.onUpdate(async () => {
+      const before = this.rules;
+      await this.match();
+      if (this.rules !== before) this.connection.record("guard_changed", { guarded: this.rules !== undefined });
+    });
+    await this.match();
   }
 
   /**
@@ -62,7 +74,7 @@ export class Checkpoint {
    */
   admit(...actions: Action[]): void {
     for (const action of actions) this.gate.admit(action);
-    const port = this.guarded ?? (actions.some(({ type }) => type === "power") ? this.guardPower() : undefined);
+    const port = this.guardCommand(actions) ?? this.guarded;
     port?.admit(actions, Intent.current());
     this.used ||= actions.length > 0;
   }
@@ -71,38 +83,94 @@ export class Checkpoint {
   write(bytes: Buffer, inTransfer: boolean, send: (bytes: Buffer) => Promise<void>): Promise<void> {
     this.gate.admit({ type: "write" });
     this.used = true;
-    return this.guarded ? this.guarded.write(bytes, inTransfer, send) : send(bytes);
+    if (this.guarded) return this.guarded.write(bytes, inTransfer, send);
+    // A guard that has been removed may still hold the start of this line.
+    const held = this.held.take(Intent.current().options.owner);
+    const whole = held.length > 0 ? Buffer.concat([held, bytes]) : bytes;
+    this.unguardedFragment = inTransfer ? "" : fragmentAfter(this.unguardedFragment, whole.toString("latin1"));
+    return send(whole);
   }
 
-  /** The person who wrote the guard has approved this one line. */
+  /** The person who wrote the guard has approved this one line. Another guard can still refuse it. */
   admitKeepAlive(bytes: Buffer): void {
     this.gate.admit({ type: "write" });
-    if (bytes.toString().replace(/\r?\n?$/, "") !== this.rules?.keepAlive?.line)
+    const { rules } = this;
+    if (!rules || bytes.toString().replace(/\r?\n?$/, "") !== rules.keepAlive?.line)
       throw new Error("Only the configured line can be a keep-alive.");
+    new Judge(rules, UNTOUCHED).write(bytes);
   }
 
   booted(cause: unknown): void {
-    if (isCertainBoot(cause)) this.guarded?.guarding.memory.booted(this.guarded.guarding.rules);
+    if (isCertainBoot(cause)) this.guarded?.guarding.memory.booted(this.guarded.guarding.rules.setpoints);
   }
 
   closed(): void {
-    for (const port of [this.guarded, this.powerSwitch]) if (port) this.gate.approvals.removeAll(port);
+    this.stopUpdates?.();
+    for (const port of [this.guarded, this.commands]) if (port) this.gate.approvals.removeAll(port);
   }
 
   /** For `status`: the bounds, and the line that is held for this caller. */
   describe(owner: object): Record<string, unknown> | undefined {
     if (!this.guarded) return undefined;
     const { rules, memory } = this.guarded.guarding;
-    const held = this.connection.conceal(this.guarded.held.of(owner)).toString();
+    const held = this.connection.conceal(this.held.of(owner)).toString();
     return { ...rules.describe((name) => memory.state.values.get(name)?.value), held: held || undefined };
   }
 
-  private guardPower(): GuardedPort | undefined {
+  /** Finds the guards of every path that the port has had. */
+  private async match(): Promise<void> {
     const { gate, connection } = this;
-    if (gate.guards.every(({ permit }) => permit.includes("reset"))) return undefined;
-    const rules = new Rules(gate.guards.map((guard) => ({ ...guard, permit: [] })));
-    const memory = gate.memoryOf(undefined, rules, connection.journal);
-    this.powerSwitch ??= new GuardedPort(connection, gate.approvals, { rules, memory, device: "its power command" });
-    return this.powerSwitch;
+    const { now } = gate;
+    const targets = [...this.targets.values()];
+    const target = targets.at(-1);
+    const found = (await Promise.all(targets.map((each) => gate.guardsOf(each)))).flat();
+    const key = target && found.length > 0 && !this.memory ? await deviceKey(target) : undefined;
+    if (gate.now !== now) return this.match();
+    const matched = new Set([...(this.rules?.guards ?? []), ...found]);
+    const lists = [gate.atStart, now].map(({ guards }) => guards.filter((guard) => matched.has(guard)));
+    const [atStart = [], present = []] = lists;
+    if (!target || atStart.length + present.length === 0) {
+      if (!this.guarded) return;
+      this.unguardedFragment = this.guarded.guarding.memory.state.fragment;
+      gate.approvals.removeAll(this.guarded);
+      this.guarded = undefined;
+      return;
+    }
+    const rules = this.rules && isDeepStrictEqual(lists, this.matched) ? this.rules : new Rules(atStart, present);
+    this.matched = lists;
+    this.memory ??= gate.memoryOf(key);
+    const { memory } = this;
+    memory.recall(rules.setpoints, connection.journal);
+    const { board, description, serial_number } = target.info ?? {};
+    const device = escaped([target.port, board ?? description, serial_number].filter(Boolean).join(", "));
+    if (this.guarded) {
+      this.guarded.guarding = { rules, memory, device };
+      return;
+    }
+    if (this.unguardedFragment !== undefined) memory.state = { ...memory.state, fragment: this.unguardedFragment };
+    this.guarded = new GuardedPort(connection, gate.approvals, this.held, { rules, memory, device });
+  }
+
+  /**
+   * A project's command may reach another device than this connection's, so it needs approval unless every guard
+   * permits it. Power is the exception where the port has guards of its own: they decide.
+   */
+  private guardCommand(actions: Action[]): GuardedPort | undefined {
+    const action = actions.find((each) => each.type === "power" || (each.type !== "write" && each.anyDevice));
+    if (!action) return undefined;
+    const { gate, connection } = this;
+    const own = this.rules?.guards ?? [];
+    const needed = action.type === "power" ? "reset" : action.type;
+    const objecting = [gate.atStart, gate.now].flatMap(({ guards }) => {
+      if (action.type === "power" && guards.some((guard) => own.includes(guard))) return [];
+      return guards.every(({ permit }) => permit.some((type) => type === needed)) ? [] : guards;
+    });
+    if (objecting.length === 0) return undefined;
+    const rules = new Rules([...new Set([...objecting, ...own])].map((guard) => ({ ...guard, permit: [] })));
+    const device = action.type === "power" ? "its power command" : `whichever board its ${action.type} command finds`;
+    const guarding = { rules, memory: this.memory ?? gate.memoryOf(undefined), device };
+    this.commands ??= new GuardedPort(connection, gate.approvals, new HeldLines(), guarding);
+    this.commands.guarding = guarding;
+    return this.commands;
   }
 }

@@ -1,7 +1,6 @@
 import type { JournalReader } from "../journal/records.ts";
 import { type DeviceState, UNTOUCHED } from "./judge.ts";
-import type { Rules } from "./rules.ts";
-import type { LastValue } from "./setpoint.ts";
+import type { LastValue, Setpoint } from "./setpoint.ts";
 
 const EVENTS_SEARCHED = 10_000;
 
@@ -17,11 +16,16 @@ export class DeviceMemory {
   /** The state's fragment has a secret in it, which a later connection could not mask. */
   secretInFragment = false;
 
-  /** Setpoints that an earlier server sent are taken from the journal. */
-  constructor(key: string | undefined, rules: Rules, journal: JournalReader) {
+  constructor(key: string | undefined) {
     this.key = key;
-    this.booted(rules);
-    if (key === undefined || rules.setpoints.length === 0) return;
+  }
+
+  /** Gives each setpoint that has no value yet the one that the journal says was last sent, or else its `initial`. */
+  recall(setpoints: readonly Setpoint[], journal: JournalReader): void {
+    const { key } = this;
+    const unknown = setpoints.filter(({ name }) => !this.state.values.has(name));
+    this.booted(unknown);
+    if (key === undefined || unknown.length === 0) return;
     const sent = new Map<string, LastValue>();
     let searched = 0;
     let bootedSince = false;
@@ -33,13 +37,14 @@ export class DeviceMemory {
       const initial = bootedSince ? this.state.values.get(name)?.value : undefined;
       // A clock that was set back must not make the wait longer than configured.
       const atMs = performance.now() - Math.max(0, Date.now() - wallUs / 1000);
-      if (!sent.has(name)) sent.set(name, { value: initial ?? value, atMs });
+      if (!sent.has(name) && unknown.some((setpoint) => setpoint.name === name))
+        sent.set(name, { value: initial ?? value, atMs });
     }
-    this.state = { ...UNTOUCHED, values: new Map([...this.state.values, ...sent]) };
+    this.state = { ...this.state, values: new Map([...this.state.values, ...sent]) };
   }
 
   /** Without `initial` a setpoint is taken to survive a boot. The time of its last change always does. */
-  booted({ setpoints }: Rules): void {
+  booted(setpoints: readonly Setpoint[]): void {
     const values = new Map(this.state.values);
     for (const { name, bounds } of setpoints) {
       if (bounds.initial !== undefined) values.set(name, { value: bounds.initial, atMs: values.get(name)?.atMs });

@@ -4,11 +4,11 @@ import { WriteFailed } from "../transport/transport.ts";
 import type { Approvals } from "./approvals.ts";
 import type { DeviceMemory } from "./device-memory.ts";
 import type { Action } from "./gate.ts";
-import { HeldLines, NOTHING, splitAtLineEnd } from "./held-lines.ts";
+import { type HeldLines, NOTHING, splitAtLineEnd } from "./held-lines.ts";
 import { type ClearedWrite, Intent } from "./intent.ts";
-import { Judge } from "./judge.ts";
+import { type DeviceState, Judge } from "./judge.ts";
 import { checkTicket, DryRun, describeBytes, escaped, quoted } from "./preview.ts";
-import { Refusal } from "./refusal.ts";
+import { RESTART_TO_LOOSEN, Refusal } from "./refusal.ts";
 import type { Rules } from "./rules.ts";
 
 /** What the gate needs of a connection. */
@@ -46,14 +46,43 @@ function describeDeed({ type, detail }: Deed, summary: string = type): string {
   return detail ? `${call} (${detail})` : call;
 }
 
+/** Throws what refuses any of these. True if none needs approval. */
+function passes(judge: Judge, rules: Rules, writes: Buffer[], deeds: Deed[]): boolean {
+  const allowed = writes.map((bytes) => judge.write(bytes));
+  for (const { content } of deeds) if (content) judge.file(content);
+  return !allowed.includes(false) && isPermitted(rules, deeds);
+}
+
+function isPermitted({ permits }: Rules, deeds: Deed[]): boolean {
+  return deeds.every(({ type }) => permits.includes(type === "power" ? "reset" : type));
+}
+
+/** What the edited file alone would ask for. Undefined if the file is not edited, or refuses too. */
+function needsAfterRestart(
+  { edited }: Rules,
+  state: DeviceState,
+  writes: Buffer[],
+  deeds: Deed[],
+): "nothing" | "token" | "person" | undefined {
+  if (!edited) return undefined;
+  try {
+    if (edited === "unguarded" || passes(new Judge(edited, state), edited, writes, deeds)) return "nothing";
+    return edited.needsPerson ? "person" : "token";
+  } catch (error) {
+    if (error instanceof Refusal) return undefined;
+    throw error;
+  }
+}
+
 /** The gate of one guarded connection: refusals, then what is allowed, then preview and approval. */
 export class GuardedPort {
   guarding: Guarding;
-  readonly held = new HeldLines();
+  private readonly held: HeldLines;
   private readonly connection: GuardedConnection;
   private readonly approvals: Approvals;
 
-  constructor(connection: GuardedConnection, approvals: Approvals, guarding: Guarding) {
+  constructor(connection: GuardedConnection, approvals: Approvals, held: HeldLines, guarding: Guarding) {
+    this.held = held;
     this.connection = connection;
     this.approvals = approvals;
     this.guarding = guarding;
@@ -62,7 +91,7 @@ export class GuardedPort {
   /** Judges the actions as one, and clears the running call for them. Otherwise it throws, and drops the held line. */
   admit(actions: Action[], intent: Intent): void {
     const { rules, memory } = this.guarding;
-    const clearance = intent.clearanceOn(this);
+    const clearance = intent.clearanceOn(this.connection);
     const deeds = actions.filter(
       (action): action is Deed => action.type !== "write" && !clearance.actions.has(action.type),
     );
@@ -70,18 +99,14 @@ export class GuardedPort {
     const { held, writes } = this.writesOf(actions, intent);
     const judge = new Judge(rules, memory.state);
     // Twice, for what the end of a repeated text makes with its start.
-    const judged = [...writes, ...writes.filter(({ repeated }) => repeated)];
-    const certain = this.journalled(
-      () => {
-        const allowed = judged.map(({ bytes }) => judge.write(bytes));
-        for (const { content } of deeds) if (content) judge.file(content);
-        return !allowed.includes(false);
-      },
-      judged.map(({ bytes }) => bytes),
-    );
-    const permitted = deeds.every(({ type }) => rules.permits.includes(type === "power" ? "reset" : type));
-    const approved = !certain || !permitted;
-    if (approved) this.seekApproval(deeds, writes, held, [...judge.warnings], intent);
+    const judged = [...writes, ...writes.filter(({ repeated }) => repeated)].map(({ bytes }) => bytes);
+    const approved = !this.journalled(() => passes(judge, rules, judged, deeds), judged, deeds);
+    const permitted = isPermitted(rules, deeds);
+    if (approved) {
+      const needed = needsAfterRestart(rules, memory.state, judged, deeds);
+      const loosened = needed === "nothing" || (needed === "token" && rules.needsPerson);
+      this.seekApproval(deeds, writes, held, [...judge.warnings, ...(loosened ? [RESTART_TO_LOOSEN] : [])], intent);
+    }
     // The person saw the whole call, so `open` may both detect the baud rate and reset.
     const included = [...deeds.flatMap(({ type }) => INCLUDED[type]), ...(permitted ? [] : INCLUDED.reset)];
     for (const type of included) clearance.actions.add(type);
@@ -93,7 +118,7 @@ export class GuardedPort {
     const intent = Intent.current();
     const { rules, memory } = this.guarding;
     const judge = new Judge(rules, memory.state);
-    if (inTransfer && intent.clearanceOn(this).actions.has("transfer")) {
+    if (inTransfer && intent.clearanceOn(this.connection).actions.has("transfer")) {
       this.journalled(() => judge.file(given));
       return this.deliver(given, judge, send);
     }
@@ -123,7 +148,7 @@ export class GuardedPort {
       rest = NOTHING;
       return { given: bytes, ...split, repeated: false, approved: false };
     });
-    if (repeat && !intent.clearanceOn(this).writes.some(({ repeated }) => repeated)) {
+    if (repeat && !intent.clearanceOn(this.connection).writes.some(({ repeated }) => repeated)) {
       const bytes = Buffer.from(repeat);
       writes.push({ given: bytes, ...splitAtLineEnd(NOTHING, bytes, true), repeated: true, approved: false });
     }
@@ -131,7 +156,7 @@ export class GuardedPort {
   }
 
   private clearedWrite(given: Buffer, intent: Intent): ClearedWrite {
-    const { writes } = intent.clearanceOn(this);
+    const { writes } = intent.clearanceOn(this.connection);
     const find = (): ClearedWrite | undefined => writes.find((write) => write.given.equals(given));
     if (!find()) this.admit([{ type: "write", bytes: given }], intent);
     const cleared = find();
@@ -154,10 +179,14 @@ export class GuardedPort {
       .digest("hex");
     if (intent.token !== undefined) {
       const ticket = approvals.find(intent.token);
-      this.journalled(() => checkTicket(ticket, this, binding));
-      if (ticket) approvals.remove(ticket, "token_used");
+      // An edit since the preview may ask for a person, or give a token less time. The call is then previewed again.
+      const outdated =
+        ticket?.preview.scope === this &&
+        ((rules.needsPerson && !ticket.preview.needsPerson) || rules.tokenLifeMs < ticket.preview.lifeMs);
+      if (!outdated) this.journalled(() => checkTicket(ticket, this, binding));
+      if (ticket) approvals.remove(ticket, outdated ? "expired" : "token_used");
       intent.token = undefined;
-      return;
+      if (!outdated) return;
     }
     const conceal = (bytes: Buffer): Buffer => connection.conceal(bytes);
     const { fragment } = memory.state;
@@ -217,14 +246,16 @@ export class GuardedPort {
     return `${line === undefined ? "This" : quote(line)} is refused. ${message}`;
   }
 
-  private journalled<T>(judge: () => T, judged: Buffer[] = []): T {
+  private journalled<T>(judge: () => T, judged: Buffer[] = [], deeds: Deed[] = []): T {
     try {
       return judge();
     } catch (error) {
       if (!(error instanceof BenchError) || codeOf(error) === "approval_pending") throw error;
       if (error instanceof Refusal) error.message = this.explain(error, judged);
       this.connection.record("refused", { code: error.code, message: error.message });
-      throw error;
+      const { rules, memory } = this.guarding;
+      const loosened = judged.length + deeds.length > 0 && needsAfterRestart(rules, memory.state, judged, deeds);
+      throw error instanceof Refusal && loosened ? error.withHint(RESTART_TO_LOOSEN) : error;
     }
   }
 }

@@ -2,6 +2,10 @@ import { BenchError } from "../base/errors.ts";
 
 type Code = "pin_forbidden" | "address_not_whitelisted" | "setpoint_out_of_range" | "setpoint_too_soon" | "denied";
 
+/** The hint for when the guards from the server's start are all that stands in a call's way. */
+export const RESTART_TO_LOOSEN =
+  "benchwire.toml has been loosened, but the rules that the server started with hold until the user restarts it.";
+
 /** What no token and no person can override. */
 export class Refusal extends BenchError {
   /** The line that was refused, as it was given. */
@@ -9,5 +13,9 @@ export class Refusal extends BenchError {
 
   constructor(code: Code, message: string, hint = "No token or approval changes this. Tell the user if it is needed.") {
     super(code, message, hint);
+  }
+
+  withHint(hint: string): BenchError {
+    return new BenchError(this.code, this.message, hint);
   }
 }

@@ -5,7 +5,7 @@ import { linePattern } from "./line-pattern.ts";
 import { asciiRequest, isModbusRead } from "./modbus-frames.ts";
 import { PRINTABLE } from "./readings.ts";
 import { Refusal } from "./refusal.ts";
-import type { GuardSection } from "./section.ts";
+import type { GuardSection, SetpointSection } from "./section.ts";
 import { Setpoint } from "./setpoint.ts";
 
 /** What a line would do that is not refused. */
@@ -14,13 +14,11 @@ export interface Effects {
   values: [Setpoint, number][];
 }
 
-/** All the guards that match one port. What any refuses is refused; otherwise what any allows is allowed. */
-export class Rules {
+/** The guards that match one port in one version of the file. What any refuses is refused; otherwise what any allows is allowed. */
+class RuleSet {
   readonly guards: readonly GuardSection[];
   readonly setpoints: readonly Setpoint[];
   readonly permits: readonly string[];
-  readonly needsPerson: boolean;
-  readonly tokenLifeMs: number;
   readonly keepAlive: GuardSection["keep_alive"];
   private readonly deny: RE2JS[];
   private readonly allow: RE2JS[];
@@ -31,8 +29,6 @@ export class Rules {
       Object.entries(setpoints).map(([name, bounds]) => new Setpoint(name, bounds)),
     );
     this.permits = [...new Set(guards.flatMap(({ permit }) => permit))];
-    this.needsPerson = guards.some(({ approval }) => approval === "human");
-    this.tokenLifeMs = Math.min(...guards.map(({ token_life_ms }) => token_life_ms));
     this.keepAlive = guards.find(({ keep_alive }) => keep_alive)?.keep_alive;
     this.deny = guards.flatMap(({ deny }) => deny.map((source) => linePattern(source, true)));
     this.allow = guards.flatMap(({ allow }) => allow.map((source) => linePattern(source, false)));
@@ -64,22 +60,103 @@ export class Rules {
         this.allow.some((pattern) => pattern.test(line)))
     );
   }
+}
+
+/**
+ * Last values are stored by a setpoint's name. An edited setpoint with another line or `initial` gets a name of its
+ * own, or it could move the value from which the original measures `max_step`.
+ */
+function withOwnNames(guard: GuardSection, originals: readonly Setpoint[]): GuardSection {
+  const setpoints = Object.entries(guard.setpoints).map(([name, bounds]) => {
+    const { line = `${name} {value}`, initial } = bounds;
+    const namesakes = originals.filter((original) => original.name === name).map((original) => original.bounds);
+    const same = namesakes.some((other) => (other.line ?? `${name} {value}`) === line && other.initial === initial);
+    return same || namesakes.length === 0 ? [name, bounds] : [`${name} (edited)`, { ...bounds, line }];
+  });
+  return { ...guard, setpoints: Object.fromEntries(setpoints) };
+}
+
+/** One port's rules. A write must pass its guards from the server's start and, judged apart, those in the file now. */
+export class Rules {
+  readonly guards: readonly GuardSection[];
+  readonly setpoints: readonly Setpoint[];
+  readonly permits: readonly string[];
+  readonly needsPerson: boolean;
+  readonly tokenLifeMs: number;
+  readonly keepAlive: GuardSection["keep_alive"];
+  /** The file's present rules alone, if an edit has changed those from the start. With no guard left, `"unguarded"`. */
+  readonly edited: Rules | "unguarded" | undefined;
+  private readonly sets: RuleSet[];
+
+  /** One of the two lists may be empty. */
+  constructor(atStart: readonly GuardSection[], now = atStart) {
+    const original = new RuleSet(atStart);
+    const unchanged = now.length === atStart.length && now.every((guard) => atStart.includes(guard));
+    const present = unchanged ? original : new RuleSet(now.map((guard) => withOwnNames(guard, original.setpoints)));
+    const sets = [...new Set([original, present])].filter(({ guards }) => guards.length > 0);
+    this.sets = sets;
+    this.guards = [...new Set([...atStart, ...now])];
+    this.setpoints = sets.flatMap(({ setpoints }) => setpoints);
+    this.permits = this.common(({ permits }) => permits);
+    this.needsPerson = this.guards.some(({ approval }) => approval === "human");
+    this.tokenLifeMs = Math.min(...this.guards.map(({ token_life_ms }) => token_life_ms));
+    if (!unchanged && atStart.length > 0) this.edited = now.length > 0 ? new Rules(present.guards) : "unguarded";
+    // Nobody is asked about a keep-alive, so a line that an edit brings must need no approval.
+    const { keepAlive } = present;
+    const passes = (set: RuleSet): boolean =>
+      keepAlive !== undefined && (set.keepAlive?.line === keepAlive.line || set.allows(keepAlive.line));
+    this.keepAlive = sets.every(passes) ? keepAlive : original.keepAlive && keepAlive && original.keepAlive;
+  }
+
+  /** Throws what refuses one reading of a line. `strict` also refuses a guarded command whose number is unclear. */
+  check(text: string, strict: boolean): Effects {
+    const effects = this.sets.map((set) => set.check(text, strict));
+    return { warnings: effects.flatMap(({ warnings }) => warnings), values: effects.flatMap(({ values }) => values) };
+  }
+
+  /** Whether a line that is not refused needs no approval. */
+  allows(line: string): boolean {
+    return this.sets.every((set) => set.allows(line));
+  }
 
   /** For `status`. */
   describe(lastValue: (name: string) => number | undefined): Record<string, unknown> {
     const { guards } = this;
     const pins = guards.flatMap(({ chip, never_drive }) => [...never_drive, ...(chip ? forbiddenPins(chip) : [])]);
-    const setpoints = this.setpoints.map(({ name, bounds }) => [name, { ...bounds, value: lastValue(name) }]);
+    const setpoints = this.setpoints.map(({ name }) => [name, { ...this.boundsOf(name), value: lastValue(name) }]);
     return {
       chip: guards.find(({ chip }) => chip)?.chip,
       never_drive: [...new Set(pins)].sort((a, b) => a - b),
-      i2c_write: whitelistOf(guards).map((address) => `0x${hexByte(address)}`),
-      deny: guards.flatMap(({ deny }) => deny),
-      allow: guards.flatMap(({ allow }) => allow),
+      i2c_write: this.common((set) => whitelistOf(set.guards)).map((address) => `0x${hexByte(address)}`),
+      deny: [...new Set(guards.flatMap(({ deny }) => deny))],
+      allow: this.common((set) => set.guards.flatMap(({ allow }) => allow)),
       permit: this.permits,
       approval: this.needsPerson ? "human" : "token",
       setpoints: setpoints.length > 0 ? Object.fromEntries(setpoints) : undefined,
       keep_alive: this.keepAlive,
+      note: this.edited && "benchwire.toml was edited. Until a restart, a write must pass its old guards too.",
+    };
+  }
+
+  /** What every set lists. */
+  private common<T>(listOf: (set: RuleSet) => readonly T[]): T[] {
+    const lists = this.sets.map(listOf);
+    return [...new Set(lists[0])].filter((entry) => lists.every((list) => list.includes(entry)));
+  }
+
+  /** The tightest of each bound, among the setpoints of this name. */
+  private boundsOf(name: string): Partial<SetpointSection> {
+    const all = this.setpoints.filter((setpoint) => setpoint.name === name).map(({ bounds }) => bounds);
+    const tightest = (key: "min" | "max" | "max_step" | "min_interval_ms", pick = Math.min): number | undefined => {
+      const given = all.flatMap((bounds) => bounds[key] ?? []);
+      return given.length > 0 ? pick(...given) : undefined;
+    };
+    return {
+      ...all[0],
+      min: tightest("min", Math.max),
+      max: tightest("max"),
+      max_step: tightest("max_step"),
+      min_interval_ms: tightest("min_interval_ms", Math.max),
     };
   }
 }

@@ -56,10 +56,15 @@ export class PortConnection extends Connection {
   static async open(journal: JournalWriter, gate: Gate, plan: PortPlan): Promise<PortConnection> {
     const connection = new PortConnection(journal, gate, plan);
     const { address, settings } = plan;
-    await connection.attach(address, () => {
-      connection.record("open", { port: address.port, ...lineOf(settings) });
-      plan.prepare(connection);
-    });
+    try {
+      await connection.attach(address, () => {
+        connection.record("open", { port: address.port, ...lineOf(settings) });
+        plan.prepare(connection);
+      });
+    } catch (error) {
+      connection.gate.closed();
+      throw error;
+    }
     return connection;
   }
 
