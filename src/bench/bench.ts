@@ -9,7 +9,7 @@ import { BoardNames } from "../connection/port/board-names.ts";
 import { PortOpener } from "../connection/port/port-opener.ts";
 import { Profiles } from "../devices/profiles/profiles.ts";
 import { defaultProfilesPath } from "../devices/profiles/store.ts";
-import type { Dialect, DialectOptions } from "../dialects/dialect.ts";
+import type { DialectOptions } from "../dialects/dialect.ts";
 import type { DialectName } from "../dialects/table.ts";
 import type { FirmwareProject } from "../firmware/project.ts";
 import { Allowlist } from "../guard/allowlist.ts";
@@ -63,8 +63,7 @@ export class Bench implements Workspace {
   readonly projectDir: string;
   readonly stateDir: string;
   readonly tools: readonly Tool[];
-  /** Set on the view of a client that speaks one. */
-  readonly dialect?: Dialect;
+  readonly readOnly: boolean;
   readonly connections: Connections;
   readonly ports: PortOpener;
   readonly profiles: Profiles;
@@ -84,6 +83,7 @@ export class Bench implements Workspace {
   constructor(options: BenchOptions) {
     this.projectDir = projectFolder(options.project);
     this.stateDir = stateFolder(this.projectDir, options.stateDir);
+    this.readOnly = options.readOnly ?? false;
     this.config = loadConfig(this.projectDir, options.config);
     this.protocols = this.config.protocols ?? {};
     this.powerCommands = new Map(Object.entries(this.config.power ?? {}));
@@ -91,7 +91,7 @@ export class Bench implements Workspace {
     // With a dialect, --tools names the dialect's.
     const tools = options.dialect ? undefined : options.tools;
     this.tools = selectTools({ ...options, tools, guarded: guards.length > 0 });
-    this.gate = new Gate({ readOnly: options.readOnly ?? false, projectDir: this.projectDir, guards, spawn });
+    this.gate = new Gate({ readOnly: this.readOnly, projectDir: this.projectDir, guards, spawn });
     this.approvals = this.gate.approvals;
     this.allowlist = new Allowlist(options.allowlist, this.projectDir);
     this.captures = captureFolder(options);

@@ -1,6 +1,6 @@
 import { isIPv6 } from "node:net";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { Bench } from "../bench/bench.ts";
+import type { Session } from "../bench/session.ts";
 import { tell } from "./tell.ts";
 
 export interface HttpFlags {
@@ -44,13 +44,13 @@ export function withHttpFlags(command: Command): Command {
 }
 
 /** Serves MCP over HTTP until the process ends, if the flags ask for that. Says whether they do. */
-export async function startHttp(bench: Bench, flags: HttpFlags): Promise<boolean> {
+export async function startHttp(session: Session, flags: HttpFlags): Promise<boolean> {
   const { transport, bind = DEFAULT_BIND, tokenFile, allowedHosts = [] } = flags;
   if (transport !== "http") {
     if (flags.bind) tell("--bind does nothing without --transport http.");
     return false;
   }
   const { serveOnHttp } = await import("../mcp/http/listen.ts");
-  await serveOnHttp(bench, { ...bind, tokenFile, allowedHosts, tell });
+  await serveOnHttp(session, { ...bind, tokenFile, allowedHosts, tell });
   return true;
 }

@@ -1,5 +1,5 @@
 import { Bench } from "../bench/bench.ts";
-import { mcpViewFor } from "../bench/dialect-view.ts";
+import { Session } from "../bench/session.ts";
 import { Host } from "../ipc/host.ts";
 import { listen } from "../ipc/listen.ts";
 import { serveOnStdio } from "../mcp/stdio.ts";
@@ -11,8 +11,8 @@ import { tellError } from "./tell.ts";
 /** A bench that ends with its client, or over HTTP with a signal. */
 export async function runOwnServer(flags: ServerFlags): Promise<never> {
   const bench = new Bench(flags);
-  const view = await mcpViewFor(bench, flags);
-  const ended = (await startHttp(view, flags)) ? new Promise<void>(() => {}) : serveOnStdio(view);
+  const session = await Session.open(bench, flags);
+  const ended = (await startHttp(session, flags)) ? new Promise<void>(() => {}) : serveOnStdio(session);
   listen(new Host(bench, flags)).catch(tellError);
   return liveUntil(bench, ended);
 }

@@ -4,7 +4,7 @@ import { BenchError, invalidArgument, reportOf } from "../base/errors.ts";
 import { type FileLock, tryLockFile } from "../base/file-lock.ts";
 import { VERSION } from "../base/version.ts";
 import { Bench } from "../bench/bench.ts";
-import { boundBy, mcpViewFor } from "../bench/dialect-view.ts";
+import { Session } from "../bench/session.ts";
 import { titleOf } from "../ipc/client.ts";
 import { Host } from "../ipc/host.ts";
 import { listen } from "../ipc/listen.ts";
@@ -68,10 +68,13 @@ async function start(flags: ServerFlags, stop: () => void): Promise<{ host: Host
   await becomeTheOne(bench.stateDir);
   // The project's folder may be removed and made anew, as by a fresh clone.
   if (process.send) process.chdir(parse(bench.projectDir).root);
-  const view = await mcpViewFor(bench, flags);
-  await startHttp(view, flags);
-  const sharing = { serveMcp: serveRelayed, stop, endsWhenIdle: flags.idleExit !== undefined };
-  const host = new Host(boundBy(bench, view, flags.tools), flags, sharing);
+  const session = await Session.open(bench, flags);
+  await startHttp(session, flags);
+  // Where --tools names a dialect's tools, other clients get the native tools that do the same jobs.
+  const grantedTools =
+    flags.tools && session.dialect?.tools.flatMap(({ name, needs }) => (flags.tools?.includes(name) ? needs : []));
+  const sharing = { serveMcp: serveRelayed, stop, endsWhenIdle: flags.idleExit !== undefined, grantedTools };
+  const host = new Host(bench, flags, sharing);
   return { host, stopListening: await listen(host) };
 }
 

@@ -16,8 +16,6 @@ export interface DialectCall extends Call {
   native(tool: string, args: Fields): Promise<Reply>;
   /** Throws if this client is not offered that native tool, whose job only some arguments ask for. */
   need(tool: string): void;
-  /** Whether this client is offered this tool of the dialect. */
-  offers(tool: string): boolean;
 }
 
 /** Its reply's fields reach the client as they are, and it never becomes a job. */
@@ -37,7 +35,9 @@ export interface Dialect {
   instructions: string;
   tools: readonly DialectTool[];
   /** Without this it has no resources. With it, it has Benchwire's, and these give the text of some. */
-  resources?: Partial<Record<ResourceName, (workspace: Workspace, connection: string) => Promise<string>>>;
+  resources?: Partial<
+    Record<ResourceName, (workspace: Workspace, connection: string, caller: Caller) => Promise<string>>
+  >;
   /** Without this it has no prompts. */
   promptSteps?: Steps;
   /** Its tools get a `channel`, where the protocol version has one. */

@@ -42,7 +42,7 @@ class Window {
 /** A person's terminal on a connection. Resolves with why it ended. */
 export async function attach(bench: Bench, request: AttachRequest, link: Link): Promise<string> {
   const connection = bench.connections.get(request.connection);
-  const readOnly = request.readOnly || bench.gate.readOnly;
+  const readOnly = request.readOnly || bench.readOnly;
   const show = (event: ToPerson): void => link.send({ event });
   const window = new Window(connection);
   const { from, picture } = await opening(connection, REPLAY_BYTES);

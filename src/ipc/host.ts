@@ -2,15 +2,18 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Bench, BenchOptions } from "../bench/bench.ts";
 import { CONFIG_FILE } from "../bench/config.ts";
+import type { Session } from "../bench/session.ts";
 import type { Link } from "./link.ts";
 
 /** What only the shared bench does. The front ends lie above this layer, so they are passed in. */
 export interface Sharing {
   /** Resolves when the client has gone. */
-  serveMcp(view: Bench, link: Link): Promise<void>;
+  serveMcp(session: Session, link: Link): Promise<void>;
   stop(): void;
   /** Then a client that needs another kind of bench may end it sooner. */
   endsWhenIdle: boolean;
+  /** The only native tools that clients get, where --tools names those of a dialect. */
+  grantedTools?: readonly string[];
 }
 
 /** A bench as its local socket offers it to the owner's other processes. */

@@ -53,7 +53,7 @@ function subscribeToAll({ connections, approvals }: Bench, changed: () => void):
 export function sendOverviews(bench: Bench, link: Link): Promise<void> {
   const send = async (): Promise<void> => {
     const connections = await Promise.all(bench.connections.all().map(summaryOf));
-    const event: Overview = { connections, approvals: bench.approvals.pending(), readOnly: bench.gate.readOnly };
+    const event: Overview = { connections, approvals: bench.approvals.pending(), readOnly: bench.readOnly };
     link.send({ event });
   };
   return sendOnChange(link, PAUSE_MS, (changed) => subscribeToAll(bench, changed), send);

@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import { BenchError, reportOf, unsupported } from "../base/errors.ts";
 import { VERSION } from "../base/version.ts";
-import { mcpViewFor } from "../bench/dialect-view.ts";
+import { Session } from "../bench/session.ts";
 import { settingsOf } from "../bench/settings.ts";
 import { attach } from "./attach.ts";
 import { followLog } from "./follow.ts";
@@ -43,14 +43,16 @@ const HANDLERS: { [Type in RequestType]: Handler<Type> } = {
   },
 
   async mcp({ client }, host, link) {
-    const [sharing, view] = [sharingOf(host), await mcpViewFor(host.bench, client)];
+    const sharing = sharingOf(host);
+    const session = await Session.open(host.bench, { ...client, grantedTools: sharing.grantedTools });
     link.send({ event: "ready" });
-    await sharing.serveMcp(view, link);
+    await sharing.serveMcp(session, link);
     return undefined;
   },
 
-  tool: (request, { bench }, link) =>
+  tool: (request, { bench, sharing }, link) =>
     runTool(bench, request, {
+      grantedTools: sharing?.grantedTools,
       signal: link.closed,
       progress: (event) => link.behind || link.send({ event }),
     }),

@@ -9,6 +9,7 @@ import {
 } from "@modelcontextprotocol/server";
 import { nearestName } from "../base/nearest.ts";
 import type { Bench } from "../bench/bench.ts";
+import type { Session } from "../bench/session.ts";
 import { namesOf } from "../connection/port/port-opener.ts";
 import { listPorts } from "../devices/discovery.ts";
 import { BENCHWIRE_STEPS } from "../tools/console-steps.ts";
@@ -27,13 +28,14 @@ function invalid(message: string): ProtocolError {
   return new ProtocolError(ProtocolErrorCode.InvalidParams, message);
 }
 
-function offered({ tools, dialect }: Bench): Prompt[] {
+function offered(session: Session): Prompt[] {
+  const { dialect } = session;
   const prompts = dialect?.promptSteps ? consolePrompts(dialect.promptSteps) : PROMPTS;
-  return prompts.filter(({ needs }) => needs.every((needed) => tools.some(({ name }) => name === needed)));
+  return prompts.filter(({ needs }) => needs.every((needed) => session.offers(needed)));
 }
 
-function promptNamed(bench: Bench, wanted: string): Prompt {
-  const prompts = offered(bench);
+function promptNamed(session: Session, wanted: string): Prompt {
+  const prompts = offered(session);
   const prompt = prompts.find(({ name }) => name === wanted);
   if (prompt) return prompt;
   throw invalid(
@@ -41,9 +43,9 @@ function promptNamed(bench: Bench, wanted: string): Prompt {
   );
 }
 
-export function listPrompts(bench: Bench): ListPromptsResult {
+export function listPrompts(session: Session): ListPromptsResult {
   return {
-    prompts: offered(bench).map(({ name, title, description, arguments: list }) => ({
+    prompts: offered(session).map(({ name, title, description, arguments: list }) => ({
       name,
       title,
       description,
@@ -52,8 +54,8 @@ export function listPrompts(bench: Bench): ListPromptsResult {
   };
 }
 
-export function getPrompt(bench: Bench, params: GetPromptRequestParams): GetPromptResult {
-  const prompt = promptNamed(bench, params.name);
+export function getPrompt(session: Session, params: GetPromptRequestParams): GetPromptResult {
+  const prompt = promptNamed(session, params.name);
   const names = prompt.arguments.map(({ name }) => name);
   // Clients send a field that was left blank as an empty string.
   const args = Object.fromEntries(Object.entries(params.arguments ?? {}).filter(([, value]) => value !== ""));
@@ -68,9 +70,9 @@ export function getPrompt(bench: Bench, params: GetPromptRequestParams): GetProm
   };
 }
 
-function offersFor(bench: Bench, { ref, argument }: CompleteRequestParams): PromptArgument["offers"] {
+function offersFor(session: Session, { ref, argument }: CompleteRequestParams): PromptArgument["offers"] {
   if (ref.type === "ref/prompt")
-    return promptNamed(bench, ref.name).arguments.find(({ name }) => name === argument.name)?.offers;
+    return promptNamed(session, ref.name).arguments.find(({ name }) => name === argument.name)?.offers;
   if (!listTemplates().some(({ uriTemplate }) => uriTemplate === ref.uri)) throw unknownResource(ref.uri);
   return argument.name === "id" ? "connections" : undefined;
 }
@@ -82,10 +84,10 @@ async function candidates(bench: Bench, offers: PromptArgument["offers"] = []): 
 }
 
 /** Any part of a value matches, so that "usb" finds /dev/ttyUSB0. Values that begin with it come first. */
-export async function complete(bench: Bench, params: CompleteRequestParams): Promise<CompleteResult> {
+export async function complete(session: Session, params: CompleteRequestParams): Promise<CompleteResult> {
   const typed = params.argument.value.toLowerCase();
   const position = (value: string): number => Math.sign(value.toLowerCase().indexOf(typed));
-  const values = (await candidates(bench, offersFor(bench, params)))
+  const values = (await candidates(session.bench, offersFor(session, params)))
     .filter((value) => position(value) >= 0)
     .sort((a, b) => position(a) - position(b));
   const total = values.length;

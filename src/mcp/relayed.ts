@@ -1,11 +1,10 @@
 import { PassThrough, Writable } from "node:stream";
-import type { Bench } from "../bench/bench.ts";
-import { Caller } from "../connection/caller.ts";
+import type { Session } from "../bench/session.ts";
 import type { Link } from "../ipc/link.ts";
 import { serveStreams } from "./streams.ts";
 
 /** Serves a client of the shared bench until it has gone. While it reads no replies, none of its requests are read. */
-export async function serveRelayed(bench: Bench, link: Link): Promise<void> {
+export async function serveRelayed(session: Session, link: Link): Promise<void> {
   const input = new PassThrough();
   const output = new Writable({
     decodeStrings: false,
@@ -16,9 +15,7 @@ export async function serveRelayed(bench: Bench, link: Link): Promise<void> {
   });
   // It never queues, so that the link's bound covers all that is unsent.
   Object.defineProperty(output, "writableNeedDrain", { get: () => link.behind });
-  const served = serveStreams(bench, new Caller(), input, output, ({ message }) =>
-    process.stderr.write(`benchwire: ${message}\n`),
-  );
+  const served = serveStreams(session, input, output, ({ message }) => process.stderr.write(`benchwire: ${message}\n`));
   for (let line = await link.nextLine(); line !== undefined; line = await link.nextLine()) {
     await link.drained();
     if (link.closed.aborted) break;

@@ -1,7 +1,6 @@
 import { Server } from "@modelcontextprotocol/server";
 import { VERSION } from "../base/version.ts";
-import type { Bench } from "../bench/bench.ts";
-import type { Caller } from "../connection/caller.ts";
+import type { Session } from "../bench/session.ts";
 import { channelOf } from "./channel.ts";
 import { INSTRUCTIONS } from "./instructions.ts";
 import { serveResources, subscriptionsOf } from "./resources/serve.ts";
@@ -10,13 +9,12 @@ import { serveTools } from "./tools.ts";
 
 const prompts = (): Promise<typeof import("./prompts.ts")> => import("./prompts.ts");
 
-/** One client's view of a bench, in either protocol version. */
+/** The MCP server of one session, in either protocol version. */
 export function createServer(
-  bench: Bench,
-  caller: Caller,
-  subscribe: (server: Server) => Subscriptions = (server) => subscriptionsOf(server, bench),
+  session: Session,
+  subscribe: (server: Server) => Subscriptions = (server) => subscriptionsOf(server, session.bench),
 ): Server {
-  const { dialect } = bench;
+  const { dialect } = session;
   const hasResources = !dialect || dialect.resources !== undefined;
   const hasPrompts = !dialect || dialect.promptSteps !== undefined;
   const capabilities = {
@@ -30,11 +28,11 @@ export function createServer(
     { capabilities, instructions: dialect?.instructions ?? INSTRUCTIONS },
   );
   const subscriptions = subscribe(server);
-  serveTools(server, bench, caller, dialect?.notifies && channelOf(server, () => subscriptions.stalled));
-  if (hasResources) serveResources(server, bench, subscriptions);
+  serveTools(server, session, dialect?.notifies && channelOf(server, () => subscriptions.stalled));
+  if (hasResources) serveResources(server, session, subscriptions);
   if (!hasPrompts) return server;
-  server.setRequestHandler("prompts/list", async () => (await prompts()).listPrompts(bench));
-  server.setRequestHandler("prompts/get", async ({ params }) => (await prompts()).getPrompt(bench, params));
-  server.setRequestHandler("completion/complete", async ({ params }) => (await prompts()).complete(bench, params));
+  server.setRequestHandler("prompts/list", async () => (await prompts()).listPrompts(session));
+  server.setRequestHandler("prompts/get", async ({ params }) => (await prompts()).getPrompt(session, params));
+  server.setRequestHandler("completion/complete", async ({ params }) => (await prompts()).complete(session, params));
   return server;
 }

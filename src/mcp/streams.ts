@@ -1,8 +1,7 @@
 import type { Readable, Writable } from "node:stream";
 import { type JSONRPCMessage, type Server, SUBSCRIPTION_ID_META_KEY } from "@modelcontextprotocol/server";
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
-import type { Bench } from "../bench/bench.ts";
-import type { Caller } from "../connection/caller.ts";
+import type { Session } from "../bench/session.ts";
 import { subscriptionsOf } from "./resources/serve.ts";
 import { interestsOf, type Subscriptions } from "./resources/subscriptions.ts";
 import { createServer } from "./server.ts";
@@ -32,16 +31,15 @@ class OverheardTransport extends StdioServerTransport {
 
 /** Serves one client over a pair of streams, in whichever protocol version it speaks. */
 export function serveStreams(
-  bench: Bench,
-  caller: Caller,
+  session: Session,
   input: Readable,
   output: Writable,
   onerror?: (error: Error) => void,
 ): { close(): Promise<void> } {
   const transport = new OverheardTransport(input, output);
   const newServer = (): Server =>
-    createServer(bench, caller, (server) => {
-      transport.subscriptions = subscriptionsOf(server, bench, () => output.writableNeedDrain);
+    createServer(session, (server) => {
+      transport.subscriptions = subscriptionsOf(server, session.bench, () => output.writableNeedDrain);
       return transport.subscriptions;
     });
   return serveStdio(newServer, { transport, onerror });

@@ -6,11 +6,10 @@ import {
   type ServerContext,
 } from "@modelcontextprotocol/server";
 import { nearestName } from "../base/nearest.ts";
-import type { Bench } from "../bench/bench.ts";
-import type { Caller } from "../connection/caller.ts";
+import type { Session } from "../bench/session.ts";
 import { ApprovalPending } from "../guard/preview.ts";
 import { schemaOf } from "../tools/arguments.ts";
-import { callTool, type Request } from "../tools/call-tool.ts";
+import type { Request } from "../tools/call-tool.ts";
 import type { Channel, Tool } from "../tools/tool.ts";
 import { ask, canAsk, takeAnswer } from "./approval.ts";
 import { errorResult, toolResult } from "./results.ts";
@@ -36,14 +35,13 @@ function progressSender({ mcpReq }: ServerContext): Request["progress"] {
   };
 }
 
-export function serveTools(server: Server, bench: Bench, caller: Caller, channel?: Channel): void {
-  server.setRequestHandler("tools/list", () => ({ tools: bench.tools.map(listed) }));
+export function serveTools(server: Server, session: Session, channel?: Channel): void {
+  server.setRequestHandler("tools/list", () => ({ tools: session.tools.map(listed) }));
   server.setRequestHandler("tools/call", ({ params }, context) => {
-    const tool = bench.tools.find(({ name }) => name === params.name);
-    if (!tool) {
+    if (!session.offers(params.name)) {
       const nearest = nearestName(
         params.name,
-        bench.tools.map(({ name }) => name),
+        session.tools.map(({ name }) => name),
       );
       throw new ProtocolError(
         ProtocolErrorCode.InvalidParams,
@@ -52,19 +50,18 @@ export function serveTools(server: Server, bench: Bench, caller: Caller, channel
     }
     const { signal, envelope } = context.mcpReq;
     const request = {
-      workspace: bench,
-      caller,
       signal,
-      unrecorded: bench.dialect !== undefined,
       progress: progressSender(context),
       // From protocol version 2026-07-28 on, log messages belong to a request and end with it.
       channel: envelope ? undefined : channel,
     };
-    const answered = takeAnswer(bench.approvals, context);
-    return callTool(tool, params.arguments, request).then(toolResult, (error: unknown) =>
-      error instanceof ApprovalPending && !answered && canAsk(server, context)
-        ? ask(error.approval)
-        : errorResult(error),
-    );
+    const answered = takeAnswer(session.bench.approvals, context);
+    return session
+      .call(params.name, params.arguments, request)
+      .then(toolResult, (error: unknown) =>
+        error instanceof ApprovalPending && !answered && canAsk(server, context)
+          ? ask(error.approval)
+          : errorResult(error),
+      );
   });
 }

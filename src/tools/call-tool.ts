@@ -8,10 +8,11 @@ import { readArguments } from "./arguments.ts";
 import { crashReport } from "./crash-report.ts";
 import { runGuarded } from "./guarded-run.ts";
 import { recordCall } from "./record-call.ts";
-import type { Channel, Fields, Reply, Tool, Workspace } from "./tool.ts";
+import type { Channel, Fields, Reply, SessionRights, Tool, Workspace } from "./tool.ts";
 
 export interface Request {
   workspace: Workspace;
+  session: SessionRights;
   caller: Caller;
   signal: AbortSignal;
   channel?: Channel;
@@ -94,13 +95,12 @@ async function deliver(reply: Reply, request: Request): Promise<Fields> {
 
 /** Runs a tool for any front end: checks its arguments, and makes it a job if it takes long. */
 export async function callTool(tool: Tool, given: unknown, request: Request): Promise<Fields> {
-  const { workspace, caller, signal, channel } = request;
+  const { workspace, session, caller, signal, channel } = request;
   const args: Fields = readArguments(tool.input, given ?? {}, tool.name);
   const waitMs = typeof args.wait_ms === "number" ? args.wait_ms : DEFAULTS.jobWaitMs;
   const job = workspace.jobs.start(tool.name, (jobSignal, progress) => {
-    const call = { workspace, caller, signal: jobSignal, progress, channel };
-    const { guards, readOnly } = workspace.gate;
-    return guards.length > 0 || readOnly ? runGuarded(tool, args, call) : tool.run(args, call);
+    const call = { workspace, session, caller, signal: jobSignal, progress, channel };
+    return workspace.gate.guards.length > 0 || session.readOnly ? runGuarded(tool, args, call) : tool.run(args, call);
   });
   if (!request.unrecorded) recordCall(workspace, tool, args, job.result);
   const report = (): void =>

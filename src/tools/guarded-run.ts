@@ -30,7 +30,7 @@ export async function runGuarded(tool: Tool, args: Fields, call: Call): Promise<
   }
   const intent = new Intent({
     owner: NOT_TYPING.has(tool.name) ? undefined : call.caller,
-    readOnly: call.workspace.gate.readOnly,
+    readOnly: call.session.readOnly,
     token: typeof token === "string" ? token : undefined,
     repeat: typeof args.repeat === "string" ? args.repeat : undefined,
     summary,

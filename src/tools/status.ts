@@ -61,7 +61,7 @@ export const statusTool = defineTool({
           connection,
           action: actions.join(", ").slice(0, ACTION_CHARACTERS),
         })),
-        read_only: gate.readOnly || undefined,
+        read_only: call.session.readOnly || undefined,
       },
     };
   },

@@ -1,6 +1,7 @@
 import type { Jobs, Progress } from "../base/jobs.ts";
 import type { KeyedTurns } from "../base/turns.ts";
 import type { Caller, NamedCallers } from "../connection/caller.ts";
+import type { Connection } from "../connection/connection.ts";
 import type { Connections } from "../connection/connections.ts";
 import type { CrashSighting, Output } from "../connection/output.ts";
 import type { PortOpener } from "../connection/port/port-opener.ts";
@@ -42,8 +43,18 @@ export interface Channel {
   closed: AbortSignal;
 }
 
+/** What the client behind a call may do. */
+export interface SessionRights {
+  /** True if the server or this client is read-only. */
+  readonly readOnly: boolean;
+  /** Set for a read-only client of a bench that others write to: the connections that it opened, and so may change. */
+  readonly ownConnections: WeakSet<Connection> | undefined;
+  offers(tool: string): boolean;
+}
+
 export interface Call {
   workspace: Workspace;
+  session: SessionRights;
   caller: Caller;
   signal: AbortSignal;
   progress(progress: Progress): void;

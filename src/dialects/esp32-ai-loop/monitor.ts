@@ -7,7 +7,7 @@ import { resetIfPossible } from "../../connection/port/reset.ts";
 import { resetOnReturn } from "../../connection/port/reset-on-return.ts";
 import { DryRun } from "../../guard/preview.ts";
 import { flag, text, withDefault } from "../../tools/arguments.ts";
-import type { Call, Fields, Workspace } from "../../tools/tool.ts";
+import type { Call, Fields, SessionRights } from "../../tools/tool.ts";
 import { type DialectCall, dialectTool } from "../dialect.ts";
 import { baudRate } from "../python-server.ts";
 import { connectionOn, detectPort, freeBorrowed } from "./ports.ts";
@@ -19,7 +19,7 @@ interface Monitor {
   port?: PortConnection;
   logFile?: string;
   startedMs: number;
-  startedBy?: Workspace;
+  startedBy?: SessionRights;
   stopResetting?(): void;
   readonly turns: Turns;
 }
@@ -68,8 +68,8 @@ function statusOf(call: Call): Fields {
 }
 
 /** The monitor runs even where the board cannot be reset, or not yet. */
-async function pulse(port: PortConnection, { workspace, signal }: Call): Promise<Fields> {
-  if (workspace.gate.readOnly) return { reset: false, hint: "--read-only is in force, so the board was not reset." };
+async function pulse(port: PortConnection, { session, signal }: Call): Promise<Fields> {
+  if (session.readOnly) return { reset: false, hint: "--read-only is in force, so the board was not reset." };
   try {
     const mark = await port.exchanges.take(signal, () => resetIfPossible(port, "reset", signal));
     return typeof mark === "number" ? { reset: true } : { reset: false, hint: mark.message };
@@ -95,14 +95,14 @@ export const startMonitor = dialectTool({
     reset_on_connect: withDefault(true, flag("Reset the board on every connect, so that the log has its whole boot")),
   },
   run(args, call) {
-    const { workspace, signal } = call;
+    const { workspace, session, signal } = call;
     const monitor = monitorOf(call);
     return monitor.turns.take(signal, async () => {
       if (args.truncate) workspace.gate.admit({ type: "write" });
       const logFile = logFileFor(args.log_path ?? DEFAULT_LOG, call);
       const path = await portFor(args.port, call);
       const open = await connectionOn(path, call);
-      const onlyJoins = workspace.gate.readOnly && monitor.startedBy !== workspace;
+      const onlyJoins = session.ownConnections !== undefined && monitor.startedBy !== session;
       // This is refused, and must be so before another port opens and writes to the log.
       if (onlyJoins && open !== monitoredPort(call)) await stop(call);
       for (const each of workspace.ports.ports()) each.flushLog();
@@ -113,12 +113,12 @@ export const startMonitor = dialectTool({
       if (port !== monitor.port) await stop(call);
       // Only now, so that a start that fails loses nothing.
       if (args.truncate) dropLogStart(logFile, oldBytes);
-      if (!workspace.gate.readOnly) {
+      if (!session.readOnly) {
         monitor.stopResetting?.();
         monitor.stopResetting = args.reset_on_connect ? resetOnReturn(port) : undefined;
       }
       if (!onlyJoins || port !== monitor.port)
-        Object.assign(monitor, { port, logFile, startedMs: performance.now(), startedBy: workspace });
+        Object.assign(monitor, { port, logFile, startedMs: performance.now(), startedBy: session });
       const reset = args.reset_on_connect ? await pulse(port, call) : { reset: false };
       return { fields: { ok: true, ...statusOf(call), ...reset } };
     });
@@ -134,7 +134,7 @@ export const closeMonitor = dialectTool({
   input: {},
   async run(_, call) {
     await monitorOf(call).turns.take(call.signal, () => stop(call));
-    if (!call.workspace.gate.readOnly) await freeBorrowed(call, monitoredPort(call));
+    if (!call.session.readOnly) await freeBorrowed(call, monitoredPort(call));
     return { fields: { ok: true, running: false } };
   },
 });

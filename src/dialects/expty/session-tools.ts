@@ -67,7 +67,7 @@ export const serial = dialectTool({
     const { about } = await call.native("open", { port, baud: baudrate, profile: "none" });
     const session = activate(sessionOf(about as Connection), call);
     // Every client of a shared bench sees the name.
-    const kept = call.workspace.gate.readOnly ? session.name : undefined;
+    const kept = call.session.readOnly ? session.name : undefined;
     session.name = kept ?? name ?? session.name ?? `${port}@${baudrate}`;
     const message = `Session '${session.id}' is open on ${port} at ${baudrate} baud.`;
     return { fields: { success: true, session_id: session.id, port, baudrate, message } };

@@ -104,7 +104,7 @@ export async function spawnSession(
 export function sessionOrShell(id: string | undefined, call: DialectCall): Promise<Session> {
   return choiceOf(call).turns.take(call.signal, async () => {
     const none = id === undefined && !activeSession(call) && allSessions(call).every(({ name }) => name === undefined);
-    if (!none || !call.offers("spawn")) return existingSession(id, call);
+    if (!none || !call.session.offers("spawn")) return existingSession(id, call);
     return (await spawnSession({ name: "default-shell", ...DEFAULT_SIZE }, call)).session;
   });
 }

@@ -40,7 +40,7 @@ export const makeDialect: MakeDialect = (options) => {
       ports: async (workspace) => JSON.stringify(await portList(profilesOf(workspace))),
       connections: async (workspace) => JSON.stringify(connectionList(workspace)),
       status: async (workspace, id) => JSON.stringify(Session.withId(workspace, id).summary),
-      log: async (workspace, id) => eventLogLines(workspace, id).join(""),
+      log: async (workspace, id, caller) => eventLogLines(workspace, id, caller).join(""),
     },
     promptSteps: PROMPT_STEPS,
     notifies: true,

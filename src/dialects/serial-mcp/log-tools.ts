@@ -1,5 +1,6 @@
 import { Readable } from "node:stream";
 import { stampNow } from "../../base/clock.ts";
+import type { Caller } from "../../connection/caller.ts";
 import { type EventLine, newestEventLines } from "../../connection/event-lines.ts";
 import type { JournalReader, JournalRecord } from "../../journal/records.ts";
 import { required, text } from "../../tools/arguments.ts";
@@ -34,10 +35,10 @@ function lastOpenedUs(journal: JournalReader): number {
   return 0;
 }
 
-function eventLog({ port, settings, logClearedUs }: Session, workspace: Workspace): LogEntry[] {
+function eventLog({ port, settings, logClearedUs }: Session, caller: Caller): LogEntry[] {
   const capacity = settings.log_enabled ? Math.min(settings.log_capacity, MAX_EVENTS) : 0;
   if (capacity === 0) return [];
-  const clearedUs = logClearedUs.get(workspace) ?? 0;
+  const clearedUs = logClearedUs.get(caller) ?? 0;
   let openedUs: number | undefined;
   const wanted = (record: JournalRecord): boolean => {
     // The last records of the journal's earlier connection lie at this one's first offset.
@@ -52,8 +53,8 @@ function eventLog({ port, settings, logClearedUs }: Session, workspace: Workspac
   }));
 }
 
-export function eventLogLines(workspace: Workspace, id: string): string[] {
-  return eventLog(Session.withId(workspace, id), workspace).map((entry) => `${JSON.stringify(entry)}\n`);
+export function eventLogLines(workspace: Workspace, id: string, caller: Caller): string[] {
+  return eventLog(Session.withId(workspace, id), caller).map((entry) => `${JSON.stringify(entry)}\n`);
 }
 
 const getLog = dialectTool({
@@ -62,10 +63,10 @@ const getLog = dialectTool({
   effect: "none",
   needs: ["log"],
   input: { connection_id, since_ms: count(0, "Unix time"), limit: count(0, "Only the newest") },
-  async run({ connection_id: id, since_ms = 0, limit = MAX_EVENTS }, { workspace }) {
+  async run({ connection_id: id, since_ms = 0, limit = MAX_EVENTS }, { workspace, caller }) {
     const session = Session.withId(workspace, id);
     const { log_enabled, log_capacity: capacity } = session.settings;
-    const all = eventLog(session, workspace);
+    const all = eventLog(session, caller);
     const since = all.filter(({ timestamp_ms }) => timestamp_ms >= since_ms);
     const events = since.slice(Math.max(0, since.length - limit));
     return { fields: { log_enabled: log_enabled && capacity > 0, capacity, total_events: all.length, events } };
@@ -78,8 +79,8 @@ const clearLog = dialectTool({
   effect: "bench",
   needs: ["log"],
   input: { connection_id },
-  async run({ connection_id: id }, { workspace }) {
-    Session.withId(workspace, id).logClearedUs.set(workspace, stampNow().monoUs);
+  async run({ connection_id: id }, { workspace, caller }) {
+    Session.withId(workspace, id).logClearedUs.set(caller, stampNow().monoUs);
     return { fields: { connection_id: id } };
   },
 });
@@ -90,9 +91,9 @@ const exportLog = dialectTool({
   effect: "bench",
   needs: ["export"],
   input: { connection_id, path: required(text("A bare name ending in .jsonl")) },
-  async run({ connection_id: id, path }, { workspace }) {
+  async run({ connection_id: id, path }, { workspace, caller }) {
     const folder = captureFolderOf(workspace);
-    const lines = eventLogLines(workspace, id);
+    const lines = eventLogLines(workspace, id, caller);
     const capture = await folder.write(path, [".jsonl"], Readable.from(Buffer.from(lines.join(""))));
     return { fields: { connection_id: id, events_written: lines.length, ...capture } };
   },

@@ -16,7 +16,7 @@ export class Session {
   name: string | null = null;
   openedBy: Caller | undefined;
   /** When each client of a shared bench cleared its event log, on the journal's monotonic clock. */
-  readonly logClearedUs = new WeakMap<Workspace, number>();
+  readonly logClearedUs = new WeakMap<Caller, number>();
   readonly counters = { read_ops: 0, write_ops: 0, truncation_count: 0 };
   private readonly windows = new WeakMap<Caller, Window>();
   private known: { defaults: Defaults; settings: SessionSettings } | undefined;

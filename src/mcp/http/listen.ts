@@ -7,8 +7,8 @@ import { isLegacyRequest, ProtocolErrorCode } from "@modelcontextprotocol/server
 import { BenchError, codeOf, messageOf } from "../../base/errors.ts";
 import { LIMITS } from "../../base/limits.ts";
 import { accessToken } from "../../bench/access-token.ts";
-import type { Bench } from "../../bench/bench.ts";
 import { HttpAccess, urlHost } from "../../bench/http-access.ts";
+import type { Session } from "../../bench/session.ts";
 import { type Exchange, failure } from "./exchange.ts";
 import { Outbox } from "./outbox.ts";
 import { Sessions } from "./sessions.ts";
@@ -31,9 +31,12 @@ const MAX_SOCKETS = 1024;
 const IDLE_SOCKET_MS = 65_000;
 
 /** The MCP route, in both protocol versions. */
-function router(bench: Bench, access: HttpAccess): (incoming: IncomingMessage, over: AbortSignal) => Promise<Response> {
-  const sessions = new Sessions(bench);
-  const stateless = new Stateless(bench);
+function router(
+  template: Session,
+  access: HttpAccess,
+): (incoming: IncomingMessage, over: AbortSignal) => Promise<Response> {
+  const sessions = new Sessions(template);
+  const stateless = new Stateless(template);
   return async (incoming, over) => {
     const refusal = access.refusal(incoming);
     if (refusal) return failure(refusal.status, refusal.message, { headers: refusal.headers });
@@ -43,7 +46,7 @@ function router(bench: Bench, access: HttpAccess): (incoming: IncomingMessage, o
       return failure(405, "MCP uses GET, POST and DELETE.", { headers: { allow: "GET, POST, DELETE" } });
 
     const name = new URLSearchParams(query).get("client");
-    const named = name ? bench.cursors.get(name) : undefined;
+    const named = name ? template.bench.cursors.get(name) : undefined;
     const address = incoming.socket.remoteAddress;
     const request = await toWebRequest(incoming, undefined, { signal: over, maxRequestBodySize: MAX_REQUEST_BYTES });
     const body: unknown = request.method === "POST" ? await request.json() : undefined;
@@ -74,11 +77,11 @@ async function listen(server: Server, { host, port }: HttpOptions): Promise<stri
   return `http://${urlHost(host)}:${(server.address() as AddressInfo).port}${PATH}`;
 }
 
-/** Resolves once it listens. */
-export async function serveOnHttp(bench: Bench, options: HttpOptions): Promise<void> {
+/** Resolves once the server listens. Each client gets a fork of `template`. */
+export async function serveOnHttp(template: Session, options: HttpOptions): Promise<void> {
   const { host, allowedHosts, tell } = options;
-  const tokenFile = resolve(options.tokenFile ?? join(bench.stateDir, "http-token"));
-  const route = router(bench, new HttpAccess(accessToken(tokenFile, tell), [host, ...allowedHosts]));
+  const tokenFile = resolve(options.tokenFile ?? join(template.bench.stateDir, "http-token"));
+  const route = router(template, new HttpAccess(accessToken(tokenFile, tell), [host, ...allowedHosts]));
   const outbox = new Outbox();
 
   async function respond(incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> {

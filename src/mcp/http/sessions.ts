@@ -5,8 +5,7 @@ import {
   isJSONRPCRequest,
   WebStandardStreamableHTTPServerTransport,
 } from "@modelcontextprotocol/server";
-import type { Bench } from "../../bench/bench.ts";
-import { Caller } from "../../connection/caller.ts";
+import type { Session } from "../../bench/session.ts";
 import { createServer } from "../server.ts";
 import { type Exchange, failure, whenOver } from "./exchange.ts";
 
@@ -14,7 +13,7 @@ const MAX_SESSIONS = 256;
 /** An agent may be left alone overnight, and few clients start a new session by themselves. */
 const IDLE_SESSION_MS = 24 * 60 * 60 * 1000;
 
-interface Session {
+interface HttpSession {
   transport: WebStandardStreamableHTTPServerTransport;
   openRequests: number;
   expiry: NodeJS.Timeout;
@@ -23,11 +22,11 @@ interface Session {
 /** Clients of the 2025 protocol versions, whose cancellation, approval and subscriptions need a session. */
 export class Sessions {
   /** Least recently used first. */
-  private readonly byId = new Map<string, Session>();
-  private readonly bench: Bench;
+  private readonly byId = new Map<string, HttpSession>();
+  private readonly template: Session;
 
-  constructor(bench: Bench) {
-    this.bench = bench;
+  constructor(template: Session) {
+    this.template = template;
   }
 
   async answer(exchange: Exchange): Promise<Response> {
@@ -50,13 +49,13 @@ export class Sessions {
     const id = randomUUID();
     const transport = new WebStandardStreamableHTTPServerTransport({ sessionIdGenerator: () => id });
     const expire = (): void => void (session.openRequests > 0 ? session.expiry.refresh() : transport.close());
-    const session: Session = { transport, openRequests: 1, expiry: setTimeout(expire, IDLE_SESSION_MS) };
+    const session: HttpSession = { transport, openRequests: 1, expiry: setTimeout(expire, IDLE_SESSION_MS) };
     this.byId.set(id, session);
     transport.onclose = () => {
       clearTimeout(session.expiry);
       this.byId.delete(id);
     };
-    await createServer(this.bench, exchange.named ?? new Caller()).connect(transport);
+    await createServer(this.template.fork(exchange.named)).connect(transport);
     session.openRequests--;
     const response = await serve(session, exchange);
     if (!response.ok) await transport.close();
@@ -64,7 +63,7 @@ export class Sessions {
   }
 }
 
-async function serve(session: Session, { request, body, over }: Exchange): Promise<Response> {
+async function serve(session: HttpSession, { request, body, over }: Exchange): Promise<Response> {
   const { transport, expiry } = session;
   session.openRequests++;
   whenOver(over, () => {

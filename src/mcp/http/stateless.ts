@@ -5,7 +5,7 @@ import {
   isJSONRPCRequest,
   type McpHttpHandler,
 } from "@modelcontextprotocol/server";
-import type { Bench } from "../../bench/bench.ts";
+import type { Session } from "../../bench/session.ts";
 import { Caller } from "../../connection/caller.ts";
 import { interestsOf, Subscriptions } from "../resources/subscriptions.ts";
 import { createServer } from "../server.ts";
@@ -21,13 +21,13 @@ export class Stateless {
   private readonly clients = new Map<string, Caller>();
   private readonly callers = new WeakMap<Request, Caller>();
 
-  constructor(bench: Bench) {
+  constructor(template: Session) {
     this.handler = createMcpHandler(
-      ({ requestInfo }) => createServer(bench, (requestInfo && this.callers.get(requestInfo)) ?? new Caller()),
+      ({ requestInfo }) => createServer(template.fork(requestInfo && this.callers.get(requestInfo))),
       { legacy: "reject" },
     );
     const { resourceUpdated, resourcesChanged } = this.handler.notify;
-    this.subscriptions = new Subscriptions(bench, { updated: resourceUpdated, listChanged: resourcesChanged });
+    this.subscriptions = new Subscriptions(template.bench, { updated: resourceUpdated, listChanged: resourcesChanged });
   }
 
   answer(exchange: Exchange): Promise<Response> {

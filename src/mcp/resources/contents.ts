@@ -6,6 +6,7 @@ import {
 } from "@modelcontextprotocol/server";
 import { codeOf, reportOf } from "../../base/errors.ts";
 import type { Bench } from "../../bench/bench.ts";
+import type { Session } from "../../bench/session.ts";
 import { Caller } from "../../connection/caller.ts";
 import { newestEventLines } from "../../connection/event-lines.ts";
 import type { ResourceName } from "../../dialects/dialect.ts";
@@ -21,7 +22,7 @@ interface Kind {
   name: ResourceName;
   description: string;
   mimeType: string;
-  read(bench: Bench, connection: string, signal: AbortSignal): Content | Promise<Content>;
+  read(session: Session, connection: string, signal: AbortSignal): Content | Promise<Content>;
 }
 
 const RAW_BYTES = 256;
@@ -29,12 +30,12 @@ const LOG_LINES = 1024;
 const JSON_TYPE = "application/json";
 
 /** As a caller of its own, so that no client's cursor moves and no client misses an event. */
-function look(bench: Bench, tool: Tool, args: Fields, signal: AbortSignal): Promise<Fields> {
-  return callTool(tool, args, { workspace: bench, caller: new Caller(), signal });
+function look(session: Session, tool: Tool, args: Fields, signal: AbortSignal): Promise<Fields> {
+  return callTool(tool, args, { workspace: session.bench, session, caller: new Caller(), signal });
 }
 
-async function statuses(bench: Bench, connection: string | undefined, signal: AbortSignal): Promise<Fields[]> {
-  return ((await look(bench, statusTool, { connection }, signal)).connections ?? []) as Fields[];
+async function statuses(session: Session, connection: string | undefined, signal: AbortSignal): Promise<Fields[]> {
+  return ((await look(session, statusTool, { connection }, signal)).connections ?? []) as Fields[];
 }
 
 const json = (value: unknown): Content => ({ text: JSON.stringify(value) });
@@ -44,14 +45,14 @@ const FIXED: Record<string, Kind> = {
     name: "ports",
     description: "The attached serial ports, as list_ports gives them.",
     mimeType: JSON_TYPE,
-    read: async (bench, _, signal) => json({ ports: [], ...(await look(bench, listPortsTool, {}, signal)) }),
+    read: async (session, _, signal) => json({ ports: [], ...(await look(session, listPortsTool, {}, signal)) }),
   },
   [CONNECTIONS_URI]: {
     name: "connections",
     description: "The connections and their states.",
     mimeType: JSON_TYPE,
-    async read(bench, _, signal) {
-      const connections = (await statuses(bench, undefined, signal)).map(
+    async read(session, _, signal) {
+      const connections = (await statuses(session, undefined, signal)).map(
         ({ connection, state, port, baud, command, exit_code }) => ({
           connection,
           state,
@@ -71,8 +72,8 @@ const VIEWS: Record<View, Kind> = {
     name: "status",
     description: "A connection's state, settings and counters.",
     mimeType: JSON_TYPE,
-    async read(bench, name, signal) {
-      const [{ unread_bytes: _ofNobody, ...status } = {}] = await statuses(bench, name, signal);
+    async read(session, name, signal) {
+      const [{ unread_bytes: _ofNobody, ...status } = {}] = await statuses(session, name, signal);
       return json(status);
     },
   },
@@ -80,7 +81,7 @@ const VIEWS: Record<View, Kind> = {
     name: "raw",
     description: `The last ${RAW_BYTES} bytes that a connection received.`,
     mimeType: "application/octet-stream",
-    read(bench, name) {
+    read({ bench }, name) {
       const { journal, start } = bench.connections.output(name);
       const blocks = [...journal.blocks(Math.max(start, journal.end - RAW_BYTES), journal.end)];
       return { blob: Buffer.concat(blocks.map(({ bytes }) => bytes)).toString("base64") };
@@ -90,7 +91,7 @@ const VIEWS: Record<View, Kind> = {
     name: "log",
     description: `A connection's last ${LOG_LINES} reads, writes and events, with counts in place of data.`,
     mimeType: "application/x-ndjson",
-    read(bench, name) {
+    read({ bench }, name) {
       const lines = newestEventLines(bench.connections.output(name), LOG_LINES);
       return { text: lines.map((line) => `${JSON.stringify(line)}\n`).join("") };
     },
@@ -122,14 +123,14 @@ export function unknownResource(uri: string): ResourceNotFoundError {
   return new ResourceNotFoundError(uri, `There is no such resource. There are: ${known.join(", ")}.`);
 }
 
-export async function readResource(bench: Bench, uri: string, signal: AbortSignal): Promise<ReadResourceResult> {
+export async function readResource(session: Session, uri: string, signal: AbortSignal): Promise<ReadResourceResult> {
   const about = parseConnectionUri(uri);
   const kind = about ? VIEWS[about.view] : Object.hasOwn(FIXED, uri) && FIXED[uri];
   if (!kind) throw unknownResource(uri);
   const name = about?.name ?? "";
   try {
-    const text = await bench.dialect?.resources?.[kind.name]?.(bench, name);
-    const content = text === undefined ? await kind.read(bench, name, signal) : { text };
+    const text = await session.dialect?.resources?.[kind.name]?.(session.bench, name, session.caller);
+    const content = text === undefined ? await kind.read(session, name, signal) : { text };
     return { contents: [{ uri, mimeType: kind.mimeType, ...content }] };
   } catch (error) {
     const { message, hint } = reportOf(error);

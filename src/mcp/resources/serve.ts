@@ -1,5 +1,6 @@
 import { ProtocolError, ProtocolErrorCode, type Server } from "@modelcontextprotocol/server";
 import type { Bench } from "../../bench/bench.ts";
+import type { Session } from "../../bench/session.ts";
 import { RESOURCE_LIST } from "./changes.ts";
 import { Subscriptions } from "./subscriptions.ts";
 import { isResourceUri } from "./uris.ts";
@@ -24,17 +25,17 @@ export function subscriptionsOf(server: Server, bench: Bench, stalled?: () => bo
   return subscriptions;
 }
 
-export function serveResources(server: Server, bench: Bench, subscriptions: Subscriptions): void {
+export function serveResources(server: Server, session: Session, subscriptions: Subscriptions): void {
   server.setRequestHandler("resources/list", async () => {
     // A 2025 client cannot ask to hear that the list has changed. One that never reads it has no need to.
     subscriptions.set(RESOURCE_LIST, [RESOURCE_LIST]);
-    return { resources: (await contents()).listResources(bench) };
+    return { resources: (await contents()).listResources(session.bench) };
   });
   server.setRequestHandler("resources/templates/list", async () => ({
     resourceTemplates: (await contents()).listTemplates(),
   }));
   server.setRequestHandler("resources/read", async ({ params }, { mcpReq }) =>
-    (await contents()).readResource(bench, params.uri, mcpReq.signal),
+    (await contents()).readResource(session, params.uri, mcpReq.signal),
   );
   server.setRequestHandler("resources/subscribe", async ({ params: { uri } }) => {
     if (!isResourceUri(uri)) throw (await contents()).unknownResource(uri);

@@ -1,0 +1,56 @@
+import { BenchError } from "../base/errors.ts";
+import { readArguments, text } from "../tools/arguments.ts";
+import type { Call, Tool } from "../tools/tool.ts";
+import type { Dialect, DialectCall, DialectTool } from "./dialect.ts";
+
+interface Offer {
+  /** The native tools that the client may use. */
+  native: readonly Tool[];
+  /** The dialect's tools that --tools names. */
+  names: readonly string[] | undefined;
+  readOnly: boolean;
+  guarded: boolean;
+}
+
+function nativeTool({ native, readOnly }: Offer, name: string): Tool {
+  const tool = native.find((each) => each.name === name);
+  if (tool) return tool;
+  throw new BenchError(
+    readOnly ? "read_only" : "tool_not_offered",
+    `This needs ${name}, which ${readOnly ? "--read-only" : "this server"} leaves out.`,
+    "Ask the user to check the server's flags.",
+  );
+}
+
+function dialectCall(call: Call, offer: Offer): DialectCall {
+  return {
+    ...call,
+    need: (name) => void nativeTool(offer, name),
+    async native(name, args) {
+      const tool = nativeTool(offer, name);
+      return tool.run(readArguments(tool.input, args, name), call);
+    },
+  };
+}
+
+function served(tool: DialectTool, offer: Offer): Tool {
+  const takesToken = offer.guarded && (tool.takesToken || tool.effect === "device");
+  return {
+    ...tool,
+    input: takesToken ? { ...tool.input, token: text("From this call's dry run") } : tool.input,
+    neverJob: true,
+    run: async (args, call) => ({ ...(await tool.run(args, dialectCall(call, offer))), asIs: true }),
+  };
+}
+
+/** A dialect's tools, as one client is offered them. A dialect offers nothing that the client's native tools would not. */
+export function servedTools({ tools }: Dialect, offer: Offer): Tool[] {
+  return tools
+    .filter(
+      ({ name, needs, effect }) =>
+        (offer.names?.includes(name) ?? true) &&
+        (!offer.readOnly || effect === "none" || effect === "bench") &&
+        needs.every((needed) => offer.native.some((tool) => tool.name === needed)),
+    )
+    .map((tool) => served(tool, offer));
+}
