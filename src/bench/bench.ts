@@ -21,6 +21,7 @@ import type { ProtocolsSection } from "../protocol/framing-spec.ts";
 import { selectTools } from "../tools/table.ts";
 import type { Reply, Tool, Workspace } from "../tools/tool.ts";
 import { CONFIG_FILE, type Config, readConfig } from "./config.ts";
+import { LiveConfig } from "./live-config.ts";
 import { projectFolder, stateFolder } from "./places.ts";
 
 /** The command line's flags. */
@@ -39,12 +40,6 @@ export interface BenchOptions extends DialectOptions {
   captureMaxFiles?: number;
 }
 
-function loadConfig(projectDir: string, given: string | undefined): Config {
-  const config = readConfig(given === undefined ? join(projectDir, CONFIG_FILE) : resolve(given));
-  if (!config && given !== undefined) throw invalidArgument(`${resolve(given)} does not exist.`, "Check --config.");
-  return config ?? {};
-}
-
 function captureFolder(options: BenchOptions): CaptureFolder | undefined {
   const { captureDir, captureMaxFileBytes, captureMaxTotalBytes, captureMaxFiles } = options;
   if (captureDir === undefined) {
@@ -58,11 +53,10 @@ function captureFolder(options: BenchOptions): CaptureFolder | undefined {
   });
 }
 
-/** A running instance: one project's connections and jobs. Making one checks every flag and the configuration. */
+/** A running instance: one project's connections and jobs. The constructor throws if a flag is wrong. */
 export class Bench implements Workspace {
   readonly projectDir: string;
   readonly stateDir: string;
-  readonly tools: readonly Tool[];
   readonly readOnly: boolean;
   readonly connections: Connections;
   readonly ports: PortOpener;
@@ -76,21 +70,27 @@ export class Bench implements Workspace {
   readonly approvals: Approvals;
   readonly allowlist: Allowlist;
   readonly captures: CaptureFolder | undefined;
-  readonly protocols: ProtocolsSection;
-  readonly powerCommands: ReadonlyMap<string, string[]>;
-  private readonly config: Config;
+  private readonly liveConfig: LiveConfig;
+  private readonly toolSets: { plain: readonly Tool[]; guarded: readonly Tool[] };
+  private readonly toolListeners = new Set<() => void>();
+  private guardsApplied: Promise<void> | undefined;
+  /** True until the gate has its start-up guards, which a file that was broken at the start could not give. */
+  private awaitsFirstConfig: boolean;
 
   constructor(options: BenchOptions) {
     this.projectDir = projectFolder(options.project);
     this.stateDir = stateFolder(this.projectDir, options.stateDir);
     this.readOnly = options.readOnly ?? false;
-    this.config = loadConfig(this.projectDir, options.config);
-    this.protocols = this.config.protocols ?? {};
-    this.powerCommands = new Map(Object.entries(this.config.power ?? {}));
+    const configPath = resolve(options.config ?? join(this.projectDir, CONFIG_FILE));
+    this.liveConfig = new LiveConfig(configPath, options.config !== undefined, () => this.applyConfig());
+    this.awaitsFirstConfig = this.configError !== undefined;
     const { guard: guards = [], spawn } = this.config;
     // With a dialect, --tools names the dialect's.
     const tools = options.dialect ? undefined : options.tools;
-    this.tools = selectTools({ ...options, tools, guarded: guards.length > 0 });
+    this.toolSets = {
+      plain: selectTools({ ...options, tools }),
+      guarded: selectTools({ ...options, tools, guarded: true }),
+    };
     this.gate = new Gate({ readOnly: this.readOnly, projectDir: this.projectDir, guards, spawn });
     this.approvals = this.gate.approvals;
     this.allowlist = new Allowlist(options.allowlist, this.projectDir);
@@ -100,7 +100,7 @@ export class Bench implements Workspace {
     this.connections = new Connections(
       new JournalStore(join(this.stateDir, "journals"), options.journalMaxBytes ?? DEFAULTS.journalBytes),
     );
-    const { projectDir, connections, profiles, allowlist, gate, protocols } = this;
+    const { projectDir, connections, profiles, allowlist, gate, liveConfig } = this;
     const boardNames = new BoardNames(join(this.stateDir, "boards.json"));
     const mirrorLogs = options.project !== undefined;
     this.ports = new PortOpener({
@@ -109,10 +109,58 @@ export class Bench implements Workspace {
       profiles,
       allowlist,
       gate,
-      protocols,
+      get protocols() {
+        return liveConfig.current.protocols ?? {};
+      },
       boardNames,
       mirrorLogs,
     });
+  }
+
+  /** benchwire.toml as of the latest call, or its last valid version. Read it at each use, and keep no copy. */
+  get config(): Config {
+    return this.liveConfig.current;
+  }
+
+  get configError(): BenchError | undefined {
+    return this.liveConfig.error;
+  }
+
+  get protocols(): ProtocolsSection {
+    return this.config.protocols ?? {};
+  }
+
+  get powerCommands(): ReadonlyMap<string, string[]> {
+    return new Map(Object.entries(this.config.power ?? {}));
+  }
+
+  /** The same array for as long as the offer stays the same. A guard adds tools and `token` arguments. */
+  get tools(): readonly Tool[] {
+    return this.gate.guards.length > 0 ? this.toolSets.guarded : this.toolSets.plain;
+  }
+
+  /** Applies any edit to benchwire.toml. Resolves once its guards hold on every open connection. */
+  async reloadConfig(): Promise<void> {
+    this.liveConfig.reload();
+    await this.guardsApplied;
+  }
+
+  /** Calls `listener` when an edit has changed `tools`. Returns a function that unsubscribes. */
+  onToolsChanged(listener: () => void): () => void {
+    this.toolListeners.add(listener);
+    return () => this.toolListeners.delete(listener);
+  }
+
+  private applyConfig(): void {
+    if (this.configError) return;
+    const { config, tools } = this;
+    // An editor can leave the file empty or missing for a moment. That must not pass for the mended file.
+    const asStart = this.awaitsFirstConfig && Object.keys(config).length > 0;
+    if (asStart) this.awaitsFirstConfig = false;
+    this.guardsApplied = this.gate.update({ guards: config.guard ?? [], spawn: config.spawn });
+    // The next call reports a failure. The watcher has nobody to report it to.
+    this.guardsApplied.catch(() => {});
+    if (this.tools !== tools) for (const listener of this.toolListeners) listener();
   }
 
   /** Another folder brings its own [firmware] section, and nothing else of its benchwire.toml. */
@@ -125,6 +173,7 @@ export class Bench implements Workspace {
 
   /** Jobs go first: a port is not closed while its flasher runs. */
   async close(): Promise<void> {
+    this.liveConfig.close();
     await this.jobs.cancelAll(
       new BenchError(
         "bench_ended",

@@ -79,8 +79,10 @@ export class Session implements SessionRights {
 
   /** Runs a tool as this client. Every front end calls tools through here. */
   async call(name: string, args: Fields = {}, { neverJob, signal, ...options }: CallOptions = {}): Promise<Fields> {
+    await this.bench.reloadConfig();
     const tool = this.tools.find((each) => each.name === name);
-    if (!tool) throw this.notOffered(name);
+    // A broken file may hold the guard that would add this tool.
+    if (!tool) throw this.bench.configError ?? this.notOffered(name);
     const request = {
       ...options,
       workspace: this.bench,

@@ -11,6 +11,7 @@ import { tellError } from "./tell.ts";
 /** A bench that ends with its client, or over HTTP with a signal. */
 export async function runOwnServer(flags: ServerFlags): Promise<never> {
   const bench = new Bench(flags);
+  if (bench.configError) tellError(bench.configError);
   const session = await Session.open(bench, flags);
   const ended = (await startHttp(session, flags)) ? new Promise<void>(() => {}) : serveOnStdio(session);
   listen(new Host(bench, flags)).catch(tellError);

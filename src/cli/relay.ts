@@ -14,7 +14,12 @@ const SUBSCRIPTION_ID = "io.modelcontextprotocol/subscriptionId";
 interface Message {
   id?: Id;
   method?: string;
-  params?: { requestId?: Id; uri?: string; _meta?: { [SUBSCRIPTION_ID]?: Id } };
+  params?: {
+    requestId?: Id;
+    uri?: string;
+    notifications?: { toolsListChanged?: boolean };
+    _meta?: { [SUBSCRIPTION_ID]?: Id };
+  };
 }
 
 const INTERNAL_ERROR = -32603;
@@ -62,7 +67,19 @@ class Relay {
     for (const [index, message] of [...this.session.values()].entries())
       this.link.send({ ...message, id: message.id === undefined ? undefined : `${REPLAYED}-${index}` });
     for (const message of this.listens.values()) this.link.send(message);
+    this.announceTools();
     void this.passReplies(this.link, server);
+  }
+
+  /** A new bench may have other tools than the one it replaces, if benchwire.toml changed between them. */
+  private announceTools(): void {
+    const listening = [...this.listens.values()].filter(({ params }) => params?.notifications?.toolsListChanged);
+    const audiences = listening.map(({ id }): object => ({ _meta: { [SUBSCRIPTION_ID]: id } }));
+    if (this.session.has("notifications/initialized")) audiences.push({});
+    for (const params of audiences)
+      process.stdout.write(
+        `${JSON.stringify({ jsonrpc: "2.0", method: "notifications/tools/list_changed", params })}\n`,
+      );
   }
 
   async pass(line: string): Promise<void> {

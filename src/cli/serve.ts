@@ -14,7 +14,7 @@ import type { ServerFlags } from "./flags.ts";
 import { startHttp } from "./http-flags.ts";
 import { liveUntil } from "./lifetime.ts";
 import { findShared, type StartReport } from "./shared-bench.ts";
-import { tell } from "./tell.ts";
+import { tell, tellError } from "./tell.ts";
 
 /** Longer than a bench that is ending can take to let go. */
 const LOCK_WAIT_MS = 6000;
@@ -65,6 +65,7 @@ async function start(flags: ServerFlags, stop: () => void): Promise<{ host: Host
   if (flags.dialect && flags.transport !== "http")
     throw invalidArgument("Each client of the shared bench chooses its dialect.", "Give --dialect beside --shared.");
   const bench = new Bench(flags);
+  if (bench.configError) tellError(bench.configError);
   await becomeTheOne(bench.stateDir);
   // The project's folder may be removed and made anew, as by a fresh clone.
   if (process.send) process.chdir(parse(bench.projectDir).root);

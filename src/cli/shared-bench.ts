@@ -48,7 +48,7 @@ export function mismatchOf(server: Running, flags: ServerFlags): string | undefi
     if (its !== value)
       return `runs ${its ? `with ${flag} ${its}` : `without ${flag}`}, and this asks for ${flag} ${value}`;
   }
-  return server.configChanged ? "started before its benchwire.toml last changed" : undefined;
+  return undefined;
 }
 
 export function cannotUse(server: Running, mismatch: string): BenchError {

@@ -1,5 +1,6 @@
 import { BenchError } from "../base/errors.ts";
 import { readArguments, text } from "../tools/arguments.ts";
+import { requireValidConfig } from "../tools/call-tool.ts";
 import type { Call, Tool } from "../tools/tool.ts";
 import type { Dialect, DialectCall, DialectTool } from "./dialect.ts";
 
@@ -12,22 +13,25 @@ interface Offer {
   guarded: boolean;
 }
 
-function nativeTool({ native, readOnly }: Offer, name: string): Tool {
+function nativeTool({ native, readOnly }: Offer, name: string, { workspace }: Call): Tool {
   const tool = native.find((each) => each.name === name);
-  if (tool) return tool;
-  throw new BenchError(
-    readOnly ? "read_only" : "tool_not_offered",
-    `This needs ${name}, which ${readOnly ? "--read-only" : "this server"} leaves out.`,
-    "Ask the user to check the server's flags.",
-  );
+  if (!tool) {
+    throw new BenchError(
+      readOnly ? "read_only" : "tool_not_offered",
+      `This needs ${name}, which ${readOnly ? "--read-only" : "this server"} leaves out.`,
+      "Ask the user to check the server's flags.",
+    );
+  }
+  requireValidConfig(workspace, tool);
+  return tool;
 }
 
 function dialectCall(call: Call, offer: Offer): DialectCall {
   return {
     ...call,
-    need: (name) => void nativeTool(offer, name),
+    need: (name) => void nativeTool(offer, name, call),
     async native(name, args) {
-      const tool = nativeTool(offer, name);
+      const tool = nativeTool(offer, name, call);
       return tool.run(readArguments(tool.input, args, name), call);
     },
   };
@@ -38,6 +42,7 @@ function served(tool: DialectTool, offer: Offer): Tool {
   return {
     ...tool,
     input: takesToken ? { ...tool.input, token: text("From this call's dry run") } : tool.input,
+    opens: tool.needs.includes("open"),
     neverJob: true,
     run: async (args, call) => ({ ...(await tool.run(args, dialectCall(call, offer))), asIs: true }),
   };

@@ -1,7 +1,4 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import type { Bench, BenchOptions } from "../bench/bench.ts";
-import { CONFIG_FILE } from "../bench/config.ts";
 import type { Session } from "../bench/session.ts";
 import type { Link } from "./link.ts";
 
@@ -24,13 +21,11 @@ export class Host {
   clients = 0;
   /** On the clock of `performance.now()`. */
   lastLeftMs = 0;
-  private readonly configAtStart: string | undefined;
 
   constructor(bench: Bench, options: BenchOptions, sharing?: Sharing) {
     this.bench = bench;
     this.options = options;
     this.sharing = sharing;
-    this.configAtStart = this.configText();
   }
 
   get busy(): boolean {
@@ -40,17 +35,5 @@ export class Host {
       connections.all().some(({ state }) => state !== "exited") ||
       jobs.list().some(([, { state }]) => state === "running")
     );
-  }
-
-  get configChanged(): boolean {
-    return this.configText() !== this.configAtStart;
-  }
-
-  private configText(): string | undefined {
-    try {
-      return readFileSync(this.options.config ?? join(this.bench.projectDir, CONFIG_FILE), "utf8");
-    } catch {
-      return undefined;
-    }
   }
 }

@@ -26,12 +26,12 @@ function sharingOf({ sharing }: Host): Sharing {
 
 /** A new request is a row here and a row in `Exchanges`. */
 const HANDLERS: { [Type in RequestType]: Handler<Type> } = {
-  hello: async (_, { bench, options, configChanged }) => ({
+  hello: async (_, { bench, options }) => ({
     version: VERSION,
     connections: bench.connections.all().map(({ name }) => name),
     settings: settingsOf(options),
     keepsLogFiles: options.project !== undefined,
-    configChanged,
+    configChanged: false,
   }),
 
   async stop({ ifIdle }, host, link) {

@@ -18,7 +18,7 @@ export function createServer(
   const hasResources = !dialect || dialect.resources !== undefined;
   const hasPrompts = !dialect || dialect.promptSteps !== undefined;
   const capabilities = {
-    tools: {},
+    tools: { listChanged: true },
     ...(hasResources && { resources: { subscribe: true, listChanged: true } }),
     ...(hasPrompts && { prompts: {}, completions: {} }),
     ...(dialect?.notifies && { logging: {} }),

@@ -5,6 +5,7 @@ import type { Session } from "../bench/session.ts";
 import { subscriptionsOf } from "./resources/serve.ts";
 import { interestsOf, type Subscriptions } from "./resources/subscriptions.ts";
 import { createServer } from "./server.ts";
+import { announceToolChanges } from "./tools.ts";
 
 /** The SDK answers `subscriptions/listen` itself and tells the server nothing, so it is overheard on the wire. */
 class OverheardTransport extends StdioServerTransport {
@@ -37,10 +38,13 @@ export function serveStreams(
   onerror?: (error: Error) => void,
 ): { close(): Promise<void> } {
   const transport = new OverheardTransport(input, output);
-  const newServer = (): Server =>
-    createServer(session, (server) => {
+  const newServer = (): Server => {
+    const created = createServer(session, (server) => {
       transport.subscriptions = subscriptionsOf(server, session.bench, () => output.writableNeedDrain);
       return transport.subscriptions;
     });
+    announceToolChanges(created, session);
+    return created;
+  };
   return serveStdio(newServer, { transport, onerror });
 }

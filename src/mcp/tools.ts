@@ -35,19 +35,34 @@ function progressSender({ mcpReq }: ServerContext): Request["progress"] {
   };
 }
 
+function unknownTool({ tools }: Session, name: string): ProtocolError {
+  const nearest = nearestName(
+    name,
+    tools.map((tool) => tool.name),
+  );
+  return new ProtocolError(
+    ProtocolErrorCode.InvalidParams,
+    `This server has no tool "${name}". The nearest is "${nearest}".`,
+  );
+}
+
+/** Tells the client when an edit to benchwire.toml changes its tools, until `server` closes. */
+export function announceToolChanges(server: Server, { bench }: Session): void {
+  // Sending fails only if the client has gone.
+  const unsubscribe = bench.onToolsChanged(() => void server.sendToolListChanged().catch(() => {}));
+  const { onclose } = server;
+  server.onclose = () => {
+    unsubscribe();
+    onclose?.();
+  };
+}
+
 export function serveTools(server: Server, session: Session, channel?: Channel): void {
-  server.setRequestHandler("tools/list", () => ({ tools: session.tools.map(listed) }));
+  server.setRequestHandler("tools/list", async () => {
+    await session.bench.reloadConfig();
+    return { tools: session.tools.map(listed) };
+  });
   server.setRequestHandler("tools/call", ({ params }, context) => {
-    if (!session.offers(params.name)) {
-      const nearest = nearestName(
-        params.name,
-        session.tools.map(({ name }) => name),
-      );
-      throw new ProtocolError(
-        ProtocolErrorCode.InvalidParams,
-        `This server has no tool "${params.name}". The nearest is "${nearest}".`,
-      );
-    }
     const { signal, envelope } = context.mcpReq;
     const request = {
       signal,
@@ -56,12 +71,11 @@ export function serveTools(server: Server, session: Session, channel?: Channel):
       channel: envelope ? undefined : channel,
     };
     const answered = takeAnswer(session.bench.approvals, context);
-    return session
-      .call(params.name, params.arguments, request)
-      .then(toolResult, (error: unknown) =>
-        error instanceof ApprovalPending && !answered && canAsk(server, context)
-          ? ask(error.approval)
-          : errorResult(error),
-      );
+    return session.call(params.name, params.arguments, request).then(toolResult, (error: unknown) => {
+      if (!session.offers(params.name) && error !== session.bench.configError) throw unknownTool(session, params.name);
+      return error instanceof ApprovalPending && !answered && canAsk(server, context)
+        ? ask(error.approval)
+        : errorResult(error);
+    });
   });
 }

@@ -93,9 +93,15 @@ async function deliver(reply: Reply, request: Request): Promise<Fields> {
   return tidy({ connection: about.name, ...reply.fields, crash, skipped: skipped || undefined, ...news });
 }
 
+/** While benchwire.toml has a mistake, its guards are unknown, so nothing may be opened or changed. */
+export function requireValidConfig({ configError }: Workspace, { name, effect, opens }: Tool): void {
+  if (configError && (opens || name === "open" || effect === "host" || effect === "device")) throw configError;
+}
+
 /** Runs a tool for any front end: checks its arguments, and makes it a job if it takes long. */
 export async function callTool(tool: Tool, given: unknown, request: Request): Promise<Fields> {
   const { workspace, session, caller, signal, channel } = request;
+  requireValidConfig(workspace, tool);
   const args: Fields = readArguments(tool.input, given ?? {}, tool.name);
   const waitMs = typeof args.wait_ms === "number" ? args.wait_ms : DEFAULTS.jobWaitMs;
   const job = workspace.jobs.start(tool.name, (jobSignal, progress) => {

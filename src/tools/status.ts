@@ -41,7 +41,7 @@ export const statusTool = defineTool({
   effect: "none",
   input: { connection },
   async run(args, call) {
-    const { connections, jobs, projectDir, gate } = call.workspace;
+    const { connections, jobs, projectDir, gate, configError } = call.workspace;
     const shown = args.connection === undefined ? connections.all() : [connections.get(args.connection)];
     const firmware = await call.workspace.firmware().catch(() => undefined);
     return {
@@ -54,6 +54,7 @@ export const statusTool = defineTool({
           elapsed_ms: elapsedMs,
         })),
         project: { directory: projectDir, toolchain: firmware?.toolchain },
+        config_error: configError?.message,
         guards: gate.guards.map(({ port, vid, pid, serial_number }) => ({ port, vid, pid, serial_number })),
         spawn_allow: gate.spawnable,
         approvals: gate.approvals.pending().map(({ id, connection, actions }) => ({

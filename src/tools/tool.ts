@@ -1,3 +1,4 @@
+import type { BenchError } from "../base/errors.ts";
 import type { Jobs, Progress } from "../base/jobs.ts";
 import type { KeyedTurns } from "../base/turns.ts";
 import type { Caller, NamedCallers } from "../connection/caller.ts";
@@ -28,6 +29,8 @@ export interface Workspace {
   readonly approvals: Approvals;
   readonly allowlist: Allowlist;
   readonly captures: CaptureFolder | undefined;
+  /** What is wrong with benchwire.toml now. Its last valid version stays in force meanwhile. */
+  readonly configError: BenchError | undefined;
   readonly protocols: ProtocolsSection;
   readonly powerCommands: ReadonlyMap<string, string[]>;
   /** Two builds in one folder would spoil each other. */
@@ -86,6 +89,8 @@ export interface Tool<Input extends Shape = Shape> {
   effect: "none" | "bench" | "host" | "device";
   /** It can end or replace something. A `device` tool can, unless it says otherwise. */
   destructive?: boolean;
+  /** It opens a port, which needs a valid benchwire.toml even though its effect is `bench`. */
+  opens?: boolean;
   input: Input;
   /** It bounds its own waiting, and never becomes a job. */
   neverJob?: true;

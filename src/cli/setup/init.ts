@@ -76,8 +76,9 @@ export async function init(name: string | undefined, options: InitOptions, serve
   if (options.permissions && !takesRules) {
     throw invalidArgument(`The permission rules are for Claude Code, not ${client.title}.`, "Leave out --permissions.");
   }
-  // A mistake in a flag would otherwise show only in the client's log.
-  const { projectDir } = new Bench(options);
+  // A mistake in a flag or in benchwire.toml would otherwise show only in the client's log.
+  const { projectDir, configError } = new Bench(options);
+  if (configError) throw configError;
   // Full paths: a client started from the desktop has no shell's PATH, and the package is in no registry.
   const args = [EXECUTABLE, "-C", client.projectVariable ?? projectDir, ...serverFlags];
   const entry = client.entry({ command: process.execPath, args });

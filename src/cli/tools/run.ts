@@ -39,9 +39,6 @@ export async function serverFor({ tool, args }: ToolRequest, flags: CommandFlags
   if (opens && (!server || server.shared)) return joinShared(flags);
   const mismatch = server && mismatchOf(server, flags);
   if (!mismatch) return server;
-  // Looking and closing are safe under any configuration, and are how one gets out of an outdated one.
-  if (!mismatchOf({ ...server, configChanged: false }, flags) && ["status", "read", "log", "close"].includes(tool))
-    return server;
   if (server.connections.length > 0) throw cannotUse(server, mismatch);
   return opens ? joinShared(flags) : undefined;
 }

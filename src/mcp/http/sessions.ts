@@ -7,6 +7,7 @@ import {
 } from "@modelcontextprotocol/server";
 import type { Session } from "../../bench/session.ts";
 import { createServer } from "../server.ts";
+import { announceToolChanges } from "../tools.ts";
 import { type Exchange, failure, whenOver } from "./exchange.ts";
 
 const MAX_SESSIONS = 256;
@@ -55,7 +56,9 @@ export class Sessions {
       clearTimeout(session.expiry);
       this.byId.delete(id);
     };
-    await createServer(this.template.fork(exchange.named)).connect(transport);
+    const server = createServer(this.template.fork(exchange.named));
+    announceToolChanges(server, this.template);
+    await server.connect(transport);
     session.openRequests--;
     const response = await serve(session, exchange);
     if (!response.ok) await transport.close();

@@ -26,7 +26,8 @@ export class Stateless {
       ({ requestInfo }) => createServer(template.fork(requestInfo && this.callers.get(requestInfo))),
       { legacy: "reject" },
     );
-    const { resourceUpdated, resourcesChanged } = this.handler.notify;
+    const { resourceUpdated, resourcesChanged, toolsChanged } = this.handler.notify;
+    template.bench.onToolsChanged(toolsChanged);
     this.subscriptions = new Subscriptions(template.bench, { updated: resourceUpdated, listChanged: resourcesChanged });
   }
 
