@@ -48,25 +48,41 @@ function readText(path: string, maxBytes: number): string | undefined {
   }
 }
 
-/** Undefined when there is no such file. */
+export interface TomlFile {
+  text: string;
+  table: Record<string, unknown>;
+}
+
+/** Undefined when there is no such file. `rewrite` changes the text before it is parsed, and must keep its lines. */
 export function parseTomlFile(
   path: string,
   maxBytes: number,
-): { text: string; table: Record<string, unknown> } | undefined {
-  const text = readText(path, maxBytes);
-  if (text === undefined) return undefined;
+  rewrite?: (text: string) => string,
+): TomlFile | undefined {
+  const stored = readText(path, maxBytes);
+  if (stored === undefined) return undefined;
+  const text = rewrite?.(stored) ?? stored;
   try {
     return { text, table: parse(text) };
   } catch (error) {
-    throw error instanceof TomlError ? invalid(`${path}, line ${error.line}`, error.message.trimEnd()) : error;
+    if (!(error instanceof TomlError)) throw error;
+    const advice = /^.*escape/.test(error.message) ? "\nPut text that has backslashes in single quotes." : "";
+    throw invalid(`${path}, line ${error.line}`, error.message.trimEnd() + advice);
   }
 }
 
-/** Undefined when there is no such file. A mistake is reported with its line and key. */
+/** Undefined when there is no such file. */
 export function readTomlFile<Schema extends z.ZodType>(path: string, schema: Schema): z.output<Schema> | undefined {
   const file = parseTomlFile(path, LIMITS.configBytes);
-  if (!file) return undefined;
-  const { text, table } = file;
+  return file && checkTomlFile(path, file, schema);
+}
+
+/** A mistake is reported with its line and key. */
+export function checkTomlFile<Schema extends z.ZodType>(
+  path: string,
+  { text, table }: TomlFile,
+  schema: Schema,
+): z.output<Schema> | undefined {
   const { data, error } = schema.safeParse(table);
   // A misspelt key also makes the right one look missing: report the misspelling.
   const issue = error?.issues.find(({ code }) => code === "unrecognized_keys") ?? error?.issues[0];

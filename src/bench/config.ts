@@ -1,7 +1,6 @@
 import * as z from "zod";
 import { reportOf } from "../base/errors.ts";
 import { commandSchema } from "../base/shell-words.ts";
-import { readTomlFile } from "../base/toml-file.ts";
 import { probesSection } from "../firmware/probe-settings.ts";
 import { firmwareSection } from "../firmware/section.ts";
 import { Judge, UNTOUCHED } from "../guard/judge.ts";
@@ -9,6 +8,7 @@ import { Rules } from "../guard/rules.ts";
 import { guardsSection, spawnSection } from "../guard/section.ts";
 import { protocolsSection } from "../protocol/framing-spec.ts";
 import { resolveProtocol } from "../protocol/protocol.ts";
+import { readConfigFile } from "./config-file.ts";
 
 export const CONFIG_FILE = "benchwire.toml";
 
@@ -53,5 +53,5 @@ export type Config = z.output<typeof configSchema>;
 
 /** Undefined when there is no such file. */
 export function readConfig(path: string): Config | undefined {
-  return readTomlFile(path, configSchema);
+  return readConfigFile(path, configSchema);
 }

@@ -71,3 +71,8 @@ export const SEQUENCES: Record<ResetStyle, ResetSequences> = {
     vanishes: true,
   },
 };
+
+/** Boards with USB of their own restart into their bootloader when the host sets 1200 baud, and a Teensy at 134. */
+export function startsBootloader(baud: number): boolean {
+  return baud === 1200 || baud === 134;
+}

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { startsBootloader } from "../devices/reset-sequences.ts";
 import type { JournalReader } from "../journal/records.ts";
 import { type DeviceMemory, isCertainBoot } from "./device-memory.ts";
 import type { Action, Gate } from "./gate.ts";
@@ -7,6 +8,7 @@ import { fragmentAfter, HeldLines } from "./held-lines.ts";
 import { Intent } from "./intent.ts";
 import { Judge, UNTOUCHED } from "./judge.ts";
 import { escaped } from "./preview.ts";
+import { Refusal } from "./refusal.ts";
 import { Rules } from "./rules.ts";
 import type { GuardSection } from "./section.ts";
 import { deviceKey, type Target } from "./targets.ts";
@@ -77,6 +79,20 @@ export class Checkpoint {
     const port = this.guardCommand(actions) ?? this.guarded;
     port?.admit(actions, Intent.current());
     this.used ||= actions.length > 0;
+  }
+
+  /** Opening a port has no dry run, so opening at a rate that starts bootloaders is refused unless resets are allowed. */
+  admitOpening(baud: number): void {
+    const { guarded } = this;
+    if (!guarded || !startsBootloader(baud)) return;
+    this.gate.admit({ type: "reset" });
+    if (guarded.guarding.rules.permits.includes("reset") || Intent.current().clearanceOn(guarded).actions.has("reset"))
+      return;
+    throw new Refusal(
+      "denied",
+      `This port is guarded, and opening it at ${baud} baud starts the bootloader of many boards.`,
+      `Open it with another baud, closing it first if it is listed. A change to ${baud} is then a dry run. For a device that speaks at ${baud}, the user can add "reset" to permit.`,
+    );
   }
 
   /** Calls `send` with what may go on the wire now, if there is any. */

@@ -68,6 +68,11 @@ export function whyForbidden(chip: ChipName, pin: number): string | undefined {
   return pins.includes(pin) ? reasons(forbidden, chip, pin)[0] : `The ${chip} has no pin ${pin}.`;
 }
 
+/** A pin that can only be an input is none the worse for being made one. */
+export function isInputOnly(chip: ChipName, pin: number): boolean {
+  return CHIPS[chip].forbidden[INPUT_ONLY]?.includes(pin) ?? false;
+}
+
 export function pinWarnings(chip: ChipName, pin: number): string[] {
   return reasons(CHIPS[chip].risky, chip, pin);
 }

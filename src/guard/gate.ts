@@ -104,6 +104,14 @@ export class Gate {
     return guards.filter((_, index) => matches[index]);
   }
 
+  /** Tells the running call if there are guards and none is for this port, which may be a slip in one. */
+  async warnIfUnguarded(target: Target): Promise<void> {
+    const { guards } = this;
+    if (guards.length === 0 || (await this.guardsOf(target)).length > 0) return;
+    const { unguardedWarning } = await import("./near-miss.ts");
+    Intent.current().warnings.add(await unguardedWarning(guards, target, this.projectDir));
+  }
+
   admitSpawn(launch: Spawning): void {
     this.admit({ type: "spawn" });
     if (this.now.spawn) checkSpawn(this.now.spawn, launch, this.projectDir);

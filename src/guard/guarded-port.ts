@@ -132,8 +132,8 @@ export class GuardedPort {
     intent.outcome = {
       sentBytes: (intent.outcome?.sentBytes ?? 0) + bytes.length,
       held: this.connection.conceal(this.held.of(intent.options.owner)).toString(),
-      warnings: new Set([...(intent.outcome?.warnings ?? []), ...judge.warnings]),
     };
+    for (const warning of judge.warnings) intent.warnings.add(warning);
   }
 
   private writesOf(actions: Action[], intent: Intent): { held: Buffer; writes: ClearedWrite[] } {

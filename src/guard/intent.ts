@@ -40,7 +40,9 @@ export class Intent {
   readonly options: IntentOptions;
   token: string | undefined;
   /** Set once the call has written on a guarded port. */
-  outcome: { sentBytes: number; held: string; warnings: Set<string> } | undefined;
+  outcome: { sentBytes: number; held: string } | undefined;
+  /** For the call's reply. */
+  readonly warnings = new Set<string>();
   private readonly clearances = new Map<object, Clearance>();
   private ended = false;
 

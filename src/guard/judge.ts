@@ -106,9 +106,14 @@ export class Judge {
         sinceLf: ending === "\r" ? run : ending ? undefined : sinceLf,
         values: ending && changed.length > 0 ? new Map([...values, ...changed]) : values,
       };
-      certain &&= allowed;
+      certain &&= allowed && !changed.some(([name]) => this.isUnchecked(name, values));
     }
     return certain;
+  }
+
+  /** `max_step` has nothing to measure a setpoint's first value from. */
+  private isUnchecked(name: string, values: DeviceState["values"]): boolean {
+    return !values.has(name) && this.rules.setpoints.some((each) => each.name === name && each.bounds.max_step);
   }
 
   /** Judged from where the setpoints were at the last LF, so that no step is counted twice. */
@@ -131,11 +136,12 @@ export class Judge {
       for (const { warnings, values } of readings.map((reading) => this.rules.check(reading, strict))) {
         for (const warning of warnings) this.warnings.add(warning);
         for (const [setpoint, value] of values) {
-          const { name, bounds } = setpoint;
-          const last = this.state.values.get(name);
-          setpoint.checkChange(value, last);
-          if (!last && bounds.max_step)
-            this.warnings.add(`No earlier value of ${name} is known, so max_step cannot be checked this once.`);
+          const { name } = setpoint;
+          setpoint.checkChange(value, this.state.values.get(name));
+          if (this.isUnchecked(name, this.state.values))
+            this.warnings.add(
+              `No earlier value of ${name} is known, so max_step cannot be checked. \`initial\` in the guard would give one.`,
+            );
           changed.set(name, { value, atMs: performance.now() });
         }
       }

@@ -1,5 +1,5 @@
 import type { RE2JS } from "re2js";
-import { checkBridgeWrites, hexByte, isBridgeRead, whitelistOf } from "./bridge.ts";
+import { checkBridgeWrites, hexByte, isBridgeRead, readListOf, whitelistOf } from "./bridge.ts";
 import { forbiddenPins } from "./chips.ts";
 import { linePattern } from "./line-pattern.ts";
 import { asciiRequest, isModbusRead } from "./modbus-frames.ts";
@@ -54,7 +54,7 @@ class RuleSet {
   allows(line: string): boolean {
     return (
       PRINTABLE.test(line) &&
-      (isBridgeRead(line) ||
+      (isBridgeRead(this.guards, line) ||
         isModbusRead(asciiRequest(line)) ||
         this.setpoints.some((setpoint) => setpoint.exactValue(line) !== undefined) ||
         this.allow.some((pattern) => pattern.test(line)))
@@ -123,10 +123,12 @@ export class Rules {
   describe(lastValue: (name: string) => number | undefined): Record<string, unknown> {
     const { guards } = this;
     const pins = guards.flatMap(({ chip, never_drive }) => [...never_drive, ...(chip ? forbiddenPins(chip) : [])]);
+    const readable = this.common((set) => readListOf(set.guards));
     const setpoints = this.setpoints.map(({ name }) => [name, { ...this.boundsOf(name), value: lastValue(name) }]);
     return {
       chip: guards.find(({ chip }) => chip)?.chip,
       never_drive: [...new Set(pins)].sort((a, b) => a - b),
+      i2c_read: readable.length > 0 ? readable.map((address) => `0x${hexByte(address)}`) : undefined,
       i2c_write: this.common((set) => whitelistOf(set.guards)).map((address) => `0x${hexByte(address)}`),
       deny: [...new Set(guards.flatMap(({ deny }) => deny))],
       allow: this.common((set) => set.guards.flatMap(({ allow }) => allow)),

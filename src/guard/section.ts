@@ -8,7 +8,15 @@ const PERMITS = ["flash", "reset", "control", "transfer"] as const;
 export const HIGHEST_PIN = 255;
 
 const printable = z.string().regex(/^[ -~]+$/, "must be one line of printable ASCII, without its ending");
-const usbId = z.int().min(0).max(0xffff);
+const usbId = z.preprocess(
+  (id) => (typeof id === "string" && /^(?:0x)?[\da-f]{1,4}$/i.test(id.trim()) ? Number.parseInt(id, 16) : id),
+  z.int().min(0).max(0xffff),
+);
+const usbIds = z.union(
+  [usbId, z.array(usbId).min(1)],
+  'must be four hex digits as list_ports shows them, such as "2341"',
+);
+const i2cAddresses = z.array(z.int().min(0).max(0x7f, "must be a 7-bit address, such as 0x76"));
 
 /** A name of any other shape would match no port, and so guard nothing. */
 const port = z
@@ -24,8 +32,6 @@ const pattern = z
   .max(LIMITS.patternLength)
   .superRefine((source, context) => {
     try {
-      // In double quotes TOML turns \b into a backspace.
-      if (source.includes("\b")) throw new Error("it holds a backspace. Write patterns in single quotes");
       linePattern(source, false);
     } catch (error) {
       context.addIssue({ code: "custom", message: `is not an RE2 regex: ${messageOf(error)}` });
@@ -51,8 +57,8 @@ const setpoint = z
 const guard = z
   .strictObject({
     port: z.preprocess((value) => (typeof value === "string" ? [value] : value), z.array(port).min(1)).optional(),
-    vid: usbId.optional(),
-    pid: usbId.optional(),
+    vid: usbIds.optional(),
+    pid: usbIds.optional(),
     serial_number: z.string().trim().min(1).optional(),
     chip: z
       .preprocess(
@@ -61,7 +67,8 @@ const guard = z
       )
       .optional(),
     never_drive: z.array(z.int().min(0).max(HIGHEST_PIN)).default([]),
-    i2c_write: z.array(z.int().min(0).max(0x7f, "must be a 7-bit address, such as 0x76")).optional(),
+    i2c_write: i2cAddresses.optional(),
+    i2c_read: i2cAddresses.optional(),
     deny: z.array(pattern).default([]),
     allow: z.array(pattern).default([]),
     permit: z.array(z.enum(PERMITS)).default([]),

@@ -91,10 +91,14 @@ async function namesPort(pattern: string, target: Target, projectDir: string): P
   return target.names.some((name) => fits(board(glob), board(name)));
 }
 
-export async function guardsPort(guard: GuardSection, target: Target, projectDir: string): Promise<boolean> {
+function hasId(wanted: GuardSection["vid"], id: number | undefined): boolean {
+  return wanted === undefined || [wanted].flat().some((each) => each === id);
+}
+
+export async function guardsPort(guard: Partial<GuardSection>, target: Target, projectDir: string): Promise<boolean> {
   const { port, vid, pid, serial_number } = guard;
   const { info } = target;
-  if ((vid !== undefined && vid !== info?.vid) || (pid !== undefined && pid !== info?.pid)) return false;
+  if (!hasId(vid, info?.vid) || !hasId(pid, info?.pid)) return false;
   if (serial_number !== undefined && !fits(serial_number, info?.serial_number ?? "")) return false;
   return !port || (await Promise.all(port.map((pattern) => namesPort(pattern, target, projectDir)))).includes(true);
 }

@@ -68,14 +68,13 @@ async function exchange(args: Destination, call: Call, line: string, reading?: R
     await port.write(Buffer.from(sent), signal);
     const waited = await wait.run(port, { from, signal, onPort: true });
     const [reply, value] = waited.groups ?? [];
-    // A write that firmware does not acknowledge was still sent.
-    const ok = reading ? Boolean(value) : !reply?.startsWith("ERR");
+    const ok = reply?.startsWith("OK") ?? false;
     const answer = reply
       ? { reply, ...(value && reading?.fields(value)) }
       : {
           stop: waited.stop,
           text: (await wait.result(port, waited)).text,
-          hint: "It was sent, but no OK or ERR line came.",
+          hint: "It was sent, but no OK or ERR line came, so whether it took effect is unknown.",
         };
     return { fields: { ok, sent, ...answer }, about: port, sighting: waited.sighting };
   });
@@ -121,8 +120,7 @@ const i2cWrite = defineTool({
 
 const gpio = defineTool({
   name: "gpio",
-  description:
-    "Read a pin (IN), or drive it (OUT), which is a dry run first. Power, flash and USB pins are never driven.",
+  description: "Read a pin (IN), or drive it (OUT), which is a dry run first. Power, flash and USB pins are refused.",
   effect: "device",
   input: {
     connection,

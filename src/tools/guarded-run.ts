@@ -43,12 +43,12 @@ export async function runGuarded(tool: Tool, args: Fields, call: Call): Promise<
     previewedCalls.set(error.ticket, summary);
     return { fields: error.fields, about: call.workspace.connections.get(error.ticket.approval.connection) };
   }
-  if (!intent.outcome) return reply;
-  const { sentBytes, held, warnings } = intent.outcome;
+  const { outcome, warnings } = intent;
+  if (!outcome && warnings.size === 0) return reply;
   const fields = {
     ...reply.fields,
-    ...("sent_bytes" in reply.fields && !args.repeat && { sent_bytes: sentBytes }),
-    ...(held && { held, hint: HELD_HINT }),
+    ...(outcome && "sent_bytes" in reply.fields && !args.repeat && { sent_bytes: outcome.sentBytes }),
+    ...(outcome?.held && { held: outcome.held, hint: HELD_HINT }),
     ...(warnings.size > 0 && { warnings: [...warnings] }),
   };
   return { ...reply, fields };

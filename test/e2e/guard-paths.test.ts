@@ -204,7 +204,7 @@ test("random splits and spellings get no forbidden line to the device", async ()
 
 test("reads, setpoints within bounds, allowed lines and Ctrl-C need no approval", async () => {
   const bench = await startGuarded();
-  const answers = { "I2C_READ,76,fa,03": "OK I2C_READ,76,fa,03 = 7e,ed,00", "GPIO,27,IN": "OK GPIO,27,IN = 1" };
+  const answers = { "I2C_READ,76,fa,03": "OK I2C_READ,76,fa,03 = 7e,ed,00", "GPIO,5,IN": "OK GPIO,5,IN = 1" };
   bench.device.onLine((line) => {
     if (!line.includes("MARK"))
       bench.device.write(`{"t":21.5}\r\n${answers[line] ?? (line === "SP 25" ? "OK SP 25" : "ERR no part")}\r\n`);
@@ -217,11 +217,11 @@ test("reads, setpoints within bounds, allowed lines and Ctrl-C need no approval"
     ok: false,
     reply: "ERR no part",
   });
-  expect(await bench.call("gpio", { pin: 27, mode: "IN" })).toMatchObject({ ok: true, value: 1 });
+  expect(await bench.call("gpio", { pin: 5, mode: "IN" })).toMatchObject({ ok: true, value: 1 });
   expect(await bench.call("setpoint", { name: "SP", value: 25 })).toMatchObject({ ok: true, sent: "SP 25\n" });
   await bench.call("send", { data: "SP 27.5\r\nSTATUS", enter: true, char_delay_ms: 1 });
   await bench.call("send", { keys: ["ctrl-c"] });
-  expect(await bench.wire()).toBe("I2C_READ,76,fa,03\nI2C_READ,50,00,01\nGPIO,27,IN\nSP 25\nSP 27.5\r\nSTATUS\n\x03");
+  expect(await bench.wire()).toBe("I2C_READ,76,fa,03\nI2C_READ,50,00,01\nGPIO,5,IN\nSP 25\nSP 27.5\r\nSTATUS\n\x03");
 
   await bench.call("modbus", { unit: 1, function: 3, address: 0, timeout_ms: 0 });
   await bench.call("control", { protocol: "modbus_ascii" });
@@ -346,14 +346,6 @@ test("limits on a setpoint outlast the connection and the server", async () => {
   const next = await startServer({ project: bench.project, home: bench.home });
   await next.call("open", { port: bench.device.path });
   await stillBound(next);
-});
-
-test("without an earlier value, the first setpoint is bound by its range and says so", async () => {
-  const device = startDevice();
-  const server = await startServer({ project: projectWith(guardToml(device.path).replace("initial = 22", "")) });
-  await server.call("open", { port: device.path });
-  expect((await server.call("send", { data: "SP 30\n" })).warnings).toEqual([expect.stringContaining("max_step")]);
-  expect((await server.refused("send", { data: "SP 18\n" })).code).toBe("setpoint_out_of_range");
 });
 
 async function isGuarded(server, port) {

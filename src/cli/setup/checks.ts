@@ -6,6 +6,7 @@ import { findProgram, isFolder } from "../../base/find-program.ts";
 import { VERSION } from "../../base/version.ts";
 import { Bench, type BenchOptions } from "../../bench/bench.ts";
 import { CONFIG_FILE, readConfig } from "../../bench/config.ts";
+import { misnamedFile } from "../../bench/config-file.ts";
 import { listPorts } from "../../devices/discovery.ts";
 import { defaultProfilesPath, readProfiles } from "../../devices/profiles/store.ts";
 import { openProject } from "../../firmware/project.ts";
@@ -14,22 +15,13 @@ import { holdersOf } from "../../transport/holders.ts";
 import { accessProblem } from "../../transport/serial/open-errors.ts";
 import { CLIENTS, type Client, SERVER_NAME } from "./clients.ts";
 import { ConfigFile, isTable, valueAt } from "./config-file.ts";
-
-export interface Finding {
-  /** Only a `problem` stops something that this project needs. */
-  level: "ok" | "note" | "problem";
-  text: string;
-  remedy?: string;
-}
+import { type Finding, note, ok, problem } from "./finding.ts";
+import { guardFindings } from "./guard-checks.ts";
 
 /** What it throws is reported as a problem. */
 export type Check = () => Finding[] | Promise<Finding[]>;
 
 const NATIVE_MODULES = ["@serialport/bindings-cpp", "koffi", "node-pty"];
-
-const ok = (text: string): Finding => ({ level: "ok", text });
-const note = (text: string, remedy?: string): Finding => ({ level: "note", text, remedy });
-const problem = (text: string, remedy?: string): Finding => ({ level: "problem", text, remedy });
 
 function configPath(project: string, { config }: BenchOptions): string {
   return config === undefined ? join(project, CONFIG_FILE) : resolve(config);
@@ -63,10 +55,16 @@ function stateFinding(stateDir: string): Finding {
 }
 
 /** Making a bench checks all that a start would, and opens nothing. */
-export function configuration(project: string, options: BenchOptions): Finding[] {
-  const { stateDir } = new Bench(options);
+export async function configuration(project: string, options: BenchOptions): Promise<Finding[]> {
+  const { stateDir, gate } = new Bench(options);
   const path = configPath(project, options);
-  return [ok(existsSync(path) ? `${path} is valid` : `No ${path}, which is optional`), stateFinding(stateDir)];
+  const unread = misnamedFile(path);
+  return [
+    ok(existsSync(path) ? `${path} is valid` : `No ${path}, which is optional`),
+    ...(unread ? [note(`${unread} is not read`, `Move what it has into ${path}.`)] : []),
+    ...(await guardFindings(gate.guards, project)),
+    stateFinding(stateDir),
+  ];
 }
 
 export function profiles({ profilesPath }: BenchOptions): Finding[] {

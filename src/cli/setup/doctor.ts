@@ -1,16 +1,8 @@
 import { reportOf } from "../../base/errors.ts";
 import type { BenchOptions } from "../../bench/bench.ts";
 import { projectFolder } from "../../bench/places.ts";
-import {
-  type Check,
-  clients,
-  configuration,
-  type Finding,
-  installation,
-  ports,
-  profiles,
-  toolchains,
-} from "./checks.ts";
+import { type Check, clients, configuration, installation, ports, profiles, toolchains } from "./checks.ts";
+import type { Finding } from "./finding.ts";
 import { indented, say } from "./say.ts";
 
 const LEVEL_WIDTH = 9;

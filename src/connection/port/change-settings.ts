@@ -1,5 +1,6 @@
 import { unsupported } from "../../base/errors.ts";
 import type { Persistence } from "../../devices/profiles/binding.ts";
+import { startsBootloader } from "../../devices/reset-sequences.ts";
 import type { LineSettings } from "../../transport/transport.ts";
 import { DEFAULT_LINE, lineOf, type PortSettings } from "../settings.ts";
 import type { PortConnection } from "./port-connection.ts";
@@ -27,7 +28,8 @@ export async function applySettings(connection: PortConnection, changes: Partial
   const settings = withChanges(connection.settings, changes);
   const [before, after] = [lineOf(connection.settings), lineOf(settings)];
   if (JSON.stringify(before) !== JSON.stringify(after)) {
-    connection.gate.admit({ type: "control" });
+    const reboot = { type: "reset", detail: `${after.baud} baud starts bootloaders` } as const;
+    connection.gate.admit({ type: "control" }, ...(startsBootloader(after.baud) ? [reboot] : []));
     await lineChanger(connection)(after);
     connection.record("settings", { ...after });
   }

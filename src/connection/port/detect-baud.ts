@@ -1,3 +1,5 @@
+import { knownBoard } from "../../devices/boards.ts";
+import { startsBootloader } from "../../devices/reset-sequences.ts";
 import { readBytes } from "../../journal/read-bytes.ts";
 import { textScore } from "../../text/wrong-baud.ts";
 import { type Condition, follow } from "../wait/follow.ts";
@@ -59,10 +61,13 @@ export async function detectBaud(
 ): Promise<Detection> {
   lineChanger(connection);
   const original = connection.settings.baud;
+  // A guarded board must not be restarted by a search, nor one whose own USB port is known to do that.
+  const mayReboot = connection.gate.rules || knownBoard(connection.address.info ?? {})?.reset === "touch_1200";
+  const rates = USUAL_RATES.filter((baud) => !(mayReboot && startsBootloader(baud)));
   let found: number | undefined;
   let heard = 0;
   try {
-    for (const [index, baud] of [...new Set([original, ...USUAL_RATES])].entries()) {
+    for (const [index, baud] of [...new Set([original, ...rates])].entries()) {
       if (index >= SILENT_RATES && heard === 0) break;
       trying(baud);
       await applySettings(connection, { baud });
