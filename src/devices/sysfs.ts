@@ -28,21 +28,49 @@ function linkName(path: string): string | undefined {
   return ifPresent(() => basename(readlinkSync(path)));
 }
 
+export type UsbDevice = Pick<PortFacts, "vid" | "pid" | "serial_number" | "manufacturer" | "product" | "location">;
+
+function usbDevice(folder: string): UsbDevice {
+  return {
+    vid: hexAttribute(folder, "idVendor"),
+    pid: hexAttribute(folder, "idProduct"),
+    serial_number: attribute(folder, "serial"),
+    manufacturer: attribute(folder, "manufacturer"),
+    product: attribute(folder, "product"),
+    location: basename(folder),
+  };
+}
+
+/** Every USB device, with the node that libusb opens and the names of its interfaces. */
+export function usbDevicesFromSysfs(): (UsbDevice & { node: string; interfaces: string[] })[] {
+  const devices = join(process.env.BENCHWIRE_SYSFS || "/sys", "bus", "usb", "devices");
+  const names = ifPresent(() => readdirSync(devices)) ?? [];
+  return names
+    .filter((name) => !name.includes(":"))
+    .map((name) => {
+      const folder = join(devices, name);
+      const numbers = ["busnum", "devnum"].map((key) => (attribute(folder, key) ?? "").padStart(3, "0"));
+      return {
+        ...usbDevice(folder),
+        node: join(process.env.BENCHWIRE_DEV || "/dev", "bus", "usb", ...numbers),
+        interfaces: names
+          .filter((other) => other.startsWith(`${name}:`))
+          .flatMap((other) => attribute(join(devices, other), "interface") ?? []),
+      };
+    });
+}
+
 /** A cdc-acm tty hangs directly on its USB interface; usb-serial puts a port device between them. */
 function usbFacts(device: string): Omit<PortFacts, "port"> | undefined {
   const usbInterface = [device, dirname(device)].find((folder) => existsSync(join(dirname(folder), "idVendor")));
   if (!usbInterface) return undefined;
-  const usb = dirname(usbInterface);
+  const { location, ...names } = usbDevice(dirname(usbInterface));
   return {
     transport: "usb",
-    vid: hexAttribute(usb, "idVendor"),
-    pid: hexAttribute(usb, "idProduct"),
-    serial_number: attribute(usb, "serial"),
-    manufacturer: attribute(usb, "manufacturer"),
-    product: attribute(usb, "product"),
+    ...names,
     interface: hexAttribute(usbInterface, "bInterfaceNumber"),
     channel: Number(attribute(device, "port_number")) || undefined,
-    location: basename(usb),
+    location,
   };
 }
 

@@ -41,6 +41,11 @@ export const RIGS = {
     files: [U_BOOT],
     apt: ["qemu-system-arm", "u-boot-qemu"],
   },
+  probe: {
+    needs: ["pty"],
+    programs: ["openocd", "qemu-system-arm", "arm-none-eabi-gcc"],
+    apt: ["openocd", "qemu-system-arm", "gcc-arm-none-eabi"],
+  },
   lrzsz: { programs: ["sx", "sb", "rx", "rb"], apt: ["lrzsz"] },
   ssh: { programs: ["ssh", "ssh-keygen"], files: ["/usr/sbin/sshd"], apt: ["openssh-client", "openssh-server"] },
   terminal: {

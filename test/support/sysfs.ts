@@ -42,15 +42,16 @@ export class FakeSysfs {
   readonly dev = join(this.root, "dev");
   readonly env = { BENCHWIRE_SYSFS: this.sys, BENCHWIRE_DEV: this.dev };
   readonly #plugged = new Map<string, { usb: string; paths: string[] }>();
+  #devices = 1;
 
   constructor() {
     mkdirSync(this.dev);
     for (const name of ["console", "ptmx", "tty", "tty1"]) this.addVirtual(name);
   }
 
-  /** Returns the port's path. */
-  plug(port: UsbPort): string {
-    const { name, location } = port;
+  /** A USB device with no serial port, such as an ST-Link/V2. Returns its folder. */
+  plugDevice(port: Omit<UsbPort, "name">): string {
+    const { location } = port;
     const bus = location.split("-")[0];
     const hubs = [...location.matchAll(/\./g)].map((dot) => location.slice(0, dot.index));
     let usb = join(this.sys, "devices/pci0000:00/0000:00:14.0");
@@ -61,8 +62,16 @@ export class FakeSysfs {
     }
     usb = join(usb, location);
     const { serial, manufacturer, product } = port;
-    this.#onBus(usb, "usb", { idVendor: hex(port.vid, 4), idProduct: hex(port.pid, 4), serial, manufacturer, product });
+    const ids = { idVendor: hex(port.vid, 4), idProduct: hex(port.pid, 4), busnum: bus, devnum: `${++this.#devices}` };
+    this.#onBus(usb, "usb", { ...ids, serial, manufacturer, product });
+    link(join(this.sys, "bus/usb/devices", location), usb);
+    return usb;
+  }
 
+  /** Returns the port's path. */
+  plug(port: UsbPort): string {
+    const { name, location, serial, manufacturer, product } = port;
+    const usb = this.plugDevice(port);
     const number = port.interface ?? 0;
     let device = join(usb, `${location}:1.${number}`);
     this.#onBus(device, "usb", { bInterfaceNumber: hex(number, 2) });

@@ -17,6 +17,8 @@ export interface ProbeFlash {
   signal: AbortSignal;
   /** Takes the server's own output, for the flash log. */
   log(line: string): void;
+  /** To be awaited once the old firmware has stopped, by a server that has RTT: flashing overwrites RAM. */
+  whileHalted(): Promise<void>;
 }
 
 /** Where the firmware's RTT control block is: at `address` exactly, or somewhere in the `searchBytes` from there. */
@@ -27,15 +29,21 @@ export interface RttPlace {
 
 export interface RttRequest {
   channel: number;
-  /** Ask again after each reset and while no block is found: a new build may have moved it. */
+  /** Best first. Cheap, and worth asking again: a new build may have moved the block. */
   places(): Promise<RttPlace[]>;
+  /** To be called if the channel stops working before it is closed. */
+  lost(message: string): void;
 }
 
 export interface RttChannel extends Pick<Transport, "write" | "close"> {
+  /** Whether the firmware's control block has been found. */
+  readonly found: boolean;
   /** Delivers all that the firmware has written so far. */
   drainInput(): Promise<void>;
   /** Called with the core halted before a boot. Nothing that is in RAM now may be delivered afterwards. */
   expectBoot(): Promise<void>;
+  /** Called once the chip runs again after `expectBoot`. */
+  resume(): void;
 }
 
 /** One owner of one probe. Failures are `BenchError`s with a cause and a hint. Callers run one flash or reset at a time. */

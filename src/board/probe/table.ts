@@ -5,7 +5,9 @@ import type { StartProbeServer } from "./server.ts";
 type Kind = ProbeServerName | "command" | "address";
 
 /** Each server loads on first use. */
-const SERVERS: Partial<Record<Kind, () => Promise<StartProbeServer>>> = {};
+const SERVERS: Partial<Record<Kind, () => Promise<StartProbeServer>>> = {
+  openocd: async () => (await import("./openocd/server.ts")).startOpenocd,
+};
 
 function kindOf({ address, server }: ProbeSettings): Kind {
   if (address) return "address";

@@ -1,0 +1,86 @@
+import type { ProbeLaunch } from "../server.ts";
+
+/** Starts a reply on stderr, where it stays in order with the log that explains it. */
+export const REPLY_MARK = "\x02";
+
+/** One Tcl word that stands for exactly `text`, also inside braces. */
+export function tclWord(text: string): string {
+  const hex = (char: string): string => `\\x${char.charCodeAt(0).toString(16).padStart(2, "0")}`;
+  return `"${text.replace(/[^ -~\u0080-\uffff]|["$[\\\]{}]/g, hex)}"`;
+}
+
+/**
+ * Runs before the project's files, which may call `init` themselves. OpenOCD 0.11 finds a command by the name that
+ * it is called by, so a command that was set aside gets its name back before it runs.
+ *
+ * The only server is Tcl on stdin: whoever can reach one of OpenOCD's TCP ports can run programs as this user.
+ */
+const PRELUDE = String.raw`
+proc benchwire_call {script} {
+  set failed [catch {uplevel #0 $script} result]
+  puts stderr "\x02$failed [string map {\n { } \r { }} $result]"
+  flush stderr
+  return ""
+}
+proc benchwire_replace {name body} { rename $name benchwire_real_$name; proc $name args $body; return }
+proc benchwire_restore {name} { rename $name {}; rename benchwire_real_$name $name }
+proc benchwire_ports {} {
+  foreach {service port} {gdb disabled telnet disabled tcl pipe} {
+    if {[catch {$service port $port}]} { [format %s_port $service] $port }
+  }
+}
+proc benchwire_serial {serial} {
+  if {![catch {adapter serial $serial}]} return
+  set driver [string map {- _} [adapter name]]
+  if {![catch {[format %s_serial $driver] $serial}]} return
+  if {[catch {[adapter name] serial $serial}]} { error "This adapter cannot be chosen by serial number" }
+}
+proc benchwire_read {address count} {
+  if {[llength [info commands read_memory]]} { return [read_memory $address 32 $count] }
+  mem2array words 32 $address $count
+  for {set i 0} {$i < $count} {incr i} { lappend values $words($i) }
+  return $values
+}
+proc benchwire_write {address width values} {
+  if {[llength [info commands write_memory]]} { return [write_memory $address $width $values] }
+  set count 0
+  foreach value $values { set items($count) $value; incr count }
+  array2mem items $width $address $count
+}
+set benchwire_halted 0
+benchwire_replace shutdown {
+  if {$::benchwire_halted} { set ::benchwire_halted 0; catch {reset run} }
+  benchwire_restore shutdown
+  shutdown {*}$args
+}
+benchwire_ports`;
+
+/** A project's openocd.cfg often ends with one of these, which exist only after `init`. */
+const DISTURBING = "reset halt soft_reset_halt";
+
+/** OpenOCD's arguments. Its own `-f` pastes the path into Tcl, so files are loaded by `script`. */
+export function openocdArguments({ settings, mayReset }: ProbeLaunch): string[] {
+  const { commands = [], config = [], args = [], serial_number } = settings;
+  const init = [
+    "benchwire_restore init",
+    "benchwire_ports",
+    serial_number && `benchwire_serial ${tclWord(serial_number)}`,
+    // Target files set their own speed, which would undo the project's.
+    ...commands.filter((command) => /^adapter[ _](?:speed|khz) \d+$/.test(command)),
+    !mayReset && "reset_config connect_deassert_srst",
+    "init",
+    !mayReset && `foreach name {${DISTURBING}} { benchwire_replace $name {} }`,
+  ];
+  const before = [
+    // A batch file cannot pass on a line break, and some installations start OpenOCD through one.
+    PRELUDE.trim().replaceAll("\n", ";"),
+    `benchwire_replace init {${init.filter(Boolean).join("; ")}; return}`,
+    // A `program` in the project's files would flash an image that nobody asked for.
+    "benchwire_replace program {}",
+    ...commands,
+    ...config.map((file) => `script ${tclWord(file)}`),
+  ];
+  const after = ["init", ...(mayReset ? [] : [`foreach name {${DISTURBING}} { benchwire_restore $name }`])];
+  const asCommands = (scripts: string[]): string[] => scripts.flatMap((script) => ["-c", script]);
+  return [...asCommands(before), ...args, ...asCommands(after)];
+}

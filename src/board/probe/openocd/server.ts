@@ -1,0 +1,131 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { BenchError, codeOf } from "../../../base/errors.ts";
+import { type Helper, startHelper } from "../../../base/helper-process.ts";
+import type { TransportSink } from "../../../transport/transport.ts";
+import { pollRtt, type TargetMemory } from "../rtt.ts";
+import type { ProbeFlash, ProbeLaunch, ProbeServer, RttChannel, RttRequest } from "../server.ts";
+import { explainOpenocd } from "./failures.ts";
+import { openocdArguments, tclWord } from "./script.ts";
+import { TclLink } from "./tcl.ts";
+
+/** For everything but writing and verifying an image. */
+const COMMAND_TIMEOUT_MS = 30_000;
+/** OpenOCD acts on SIGTERM only between commands, and writing an image is one command. */
+const ORPHAN_GRACE_MS = 60_000;
+const CLOSE_GRACE_MS = 10_000;
+
+export async function startOpenocd(launch: ProbeLaunch): Promise<ProbeServer> {
+  const { cwd, mayReset, signal } = launch;
+  const settings = { ...launch.settings, config: configOf(launch) };
+  const command = [settings.program ?? "openocd", ...openocdArguments({ ...launch, settings })];
+  const helper = await startHelper({ command, cwd, graceMs: ORPHAN_GRACE_MS, endsWithInput: true }).catch(
+    (error: unknown) => {
+      if (!(error instanceof BenchError) || codeOf(error) !== "toolchain_missing") throw error;
+      throw new BenchError(error.code, error.message, "Install OpenOCD, or give its path as `program` under [probe].");
+    },
+  );
+  const server = new Openocd(helper);
+  try {
+    await server.findChip(mayReset, signal);
+    return server;
+  } catch (error) {
+    await server.close();
+    throw error;
+  }
+}
+
+/** Like OpenOCD itself, this falls back on openocd.cfg. */
+function configOf({ settings: { config, commands, args }, cwd }: ProbeLaunch): string[] {
+  if (config?.length) return config;
+  if (!args?.includes("-f") && existsSync(join(cwd, "openocd.cfg"))) return ["openocd.cfg"];
+  if (commands || args) return [];
+  throw new BenchError(
+    "probe_config",
+    "[probe] names no OpenOCD files, and the project has no openocd.cfg.",
+    'Add them, such as config = ["interface/stlink.cfg", "target/stm32f1x.cfg"].',
+  );
+}
+
+class Openocd implements ProbeServer {
+  readonly ended: Promise<string>;
+  private readonly helper: Helper;
+  private readonly tcl: TclLink;
+  /** What OpenOCD logged as it found the probe and the chip. */
+  private startLog: string[] = [];
+
+  constructor(helper: Helper) {
+    this.helper = helper;
+    this.tcl = new TclLink(helper);
+    this.ended = this.tcl.ended.then(({ message }) => message);
+  }
+
+  /** OpenOCD starts even when the chip does not answer. A reset may still wake it. */
+  async findChip(mayReset: boolean, signal: AbortSignal): Promise<void> {
+    const script = "if {[llength [target names]]} {[target current] was_examined} else {format none}";
+    const { result, log } = await this.tcl.call(script, { signal, timeoutMs: COMMAND_TIMEOUT_MS });
+    this.startLog = log;
+    if (result === "none") {
+      throw new BenchError(
+        "probe_config",
+        "OpenOCD was not told which chip the board has.",
+        'Add its target file to `config` under [probe], such as "target/stm32f1x.cfg".',
+      );
+    }
+    if (result !== "1" && !mayReset) throw explainOpenocd([...log, "Target not examined yet"]);
+  }
+
+  async flash({ elf, signal, log, whileHalted }: ProbeFlash): Promise<void> {
+    for (const line of this.startLog) log(line);
+    this.tcl.onLine = log;
+    try {
+      const context = [...this.startLog, ...(await this.halt("init", signal))];
+      await whileHalted();
+      const written = await this.tcl.call(`flash write_image erase ${tclWord(elf)}`, { signal, context });
+      // OpenOCD skips what lies outside the flash, and reports success.
+      if (written.log.some((line) => line.includes("no flash bank found"))) throw explainOpenocd(written.log);
+      log(written.result);
+      log((await this.tcl.call(`verify_image ${tclWord(elf)}`, { signal, context })).result);
+    } finally {
+      this.tcl.onLine = undefined;
+    }
+  }
+
+  /** The second reset starts every core as at power-on, which `resume` would not. */
+  async reset(whileHalted: () => Promise<void>, signal: AbortSignal): Promise<void> {
+    try {
+      await this.halt("halt", signal);
+      await whileHalted();
+    } catch (error) {
+      await this.run().catch(() => {});
+      throw error;
+    }
+    await this.run();
+  }
+
+  async openRtt(request: RttRequest, sink: Pick<TransportSink, "data">): Promise<RttChannel> {
+    const options = { timeoutMs: COMMAND_TIMEOUT_MS };
+    const memory: TargetMemory = {
+      readWords: async (address, count) =>
+        (await this.tcl.call(`benchwire_read ${address} ${count}`, options)).result.split(" ").map(Number),
+      write: async (address, bits, values) =>
+        void (await this.tcl.call(`benchwire_write ${address} ${bits} {${values.join(" ")}}`, options)),
+    };
+    return pollRtt(memory, request, sink);
+  }
+
+  async close(): Promise<void> {
+    // Windows has no SIGTERM, and only `shutdown` restarts a core that was left halted.
+    if (process.platform === "win32") this.helper.stdin.write("shutdown\x1a");
+    await this.helper.stop(CLOSE_GRACE_MS);
+  }
+
+  private async halt(mode: "halt" | "init", signal: AbortSignal): Promise<string[]> {
+    const options = { signal, timeoutMs: COMMAND_TIMEOUT_MS, context: this.startLog };
+    return (await this.tcl.call(`set benchwire_halted 1; reset ${mode}`, options)).log;
+  }
+
+  private async run(): Promise<void> {
+    await this.tcl.call("reset run; set benchwire_halted 0", { timeoutMs: COMMAND_TIMEOUT_MS });
+  }
+}
