@@ -24,7 +24,9 @@ const misnamed = new Map<string, { changed: bigint; name: string | undefined }>(
 
 /** A file in the folder that was meant to be `path`. Backups and variants such as benchwire.ci.toml are not. */
 export function misnamedFile(path: string): string | undefined {
-  const wanted = basename(path).replace(/\.toml$/, "");
+  const wanted = "benchwire";
+  // A file that --config names may have neighbours of any name.
+  if (basename(path) !== `${wanted}.toml`) return undefined;
   const isMiss = (name: string): boolean => {
     const stem = MISNAMED.exec(name.toLowerCase())?.[1]?.replace(/[_ -]/g, "");
     if (stem === undefined || name === basename(path) || !name.slice(1).includes(".")) return false;

@@ -56,7 +56,8 @@ function stateFinding(stateDir: string): Finding {
 
 /** Making a bench checks all that a start would, and opens nothing. */
 export async function configuration(project: string, options: BenchOptions): Promise<Finding[]> {
-  const { stateDir, gate } = new Bench(options);
+  const { stateDir, gate, configError } = new Bench(options);
+  if (configError) throw configError;
   const path = configPath(project, options);
   const unread = misnamedFile(path);
   return [
