@@ -2,6 +2,7 @@ import { type ChildProcess, type ChildProcessByStdio, type SpawnOptions, spawn }
 import { once } from "node:events";
 import type { Socket } from "node:net";
 import type { Readable } from "node:stream";
+import { markDescendants } from "./descendants.ts";
 import { BenchError, invalidArgument, messageOf } from "./errors.ts";
 import { findProgram, inheritEnvironment, isFolder } from "./find-program.ts";
 import { PacedReader } from "./paced-reader.ts";
@@ -105,6 +106,7 @@ export async function spawnProgram(
     );
   }
   const batch = batchInvocation(program, args);
+  markDescendants();
   try {
     const child = spawn(batch?.program ?? program, batch ? [batch.commandLine] : args, {
       cwd,

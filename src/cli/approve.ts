@@ -57,16 +57,19 @@ export async function approve(flags: CommandFlags & { watch?: boolean }): Promis
   keyboard.on("close", leave);
   if (flags.watch) process.stdout.write("Waiting for writes to approve. Ctrl-C ends this.\n");
   let asked = false;
-  for (;;) {
-    const servers = await runningServers(flags);
-    const lists = await Promise.all(servers.map(pendingAt));
-    const index = lists.findIndex((list) => list.length > 0);
-    const [server, approval] = [servers[index], lists[index]?.[0]];
-    if (server && approval) await ask(keyboard, server, approval);
-    else if (flags.watch) await sleep(WATCH_MS);
-    else break;
-    asked = true;
+  try {
+    for (;;) {
+      const servers = await runningServers(flags);
+      const lists = await Promise.all(servers.map(pendingAt));
+      const index = lists.findIndex((list) => list.length > 0);
+      const [server, approval] = [servers[index], lists[index]?.[0]];
+      if (server && approval) await ask(keyboard, server, approval);
+      else if (flags.watch) await sleep(WATCH_MS);
+      else break;
+      asked = true;
+    }
+  } finally {
+    keyboard.off("close", leave).close();
   }
   if (!asked) process.stdout.write("Nothing is waiting for approval.\n");
-  keyboard.off("close", leave).close();
 }

@@ -5,6 +5,7 @@ import { Bench } from "../bench/bench.ts";
 import { clientOptionsOf } from "../bench/settings.ts";
 import type { Approval } from "../guard/approvals.ts";
 import { Exchange, type Running } from "../ipc/client.ts";
+import { parentPeer } from "../ipc/peer.ts";
 import type { ToolRequest } from "../ipc/protocol.ts";
 import { runTool } from "../ipc/run-tool.ts";
 import type { Target } from "../steps/replay/replay.ts";
@@ -36,7 +37,10 @@ function byItself(flags: CommandFlags): Place {
   return {
     run: (request, signal) => runTool(bench, request, { signal }),
     pending: async () => bench.approvals.pending(),
-    decide: async (id, approved) => bench.approvals.decide(id, approved, "terminal"),
+    async decide(id, approved) {
+      await parentPeer(bench.stateDir).requirePerson();
+      return bench.approvals.decide(id, approved, "terminal");
+    },
     close: () => bench.close(),
   };
 }

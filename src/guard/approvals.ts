@@ -31,10 +31,15 @@ export interface Ticket {
   readonly token: string;
   readonly approval: Approval;
   readonly preview: Preview;
-  state: "pending" | "approved" | "declined";
+  /** Some clients decline without asking anybody, so a person can still answer a ticket that a client declined. */
+  state: "pending" | "approved" | "declined" | "declined_in_client";
 }
 
-/** The oldest gives way. */
+const awaitsPerson = ({ state }: Ticket): boolean => state === "pending" || state === "declined_in_client";
+
+const DECLINED_IN_CLIENT = "This was declined in the agent's client, by you or by the client itself.";
+
+/** When there are more tickets, the oldest is removed. */
 const MAX_TICKETS = 64;
 
 /** The previews that have not been used, and the people's answers to them. No tool reaches `decide`. */
@@ -44,17 +49,27 @@ export class Approvals {
 
   /** What waits for a person, oldest first. */
   pending(): Approval[] {
-    return [...this.tickets.keys()].filter(({ state }) => state === "pending").map(({ approval }) => approval);
+    return [...this.tickets.keys()].filter(awaitsPerson).map(({ approval }) => approval);
   }
 
   /** False if `id` is not pending any more. `by` says where the person answered, for the journal. */
   decide(id: string, approved: boolean, by: string): boolean {
-    const ticket = [...this.tickets.keys()].find(({ approval, state }) => approval.id === id && state === "pending");
+    const ticket = this.awaiting(id);
     if (!ticket) return false;
     ticket.state = approved ? "approved" : "declined";
     ticket.preview.record(ticket.state, { id, by });
     this.changed();
     return true;
+  }
+
+  /** Stops the agent, and the client is not asked again. The ticket stays open for `benchwire approve`. */
+  declineInClient(id: string): void {
+    const ticket = this.awaiting(id);
+    if (ticket?.state !== "pending") return;
+    ticket.state = "declined_in_client";
+    ticket.approval.warnings = [...ticket.approval.warnings, DECLINED_IN_CLIENT];
+    ticket.preview.record("declined", { id, by: "elicitation" });
+    this.changed();
   }
 
   /** Calls `listener` whenever `pending()` may have changed. Returns the way to stop. */
@@ -99,6 +114,10 @@ export class Approvals {
   /** A closed connection's previews can never be used. */
   removeAll(scope: object): void {
     for (const ticket of this.tickets.keys()) if (ticket.preview.scope === scope) this.remove(ticket, "expired");
+  }
+
+  private awaiting(id: string): Ticket | undefined {
+    return [...this.tickets.keys()].find((ticket) => ticket.approval.id === id && awaitsPerson(ticket));
   }
 
   private changed(): void {

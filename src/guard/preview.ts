@@ -75,6 +75,12 @@ export function checkTicket(ticket: Ticket | undefined, scope: object, binding: 
     throw new BenchError("invalid_token", `This token is for something else: ${issued}.`, again);
   }
   if (state === "pending") throw new ApprovalPending(approval);
+  if (state === "declined_in_client")
+    throw new BenchError(
+      "approval_declined",
+      "This was declined in the client, so nothing was sent.",
+      "Stop and tell the user. Some clients decline without asking: if the user does want this, they can run `benchwire approve` in the project folder, and this token then works.",
+    );
   if (state === "declined")
     throw new BenchError(
       "approval_declined",

@@ -7,6 +7,7 @@ import { feed } from "./feed.ts";
 import { takeKeys } from "./keyboard.ts";
 import type { Link } from "./link.ts";
 import { opening } from "./opening.ts";
+import { linkPeer } from "./peer.ts";
 import type { AttachRequest, ToPerson } from "./protocol.ts";
 
 /** About a screen of what came before. */
@@ -43,6 +44,7 @@ class Window {
 export async function attach(bench: Bench, request: AttachRequest, link: Link): Promise<string> {
   const connection = bench.connections.get(request.connection);
   const readOnly = request.readOnly || bench.readOnly;
+  const peer = await linkPeer(bench.stateDir, link);
   const show = (event: ToPerson): void => link.send({ event });
   const window = new Window(connection);
   const { from, picture } = await opening(connection, REPLAY_BYTES);
@@ -50,7 +52,7 @@ export async function attach(bench: Bench, request: AttachRequest, link: Link): 
   show({ output: Buffer.from(picture).toString("base64") });
   if (!readOnly) {
     if (request.size) window.follow(request.size);
-    takeKeys(connection, "attach", link, (size) => window.follow(size)).catch(() => link.close());
+    takeKeys(connection, "attach", link, peer, (size) => window.follow(size)).catch(() => link.close());
   }
   const take = (start: number, end: number): Promise<void> => {
     show({ output: readBytes(connection.journal, start, end).toString("base64") });

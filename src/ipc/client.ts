@@ -54,7 +54,12 @@ export class Exchange<Type extends RequestType> {
     const answer = await this.link.next<Answer<Type>>();
     if (!answer) throw benchEnded(this.server);
     if ("error" in answer) throw new BenchError(answer.error.code, answer.error.message, answer.error.hint);
-    return answer;
+    if (!("identifyAt" in answer)) return answer;
+    // The server closes that pipe as soon as it knows.
+    connect(answer.identifyAt)
+      .on("error", () => {})
+      .resume();
+    return this.next();
   }
 
   /** The server sends events no faster than `onEvent` takes them. */

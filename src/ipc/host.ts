@@ -1,11 +1,12 @@
 import type { Bench, BenchOptions } from "../bench/bench.ts";
 import type { Session } from "../bench/session.ts";
 import type { Link } from "./link.ts";
+import type { Peer } from "./peer.ts";
 
 /** What only the shared bench does. The front ends lie above this layer, so they are passed in. */
 export interface Sharing {
   /** Resolves when the client has gone. */
-  serveMcp(session: Session, link: Link): Promise<void>;
+  serveMcp(session: Session, link: Link, peer: Peer): Promise<void>;
   stop(): void;
   /** Then a client that needs another kind of bench may end it sooner. */
   endsWhenIdle: boolean;

@@ -4,6 +4,7 @@ import { Person, type Typed } from "../connection/person.ts";
 import { LINE_ENDINGS } from "../connection/settings.ts";
 import type { TerminalSize } from "../transport/transport.ts";
 import type { Link } from "./link.ts";
+import type { Peer } from "./peer.ts";
 import type { FromPerson } from "./protocol.ts";
 import type { ToKeyboard } from "./views.ts";
 
@@ -12,6 +13,7 @@ export async function takeKeys(
   connection: Connection,
   by: string,
   link: Link,
+  peer: Peer,
   resized?: (size: TerminalSize) => void,
 ): Promise<void> {
   const person = new Person(connection, by);
@@ -33,13 +35,16 @@ export async function takeKeys(
     }
     const wasHeld = last.held;
     try {
-      if ("approved" in message) last = await person.confirm(message.approved);
-      else {
+      if ("approved" in message) {
+        if (message.approved) await peer.requirePerson();
+        last = await person.confirm(message.approved);
+      } else {
         const keys = message.typed.replace(/\r\n?/g, LINE_ENDINGS[connection.settings.eol]);
         last = await person.type(Buffer.from(keys, "latin1"));
       }
     } catch (error) {
       last = { held: "" };
+      await person.confirm(false);
       await show({ note: `Not sent: ${reportOf(error).message}` });
     }
     if (last.held !== wasHeld) await show({ held: last.held });

@@ -29,7 +29,7 @@ export async function* linesOf(stream: Readable, maxLength = Number.POSITIVE_INF
 export class Link {
   /** Aborts when the socket has closed, for whatever reason. */
   readonly closed: AbortSignal;
-  private readonly socket: Socket;
+  readonly socket: Socket;
   private readonly incoming: AsyncGenerator<string>;
   private draining: Promise<void> | undefined;
 

@@ -72,5 +72,6 @@ export type RequestOf<Type extends RequestType> = Exchanges[Type]["request"];
 export type EventOf<Type extends RequestType> = Exchanges[Type]["event"];
 export type ResultOf<Type extends RequestType> = Exchanges[Type]["result"];
 
+/** `identifyAt` is a pipe that a client on Windows must open, so that the system tells the server who it is. */
 export type Answer<Type extends RequestType> =
-  { event: EventOf<Type> } | { result: ResultOf<Type> } | { error: ErrorReport };
+  { identifyAt: string } | { event: EventOf<Type> } | { result: ResultOf<Type> } | { error: ErrorReport };

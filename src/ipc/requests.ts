@@ -7,6 +7,7 @@ import { attach } from "./attach.ts";
 import { followLog } from "./follow.ts";
 import type { Host, Sharing } from "./host.ts";
 import { Link, MAX_REQUEST_LENGTH } from "./link.ts";
+import { linkPeer } from "./peer.ts";
 import type { RequestOf, RequestType, ResultOf } from "./protocol.ts";
 import { runTool } from "./run-tool.ts";
 
@@ -45,8 +46,9 @@ const HANDLERS: { [Type in RequestType]: Handler<Type> } = {
   async mcp({ client }, host, link) {
     const sharing = sharingOf(host);
     const session = await Session.open(host.bench, { ...client, grantedTools: sharing.grantedTools });
+    const peer = await linkPeer(host.bench.stateDir, link);
     link.send({ event: "ready" });
-    await sharing.serveMcp(session, link);
+    await sharing.serveMcp(session, link, peer);
     return undefined;
   },
 
@@ -62,7 +64,11 @@ const HANDLERS: { [Type in RequestType]: Handler<Type> } = {
   overview: async (_, { bench }, link) => void (await (await import("./overview.ts")).sendOverviews(bench, link)),
   watch: async (request, { bench }, link) => void (await (await import("./watch.ts")).watch(bench, request, link)),
   pending: async (_, { bench }) => bench.approvals.pending(),
-  decide: async ({ id, approved, by = "terminal" }, { bench }) => bench.approvals.decide(id, approved, by),
+
+  async decide({ id, approved, by = "terminal" }, { bench }, link) {
+    await (await linkPeer(bench.stateDir, link)).requirePerson();
+    return bench.approvals.decide(id, approved, by);
+  },
 };
 
 async function handle(host: Host, link: Link): Promise<unknown> {

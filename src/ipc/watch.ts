@@ -4,6 +4,7 @@ import { sendOnChange } from "./changes.ts";
 import { takeKeys } from "./keyboard.ts";
 import type { Link } from "./link.ts";
 import { opening } from "./opening.ts";
+import { linkPeer } from "./peer.ts";
 import type { WatchRequest } from "./protocol.ts";
 import { Timeline } from "./timeline.ts";
 import type { Update } from "./views.ts";
@@ -30,11 +31,12 @@ function outputOf({ journal }: Connection, from: number, to: number): Pick<Updat
 }
 
 /** One connection for the web page. Where `attach` shows every byte, this stays with the present and says what it skips. */
-export function watch(bench: Bench, request: WatchRequest, link: Link): Promise<void> {
+export async function watch(bench: Bench, request: WatchRequest, link: Link): Promise<void> {
   const connection = bench.connections.get(request.connection);
   const { journal } = connection;
   const timeline = new Timeline(bench, connection);
-  if (!request.readOnly) takeKeys(connection, "web", link).catch(() => link.close());
+  const peer = await linkPeer(bench.stateDir, link);
+  if (!request.readOnly) takeKeys(connection, "web", link, peer).catch(() => link.close());
   let position: number | undefined;
 
   const send = async (again: () => void): Promise<void> => {

@@ -1,10 +1,13 @@
 import { PassThrough, Writable } from "node:stream";
 import type { Session } from "../bench/session.ts";
 import type { Link } from "../ipc/link.ts";
+import type { Peer } from "../ipc/peer.ts";
+import { peers } from "./approval.ts";
 import { serveStreams } from "./streams.ts";
 
 /** Serves a client of the shared bench until it has gone. While it reads no replies, none of its requests are read. */
-export async function serveRelayed(session: Session, link: Link): Promise<void> {
+export async function serveRelayed(session: Session, link: Link, peer: Peer): Promise<void> {
+  peers.set(session, peer);
   const input = new PassThrough();
   const output = new Writable({
     decodeStrings: false,

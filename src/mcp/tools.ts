@@ -10,8 +10,8 @@ import type { Session } from "../bench/session.ts";
 import { ApprovalPending } from "../guard/preview.ts";
 import { schemaOf } from "../tools/arguments.ts";
 import type { Request } from "../tools/call-tool.ts";
-import type { Channel, Tool } from "../tools/tool.ts";
-import { ask, canAsk, takeAnswer } from "./approval.ts";
+import type { Channel, Fields, Tool } from "../tools/tool.ts";
+import { askInRequest, askInResult, canAsk, takeAnswer } from "./approval.ts";
 import { errorResult, toolResult } from "./results.ts";
 
 function listed({ name, description, input, effect, destructive }: Tool): ListedTool {
@@ -70,12 +70,16 @@ export function serveTools(server: Server, session: Session, channel?: Channel):
       // From protocol version 2026-07-28 on, log messages belong to a request and end with it.
       channel: envelope ? undefined : channel,
     };
-    const answered = takeAnswer(session.bench.approvals, context);
-    return session.call(params.name, params.arguments, request).then(toolResult, (error: unknown) => {
+    const { approvals } = session.bench;
+    const answered = takeAnswer(approvals, context);
+    const call = (): Promise<Fields> => session.call(params.name, params.arguments, request);
+    return call().then(toolResult, async (error: unknown) => {
       if (!session.offers(params.name) && error !== session.bench.configError) throw unknownTool(session, params.name);
-      return error instanceof ApprovalPending && !answered && canAsk(server, context)
-        ? ask(error.approval)
-        : errorResult(error);
+      if (!(error instanceof ApprovalPending) || answered || !(await canAsk(server, session, context)))
+        return errorResult(error);
+      if (envelope) return askInResult(error.approval);
+      await askInRequest(approvals, error.approval, context);
+      return call().then(toolResult, errorResult);
     });
   });
 }

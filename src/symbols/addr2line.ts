@@ -1,5 +1,6 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
+import { markDescendants } from "../base/descendants.ts";
 
 export interface Place {
   function?: string;
@@ -13,6 +14,7 @@ const TIMEOUT_MS = 20_000;
 export async function addr2line(command: string[], elf: string, addresses: bigint[]): Promise<Place[][]> {
   const [program = "", ...options] = command;
   const hex = addresses.map((address) => `0x${address.toString(16)}`);
+  markDescendants();
   const run = promisify(execFile)(program, [...options, "-a", "-f", "-i", "-C", "-e", elf, ...hex], {
     timeout: TIMEOUT_MS,
     windowsHide: true,

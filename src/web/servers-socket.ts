@@ -60,7 +60,13 @@ export function serveServers(desk: Desk, changes: EventEmitter, page: PageSocket
   page.receive<Decision>(desk.watchOnly ? z.never() : DECISION, async ({ server, id, approved }) => {
     const listing = serverNamed(desk, server);
     const decision = listing && new Exchange(listing, "decide", { id, approved, by: "web" });
-    if (await decision?.result().catch(() => false)) return;
-    await page.send({ note: "That write has expired or was answered elsewhere, so your answer changed nothing." });
+    let note = "That write has expired or was answered elsewhere, so your answer changed nothing.";
+    try {
+      if (await decision?.result()) return;
+    } catch (error) {
+      const { code, message } = reportOf(error);
+      if (code !== "bench_ended") note = message;
+    }
+    await page.send({ note });
   });
 }

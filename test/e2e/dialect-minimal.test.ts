@@ -107,7 +107,7 @@ describe("minimal", () => {
       guard: "",
       capabilities: { elicitation: {} },
       beforeConnect: (client) =>
-        client.setRequestHandler("elicitation/create", () => ({ action: answers.shift(), content: {} })),
+        client.setRequestHandler("elicitation/create", () => ({ action: answers.shift(), content: { approve: true } })),
     });
     for (const result of [{ ok: false, error_kind: "approval_declined" }, { ok: true }]) {
       await call("i2c_write", WRITE);

@@ -36,7 +36,7 @@ async function startBench(editConfig = (toml) => toml) {
     beforeConnect: (client) =>
       client.setRequestHandler("elicitation/create", ({ params }) => {
         asked.push(params.message);
-        return { action: "accept", content: {} };
+        return { action: "accept", content: { approve: true } };
       }),
   });
   async function approved(tool, args) {

@@ -19,7 +19,7 @@ describe.each(PROTOCOL_VERSIONS)("protocol %s", (version) => {
       beforeConnect: (client) =>
         client.setRequestHandler("elicitation/create", ({ params }) => {
           asked.push(params.message);
-          return action === "accept" ? { action, content: {} } : { action };
+          return action === "accept" ? { action, content: { approve: true } } : { action };
         }),
     });
     const preview = await bench.call("i2c_write", WRITE);
@@ -59,7 +59,7 @@ describe.each(PROTOCOL_VERSIONS)("protocol %s", (version) => {
     const bench = await startGuarded({ version });
     const { token, approval_id } = await bench.call("i2c_write", WRITE);
     const call = { name: "i2c_write", arguments: { ...WRITE, token } };
-    const inputResponses = { approval: { action: "accept", content: {} } };
+    const inputResponses = { approval: { action: "accept", content: { approve: true } } };
     for (const forged of [
       {},
       { inputResponses },
@@ -229,7 +229,7 @@ test("a flash whose build outlasts the call is asked about before it becomes a j
     beforeConnect: (client) =>
       client.setRequestHandler("elicitation/create", ({ params }) => {
         asked.push(params.message);
-        return { action: "accept", content: {} };
+        return { action: "accept", content: { approve: true } };
       }),
   });
   const started = async (args) => ({ job: (await bench.call("flash", { wait_ms: 0, timeout_ms: 0, ...args })).job });

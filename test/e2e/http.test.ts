@@ -71,7 +71,7 @@ describe.each(PROTOCOL_VERSIONS)("over HTTP in %s", (version) => {
     const questions = [];
     client.setRequestHandler("elicitation/create", ({ params }) => {
       questions.push(params.message);
-      return params.message.includes("KEEP") ? { action: "accept", content: {} } : { action: "decline" };
+      return params.message.includes("KEEP") ? { action: "accept", content: { approve: true } } : { action: "decline" };
     });
     const { device, connection } = await openDevice({ call }, { link: join(guarded, version) });
     const sendWithToken = async (data) => {

@@ -9,6 +9,8 @@ import { LIMITS } from "../../base/limits.ts";
 import { accessToken } from "../../bench/access-token.ts";
 import { HttpAccess, urlHost } from "../../bench/http-access.ts";
 import type { Session } from "../../bench/session.ts";
+import { tcpPeer } from "../../ipc/tcp-peer.ts";
+import { peers } from "../approval.ts";
 import { type Exchange, failure } from "./exchange.ts";
 import { Outbox } from "./outbox.ts";
 import { Sessions } from "./sessions.ts";
@@ -49,6 +51,7 @@ function router(
     const named = name ? template.bench.cursors.get(name) : undefined;
     const address = incoming.socket.remoteAddress;
     const request = await toWebRequest(incoming, undefined, { signal: over, maxRequestBodySize: MAX_REQUEST_BYTES });
+    peers.set(request, tcpPeer(template.bench.stateDir, incoming.socket));
     const body: unknown = request.method === "POST" ? await request.json() : undefined;
     const exchange: Exchange = { request, body, over, named, address };
     return (await isLegacyRequest(request, body)) ? sessions.answer(exchange) : stateless.answer(exchange);

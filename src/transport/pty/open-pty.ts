@@ -1,3 +1,4 @@
+import { markDescendants } from "../../base/descendants.ts";
 import { BenchError, invalidArgument, messageOf } from "../../base/errors.ts";
 import { findProgram, inheritEnvironment, isFolder } from "../../base/find-program.ts";
 import { ProcessTree } from "../../base/process-tree.ts";
@@ -33,6 +34,7 @@ export async function openPty({ command, cwd, env, size }: PtyOptions, sink: Tra
     );
   }
 
+  markDescendants();
   const tree = new ProcessTree();
   const outer = Object.fromEntries(OUTER_TERMINAL.map((variable) => [variable, undefined]));
   const variables = inheritEnvironment(outer, { TERM: "xterm-256color", PWD: cwd }, env, tree.mark);
