@@ -1,5 +1,6 @@
 import { homedir } from "node:os";
 import * as z from "zod";
+import { maskCredentials } from "./credentials.ts";
 import { invalidArgument, reportOf } from "./errors.ts";
 
 const BLANKS = " \t\r\n";
@@ -73,7 +74,7 @@ export const commandSchema = z.preprocess(
 function needsShell(operator: string, command: string): Error {
   return invalidArgument(
     `The command has ${operator} outside quotes, but no shell is run.`,
-    `Run it in one: sh -c '${command.trim().replaceAll("'", "'\\''")}'`,
+    `Run it in one: sh -c '${maskCredentials(command).trim().replaceAll("'", "'\\''")}'`,
   );
 }
 

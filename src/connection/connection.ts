@@ -6,16 +6,16 @@ import type { Gate } from "../guard/gate.ts";
 import { gatedTransport } from "../guard/gated-transport.ts";
 import type { JournalWriter } from "../journal/records.ts";
 import type { Screen } from "../text/screen.ts";
-import type { TerminalSize, Transport } from "../transport/transport.ts";
+import type { LineSettings, TerminalSize, Transport } from "../transport/transport.ts";
 import { Prompts } from "./exec/prompts.ts";
 import { LogMirror } from "./log-mirror.ts";
 import { Monitor } from "./monitor.ts";
 import { type Notice, Notices } from "./notices.ts";
 import type { CrashSighting, Output, State } from "./output.ts";
-import { Secrets } from "./secrets.ts";
 import type { ConsoleSettings } from "./settings.ts";
 import { type Query, Terminal } from "./terminal.ts";
-import { type Authorship, Writer } from "./writer.ts";
+import { TypedSecrets } from "./typed-secrets.ts";
+import { type WriteOptions, Writer } from "./writer.ts";
 
 const DOWNLOAD_MODE =
   "The chip is in its ROM loader, waiting for a flasher, so no firmware runs. Call reset. If it stays there, its BOOT button or boot pin is held low: release it and press RESET, or cycle the power.";
@@ -28,7 +28,7 @@ export abstract class Connection implements Output {
   readonly journal: JournalWriter;
   readonly start: number;
   readonly gate: Checkpoint;
-  readonly secrets = new Secrets((bytes) => this.store(bytes));
+  readonly secrets: TypedSecrets;
   readonly writer: Writer;
   readonly terminal: Terminal;
   readonly notices = new Notices();
@@ -53,11 +53,16 @@ export abstract class Connection implements Output {
     this.journal = journal;
     this.start = journal.end;
     this.gate = new Checkpoint(gate, this);
+    this.secrets = new TypedSecrets(
+      { journal, unfinishedLine: () => this.unfinishedLine, fullScreen: () => this.terminal.fullScreen },
+      (bytes) => this.store(bytes),
+    );
     this.writer = new Writer({
       journal,
       gate: this.gate,
       secrets: this.secrets,
       transport: () => this.rawTransport(),
+      wireMs: (count) => this.wireMs(count),
       inTransfer: () => this.binaryExchange,
       record: (event, detail) => this.record(event, detail),
       wrote: (failure) => {
@@ -121,8 +126,19 @@ export abstract class Connection implements Output {
   }
 
   /** On a guarded port only whole lines go out, once the gate has passed them. */
-  write(bytes: Buffer, signal?: AbortSignal, author: Authorship = {}): Promise<void> {
-    return this.writer.write(bytes, signal, author);
+  write(bytes: Buffer, signal?: AbortSignal, options: WriteOptions = {}): Promise<void> {
+    return this.writer.write(bytes, signal, options);
+  }
+
+  /** Runs work that writes and then waits, after earlier exchanges. It fails unsent if its turn comes too late. */
+  exchange<T>(signal: AbortSignal, deadlineMs: number | undefined, work: () => Promise<T>): Promise<T> {
+    return this.writer.queue(this.exchanges, signal, deadlineMs, work);
+  }
+
+  /** How long this many bytes take on the wire. The system accepts a write long before it has gone out. */
+  wireMs(count: number): number {
+    const { baud, data_bits = 8, parity, stop_bits = 1 }: ConsoleSettings & Partial<LineSettings> = this.settings;
+    return baud ? (count * (1 + data_bits + Number(parity !== "none") + stop_bits) * 1000) / baud : 0;
   }
 
   /** The same object for as long as the transport stays open. */

@@ -1,8 +1,9 @@
 import { closeSync, constants, fstatSync, openSync, renameSync, writeSync } from "node:fs";
-import { dirname, relative } from "node:path";
+import { basename, dirname, relative } from "node:path";
 import { invalidArgument, messageOf } from "../base/errors.ts";
 import { makeFolder } from "../base/make-folder.ts";
 import { resolveInside } from "../base/project-path.ts";
+import { keepOutOfGit } from "./git-ignore.ts";
 
 /** Past this, the file becomes NAME.log.1, replacing the one before. */
 const MAX_FILE_BYTES = 256 * 1024 * 1024;
@@ -69,6 +70,11 @@ export class LogMirror {
     makeFolder(dirname(this.path));
     const fd = openSync(this.path, APPEND, 0o600);
     this.size = fstatSync(fd).size;
+    try {
+      if (basename(dirname(this.path)) === "logs") keepOutOfGit(this.path);
+    } catch (error) {
+      this.report(`Git cannot be told to ignore ${this.path} (${messageOf(error)}).`);
+    }
     return fd;
   }
 

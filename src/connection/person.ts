@@ -11,18 +11,11 @@ export interface Typed {
   approval?: Approval;
 }
 
-const ASKS_PASSWORD = /pass(?:word|phrase)[^:]{0,200}: *$/i;
-
-export function atPasswordPrompt({ unfinishedLine }: Connection): boolean {
-  return ASKS_PASSWORD.test(unfinishedLine.slice(-256));
-}
-
 /** A person's keyboard on a connection. It passes the same gate as any call. */
 export class Person {
   private readonly connection: Connection;
   private readonly by: string;
   private line: string[] = [];
-  private password: Buffer[] | undefined;
   private previewed: { bytes: Buffer; token: string; id: string } | undefined;
 
   /** `by` names the front end in the journal: "attach", "web". */
@@ -37,9 +30,7 @@ export class Person {
     if (!this.connection.gate.rules) return this.passOn(keys);
     const lines = this.edit(keys.toString());
     if (lines === "") return this.typed();
-    const bytes = Buffer.from(lines);
-    if (atPasswordPrompt(this.connection)) this.connection.secrets.add(bytes);
-    return this.send(bytes);
+    return this.send(Buffer.from(lines));
   }
 
   async confirm(approved: boolean): Promise<Typed> {
@@ -50,17 +41,10 @@ export class Person {
     return approved ? this.send(previewed.bytes, previewed.token) : this.typed();
   }
 
-  /** A password comes a key at a time, so it can only be known as a secret once it is entered. */
   private async passOn(keys: Buffer): Promise<Typed> {
     const { connection } = this;
-    if (atPasswordPrompt(this.connection)) this.password ??= [];
-    const hidden = this.password?.push(keys) !== undefined;
-    if (/[\r\n]/.test(keys.toString("latin1")) || keys.includes(0x03)) {
-      connection.prompts.typedAt = true;
-      if (this.password) connection.secrets.add(Buffer.concat(this.password));
-      this.password = undefined;
-    }
-    await connection.write(keys, undefined, { person: this.by, hidden });
+    if (/[\r\n]/.test(keys.toString("latin1")) || keys.includes(0x03)) connection.prompts.typedAt = true;
+    await connection.write(keys, undefined, { person: this.by });
     return this.typed();
   }
 
@@ -96,6 +80,6 @@ export class Person {
   }
 
   private typed(): Typed {
-    return { held: atPasswordPrompt(this.connection) ? "*".repeat(this.line.length) : this.line.join("") };
+    return { held: this.connection.secrets.atPasswordPrompt ? "*".repeat(this.line.length) : this.line.join("") };
   }
 }

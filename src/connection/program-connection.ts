@@ -1,3 +1,4 @@
+import { maskCredentials } from "../base/credentials.ts";
 import { BenchError } from "../base/errors.ts";
 import type { Gate } from "../guard/gate.ts";
 import type { JournalWriter } from "../journal/records.ts";
@@ -15,12 +16,15 @@ export interface Launch extends PtyOptions {
 export class ProgramConnection extends Connection {
   readonly kind = "program";
   settings: ConsoleSettings = { eol: "cr" };
-  private readonly launch: Launch;
+  /** The command line with its credentials masked. */
+  readonly shownCommand: string;
   private signalName: string | undefined;
 
   private constructor(journal: JournalWriter, gate: Gate, launch: Launch) {
     super(journal, gate, launch.size);
-    this.launch = launch;
+    this.shownCommand = maskCredentials(launch.commandLine);
+    this.secrets.addCredentialsOf(launch.commandLine);
+    for (const [name, value] of Object.entries(launch.env ?? {})) this.secrets.addVariable(name, value);
   }
 
   static async spawn(journal: JournalWriter, gate: Gate, launch: Launch): Promise<ProgramConnection> {
@@ -30,7 +34,7 @@ export class ProgramConnection extends Connection {
       data: (bytes) => connection.receive(bytes),
       ended: (reason) => connection.exited(reason),
     });
-    connection.record("open", { command: launch.commandLine, cwd: launch.cwd, ...launch.size });
+    connection.record("open", { command: connection.shownCommand, cwd: launch.cwd, ...launch.size });
     return connection;
   }
 
@@ -50,7 +54,7 @@ export class ProgramConnection extends Connection {
 
   async describe(): Promise<Record<string, unknown>> {
     return {
-      command: this.launch.commandLine,
+      command: this.shownCommand,
       pid: this.pid,
       ...this.terminal.size,
       exit_code: this.exitCode,

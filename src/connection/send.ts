@@ -4,11 +4,11 @@ import type { Progress } from "../base/jobs.ts";
 import { LIMITS } from "../base/limits.ts";
 import { WriteFailed } from "../transport/transport.ts";
 import type { Connection } from "./connection.ts";
-import { PortConnection } from "./port/port-connection.ts";
 
 export interface Pacing {
   char_delay_ms?: number;
   line_delay_ms?: number;
+  deadlineMs?: number;
 }
 
 const [CR, LF] = [0x0d, 0x0a];
@@ -21,13 +21,6 @@ export function checkWriteSize(length: number): void {
   );
 }
 
-/** How long this many bytes take on a port's wire. The system accepts a write long before it has gone. */
-export function wireMs(connection: Connection, count: number): number {
-  if (!(connection instanceof PortConnection)) return 0;
-  const { baud, data_bits, parity, stop_bits } = connection.settings;
-  return (count * (1 + data_bits + Number(parity !== "none") + stop_bits) * 1000) / baud;
-}
-
 /** Writes all of `bytes`, pausing between characters and after lines for a device with little room. */
 export async function writePaced(
   connection: Connection,
@@ -36,10 +29,10 @@ export async function writePaced(
   signal: AbortSignal,
   progress?: (progress: Progress) => void,
 ): Promise<void> {
-  const { char_delay_ms = 0, line_delay_ms = 0 } = pacing;
+  const { char_delay_ms = 0, line_delay_ms = 0, deadlineMs } = pacing;
   if (bytes.includes(CR) || bytes.includes(LF)) connection.prompts.typedAt = true;
-  if (!char_delay_ms && !line_delay_ms) return connection.write(bytes, signal);
-  await connection.writer.writeInPieces(bytes, signal, async (bytes, write) => {
+  if (!char_delay_ms && !line_delay_ms) return connection.write(bytes, signal, { deadlineMs });
+  await connection.writer.writeInPieces(bytes, signal, { deadlineMs }, async (bytes, write) => {
     let start = 0;
     for (let end = 1; end <= bytes.length; end++) {
       const endsLine = bytes[end - 1] === LF || (bytes[end - 1] === CR && bytes[end] !== LF);
@@ -54,7 +47,7 @@ export async function writePaced(
           : error;
       }
       progress?.({ message: `${end} of ${bytes.length} bytes sent`, fraction: end / bytes.length });
-      if (end < bytes.length) await sleep(Math.round(wireMs(connection, end - start)) + pauseMs, undefined, { signal });
+      if (end < bytes.length) await sleep(Math.round(connection.wireMs(end - start)) + pauseMs, undefined, { signal });
       start = end;
     }
   });

@@ -1,26 +1,59 @@
 import { stampNow } from "../base/clock.ts";
-import { messageOf } from "../base/errors.ts";
+import { BenchError, codeOf, messageOf } from "../base/errors.ts";
 import { Turns } from "../base/turns.ts";
 import type { Checkpoint } from "../guard/checkpoint.ts";
 import type { JournalWriter } from "../journal/records.ts";
 import { type Transport, WriteFailed } from "../transport/transport.ts";
 import { inStep, type Pace, paceWholeLines } from "./pieces.ts";
-import type { Secrets } from "./secrets.ts";
+import type { TypedSecrets } from "./typed-secrets.ts";
 
-export interface Authorship {
+/** However short a call's timeout is, a device gets this long to accept a write. */
+const MIN_WRITE_MS = 250;
+/** A write with a deadline goes out in slices of about a driver's buffer, which show whether the device is reading. */
+const SLICE_BYTES = 4096;
+const STUCK_HINT =
+  'Check flow_control and that the device is reading. control with flush "output" drops what is still queued.';
+
+/** When a call with this `timeout_ms` stops waiting to write, on the clock of `performance.now()`. */
+export function deadlineAfter(timeoutMs: number | undefined): number | undefined {
+  return timeoutMs === undefined ? undefined : performance.now() + timeoutMs;
+}
+
+/** A signal that aborts with `signal`, or after a time. Call `clear` when the wait is over. */
+function timeLimit(
+  signal: AbortSignal | undefined,
+  ms: number,
+): { signal: AbortSignal; expired(): boolean; clear(): void } {
+  const limit = new AbortController();
+  const cancel = (): void => limit.abort(signal?.reason);
+  const timer = setTimeout(() => limit.abort(), ms);
+  if (signal?.aborted) cancel();
+  signal?.addEventListener("abort", cancel);
+  return {
+    signal: limit.signal,
+    expired: () => limit.signal.aborted && !signal?.aborted,
+    clear() {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", cancel);
+    },
+  };
+}
+
+export interface WriteOptions {
   /** The front end at which a person typed this. */
   person?: string;
-  /** The journal gets only its length. */
-  hidden?: boolean;
+  /** After this time the write fails if it is still queued, or if the device is not reading. */
+  deadlineMs?: number;
 }
 
 /** What a writer needs of its connection. */
 interface Outlet {
   journal: JournalWriter;
   gate: Checkpoint;
-  secrets: Secrets;
+  secrets: TypedSecrets;
   /** Throws unless it is open. */
   transport(): Transport;
+  wireMs(count: number): number;
   inTransfer(): boolean;
   record(event: string, detail: Record<string, unknown>): void;
   /** A write has ended, with `failure` if it did not all go out. */
@@ -39,37 +72,74 @@ export class Writer {
   private readonly writes = new Turns();
   /** Two slow writes would otherwise mix their characters. */
   private readonly pacedWrites = new Turns();
+  /** How many writes the device has refused for the whole of the transport's own time limit. */
+  private stalls = 0;
 
   constructor(outlet: Outlet) {
     this.outlet = outlet;
     this.wroteAt = outlet.journal.end;
   }
 
-  write(bytes: Buffer, signal: AbortSignal | undefined, { person, hidden }: Authorship): Promise<void> {
-    return this.throughGate(bytes, signal, (passed) => {
-      const masked = this.outlet.secrets.send(passed);
-      return this.put(passed, hidden ? Buffer.alloc(passed.length, "*") : masked, signal, person);
-    });
+  write(bytes: Buffer, signal: AbortSignal | undefined, options: WriteOptions): Promise<void> {
+    const { secrets, inTransfer } = this.outlet;
+    if (!inTransfer()) secrets.inspect(bytes);
+    return this.throughGate(bytes, signal, options, (passed) =>
+      this.put(passed, secrets.send(passed), signal, options),
+    );
   }
 
   /** A slow write. Ctrl-C can cut in, except on a guarded port, where that would make a line that nobody has judged. */
-  writeInPieces(bytes: Buffer, signal: AbortSignal, pace: Pace): Promise<void> {
+  writeInPieces(bytes: Buffer, signal: AbortSignal, options: WriteOptions, pace: Pace): Promise<void> {
     const { gate, secrets } = this.outlet;
+    secrets.inspect(bytes);
     if (gate.rules) {
-      return this.throughGate(bytes, signal, (passed) => {
-        const write = inStep(secrets.send(passed), (piece, recorded) => this.put(piece, recorded));
+      return this.throughGate(bytes, signal, options, (passed) => {
+        const write = inStep(secrets.send(passed), (piece, recorded) => this.put(piece, recorded, undefined, options));
         return paceWholeLines(passed, signal, pace, write);
       });
     }
-    return this.pacedWrites.take(signal, () => {
+    return this.queue(this.pacedWrites, signal, options.deadlineMs, () => {
       const write = inStep(secrets.send(bytes), (piece, recorded) =>
         // The port may have come back as a guarded one, whose gate passes more than the last piece.
-        this.throughGate(piece, signal, (passed) =>
-          this.put(passed, passed === piece ? recorded : secrets.send(passed), signal),
+        this.throughGate(piece, signal, options, (passed) =>
+          this.put(passed, passed === piece ? recorded : secrets.send(passed), signal, options),
         ),
       );
       return pace(bytes, write);
     });
+  }
+
+  /** Runs work that writes, in its turn. It leaves the queue at its deadline, or when a write ahead of it stalls. */
+  async queue<T>(
+    turns: Turns,
+    signal: AbortSignal | undefined,
+    deadlineMs: number | undefined,
+    work: () => Promise<T>,
+  ): Promise<T> {
+    if (turns.idle) return turns.take(signal, work);
+    const { stalls } = this;
+    const limit =
+      deadlineMs === undefined ? undefined : timeLimit(signal, Math.max(MIN_WRITE_MS, deadlineMs - performance.now()));
+    try {
+      return await turns.take(limit?.signal ?? signal, () => {
+        limit?.clear();
+        if (this.stalls === stalls) return work();
+        throw new BenchError(
+          "write_timeout",
+          "This was not sent: the device did not take the write before it.",
+          STUCK_HINT,
+        );
+      });
+    } catch (error) {
+      if (!limit?.expired()) throw error;
+      throw new BenchError(
+        "write_timeout",
+        "This was not sent: an earlier call still had the connection when timeout_ms ran out.",
+        'Call again when it has ended, or with a longer timeout_ms. send with keys "ctrl-c" stops a running command.',
+      );
+    } finally {
+      limit?.clear();
+    }
   }
 
   /** For the keep-alive line, which the gate has checked at the start. It is not recorded, and never splits a line. */
@@ -78,34 +148,40 @@ export class Writer {
     return this.writes.take(undefined, async () => {
       if (inTransfer() || gate.midLine) return;
       gate.admitKeepAlive(bytes);
-      await transport().write(bytes);
+      await this.transmit(transport(), bytes, undefined, undefined);
     });
   }
 
   private throughGate(
     bytes: Buffer,
     signal: AbortSignal | undefined,
+    { deadlineMs }: WriteOptions,
     send: (passed: Buffer) => Promise<void>,
   ): Promise<void> {
     const { gate, inTransfer, transport } = this.outlet;
-    return this.writes.take(signal, async () => {
+    return this.queue(this.writes, signal, deadlineMs, async () => {
       // A port that takes nothing must not use up a token.
       transport();
       await gate.write(bytes, inTransfer(), send);
     });
   }
 
-  private async put(bytes: Buffer, recorded: Buffer, signal?: AbortSignal, person?: string): Promise<void> {
-    const { journal, record, wrote } = this.outlet;
+  private async put(
+    bytes: Buffer,
+    recorded: Buffer,
+    signal: AbortSignal | undefined,
+    { person, deadlineMs }: WriteOptions,
+  ): Promise<void> {
+    const { journal, secrets, inTransfer, record, wrote } = this.outlet;
     const transport = this.outlet.transport();
     if (person !== this.person) record("writer", { by: person ?? "agent" });
     this.person = person;
     // Recorded first, so that the journal has it before the reply.
-    journal.appendSent(recorded, stampNow());
+    journal.appendSent(inTransfer() ? recorded : secrets.typed(bytes, recorded), stampNow());
     this.wroteAt = journal.end;
     let failure: string | undefined;
     try {
-      await transport.write(bytes, signal);
+      await this.transmit(transport, bytes, signal, deadlineMs);
       this.sentBytes += bytes.length;
     } catch (error) {
       const written = error instanceof WriteFailed ? error.written : 0;
@@ -116,6 +192,47 @@ export class Writer {
     } finally {
       this.lastWriteMs = performance.now();
       wrote(failure);
+    }
+  }
+
+  private async transmit(
+    transport: Transport,
+    bytes: Buffer,
+    signal: AbortSignal | undefined,
+    deadlineMs: number | undefined,
+  ): Promise<void> {
+    try {
+      await (deadlineMs === undefined
+        ? transport.write(bytes, signal)
+        : this.transmitBy(transport, bytes, signal, deadlineMs));
+    } catch (error) {
+      if (codeOf(error) === "write_timeout" && performance.now() < (deadlineMs ?? Number.POSITIVE_INFINITY))
+        this.stalls++;
+      throw error;
+    }
+  }
+
+  /** A device that keeps up with its baud rate gets the whole write, also past the deadline: half of it could do harm. */
+  private async transmitBy(
+    transport: Transport,
+    bytes: Buffer,
+    signal: AbortSignal | undefined,
+    deadlineMs: number,
+  ): Promise<void> {
+    for (let at = 0; at < bytes.length; at += SLICE_BYTES) {
+      const drainMs = this.outlet.wireMs(Math.min(at, 2 * SLICE_BYTES));
+      const limit = timeLimit(signal, Math.max(MIN_WRITE_MS + drainMs, deadlineMs - performance.now()));
+      try {
+        await transport.write(bytes.subarray(at, at + SLICE_BYTES), limit.signal);
+      } catch (error) {
+        if (!(error instanceof WriteFailed)) throw error;
+        const written = at + error.written;
+        if (!limit.expired()) throw new WriteFailed(error.code, written, bytes.length);
+        const message = `${written} of ${bytes.length} bytes were sent: the other end took no more within timeout_ms.`;
+        throw Object.assign(new WriteFailed("write_timeout", written, bytes.length), { message });
+      } finally {
+        limit.clear();
+      }
     }
   }
 }

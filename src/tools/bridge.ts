@@ -3,6 +3,7 @@ import { nearestName } from "../base/nearest.ts";
 import type { Connection } from "../connection/connection.ts";
 import { LINE_ENDINGS } from "../connection/settings.ts";
 import { Wait } from "../connection/wait/wait.ts";
+import { deadlineAfter } from "../connection/writer.ts";
 import { BRIDGE } from "../guard/bridge.ts";
 import type { Rules } from "../guard/rules.ts";
 import { HIGHEST_PIN } from "../guard/section.ts";
@@ -63,9 +64,10 @@ async function exchange(args: Destination, call: Call, line: string, reading?: R
     timeout_ms: args.timeout_ms ?? REPLY_MS,
     max_bytes: SHOWN_BYTES,
   });
-  return port.exchanges.take(signal, async () => {
+  const deadlineMs = deadlineAfter(args.timeout_ms);
+  return port.exchange(signal, deadlineMs, async () => {
     const from = port.journal.end;
-    await port.write(Buffer.from(sent), signal);
+    await port.write(Buffer.from(sent), signal, { deadlineMs });
     const waited = await wait.run(port, { from, signal, onPort: true });
     const [reply, value] = waited.groups ?? [];
     const ok = reply?.startsWith("OK") ?? false;

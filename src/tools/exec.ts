@@ -1,5 +1,6 @@
 import { invalidArgument } from "../base/errors.ts";
 import { Exec } from "../connection/exec/exec.ts";
+import { deadlineAfter } from "../connection/writer.ts";
 import { flag, text, verbatim } from "./arguments.ts";
 import { connection, secret, WRITING_WAIT } from "./shared-arguments.ts";
 import { defineTool } from "./tool.ts";
@@ -35,8 +36,9 @@ export const execTool = defineTool({
     }
     if (args.secret) target.secrets.add(Buffer.from(args.command ?? ""));
     const wait = await consoleWait(workspace, target, args);
-    const exec = await Exec.prepare(target, args, wait, signal);
-    return target.exchanges.take(signal, async () => {
+    const writeDeadlineMs = deadlineAfter(args.timeout_ms);
+    const exec = await Exec.prepare(target, { ...args, writeDeadlineMs }, wait, signal);
+    return target.exchange(signal, writeDeadlineMs, async () => {
       const { waited, fields, next } = await exec.run(caller.cursor(target));
       const reply = await waitedReply(target, wait, waited, caller, args.command !== undefined);
       if (next === undefined || !reply.read) return withFields(fields, reply);

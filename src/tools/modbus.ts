@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Connection } from "../connection/connection.ts";
 import { PortConnection } from "../connection/port/port-connection.ts";
-import { wireMs } from "../connection/send.ts";
 import { Wait } from "../connection/wait/wait.ts";
+import { deadlineAfter } from "../connection/writer.ts";
 import { readBytes } from "../journal/read-bytes.ts";
 import { MODBUS_TYPES, WORD_ORDERS } from "../protocol/modbus/registers.ts";
 import { modbusRequest } from "../protocol/modbus/request.ts";
@@ -78,14 +78,15 @@ export const modbusTool = defineTool({
       own?.type.startsWith("modbus") ? { framing } : { protocol: "modbus_rtu" },
     );
     const bytes = protocol?.encode(payload) ?? payload;
-    const timeout_ms = args.timeout_ms ?? DEFAULT_TIMEOUT_MS + wireMs(target, bytes.length + MAX_REPLY_BYTES);
+    const timeout_ms = args.timeout_ms ?? DEFAULT_TIMEOUT_MS + target.wireMs(bytes.length + MAX_REPLY_BYTES);
     const wait = await Wait.prepare({ timeout_ms }, protocol);
-    return target.exchanges.take(signal, async () => {
+    const deadlineMs = deadlineAfter(args.timeout_ms);
+    return target.exchange(signal, deadlineMs, async () => {
       await leaveGap(target, signal);
       const from = target.journal.end;
-      await target.write(bytes, signal);
+      await target.write(bytes, signal, { deadlineMs });
       if (broadcast) {
-        await sleep(wireMs(target, bytes.length) + TURNAROUND_MS, undefined, { signal });
+        await sleep(target.wireMs(bytes.length) + TURNAROUND_MS, undefined, { signal });
         return { fields: { ok: true, broadcast }, about: target };
       }
       const waited = await wait.run(target, { from, signal, onPort: false, request: payload, isReply });

@@ -4,6 +4,7 @@ import { checkWriteSize, writePaced } from "../connection/send.ts";
 import { LINE_ENDINGS } from "../connection/settings.ts";
 import { Wait } from "../connection/wait/wait.ts";
 import { waitOn } from "../connection/wait/wait-on.ts";
+import { deadlineAfter } from "../connection/writer.ts";
 import { decodePayload, PAYLOAD_ENCODINGS } from "../protocol/payload.ts";
 import type { Protocol } from "../protocol/protocol.ts";
 import { keyText } from "../text/keys.ts";
@@ -67,6 +68,7 @@ export const sendTool = defineTool({
       );
     }
     if (args.secret && data) target.secrets.add(data);
+    if (args.secret) target.secrets.add(keyBytes(target, args.keys?.filter((key) => [...key].length === 1) ?? []));
     const { bytes, request } = compose(target, protocol, { ...args, data });
     checkWriteSize(bytes.length);
     // Framing can spell a secret differently, as in hex or with escapes.
@@ -74,15 +76,17 @@ export const sendTool = defineTool({
     if (bytes.length === 0 && !args.repeat)
       throw invalidArgument("There is nothing to send.", "Give data, enter, keys or repeat. To only wait, use read.");
     const wait = await Wait.prepare(args, protocol);
+    const deadlineMs = deadlineAfter(args.timeout_ms);
     const write = async (): Promise<void> => {
+      if (request) target.secrets.inspect(bytes);
       // A frame is no unfinished line, for a guard to hold back.
       if (request) target.gate.admit({ type: "write", bytes, whole: true });
-      if (bytes.length > 0) await writePaced(target, bytes, args, signal, progress);
+      if (bytes.length > 0) await writePaced(target, bytes, { ...args, deadlineMs }, signal, progress);
     };
     const sent = { sent_bytes: bytes.length };
 
     if (wait.conditional || (request && protocol?.awaitsReply)) {
-      return target.exchanges.take(signal, async () => {
+      return target.exchange(signal, deadlineMs, async () => {
         const from = target.journal.end;
         await write();
         const waited = await waitOn(target, wait, { from, signal, request });

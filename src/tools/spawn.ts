@@ -1,4 +1,6 @@
 import { basename, resolve } from "node:path";
+import { maskCredentials } from "../base/credentials.ts";
+import { invalidArgument } from "../base/errors.ts";
 import { splitCommand } from "../base/shell-words.ts";
 import { checkName, numbered, usableStem } from "../connection/connections.ts";
 import { ProgramConnection } from "../connection/program-connection.ts";
@@ -7,6 +9,16 @@ import { terminalSide } from "./shared-arguments.ts";
 import { defineTool } from "./tool.ts";
 
 const MAX_COMMAND_LENGTH = 128 * 1024;
+
+/** As in a shell, `NAME=value` before the program sets a variable. */
+function splitVariables(words: string[]): { command: string[]; variables: Record<string, string> } {
+  const assignments = words.map((word) => /^([A-Za-z_]\w*)=(.*)$/s.exec(word));
+  const first = assignments.indexOf(null);
+  if (first < 0)
+    throw invalidArgument("The command sets variables but names no program.", "Add the program after them.");
+  const variables = Object.fromEntries(assignments.slice(0, first).map((match) => [match?.[1], match?.[2]]));
+  return { command: words.slice(first), variables };
+}
 
 export const spawnTool = defineTool({
   name: "spawn",
@@ -23,14 +35,23 @@ export const spawnTool = defineTool({
   },
   async run({ command: commandLine, name, cwd = ".", env = {}, rows, cols }, { workspace }) {
     const { connections, gate, projectDir } = workspace;
-    const command = splitCommand(commandLine);
-    const launch = { command, commandLine, cwd: resolve(projectDir, cwd), env, size: { rows, cols } };
+    const { command, variables } = splitVariables(splitCommand(commandLine));
+    const launch = {
+      command,
+      commandLine,
+      cwd: resolve(projectDir, cwd),
+      env: { ...env, ...variables },
+      size: { rows, cols },
+    };
     gate.admitSpawn(launch);
     if (name !== undefined) {
       checkName(name);
       await connections.releaseName(name);
     }
-    const names = name === undefined ? numbered(usableStem(basename(command[0] ?? "", ".exe"), "program")) : [name];
+    const names =
+      name === undefined
+        ? numbered(usableStem(basename(maskCredentials(command[0] ?? ""), ".exe"), "program"))
+        : [name];
     const connection = await connections.add(names, (journal) => ProgramConnection.spawn(journal, gate, launch));
     return { fields: { state: connection.state, pid: connection.pid }, about: connection };
   },

@@ -4,6 +4,7 @@ import { PortConnection } from "../connection/port/port-connection.ts";
 import { LINE_ENDINGS } from "../connection/settings.ts";
 import type { Hit } from "../connection/wait/follow.ts";
 import { Wait, type WaitResult } from "../connection/wait/wait.ts";
+import { deadlineAfter } from "../connection/writer.ts";
 import { choice, required, text, withDefault } from "./arguments.ts";
 import { connection, milliseconds, waitMs } from "./shared-arguments.ts";
 import { defineTool } from "./tool.ts";
@@ -64,8 +65,10 @@ export const transferTool = defineTool({
         message: total ? `${done} of ${total} bytes` : `${done} bytes`,
         fraction: total ? done / total : undefined,
       });
-    return target.exchanges.take(signal, async () => {
+    const deadlineMs = deadlineAfter(timeout_ms);
+    return target.exchange(signal, deadlineMs, async () => {
       const typed = command === undefined ? undefined : Buffer.from(command + LINE_ENDINGS[target.settings.eol]);
+      if (typed) target.secrets.inspect(typed);
       const source = await admitTransfer(target, file, typed);
       const beganMs = performance.now();
       // What started the other end may have been read already, and its request to start with it.
@@ -74,7 +77,7 @@ export const transferTool = defineTool({
       const channel = new JournalChannel(target, from);
       if (typed) {
         target.prompts.learn(target.unfinishedLine);
-        await target.write(typed, signal);
+        await target.write(typed, signal, { deadlineMs });
       }
       const options = { ...file, source, method, startTimeoutMs: timeout_ms, signal, progress: report };
       const result = await transferFile(channel, options).finally(() => channel.close());

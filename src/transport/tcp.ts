@@ -1,5 +1,6 @@
 import type { Socket } from "node:net";
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { maskCredentials } from "../base/credentials.ts";
 import { BenchError, codeOf, invalidArgument } from "../base/errors.ts";
 import { PacedReader } from "../base/paced-reader.ts";
 import { LingeringSocket } from "./lingering-socket.ts";
@@ -22,7 +23,7 @@ interface Address {
 export function parseAddress(url: string, scheme: string, options: string[] = []): Address {
   const refuse = (why: string): BenchError =>
     invalidArgument(
-      `${url} ${why}.`,
+      `${maskCredentials(url)} ${why}.`,
       `Write ${scheme}://HOST:PORT, with an IPv6 address in brackets: ${scheme}://[::1]:4000.`,
     );
   if (!URL.canParse(url)) throw refuse("is not a host and a port from 1 to 65535");
@@ -42,7 +43,7 @@ function unreachable(url: string, code: string | undefined): BenchError {
     ENOTFOUND: ["names a host that is not known", "Check the host's name."],
     ETIMEDOUT: [`did not answer in ${CONNECT_TIMEOUT_MS / 1000} s`, "Check that the host is up, and any firewall."],
   }[code ?? ""] ?? [`cannot be reached (${code})`, "Check the address and the network."];
-  return new BenchError("port_not_found", `${url} ${why}.`, String(hint));
+  return new BenchError("port_not_found", `${maskCredentials(url)} ${why}.`, String(hint));
 }
 
 /** The socket is not yet flowing: hand it to a `SocketStream` at once. */

@@ -90,6 +90,33 @@ describe.skipIf(!requireRig("avr-gcc") || !requireRig("python3"))("steps recorde
   });
 });
 
+test("exported steps keep values, except those that were seen to differ, and a miss shows both lines", async () => {
+  const padding = "line\r\nof\r\nsome\r\nother\r\nkind\r\n";
+  const answers = { test: `${padding}errors=0\r\n> `, vbat: "vbat 3300 mV\r\nOK\r\n> " };
+  const [desk, device] = [startDesk(), answering(answers)];
+  const { call, save, client } = await agentAt(desk);
+  await call("open", { port: device.path, prompt: "^> " });
+  await call("send", { data: "vbat\r", until: "OK\n> " });
+  await call("exec", { command: "test" });
+  for (const temperature of ["21.5", "21.7"]) {
+    answers.temp = `temp ${temperature} C, 2 sensors\r\n> `;
+    await call("exec", { command: "temp" });
+  }
+  await save();
+  await client.close();
+  answers.temp = "temp -4.0 C, 2 sensors\r\n> ";
+  expect(await desk.run("run", "t.toml")).toMatchObject({ code: 0 });
+  for (const [command, good, bad] of [
+    ["temp", "2 sensors", "1 sensors"],
+    ["test", "errors=0", "errors=17"],
+    ["vbat", "vbat 3300 mV", "vbat 0 mV"],
+  ]) {
+    answers[command] = answers[command].replace(good, bad);
+    const { code, stdout } = await desk.run("run", "t.toml");
+    expect([code, stdout]).toEqual([1, expect.stringMatching(`Expected the line ".*${good}", but got ".*${bad}"`)]);
+  }
+});
+
 describe.skipIf(!requireRig("terminal"))("steps recorded on a program", () => {
   test("keep exit codes and resumed waits, hold no secret, and are there after an exit and a restart", async () => {
     const desk = startDesk();

@@ -48,6 +48,11 @@ export const RIGS = {
   },
   lrzsz: { programs: ["sx", "sb", "rx", "rb"], apt: ["lrzsz"] },
   ssh: { programs: ["ssh", "ssh-keygen"], files: ["/usr/sbin/sshd"], apt: ["openssh-client", "openssh-server"] },
+  passwords: {
+    needs: ["ssh", "terminal"],
+    programs: ["sshpass", "gpg", "pinentry-curses", "openssl"],
+    apt: ["sshpass", "gpg", "gpg-agent", "pinentry-curses", "openssl"],
+  },
   terminal: {
     needs: ["python3"],
     programs: ["bash", "gdb", "less", "top", "vi"],

@@ -17,6 +17,8 @@ export interface ExecRequest {
   exit_code?: boolean;
   exit_code_command?: string;
   interrupt?: boolean;
+  /** After this time a line fails if the device does not take it. */
+  writeDeadlineMs?: number;
 }
 
 export interface Executed {
@@ -112,6 +114,7 @@ export class Exec {
     checkGuardedSize(Buffer.byteLength(command ?? ""));
     const typed = [...(command === undefined ? [] : linesOf(command).lines), ...(probe === undefined ? [] : [probe])];
     if (command !== undefined) connection.openTransport();
+    connection.secrets.inspect(Buffer.from(typed.join("\n")));
     connection.gate.admit(...typed.map((line) => ({ type: "write" as const, bytes: this.entered(line) })));
   }
 
@@ -182,12 +185,14 @@ export class Exec {
 
   private async write(command: string): Promise<{ from: number; typed: PromptWatch["typed"] }> {
     const { connection } = this;
+    connection.secrets.inspect(Buffer.from(command));
     const echo = connection.conceal(Buffer.from(command)).toString();
     const start = { from: connection.journal.end, typed: { command: echo, prompt: connection.unfinishedLine } };
     connection.prompts.typedAt = true;
     // A typed tab would ask a line editor for a completion. A guard must see the line as it was previewed.
     const pasted = command.includes("\t") && connection.terminal.bracketedPaste && !connection.gate.rules;
-    await connection.write(this.entered(pasted ? `\x1b[200~${command}\x1b[201~` : command), this.signal);
+    const bytes = this.entered(pasted ? `\x1b[200~${command}\x1b[201~` : command);
+    await connection.write(bytes, this.signal, { deadlineMs: this.request.writeDeadlineMs });
     return start;
   }
 
@@ -237,7 +242,7 @@ export class Exec {
 
   private async interrupt(waited: Waited, fields: Executed["fields"]): Promise<Executed> {
     const from = this.connection.journal.end;
-    await this.connection.write(CTRL_C, this.signal);
+    await this.connection.write(CTRL_C, this.signal, { deadlineMs: this.request.writeDeadlineMs });
     const { stop, next, prompt } = await this.returnOfPrompt(from, undefined, RECOVERY_MS);
     return {
       waited: { ...waited, next, prompt },

@@ -1,10 +1,11 @@
 import { LIMITS } from "../../base/limits.ts";
+import { writePaced } from "../../connection/send.ts";
 import { Intent } from "../../guard/intent.ts";
 import { flag, integer, text, verbatim, withDefault } from "../../tools/arguments.ts";
 import { dialectTool, type MakeDialect } from "../dialect.ts";
 import { bare } from "../python-server.ts";
 import { execExpect, expect } from "./expect.ts";
-import { aliased, entered, missing, typeInto, unescaped } from "./input.ts";
+import { aliased, entered, missing, unescaped } from "./input.ts";
 import {
   attachment,
   closeSession,
@@ -39,7 +40,7 @@ const send = dialectTool({
     const bytes = send_enter ? entered(given) : unescaped(given);
     return orError(errorText, async () => {
       const { id, connection } = await sessionOrShell(session_id, call);
-      if (bytes.length > 0) await typeInto(connection, bytes, call.signal);
+      if (bytes.length > 0) await writePaced(connection, bytes, {}, call.signal);
       return bare(`Sent ${Intent.current().outcome?.sentBytes ?? bytes.length} bytes to session '${id}'.`);
     });
   },

@@ -1,13 +1,14 @@
 import { codeOf } from "../../base/errors.ts";
 import type { Connection } from "../../connection/connection.ts";
 import type { Typed } from "../../connection/exec/echo.ts";
+import { writePaced } from "../../connection/send.ts";
 import { type Condition, type Following, follow, type Outcome } from "../../connection/wait/follow.ts";
 import { ListedCondition } from "../../connection/wait/listed-patterns.ts";
 import { whileTyping } from "../../connection/wait/wait-on.ts";
+import { deadlineAfter } from "../../connection/writer.ts";
 import { Intent } from "../../guard/intent.ts";
 import type { ListedPattern } from "../../text/listed-matcher.ts";
 import type { Call } from "../../tools/tool.ts";
-import { hideFromGuard, typeInto } from "./input.ts";
 import type { Session } from "./sessions.ts";
 import { shownBetween, textBetween } from "./views.ts";
 
@@ -64,9 +65,9 @@ async function letStart(
 }
 
 /** A session that has ended takes nothing, which the wait reports. */
-async function type(connection: Connection, bytes: Buffer, signal: AbortSignal): Promise<boolean> {
+async function type(connection: Connection, bytes: Buffer, signal: AbortSignal, timeoutMs: number): Promise<boolean> {
   try {
-    await typeInto(connection, bytes, signal);
+    await writePaced(connection, bytes, { deadlineMs: deadlineAfter(timeoutMs) }, signal);
     return true;
   } catch (error) {
     if (codeOf(error) === "exited" || codeOf(error) === "disconnected") return false;
@@ -96,7 +97,7 @@ async function probeExitCode(
   const { signal } = call;
   const from = connection.journal.end;
   const condition = new ListedCondition(connection, patterns, from, typedAt(connection, probe));
-  if (!(await type(connection, probe, signal))) return null;
+  if (!(await type(connection, probe, signal, PROBE_MS))) return null;
   const { stop, next } = await waitFor(connection, condition, { from, timeoutMs: PROBE_MS, signal });
   if (stop !== "match") return null;
   consume(connection, next, call);
@@ -114,7 +115,7 @@ async function run(session: Session, expectation: Expectation, call: Call): Prom
   if (command) await letStart(connection, expectation, signal);
   const wroteAt = connection.journal.end;
   const typed = command && typedAt(connection, command);
-  const written = command !== undefined && (await type(connection, command, signal));
+  const written = command !== undefined && (await type(connection, command, signal, timeoutMs));
   if (written) consume(connection, wroteAt, call);
   const from = command ? wroteAt : caller.cursor(connection);
   const condition = new ListedCondition(connection, patterns, from, typed);
@@ -122,7 +123,8 @@ async function run(session: Session, expectation: Expectation, call: Call): Prom
 
   const first = await (poll ? whileTyping(connection, poll, signal, wait) : wait(signal));
   const ended = first.stop === "match" || first.stop === "timeout" ? first.stop : "exit";
-  const interrupted = ended === "timeout" && interrupt !== undefined && (await type(connection, interrupt, signal));
+  const interrupted =
+    ended === "timeout" && interrupt !== undefined && (await type(connection, interrupt, signal, RECOVERY_MS));
   const { stop, next, matched, groups } = interrupted
     ? await waitFor(connection, condition, { from: first.next, timeoutMs: RECOVERY_MS, signal })
     : first;
@@ -140,13 +142,13 @@ async function run(session: Session, expectation: Expectation, call: Call): Prom
 
 /** The gate sees all that may be typed before anything is. Only a call that types takes a turn. */
 export function exchange(session: Session, expectation: Expectation, call: Call): Promise<Seen> {
-  const { gate, exchanges } = session.connection;
+  const { gate } = session.connection;
   const { command, poll, interrupt, probe } = expectation;
   const writes = [command, probe, interrupt].filter((bytes) => bytes !== undefined);
   if (writes.length === 0 && !poll) return run(session, expectation, call);
-  return exchanges.take(call.signal, () => {
+  return session.connection.exchange(call.signal, deadlineAfter(expectation.timeoutMs), () => {
     Intent.current().options.repeat = poll?.bytes;
-    if (command) hideFromGuard(session.connection, command);
+    if (command) session.connection.secrets.inspect(command);
     gate.admit(...writes.map((bytes) => ({ type: "write" as const, bytes, whole: true })));
     return run(session, expectation, call);
   });

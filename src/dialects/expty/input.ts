@@ -1,8 +1,6 @@
 import { invalidArgument, limitExceeded } from "../../base/errors.ts";
 import { LIMITS } from "../../base/limits.ts";
-import type { Connection } from "../../connection/connection.ts";
-import { atPasswordPrompt } from "../../connection/person.ts";
-import { checkWriteSize, writePaced } from "../../connection/send.ts";
+import { checkWriteSize } from "../../connection/send.ts";
 import { type Argument, decimal, withDefault } from "../../tools/arguments.ts";
 
 const ESCAPED: Record<string, string> = { n: "\n", r: "\r", t: "\t", 0: "\0", "\\": "\\" };
@@ -21,18 +19,6 @@ export function unescaped(text: string): Buffer {
 export function entered(text: string): Buffer {
   const bytes = unescaped(text);
   return bytes.at(-1) === 0x0a || bytes.at(-1) === 0x0d ? bytes : Buffer.concat([bytes, Buffer.of(0x0a)]);
-}
-
-/** A guard shows and records what it judges, before it is written. Elsewhere a password like "root" spoils no output. */
-export function hideFromGuard(connection: Connection, bytes: Buffer): void {
-  if (connection.gate.rules && atPasswordPrompt(connection)) connection.secrets.add(bytes);
-}
-
-/** These tools cannot mark a secret, and their users do not expect a record on disk. */
-export function typeInto(connection: Connection, bytes: Buffer, signal: AbortSignal): Promise<void> {
-  hideFromGuard(connection, bytes);
-  if (atPasswordPrompt(connection)) return connection.write(bytes, signal, { hidden: true });
-  return writePaced(connection, bytes, {}, signal);
 }
 
 export function seconds(fallback: number): Argument<number, true> {

@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { maskCredentials } from "../../base/credentials.ts";
 import { BenchError } from "../../base/errors.ts";
 import { Turns } from "../../base/turns.ts";
 import type { Connection } from "../../connection/connection.ts";
@@ -93,11 +94,14 @@ export async function spawnSession(
   request: Spawning,
   call: DialectCall,
 ): Promise<{ session: Session; command: string }> {
-  const { command = defaultShell(), name = command, cwd, env, rows, cols } = request;
+  const { command = defaultShell(), name = maskCredentials(command), cwd, env, rows, cols } = request;
   // A [spawn] rule refuses variables that it does not list. The terminal still tells its size.
   const size = call.workspace.gate.spawnable ? {} : { COLUMNS: cols, LINES: rows };
   const { about } = await call.native("spawn", { command, cwd, env: { ...size, ...env }, rows, cols });
-  return { session: activate(Object.assign(sessionOf(about as Connection), { name }), call), command };
+  return {
+    session: activate(Object.assign(sessionOf(about as Connection), { name }), call),
+    command: maskCredentials(command),
+  };
 }
 
 /** A client that restarts on a shared bench is asked which session it means, and does not get a local shell. */

@@ -1,7 +1,7 @@
 import { DEFAULTS, LIMITS } from "../../base/limits.ts";
 import { isGiven, type Step, type Table, typedBy } from "./format.ts";
 import type { PastCall } from "./openings.ts";
-import type { StableLines } from "./stable-lines.ts";
+import { SEARCHED_BYTES, type StableLines } from "./stable-lines.ts";
 
 /** A step as it is written. Notes become comments, and so does a step that is left out. */
 export interface Draft extends Step {
@@ -10,6 +10,7 @@ export interface Draft extends Step {
 }
 
 const READINGS = ["values", "exception", "data", "value"];
+const LINES_EXPECTED = 100;
 const BOOTS = ["open", "reset", "flash"];
 
 export function without(table: Table, ...names: string[]): Table {
@@ -51,20 +52,35 @@ function unchecked(draft: Draft, { tool, args, result }: PastCall): Draft {
   return draft;
 }
 
-function expectLines(draft: Draft, { tool, args, result }: PastCall, stable: StableLines): void {
-  const { from, next, frames } = result;
-  const typed = typedBy(args);
+/** The same for calls that ask the device the same thing. */
+export function requestOf({ tool, args }: PastCall): string {
+  return JSON.stringify([tool, typedBy(args)?.trim(), args.keys]);
+}
+
+/** The whole lines or frames that a call got. */
+export function outputLinesOf(
+  { args, result: { from, next, frames, lines } }: PastCall,
+  stable: StableLines,
+): string[] {
+  if (Array.isArray(frames)) return frames.flatMap((frame) => String(frame).split(/[\r\n]+/));
   const inText = (args.format ?? "text") === "text" && typeof from === "number" && typeof next === "number";
-  let lines = Array.isArray(frames)
-    ? frames.flatMap((frame) => String(frame).split(/[\r\n]+/))
-    : inText
-      ? stable.linesOf(from, next).slice(0, result.lines as number | undefined)
-      : [];
+  return inText ? stable.linesOf(from, next).slice(0, lines as number | undefined) : [];
+}
+
+function expectLines(draft: Draft, call: PastCall, stable: StableLines): void {
+  const { tool, args, result } = call;
+  const typed = typedBy(args);
+  let lines = outputLinesOf(call, stable);
   // The echo of a secret cannot be recognised, and a boot begins in the middle of whatever was being printed.
-  if ((typed === undefined && !frames) || (BOOTS.includes(tool) && args.mode === "none")) lines = lines.slice(1);
-  const picked = stable.pick(lines, typed ?? "");
+  if ((typed === undefined && !result.frames) || (BOOTS.includes(tool) && args.mode === "none")) lines = lines.slice(1);
+  // The caller's own pattern says what may vary in the line that it matched.
+  if (isGiven(args.until) && (result.frames || stable.endsLine(Number(result.next)))) lines = lines.slice(0, -1);
+  const all = stable.pick(lines, typed ?? "", { request: requestOf(call), orLogLines: !BOOTS.includes(tool) });
+  const picked = all.slice(0, LINES_EXPECTED);
   if (picked.length > 0) draft.expect.lines = picked.map(({ pattern }) => pattern);
   for (const { pattern, seen } of picked) if (pattern !== seen) draft.notes.push(`Recorded: ${seen}`);
+  if (all.length > picked.length || Number(result.next) - Number(result.from) > SEARCHED_BYTES)
+    draft.notes.push("Only the start of its output is expected.");
 }
 
 /** One call as a step that expects what the call got, as far as that can be expected to come again. */
@@ -92,7 +108,8 @@ export function draftOf(call: PastCall, stable: StableLines): Draft {
   for (const name of READINGS) expect[name] = result[name];
   if (tool === "transfer" && args.direction === "receive")
     draft.notes.push("A download overwrites nothing: remove the file before each run.");
-  if (!isGiven(until) && tool !== "read") expectLines(draft, call, stable);
+  const answersWrite = (tool === "exec" || tool === "send") && args.repeat === undefined;
+  if (isGiven(until) ? answersWrite : tool !== "read") expectLines(draft, call, stable);
   if ((stop === "match" || stop === "prompt") && tool !== "flash" && tool !== "read") allowFor(draft, call.ms);
   draft.expect = Object.fromEntries(Object.entries(expect).filter(([, value]) => value !== undefined));
   return draft;

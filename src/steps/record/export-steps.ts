@@ -3,7 +3,7 @@ import { BenchError, limitExceeded } from "../../base/errors.ts";
 import type { Span } from "../../connection/moments.ts";
 import type { Output } from "../../connection/output.ts";
 import type { Draft } from "./draft.ts";
-import { type FromEnvironment, isCheck, isTable, MAX_FILE_BYTES, MAX_STEPS } from "./format.ts";
+import { type FromEnvironment, isCheck, isGiven, isTable, MAX_FILE_BYTES, MAX_STEPS } from "./format.ts";
 import { openingsOf, tooManySteps } from "./openings.ts";
 import { isWithheld } from "./recording.ts";
 import { stepsOf } from "./sequence.ts";
@@ -14,17 +14,43 @@ export interface ExportedSteps {
   summary: { steps: number; checks: number; left_out?: number; needs_env: string[]; hint: string };
 }
 
+/** Whether a step types the start of a password, and leaves its line unfinished. */
+function startsPassword({ call, args: { data, enter, keys } }: Draft): boolean {
+  return call === "send" && isWithheld(data) && data.password === true && !data.suffix && !enter && !isGiven(keys);
+}
+
+/** A password that was typed in several calls comes from one variable, so the first of those steps types all of it. */
+function joinPasswords(drafts: Draft[]): Draft[] {
+  let started: Draft | undefined;
+  return drafts.filter((draft) => {
+    const { args } = draft;
+    const name = draft.call === "exec" ? "command" : "data";
+    const part = args[name];
+    if (!started || !isWithheld(part) || !part.password) {
+      if (draft.call !== "read") started = startsPassword(draft) ? draft : undefined;
+      return true;
+    }
+    if (startsPassword(draft)) return false;
+    [started.args.secret, args.secret, args[name]] = [args.secret, undefined, part.suffix ?? ""];
+    started = undefined;
+    return true;
+  });
+}
+
 /** Names a variable for everything that was not stored. Returns those that a run needs. */
 function nameVariables(drafts: Draft[]): string[] {
   const needed = new Set<string>();
   let secrets = 0;
   for (const { args, leftOut } of drafts) {
-    const variable = (env: string, suffix?: string): FromEnvironment => {
+    const variable = (env = `BENCHWIRE_SECRET_${++secrets}`): FromEnvironment => {
       if (!leftOut) needed.add(env);
-      return { env, suffix };
+      return { env };
     };
-    for (const [name, value] of Object.entries(args))
-      if (isWithheld(value)) args[name] = variable(`BENCHWIRE_SECRET_${++secrets}`, value.suffix);
+    for (const [name, value] of Object.entries(args)) {
+      if (!isWithheld(value)) continue;
+      const parts = value.around?.flatMap((text, index) => (index === 0 ? [text] : [variable(), text]));
+      args[name] = parts ? { parts: parts.filter((part) => part !== "") } : { ...variable(), suffix: value.suffix };
+    }
     const { env } = args;
     if (isTable(env)) for (const name in env) if (isWithheld(env[name])) env[name] = variable(name);
   }
@@ -49,7 +75,7 @@ export async function exportSteps(
   const drafts: Draft[] = [];
   for (const opening of openings) {
     if (drafts.length > 0) drafts.push({ call: "close", args: {}, expect: {}, notes: [] });
-    drafts.push(...(await stepsOf(output, opening, projectDir, breather)));
+    drafts.push(...joinPasswords(await stepsOf(output, opening, projectDir, breather)));
   }
   const steps = drafts.filter(({ leftOut }) => !leftOut);
   if (steps.length > MAX_STEPS) throw tooManySteps();
@@ -58,7 +84,7 @@ export async function exportSteps(
   const noChecks = "No step checks anything yet, so `benchwire run` refuses it. Add until or expect.lines to a step.";
   const notes = [
     `Calls made on ${output.name}. Replay them with: benchwire run FILE [--port PORT] [--junit FILE]`,
-    "In expect.lines, * stands for any text.",
+    "In expect.lines, * stands for one word or number, and ** for any text.",
     ...(needs_env.length > 0 ? [`Needs in the environment: ${needs_env.join(", ")}`] : []),
     ...(openings[0]?.event
       ? []
@@ -71,7 +97,7 @@ export async function exportSteps(
   const hint =
     checks === 0
       ? noChecks
-      : "In expect.lines, numbers became *: put back those that must not change. Replay it with `benchwire run FILE`.";
+      : "Replay it with `benchwire run FILE`. expect.lines keeps values: put * for a reading that may change.";
   const left_out = drafts.length - steps.length || undefined;
   return { content, summary: { steps: steps.length, checks, left_out, needs_env, hint } };
 }

@@ -1,7 +1,7 @@
 import { decodePayload, type PayloadEncoding } from "../../protocol/payload.ts";
 
 /** What the writer and the reader of a steps file agree on. docs/steps.md describes the format. */
-export const STEPS_VERSION = 1;
+export const STEPS_VERSION = 2;
 
 export const MAX_STEPS = 5000;
 export const MAX_FILE_BYTES = 2 * 1024 * 1024;
@@ -19,6 +19,8 @@ export interface Step {
   args: Table;
   expect: Table;
   pause_ms?: number;
+  /** The version of the file that the step was read from. */
+  version?: number;
 }
 
 /** The tools whose calls are recorded. */

@@ -25,6 +25,8 @@ export interface Opening {
   calls: PastCall[];
   /** How many calls came before the flash with which `calls` begins. */
   beforeFlash: number;
+  /** The offset at which its output ends. */
+  end: number;
 }
 
 export function tooManySteps(): Error {
@@ -42,14 +44,14 @@ async function readOpening(
   event: EventRecord | undefined,
   { span, fromLastFlash, breather }: { span: Span; fromLastFlash: boolean; breather: Breather },
 ): Promise<Opening> {
-  const opening: Opening = { event, opener: undefined, setUp: [], calls: [], beforeFlash: 0 };
+  const opening: Opening = { event, opener: undefined, setUp: [], calls: [], beforeFlash: 0, end: journal.end };
   let begun = event === undefined;
   let afterPerson = false;
   let count = 0;
   for (const record of journal.recordsAndCalls(event?.offset ?? 0, journal.end)) {
     if (breather.due) await breather.breathe();
     if (record.kind === "event" && record.event === "open") {
-      if (begun) break;
+      if (begun) return { ...opening, end: record.offset };
       begun = record.wallUs === event?.wallUs;
     }
     if (!begun) continue;

@@ -1,3 +1,4 @@
+import { findCredentials } from "../../base/credentials.ts";
 import type { Connection } from "../../connection/connection.ts";
 import { decodePayload, type PayloadEncoding } from "../../protocol/payload.ts";
 import { isGiven, isTable, STEP_CALLS, type Table } from "./format.ts";
@@ -15,6 +16,10 @@ export interface RecordedCall {
 export interface Withheld {
   withheld: true;
   suffix?: string;
+  /** The text around the secrets, if they are only a part: each secret stood between two of these. */
+  around?: string[];
+  /** It answered a password prompt. */
+  password?: true;
 }
 
 /** They concern one caller, one approval or one machine. */
@@ -34,16 +39,67 @@ export function isWithheld(value: unknown): value is Withheld {
   return isTable(value) && value.withheld === true;
 }
 
-function typed(connection: Connection, name: string, text: string, args: Table): string | Withheld {
-  const encoding = name === "data" ? ((args.encoding as PayloadEncoding | undefined) ?? "utf8") : "utf8";
-  const bytes = decodePayload(text, encoding, name);
-  const marked = args.secret && (name === "data" || name === "command");
-  if (!marked && connection.conceal(bytes) === bytes) return text;
-  return { withheld: true, suffix: /(?:\r\n|\r|\n)$/.exec(text.slice(-2))?.[0] };
+/** The text around the credentials of a command, and around those of its lines that were typed as passwords. */
+function aroundSecrets(text: string, passwords: string[]): string[] {
+  const lines =
+    passwords.length === 0 ? [] : [...text.matchAll(/[^\r\n]+/g)].filter(([line]) => passwords.includes(line));
+  const secrets = [
+    ...findCredentials(text),
+    ...lines.map(({ 0: line, index }) => ({ start: index, end: index + line.length })),
+  ];
+  const around: string[] = [];
+  let at = 0;
+  for (const { start, end } of secrets.toSorted((a, b) => a.start - b.start)) {
+    if (start >= at) around.push(text.slice(at, start));
+    at = Math.max(at, end);
+  }
+  return [...around, text.slice(at)];
 }
 
-function storable(connection: Connection, name: string, value: unknown, args: Table): unknown {
-  if (TYPED.has(name) && typeof value === "string") return typed(connection, name, value, args);
+function typed(
+  connection: Connection,
+  name: string,
+  text: string,
+  args: Table,
+  passwords: string[],
+): string | Withheld {
+  const encoding = name === "data" ? ((args.encoding as PayloadEncoding | undefined) ?? "utf8") : "utf8";
+  const bytes = decodePayload(text, encoding, name);
+  const holdsSecret = (part: Buffer): boolean => connection.conceal(part) !== part;
+  const suffix = /(?:\r\n|\r|\n)$/.exec(text.slice(-2))?.[0];
+  const line = passwords.length > 0 ? bytes.toString().replace(/[\r\n]+$/, "") : "";
+  if (line && passwords.some((password) => password.includes(line))) return { withheld: true, suffix, password: true };
+  if (args.secret && (name === "data" || name === "command")) return { withheld: true, suffix };
+  if (text.length > MAX_CALL_CHARACTERS) return text;
+  const around = aroundSecrets(bytes.toString(), passwords);
+  if (around.length === 1) return holdsSecret(bytes) ? { withheld: true, suffix } : text;
+  const divisible = encoding === "utf8" && !around.some((part) => holdsSecret(Buffer.from(part)));
+  return divisible ? { withheld: true, around } : { withheld: true, suffix };
+}
+
+/** What a call really typed. Keys that spell a secret become its `data`, and lines that `exec` did not send are dropped. */
+function asTyped(tool: string, given: Table, fields: Table, passwords: string[]): Table {
+  const { command, keys, data = "", encoding = "utf8" } = given;
+  if (tool === "exec" && typeof command === "string" && (fields.unsent_lines || fields.error)) {
+    // The next line may be a password, which nothing has shown to be one yet.
+    const lines = command.replace(/(?:\r\n|\r|\n)$/, "").split(/\r\n|\r|\n/);
+    return { ...given, command: lines.slice(0, fields.error ? 1 : -Number(fields.unsent_lines)).join("\n") };
+  }
+  if (!Array.isArray(keys) || (passwords.length === 0 && !given.secret)) return given;
+  const isCharacter = (key: string): boolean => [...key].length === 1 || /^(?:space|backspace)$/i.test(key);
+  if (!keys.some(isCharacter)) return given;
+  const spelt =
+    passwords[0] ??
+    decodePayload(String(data), encoding as PayloadEncoding, "data") + keys.filter(isCharacter).join("");
+  return { ...given, data: spelt, encoding: undefined, keys: keys.filter((key) => !isCharacter(key)) };
+}
+
+function isMaskedNowhereElse(connection: Connection, password: string): boolean {
+  return connection.conceal(Buffer.from(password)).toString() === password;
+}
+
+function storable(connection: Connection, name: string, value: unknown, args: Table, passwords: string[]): unknown {
+  if (TYPED.has(name) && typeof value === "string") return typed(connection, name, value, args, passwords);
   const masked = (text: unknown): string => connection.conceal(Buffer.from(String(text))).toString();
   if (PATTERNS.has(name)) return Array.isArray(value) ? value.map(masked) : masked(value);
   if (name !== "env" || !isTable(value)) return value;
@@ -59,10 +115,17 @@ export function isRecorded(tool: string, args: Table, fields: Table): boolean {
 }
 
 /** The call with no secret and no token in it. This is on the path of every exchange. */
-export function recordedCall(connection: Connection, tool: string, given: Table, fields: Table, ms: number): string {
+export function recordedCall(connection: Connection, tool: string, called: Table, fields: Table, ms: number): string {
+  const passwords = connection.secrets.passwordsSince(performance.now() - ms - 1);
+  const given = asTyped(tool, called, fields, passwords);
   const args: Table = {};
   const result: Table = {};
-  for (const name in given) if (!NOT_RECORDED.has(name)) args[name] = storable(connection, name, given[name], given);
+  for (const name in given)
+    if (!NOT_RECORDED.has(name)) args[name] = storable(connection, name, given[name], given, passwords);
+  const line = args.data ?? args.command;
+  // A replay marks text from the environment as secret, which would mask a password such as "root" in every prompt.
+  if (isWithheld(line) && line.password && isMaskedNowhereElse(connection, passwords.at(-1) ?? ""))
+    args.secret ??= false;
   for (const name of OUTCOME) if (fields[name] !== undefined) result[name] = fields[name];
   if (fields.stop === "match" && Array.isArray(given.until)) result.matched = given.until.indexOf(fields.matched);
   // Asking for the exit code moves `next` past the end of the text.

@@ -2,8 +2,8 @@ import { relative } from "node:path";
 import type { Breather } from "../../base/breather.ts";
 import { DEFAULT_LINE } from "../../connection/settings.ts";
 import type { TextSource } from "../../text/excerpt.ts";
-import { allowFor, type Draft, draftOf, without } from "./draft.ts";
-import type { Table } from "./format.ts";
+import { allowFor, type Draft, draftOf, outputLinesOf, requestOf, without } from "./draft.ts";
+import { type Table, typedBy } from "./format.ts";
 import type { Opening, PastCall } from "./openings.ts";
 import { StableLines } from "./stable-lines.ts";
 
@@ -51,7 +51,11 @@ function openingStep(
     ? draftOf(opener, stable)
     : { call: port === undefined ? "spawn" : "open", args: {}, expect: {}, notes: [] };
   if (port === undefined) {
-    draft.args = opener ? draft.args : { command, cwd: relative(projectDir, String(cwd)) || undefined, ...settings };
+    // Without the call, only the masked command is known.
+    const known = String(command).includes("***") ? { withheld: true } : command;
+    draft.args = opener
+      ? draft.args
+      : { command: known, cwd: relative(projectDir, String(cwd)) || undefined, ...settings };
     return draft;
   }
   const usual: Table = { ...DEFAULT_LINE };
@@ -79,6 +83,27 @@ function pauseBefore(call: PastCall, previous: PastCall | undefined, openedUs: n
   return pauseMs < PAUSE_MS.least ? undefined : Math.ceil(pauseMs / 10) * 10;
 }
 
+/**
+ * Compares the answers to calls that were made more than once. A one-off command with an argument, such as `set gain 3`,
+ * may be why an answer changed, so answers are not compared across one.
+ */
+async function noteRepeatedCalls(calls: PastCall[], stable: StableLines, breather: Breather): Promise<void> {
+  const counts = new Map<string, number>();
+  for (const call of calls) counts.set(requestOf(call), (counts.get(requestOf(call)) ?? 0) + 1);
+  const answers = new Map<string, string[]>();
+  for (const call of calls) {
+    const request = requestOf(call);
+    if (counts.get(request) === 1) {
+      if (/\S[ =]+\S/.test(typedBy(call.args) ?? "") || !["exec", "send", "read"].includes(call.tool)) answers.clear();
+      continue;
+    }
+    const lines = outputLinesOf(call, stable);
+    stable.noteDifferences(request, answers.get(request) ?? [], lines);
+    answers.set(request, lines);
+    if (breather.due) await breather.breathe();
+  }
+}
+
 /** One opening's calls as steps that can be run one after the other, with no agent's pauses between them. */
 export async function stepsOf(
   source: TextSource,
@@ -95,6 +120,9 @@ export async function stepsOf(
     stable.noteBetweenCalls(from, spanOf(call).from, before?.result.stop === "prompt");
     if (breather.due) await breather.breathe();
   }
+  const last = calls.at(-1);
+  if (last) stable.noteBetweenCalls(spanOf(last).next, opening.end, false);
+  await noteRepeatedCalls(calls, stable, breather);
 
   const first = openingStep(opening, stable, source.journal.name, projectDir);
   const drafts = [...(first ? [first] : []), ...setUp.map((call) => draftOf(call, stable))];

@@ -10,6 +10,12 @@ export function isFromEnvironment(value: unknown): value is FromEnvironment {
   return typeof env === "string" && typeof suffix === "string" && Object.keys(rest).length === 0;
 }
 
+/** The parts of `{ parts = ["text", { env = "NAME" }] }`, or undefined for any other value. */
+export function partsOf(value: unknown): (string | FromEnvironment)[] | undefined {
+  if (!isTable(value) || Object.keys(value).length !== 1 || !Array.isArray(value.parts)) return undefined;
+  return value.parts.every((part) => typeof part === "string" || isFromEnvironment(part)) ? value.parts : undefined;
+}
+
 /** Fills in `{ env = "NAME" }`, and keeps what it filled in out of reports. */
 export class Environment {
   private readonly variables: NodeJS.ProcessEnv;
@@ -32,10 +38,16 @@ export class Environment {
 
   private filled(table: Table, except?: string): Table {
     return Object.fromEntries(
-      Object.entries(table).map(([name, value]) => [
-        name,
-        name !== except && isFromEnvironment(value) ? this.valueOf(value) : value,
-      ]),
+      Object.entries(table).map(([name, value]) => [name, name === except ? value : this.filledValue(value)]),
+    );
+  }
+
+  private filledValue(value: unknown): unknown {
+    if (isFromEnvironment(value)) return this.valueOf(value);
+    return (
+      partsOf(value)
+        ?.map((part) => this.filledValue(part))
+        .join("") ?? value
     );
   }
 

@@ -1,9 +1,13 @@
 import { type Argument, choice, flag, integer, list, readArguments, text } from "../../tools/arguments.ts";
 import type { Fields } from "../../tools/tool.ts";
 import { isGiven, isTable, type Step, type Table, typedBy } from "../record/format.ts";
+import { lineMatcher } from "../record/line-pattern.ts";
 
 const STOPS = ["any", "match", "fail", "prompt", "input", "crash", "idle", "timeout", "exit", "data"] as const;
 const MAX_LINES = 1000;
+const COMPARED_CHARACTERS = 300;
+/** An output line that one of this many later patterns expects is not shown in place of a missing line. */
+const NEXT_LINES = 20;
 const anything: Argument<unknown, false> = { schema: { type: "object" }, required: false, read: (value) => value };
 
 /** All but `stop` and `lines` are compared with the result's field of that name. */
@@ -25,36 +29,42 @@ export function readExpectation(given: unknown): Table {
   return readArguments(EXPECT, given, "expect", "expect.");
 }
 
-/** `*` stands for any text, and the rest for itself. */
-export function lineMatches(pattern: string, line: string): boolean {
-  const [head = "", ...parts] = pattern.normalize().trim().split("*");
-  const tail = parts.pop();
-  const text = line.normalize().trim();
-  if (tail === undefined) return text === head;
-  let at = head.length;
-  for (const part of parts) {
-    const found = text.indexOf(part, at);
-    if (found < 0) return false;
-    at = found + part.length;
-  }
-  return text.startsWith(head) && text.endsWith(tail) && at + tail.length <= text.length;
-}
-
 /** A result's text, or its frames a line each. */
 export function outputOf({ text, frames }: Fields): string {
   if (Array.isArray(frames)) return frames.map(({ data }: Fields) => data).join("\n");
   return typeof text === "string" ? text : "";
 }
 
-function missingLine(patterns: string[], { call, args }: Step, result: Fields): string | undefined {
+/** The share of their pairs of adjacent characters that two lines have in common. */
+function similarity(a: string, b: string): number {
+  const pairsOf = (line: string): Set<string> =>
+    new Set([...` ${line.slice(0, COMPARED_CHARACTERS)}`].map((character, at) => character + (line[at] ?? "")));
+  const [first, second] = [pairsOf(a), pairsOf(b)];
+  return [...first].filter((pair) => second.has(pair)).length / (first.size + second.size);
+}
+
+/** Names the first expected line that did not come, and the line that most likely came in its place. */
+function missingLine(patterns: string[], { call, args, version }: Step, result: Fields): string | undefined {
   const lines = outputOf(result).split(/\r\n|\r|\n/);
   const [typed = ""] = (typedBy(args) ?? "").trim().split(/[\r\n]/);
   // The echo of a command must not pass for its answer.
-  const echoed = call !== "read" && !result.frames && typed !== "" && lines[0]?.trimEnd().endsWith(typed);
-  let at = echoed ? 1 : 0;
-  for (const pattern of patterns) {
-    while (at < lines.length && !lineMatches(pattern, lines[at] ?? "")) at++;
-    if (at++ >= lines.length) return pattern;
+  if (call !== "read" && !result.frames && typed !== "" && lines[0]?.trimEnd().endsWith(typed)) lines.shift();
+  let at = 0;
+  for (const [index, pattern] of patterns.entries()) {
+    const matches = lineMatcher(pattern, version);
+    const from = at;
+    while (at < lines.length && !matches(lines[at] ?? "")) at++;
+    if (at++ < lines.length) continue;
+    const expected = `Expected the line ${JSON.stringify(pattern)}`;
+    if (lines.some(matches)) return `${expected} after ${JSON.stringify(patterns[index - 1])}, but it came earlier.`;
+    const isExpectedNext = patterns.slice(index + 1, index + 1 + NEXT_LINES).map((next) => lineMatcher(next, version));
+    const [nearest] = lines
+      .slice(from, result.stop === "prompt" ? -1 : undefined)
+      .map((line) => line.trim())
+      .filter((line) => line && !isExpectedNext.some((matchesNext) => matchesNext(line)))
+      .map((line) => ({ line, score: similarity(pattern, line) }))
+      .toSorted((a, b) => b.score - a.score);
+    return `${expected}, but got ${nearest ? JSON.stringify(nearest.line.slice(0, COMPARED_CHARACTERS)) : "none"}.`;
   }
   return undefined;
 }
@@ -112,5 +122,5 @@ export function missOf(step: Step, result: Fields): string | undefined {
   if (missing === undefined) return undefined;
   const waited = stop !== undefined && (stop !== "data" || result.frames !== undefined);
   const why = waited ? "" : " This step does not wait for output: give it until or idle_ms, or follow it with a read.";
-  return `Expected the line ${JSON.stringify(missing)}.${why}`;
+  return missing + why;
 }

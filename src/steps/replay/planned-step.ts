@@ -7,7 +7,7 @@ import { checkPrompt } from "../../tools/port-settings.ts";
 import { milliseconds } from "../../tools/shared-arguments.ts";
 import { GUARDED_TOOLS } from "../../tools/table.ts";
 import { isTable, STEP_CALLS, type Step, type Table } from "../record/format.ts";
-import { type Environment, isFromEnvironment } from "./environment.ts";
+import { type Environment, isFromEnvironment, partsOf } from "./environment.ts";
 import { readExpectation } from "./expectation.ts";
 
 export interface PlannedStep extends Step {
@@ -28,7 +28,10 @@ function titleOf(call: string, args: Table): string {
   const value = args[SHOWN_FIRST.find((name) => name in args) ?? ""];
   if (value === undefined) return call;
   if (isFromEnvironment(value)) return `${call} $${value.env}`;
-  const shown = JSON.stringify(Array.isArray(value) && value.length === 1 ? value[0] : value);
+  const joined = partsOf(value)
+    ?.map((part) => (typeof part === "string" ? part : `$${part.env}`))
+    .join("");
+  const shown = JSON.stringify(joined ?? (Array.isArray(value) && value.length === 1 ? value[0] : value));
   const hidden = args.secret ? "(secret)" : shown;
   return `${call} ${hidden.length > TITLE_CHARACTERS ? `${hidden.slice(0, TITLE_CHARACTERS)}...` : hidden}`;
 }

@@ -13,7 +13,7 @@ function stepTables(path: string, text: string, table: Table): unknown[] {
       "Update Benchwire.",
     );
   }
-  if (version !== STEPS_VERSION) {
+  if (version !== 1 && version !== STEPS_VERSION) {
     throw invalidArgument(
       `${path} does not begin with version = ${STEPS_VERSION}.`,
       'Put that line before the first [[step]]. export with format "steps" writes such a file.',
@@ -40,7 +40,7 @@ export async function readSteps(path: string, environment: Environment): Promise
   for (const [index, table] of tables.entries()) {
     const line = headers.length === tables.length ? headers[index] : undefined;
     try {
-      steps.push({ ...(await planStep(table, environment)), line });
+      steps.push({ ...(await planStep(table, environment)), line, version: Number(file.table.version) });
     } catch (error) {
       const { code, message, hint } = reportOf(error);
       const own = rows.slice((line ?? 1) - 1, (headers[index + 1] ?? rows.length + 1) - 1).join("\n");

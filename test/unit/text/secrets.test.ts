@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Secrets } from "../../../src/connection/secrets.ts";
+import { Secrets } from "../../../src/text/secrets.ts";
 
 function masking(...passwords) {
   let passedOn = "";
@@ -47,4 +47,22 @@ test("an echo that stalls is masked on both sides of the stall", () => {
   expect(passedOn()).toBe("> ****");
   secrets.receive(Buffer.from("er22\n"));
   expect(passedOn()).toBe("> ********\n");
+});
+
+test.each([" \r", "\r\n", "\r\r\n", " \b"])("the echo of a command is masked across the wrap %j", (wrap) => {
+  const command = "sshpass -p QZX7-JKV9 ssh box";
+  for (let at = 1; at < command.length; at++) {
+    const { secrets, passedOn } = masking();
+    secrets.addCredentialsOf(command);
+    secrets.send(Buffer.from(command));
+    for (const byte of `${command.slice(0, at)}${wrap}${command.slice(at)}\n`) secrets.receive(Buffer.from(byte));
+    expect(passedOn()).toMatch(/^[^A-Z\d]*\*[^A-Z\d]*\n$/);
+  }
+});
+
+test("a credential that is a common word is masked only after its option", () => {
+  const { secrets, passedOn } = masking();
+  secrets.addCredentialsOf("sshpass -p root ssh root@box");
+  for (const byte of "sshpass -p root ssh root@box\nroot@box:~# ") secrets.receive(Buffer.from(byte));
+  expect(passedOn()).toBe("sshpass -p **** ssh root@box\nroot@box:~# ");
 });
