@@ -3,9 +3,10 @@ import { BenchError, invalidArgument } from "../base/errors.ts";
 import { Jobs } from "../base/jobs.ts";
 import { DEFAULTS } from "../base/limits.ts";
 import { KeyedTurns } from "../base/turns.ts";
+import { BoardNames } from "../board/board-names.ts";
+import { Boards } from "../board/boards.ts";
 import { NamedCallers } from "../connection/caller.ts";
 import { Connections } from "../connection/connections.ts";
-import { BoardNames } from "../connection/port/board-names.ts";
 import { PortOpener } from "../connection/port/port-opener.ts";
 import { Profiles } from "../devices/profiles/profiles.ts";
 import { defaultProfilesPath } from "../devices/profiles/store.ts";
@@ -60,6 +61,7 @@ export class Bench implements Workspace {
   readonly readOnly: boolean;
   readonly connections: Connections;
   readonly ports: PortOpener;
+  readonly boards: Boards;
   readonly profiles: Profiles;
   /** Undefined unless --profiles-path was given. */
   readonly profilesPath: string | undefined;
@@ -101,7 +103,6 @@ export class Bench implements Workspace {
       new JournalStore(join(this.stateDir, "journals"), options.journalMaxBytes ?? DEFAULTS.journalBytes),
     );
     const { projectDir, connections, profiles, allowlist, gate, liveConfig } = this;
-    const boardNames = new BoardNames(join(this.stateDir, "boards.json"));
     const mirrorLogs = options.project !== undefined;
     this.ports = new PortOpener({
       projectDir,
@@ -112,8 +113,15 @@ export class Bench implements Workspace {
       get protocols() {
         return liveConfig.current.protocols ?? {};
       },
-      boardNames,
       mirrorLogs,
+    });
+    this.boards = new Boards(connections, this.ports, {
+      projectDir,
+      stateDir: this.stateDir,
+      names: new BoardNames(join(this.stateDir, "boards.json")),
+      builds: this.builds,
+      config: () => this.config,
+      project: (folder) => this.firmware(folder),
     });
   }
 
@@ -128,10 +136,6 @@ export class Bench implements Workspace {
 
   get protocols(): ProtocolsSection {
     return this.config.protocols ?? {};
-  }
-
-  get powerCommands(): ReadonlyMap<string, string[]> {
-    return new Map(Object.entries(this.config.power ?? {}));
   }
 
   /** The same array for as long as the offer stays the same. A guard adds tools and `token` arguments. */

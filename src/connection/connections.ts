@@ -4,7 +4,6 @@ import { LIMITS } from "../base/limits.ts";
 import type { JournalWriter } from "../journal/records.ts";
 import type { JournalStore } from "../journal/store.ts";
 import type { Connection } from "./connection.ts";
-import { keepAliveOnceUsed } from "./keep-alive.ts";
 import { type Output, storedOutput } from "./output.ts";
 
 const NAME = /^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$/;
@@ -113,7 +112,6 @@ export class Connections {
     try {
       const connection = await make(journal);
       this.byName.set(connection.name, connection);
-      keepAliveOnceUsed(connection);
       this.changed();
       return connection;
     } catch (error) {

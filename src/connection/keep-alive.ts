@@ -1,4 +1,5 @@
 import type { Connection } from "./connection.ts";
+import type { PortConnection } from "./port/port-connection.ts";
 import { LINE_ENDINGS } from "./settings.ts";
 
 export interface KeepAlive {
@@ -19,8 +20,7 @@ export function keepAlive(connection: Connection): void {
  * idle agent. If a read-only client opened it, the line waits for someone who acts on the device. It follows edits of
  * the guard, and the journal gets one event each time the sending starts.
  */
-export function keepAliveOnceUsed(connection: Connection): void {
-  if (connection.kind !== "port") return;
+export function keepAliveOnceUsed(connection: PortConnection): void {
   let started = false;
   let sending: KeepAlive | undefined;
   let timer: NodeJS.Timeout | undefined;
@@ -42,10 +42,8 @@ export function keepAliveOnceUsed(connection: Connection): void {
     sending = wanted;
     clearInterval(timer);
     if (!wanted) return;
-    const transport = connection.openTransport();
     connection.record("keep_alive", { ...wanted });
-    if (transport.every) transport.every(wanted.interval_ms, send);
-    else timer = setInterval(send, wanted.interval_ms);
+    timer = connection.every(wanted.interval_ms, send);
   }
 
   starters.set(connection, () => {

@@ -32,6 +32,10 @@ export class Monitor {
     this.listener = listener;
   }
 
+  get inCrashDump(): boolean {
+    return this.detector.settleMs !== undefined;
+  }
+
   push(block: Block, nowMs: number): void {
     this.report(this.detector.push(this.stream.push(block).text, nowMs));
     clearTimeout(this.timer);

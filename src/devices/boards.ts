@@ -8,7 +8,8 @@ export interface KnownBoard {
   name: string;
   /** An Espressif chip, or a bridge that ESP boards commonly carry. */
   esp?: true;
-  reset?: ResetStyle;
+  /** `none`: DTR and RTS reach no pin, as on a debug probe's serial port. */
+  reset?: ResetStyle | "none";
   /** Where firmware provides the USB port, one board shows any of its family's identities in turn. */
   family?: string;
   /** The serial number describes the firmware and not the board. */
@@ -53,18 +54,25 @@ const KNOWN_BOARDS: readonly KnownBoard[] = [
   nativeArduino("Arduino Nano 33 IoT", 0x0057),
   nativeArduino("Arduino Nano 33 BLE", 0x005a),
   { vids: ARDUINO, name: "Arduino" },
-  { vids: RASPBERRY_PI, pids: [0x000c], name: "Raspberry Pi Debug Probe" },
+  { vids: RASPBERRY_PI, pids: [0x000c], name: "Raspberry Pi Debug Probe", reset: "none" },
   { ...PICO, pids: [0x000a], name: "RP2040 (Pico SDK)" },
   { ...PICO, pids: [0x0005], name: "Raspberry Pi Pico (MicroPython)" },
   { ...PICO, name: "RP2040 or RP2350" },
-  { vids: ST, pids: [0x3748, 0x374b, 0x374e, 0x374f, 0x3752, 0x3753, 0x3754], name: "ST-Link" },
-  { vids: ST, pids: [0x5740], name: "STM32 (native USB)" },
-  { vids: [0x1366], name: "J-Link" },
-  { vids: [0x0d28], pids: [0x0204], name: "DAPLink" },
-  { vids: [0x16c0], pids: [0x0483], name: "Teensy" },
-  { vids: [0x239a], name: "Adafruit board", family: "adafruit" },
-  { vids: [0x2886], name: "Seeed board", family: "seeed" },
-  { vids: [0x2fe3], name: "Zephyr (native USB)", family: "zephyr" },
+  { vids: ST, pids: [0x3748, 0x374b, 0x374e, 0x374f, 0x3752, 0x3753, 0x3754], name: "ST-Link", reset: "none" },
+  { vids: ST, pids: [0x5740], name: "STM32 (native USB)", reset: "none" },
+  { vids: [0x1366], name: "J-Link", reset: "none" },
+  { vids: [0x0d28], pids: [0x0204], name: "DAPLink", reset: "none" },
+  { vids: [0x1d50], pids: [0x6018], name: "Black Magic Probe", reset: "none" },
+  { vids: [0x1fc9], pids: [0x0090, 0x0143], name: "NXP LPC-Link or MCU-Link", reset: "none" },
+  { vids: [0x03eb], pids: [0x2111, 0x2145, 0x2169, 0x2175], name: "Microchip EDBG", reset: "none" },
+  { vids: [0x04b4], pids: [0xf154, 0xf155, 0xf166], name: "KitProg3", reset: "none" },
+  { vids: [0x0451], pids: [0xbef3], name: "XDS110", reset: "none" },
+  { vids: [0x1cbe], pids: [0x00fd], name: "TI ICDI", reset: "none" },
+  { vids: WCH, pids: [0x8010, 0x8012], name: "WCH-Link", reset: "none" },
+  { vids: [0x16c0], pids: [0x0483], name: "Teensy", reset: "none" },
+  { vids: [0x239a], name: "Adafruit board", reset: "touch_1200", family: "adafruit" },
+  { vids: [0x2886], name: "Seeed board", reset: "touch_1200", family: "seeed" },
+  { vids: [0x2fe3], name: "Zephyr (native USB)", reset: "none", family: "zephyr" },
 ];
 
 export function knownBoard({ vid, pid }: Pick<PortFacts, "vid" | "pid">): KnownBoard | undefined {

@@ -16,11 +16,13 @@ export interface ResetRequest {
   whileHeld: () => Promise<void>;
 }
 
-const BY_HAND =
-  'Call reset with mode "none" and press the button, or use mode "power" with a command in benchwire.toml.';
+export const NO_RESET_HINT =
+  'Add a [probe], or a `reset` command under [firmware], to benchwire.toml. Or call reset with mode "none" and press the button, or use mode "power".';
 
-export function resetStyleOf(info: PortInfo | undefined): ResetStyle {
-  return (info && knownBoard(info)?.reset) ?? "generic";
+/** Undefined for a port whose lines cannot reset its board. */
+export function resetStyleOf(info: PortInfo | undefined): ResetStyle | undefined {
+  const style = (info && knownBoard(info)?.reset) ?? "generic";
+  return style === "none" ? undefined : style;
 }
 
 /** Whether the port may go away, and come back under another name or product ID. It need not. */
@@ -44,11 +46,11 @@ function stepsFor(transport: Transport, { style, mode }: ResetRequest): readonly
   if (!steps) {
     throw unsupported(
       "This board has no reset line: the 1200-baud touch can only start its bootloader.",
-      `${BY_HAND} Flashing also restarts it.`,
+      `${NO_RESET_HINT} Flashing also restarts it.`,
     );
   }
   if (!transport.configure && steps.some((step) => typeof step === "object" && "baud" in step)) {
-    throw unsupported("This connection cannot change its baud rate, which the 1200-baud touch needs.", BY_HAND);
+    throw unsupported("This connection cannot change its baud rate, which the 1200-baud touch needs.", NO_RESET_HINT);
   }
   return steps;
 }
@@ -59,7 +61,7 @@ function stepsFor(transport: Transport, { style, mode }: ResetRequest): readonly
  */
 export async function resetBoard(transport: Transport, request: ResetRequest): Promise<void> {
   const { lines } = transport;
-  if (!lines) throw unsupported("This connection has no DTR or RTS line to reset a board with.", BY_HAND);
+  if (!lines) throw unsupported("This connection has no DTR or RTS line to reset a board with.", NO_RESET_HINT);
   const steps = stepsFor(transport, request);
   const { style, settings, signal, whileHeld } = request;
   const windows = process.platform === "win32";

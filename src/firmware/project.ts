@@ -2,20 +2,18 @@ import { resolve } from "node:path";
 import { BenchError } from "../base/errors.ts";
 import { isFolder } from "../base/find-program.ts";
 import { type BuildFindings, BuildReport } from "./build-report.ts";
-import { FlashFailureWatch } from "./flash-failures.ts";
 import { checkPort, checkTarget } from "./flasher-arguments.ts";
+import { FlasherOutput } from "./flasher-output.ts";
 import { runLogged, type Work } from "./logged-run.ts";
 import type { FirmwareSection } from "./section.ts";
 import type { Artifacts, BuildRequest, Driver, UploadRequest } from "./toolchain.ts";
-import { openCommands } from "./toolchains/commands.ts";
+import { openCommands, type ResetCommand, resetCommandOf } from "./toolchains/commands.ts";
 import { TOOLCHAINS } from "./toolchains/table.ts";
 
-export type { Work };
+export type { ResetCommand, Work };
 
 /** 16 MB at 460800 baud takes about six minutes. */
 const DEFAULT_FLASH_TIMEOUT_MS = 600_000;
-/** arduino-cli prints this when a board with native USB comes back under another name. */
-const MOVED_PORT = /^New upload port: (\S+) \(serial\)$/;
 
 export interface BuildResult extends BuildFindings {
   ok: boolean;
@@ -34,6 +32,10 @@ export interface UploadResult {
   ok: boolean;
   /** Where the board is now, if the flasher says that it moved. */
   port?: string;
+  /** The flasher failed as one does whose serial port is held or read by another program. */
+  portRefused?: boolean;
+  /** A wall-clock time at which the chip was halted for writing. */
+  writingAtUs?: number;
   cause?: string;
   hint?: string;
   tail?: string;
@@ -44,6 +46,8 @@ export interface UploadResult {
 export interface FirmwareProject {
   directory: string;
   toolchain: string;
+  /** `[firmware] reset`. */
+  reset: ResetCommand | undefined;
   build(request: BuildRequest, work: Work): Promise<BuildResult>;
   /** Cheap: it never builds, so the files it names may not exist yet. */
   artifacts(target?: string): Promise<Artifacts>;
@@ -67,6 +71,7 @@ export function openProject(
   return {
     directory,
     toolchain,
+    reset: resetCommandOf(directory, section),
 
     async artifacts(target) {
       const artifacts = await driver.artifacts(checked(target));
@@ -101,20 +106,19 @@ export function openProject(
       checkPort(port);
       const target = checked(requested);
       const timeoutMs = section.flash_timeout_ms ?? DEFAULT_FLASH_TIMEOUT_MS;
-      const watch = new FlashFailureWatch();
-      let newPort = port;
-      const read = (line: string): void => {
-        watch.read(line);
-        newPort = MOVED_PORT.exec(line)?.[1] ?? newPort;
-      };
+      const output = new FlasherOutput();
       const { logPath, notes, failure } = await runLogged(
-        { ...places, kind: "flash", timeoutMs, newReader: () => read },
+        { ...places, kind: "flash", timeoutMs, newReader: () => (line) => output.read(line) },
         work,
         (runner) => driver.upload({ port, target }, runner),
       );
       const result = { ...(notes.length > 0 && { notes }), log_path: logPath };
-      if (!failure) return { ok: true, ...(newPort !== port && !port.includes("://") && { port: newPort }), ...result };
-      const known = watch.failure();
+      const { movedTo = port, portRefused, writingAtUs } = output;
+      if (!failure) {
+        const moved = movedTo !== port && !port.includes("://");
+        return { ok: true, ...(moved && { port: movedTo }), ...(writingAtUs && { writingAtUs }), ...result };
+      }
+      const known = output.failures.failure();
       const explanation = failure.timedOut
         ? {
             cause:
@@ -124,7 +128,7 @@ export function openProject(
               "The board may be half flashed: flash again. If it needs longer, raise `flash_timeout_ms` under [firmware] in benchwire.toml.",
           }
         : (known ?? { cause: failure.summary, hint: "Read `tail`; the full output is in `log_path`." });
-      return { ok: false, ...explanation, tail: failure.tail, ...result };
+      return { ok: false, ...explanation, ...(portRefused && { portRefused }), tail: failure.tail, ...result };
     },
   };
 }
@@ -144,6 +148,7 @@ function chooseToolchain(directory: string, section: FirmwareSection): { toolcha
   }
   const found = TOOLCHAINS.find(({ detect }) => detect(directory));
   if (found) return { toolchain: found.name, driver: found.open(directory) };
+  if (section.reset) return { toolchain: "custom", driver: openCommands(directory, section) };
   throw new BenchError(
     "project_not_found",
     `No firmware project in ${directory}. Looked for ${TOOLCHAINS.map(({ marker }) => marker).join("; ")}.`,

@@ -9,6 +9,7 @@ export const firmwareSection = z.strictObject({
   build: commandSchema.optional(),
   flash: commandSchema.optional(),
   clean: commandSchema.optional(),
+  reset: commandSchema.optional(),
   elf: text.optional(),
   image: text.optional(),
   addr2line: text.optional(),

@@ -22,6 +22,8 @@ export interface Artifacts {
   elf?: string;
   image?: string;
   baud?: number;
+  /** Whether the flasher is told the serial port and opens it. Absent if that cannot be known beforehand. */
+  flashUsesPort?: boolean;
   /** Programs to try, best first. */
   addr2line?: string[];
   /** The probe that the build describes. `[probe]` in benchwire.toml goes over it. */

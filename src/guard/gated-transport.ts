@@ -4,7 +4,7 @@ import type { Checkpoint } from "./checkpoint.ts";
 /** The transport as all but its connection get it: whatever changes the device asks the gate first. */
 export function gatedTransport(transport: Transport, gate: Checkpoint, write: Transport["write"]): Transport {
   function gated<Args extends unknown[]>(
-    type: "control" | "flash",
+    type: "control",
     act: (...args: Args) => Promise<void>,
   ): (...args: Args) => Promise<void> {
     return async (...args) => {
@@ -12,7 +12,7 @@ export function gatedTransport(transport: Transport, gate: Checkpoint, write: Tr
       await act(...args);
     };
   }
-  const { lines, configure, discard, loadImage, drainInput, resize, every, pid } = transport;
+  const { lines, configure, discard, drainInput, resize, pid } = transport;
   return {
     write,
     close: gated("control", () => transport.close()),
@@ -26,10 +26,8 @@ export function gatedTransport(transport: Transport, gate: Checkpoint, write: Tr
     },
     configure: configure && gated("control", configure.bind(transport)),
     discard: discard && gated("control", discard.bind(transport)),
-    loadImage: loadImage && gated("flash", loadImage.bind(transport)),
     drainInput: drainInput?.bind(transport),
     resize: resize?.bind(transport),
-    every: every?.bind(transport),
     pid,
   };
 }

@@ -1,6 +1,7 @@
 import { BenchError } from "../base/errors.ts";
-import { resetIfPossible } from "../connection/port/reset.ts";
+import { unlessUnsupported } from "../board/reset.ts";
 import { flag, text } from "./arguments.ts";
+import { workOf } from "./build.ts";
 import { checkPrompt, detectedFields, profileFields } from "./port-settings.ts";
 import { detectBaud, SETTINGS } from "./shared-arguments.ts";
 import { defineTool } from "./tool.ts";
@@ -28,7 +29,7 @@ export const openTool = defineTool({
     const { workspace, signal } = call;
     if (reset) workspace.gate.admit({ type: "reset" });
     await checkPrompt(settings.prompt);
-    const { connection, already, persistence } = await workspace.ports.open(
+    const { board, connection, already, persistence } = await workspace.boards.open(
       { port, name, profile, log_path, settings },
       signal,
     );
@@ -47,12 +48,11 @@ export const openTool = defineTool({
       ...detected,
     };
     if (!reset) return { fields, about: connection };
-    return connection.exchanges.take(signal, async () => {
-      const wait = await consoleWait(workspace, connection, {});
-      const mark = await resetIfPossible(connection, "reset", signal);
-      if (mark instanceof BenchError)
-        return { fields: { ...fields, reset: false, hint: `${mark.message} ${mark.hint}` }, about: connection };
-      return withFields({ ...fields, reset: true }, await bootReply(connection, wait, mark, call));
-    });
+    const boot = await unlessUnsupported(
+      board.reset("run", await consoleWait(workspace, connection, {}), workOf(call)),
+    );
+    if (boot instanceof BenchError)
+      return { fields: { ...fields, reset: false, hint: `${boot.message} ${boot.hint}` }, about: connection };
+    return withFields({ ...fields, reset: true }, await bootReply(board, boot, call));
   },
 });

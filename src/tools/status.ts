@@ -16,6 +16,7 @@ async function statusOf(connection: Connection, call: Call): Promise<Fields> {
     connection: name,
     state,
     ...(await connection.describe()),
+    ...call.workspace.boards.of(connection)?.firmware,
     ...connection.settings,
     ...(connection instanceof PortConnection && profileFields(connection)),
     guard: guard && tidy(guard),

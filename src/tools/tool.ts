@@ -1,6 +1,7 @@
 import type { BenchError } from "../base/errors.ts";
 import type { Jobs, Progress } from "../base/jobs.ts";
 import type { KeyedTurns } from "../base/turns.ts";
+import type { Boards } from "../board/boards.ts";
 import type { Caller, NamedCallers } from "../connection/caller.ts";
 import type { Connection } from "../connection/connection.ts";
 import type { Connections } from "../connection/connections.ts";
@@ -22,6 +23,7 @@ export interface Workspace {
   readonly stateDir: string;
   readonly connections: Connections;
   readonly ports: PortOpener;
+  readonly boards: Boards;
   readonly profiles: Profiles;
   readonly cursors: NamedCallers;
   readonly jobs: Jobs<Reply>;
@@ -32,7 +34,6 @@ export interface Workspace {
   /** What is wrong with benchwire.toml now. Its last valid version stays in force meanwhile. */
   readonly configError: BenchError | undefined;
   readonly protocols: ProtocolsSection;
-  readonly powerCommands: ReadonlyMap<string, string[]>;
   /** Two builds in one folder would spoil each other. */
   readonly builds: KeyedTurns;
   /** `folder` is relative to the project, and defaults to it. */

@@ -1,10 +1,11 @@
 import { type BenchError, unsupported } from "../base/errors.ts";
+import type { Board } from "../board/board.ts";
+import type { WatchedBoot } from "../board/verdict.ts";
 import type { Caller } from "../connection/caller.ts";
 import { Connection } from "../connection/connection.ts";
 import type { Output } from "../connection/output.ts";
 import { PortConnection } from "../connection/port/port-connection.ts";
 import { Wait, type WaitArguments, type Waited, type WaitResult } from "../connection/wait/wait.ts";
-import { waitOn } from "../connection/wait/wait-on.ts";
 import type { ProtocolChoice } from "../protocol/precedence.ts";
 import { type Protocol, resolveProtocol } from "../protocol/protocol.ts";
 import { literalHint, unreadableHint } from "./line-hints.ts";
@@ -69,17 +70,11 @@ export function withFields(fields: object, reply: Reply): Reply {
 }
 
 export async function bootReply(
-  connection: PortConnection,
-  wait: Wait,
-  mark: number,
-  { caller, signal, progress }: Call,
+  { connection }: Board,
+  { wait, waited, hint }: WatchedBoot,
+  { caller }: Call,
 ): Promise<Reply> {
-  progress({ message: "waiting for the boot" });
-  return waitedReply(
-    connection,
-    wait,
-    await waitOn(connection, wait, { from: mark, signal, boot: true }),
-    caller,
-    true,
-  );
+  const reply = await waitedReply(connection, wait, waited, caller, true);
+  // A wrong baud rate explains more than the board's own hint does.
+  return { ...reply, fields: { ...reply.fields, hint: ("hint" in reply.fields && reply.fields.hint) || hint } };
 }

@@ -1,7 +1,9 @@
 import { execFile } from "node:child_process";
-import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { closeSync, constants, readdirSync, readFileSync, readlinkSync, readSync } from "node:fs";
 import { realpath } from "node:fs/promises";
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { codeOf } from "../base/errors.ts";
+import { libcFunction } from "../base/libc.ts";
 
 export interface Holder {
   pid: number;
@@ -75,4 +77,31 @@ export async function holdersOf(paths: string[]): Promise<Map<string, Holder[]>>
     });
   }
   return new Map(paths.map((path, index) => [path, byDevice.get(resolved[index]) ?? []]));
+}
+
+const inotifyInit = libcFunction("int inotify_init1(int flags)");
+const inotifyWatch = libcFunction("int inotify_add_watch(int fd, const char *path, uint32_t mask)");
+const O_CLOEXEC = 0x80000;
+const IN_OPEN = 0x20;
+
+/** Linux reports every open, also that of a program too quick to be seen holding the port. */
+export function watchOpens(path: string): { any(): boolean; close(): void } {
+  if (process.platform !== "linux") return { any: () => false, close: () => {} };
+  const fd = inotifyInit(constants.O_NONBLOCK | O_CLOEXEC);
+  const events = Buffer.alloc(4096);
+  try {
+    inotifyWatch(fd, path, IN_OPEN);
+  } catch (error) {
+    closeSync(fd);
+    throw error;
+  }
+  const any = (): boolean => {
+    try {
+      return readSync(fd, events) > 0;
+    } catch (error) {
+      if (codeOf(error) === "EAGAIN") return false;
+      throw error;
+    }
+  };
+  return { any, close: () => closeSync(fd) };
 }

@@ -70,10 +70,6 @@ export interface Transport {
   /** Drops what the system has buffered. */
   discard?(which: "input" | "output" | "both"): Promise<void>;
   resize?(size: TerminalSize): void;
-  /** A virtual board takes its firmware directly: an Intel HEX file. It runs after the next reset. */
-  loadImage?(path: string): Promise<void>;
-  /** A virtual board has its own clock. Calls `tick` every `ms` of it until the end, and the board waits for each call. */
-  every?(ms: number, tick: () => void): void;
   readonly pid?: number;
 }
 

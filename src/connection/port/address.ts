@@ -1,30 +1,19 @@
-import { BenchError, invalidArgument } from "../../base/errors.ts";
+import { BenchError } from "../../base/errors.ts";
 import { describePort, listPorts, type PortInfo } from "../../devices/discovery.ts";
 import { type BoardIdentity, identify, locate, sameBoard } from "../../devices/identity.ts";
 import { followLinks, portName, schemeOf } from "../../devices/port-name.ts";
-import type { LineSettings, Transport, TransportSink } from "../../transport/transport.ts";
-
-type Opener = (port: string, settings: LineSettings, sink: TransportSink) => Promise<Transport>;
-
-const SCHEMES = new Map<string, Opener>([
-  ["tcp", async (url, _, sink) => (await import("../../transport/tcp.ts")).openTcp(url, sink)],
-  ["rfc2217", async (...args) => (await import("../../transport/rfc2217/open-rfc2217.ts")).openRfc2217(...args)],
-  ["sim", async (...args) => (await import("../../transport/sim/open-sim.ts")).openSim(...args)],
-]);
-
-const openDevice: Opener = async (...args) =>
-  (await import("../../transport/serial/open-serial.ts")).openSerial(...args);
 
 /** Where a port is, and who it is if that can be told. */
 export interface Address {
   port: string;
   /** Every name it goes by, `port` first. */
   names: string[];
+  /** Of a URL. It chooses the board's driver. */
+  scheme?: string;
   /** A device of this machine, not a URL. */
   local: boolean;
   info?: PortInfo;
   identity?: BoardIdentity;
-  open: Opener;
 }
 
 /** `base` is the folder that a relative path starts from. */
@@ -32,18 +21,13 @@ export async function addressOf(given: string, base: string): Promise<Address> {
   const port = portName(given, base);
   const scheme = schemeOf(port);
   if (scheme) {
-    const open = SCHEMES.get(scheme);
-    if (!open) {
-      const known = [...SCHEMES.keys()].map((name) => `${name}://`).join(", ");
-      throw invalidArgument(`port cannot start with ${scheme}://.`, `Give a device path, COMn, or one of ${known}.`);
-    }
     // pyserial's options do not make it another port.
     const bare = scheme === "rfc2217" ? port.replace(/\?.*/, "") : port;
-    return { port, names: [...new Set([port, bare])], local: false, open };
+    return { port, names: [...new Set([port, bare])], scheme, local: false };
   }
   const [real, info] = await Promise.all([followLinks(port), describePort(port)]);
   const names = [...new Set([port, real, info?.port ?? port, info?.stable_path ?? port])];
-  return { port, names, local: true, info, identity: info && identify(info, await listPorts()), open: openDevice };
+  return { port, names, local: true, info, identity: info && identify(info, await listPorts()) };
 }
 
 /** Where the same board is now. Throws `port_not_found` while it is nowhere. */

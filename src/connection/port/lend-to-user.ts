@@ -1,8 +1,5 @@
-import { closeSync, constants, readSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { codeOf } from "../../base/errors.ts";
-import { libcFunction } from "../../base/libc.ts";
-import { holdersOf } from "../../transport/holders.ts";
+import { holdersOf, watchOpens } from "../../transport/holders.ts";
 import type { PortConnection } from "./port-connection.ts";
 
 /** How long a lent port waits for a program to come. */
@@ -10,33 +7,6 @@ const UNUSED_LOAN_MS = 60_000;
 const CHECK_MS = process.platform === "linux" ? 100 : 500;
 /** Flashers close and reopen a port between their steps. */
 const FREE_MS = 500;
-
-const inotifyInit = libcFunction("int inotify_init1(int flags)");
-const inotifyWatch = libcFunction("int inotify_add_watch(int fd, const char *path, uint32_t mask)");
-const O_CLOEXEC = 0x80000;
-const IN_OPEN = 0x20;
-
-/** Linux reports every open, also that of a program too quick to be seen holding the port. */
-function watchOpens(path: string): { any(): boolean; close(): void } {
-  if (process.platform !== "linux") return { any: () => false, close: () => {} };
-  const fd = inotifyInit(constants.O_NONBLOCK | O_CLOEXEC);
-  const events = Buffer.alloc(4096);
-  try {
-    inotifyWatch(fd, path, IN_OPEN);
-  } catch (error) {
-    closeSync(fd);
-    throw error;
-  }
-  const any = (): boolean => {
-    try {
-      return readSync(fd, events) > 0;
-    } catch (error) {
-      if (codeOf(error) === "EAGAIN") return false;
-      throw error;
-    }
-  };
-  return { any, close: () => closeSync(fd) };
-}
 
 /** Frees the port, and takes it back when the program that came has left, or when none came. */
 export async function lendToUser(connection: PortConnection): Promise<void> {

@@ -4,18 +4,31 @@ import type { Binding } from "../../devices/profiles/binding.ts";
 import type { Allowlist } from "../../guard/allowlist.ts";
 import type { Gate } from "../../guard/gate.ts";
 import type { JournalWriter } from "../../journal/records.ts";
-import type { EndReason } from "../../transport/transport.ts";
+import type { EndReason, LineSettings, Transport, TransportSink } from "../../transport/transport.ts";
 import { Connection } from "../connection.ts";
 import { PORT_TERMINAL } from "../output.ts";
 import { lineOf, type PortSettings } from "../settings.ts";
 import type { Query } from "../terminal.ts";
 import { type Address, followAddress } from "./address.ts";
-import type { FirmwareChoice } from "./board-names.ts";
 import type { ReconnectPolicy } from "./reconnect-policy.ts";
 import { Reconnector } from "./reconnector.ts";
 
+/** How long a port may be absent around a reset or a flash. */
+export const ABSENT_PORT_MS = 10_000;
+
+/** Where a port's bytes come from. A board's driver is one. */
+export interface ConsoleSource {
+  /** Called for the first opening, and again after each unplug or loan. */
+  openConsole(port: string, settings: LineSettings, sink: TransportSink): Promise<Transport>;
+  /** For a board with a clock of its own: calls `tick` every `ms` of that clock, in place of any earlier one. */
+  every?(ms: number, tick: () => void): void;
+  /** Called once, when the connection is closed for good or could not be opened. */
+  release?(): Promise<void>;
+}
+
 export interface PortPlan {
   address: Address;
+  source: ConsoleSource;
   settings: PortSettings;
   /** False while the baud rate is only the default, which a project's own then replaces. */
   baudChosen: boolean;
@@ -35,11 +48,7 @@ export class PortConnection extends Connection {
   address: Address;
   baudChosen: boolean;
   readonly profile: Binding;
-  /** What `flash` last used here. */
-  firmware: FirmwareChoice | undefined;
   borrower: Borrower | undefined;
-  /** The journal's end when the port was last lent. */
-  lentAt = 0;
   private readonly reconnector: Reconnector = new Reconnector(this, () => this.setState("disconnected"));
   private readonly lifecycle = new Turns();
   private readonly plan: PortPlan;
@@ -63,6 +72,7 @@ export class PortConnection extends Connection {
       });
     } catch (error) {
       connection.gate.closed();
+      await plan.source.release?.();
       throw error;
     }
     return connection;
@@ -74,6 +84,22 @@ export class PortConnection extends Connection {
 
   get reconnectAttempts(): number {
     return this.reconnector.attempts;
+  }
+
+  /** True while a crash dump has begun and not yet ended. */
+  get inCrashDump(): boolean {
+    return this.monitor.inCrashDump;
+  }
+
+  /** Calls `tick` every `ms` of the board's time, until the returned timer is cleared or the board ends. */
+  every(ms: number, tick: () => void): NodeJS.Timeout | undefined {
+    const { source } = this.plan;
+    return source.every ? void source.every(ms, tick) : setInterval(tick, ms);
+  }
+
+  /** The next boot banner was asked for, so it is no sign of a crash or a loop. */
+  expectBoot(): void {
+    this.monitor.expectBoot();
   }
 
   /** Says where a new boot begins. Returns that offset. */
@@ -131,11 +157,10 @@ export class PortConnection extends Connection {
   lend(borrower: Borrower): Promise<void> {
     return this.lifecycle.take(undefined, async () => {
       this.openTransport();
-      this.gate.admit({ type: borrower === "flasher" ? "flash" : "control" });
+      this.gate.admit({ type: "control" });
       this.borrower = borrower;
       this.setState("lent");
       await this.detach();
-      this.lentAt = this.journal.end;
       if (borrower === "flasher") this.monitor.expectBoot();
       this.record("lend", { to: borrower });
     });
@@ -164,7 +189,7 @@ export class PortConnection extends Connection {
       this.setState("closed");
       this.record("close");
       this.releaseFiles();
-      await this.profile.close();
+      await Promise.all([this.plan.source.release?.(), this.profile.close()]);
     });
   }
 
@@ -176,7 +201,6 @@ export class PortConnection extends Connection {
       modem: lines?.modem,
       line_errors: lines?.errors,
       reconnects: this.reconnector.successes,
-      ...this.firmware,
     };
   }
 
@@ -216,7 +240,7 @@ export class PortConnection extends Connection {
     await this.gate.arriveAt(address);
     let early: (() => void)[] | undefined = [];
     const deliver = (news: () => void): void => void (early ? early.push(news) : news());
-    this.transport = await address.open(address.port, lineOf(this.settings), {
+    this.transport = await this.plan.source.openConsole(address.port, lineOf(this.settings), {
       data: (bytes) => deliver(() => this.receive(bytes)),
       ended: (reason) => deliver(() => this.ended(reason)),
     });

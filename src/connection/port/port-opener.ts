@@ -10,14 +10,13 @@ import type { Gate } from "../../guard/gate.ts";
 import { type FramingSpec, framingSpec, type ProtocolsSection } from "../../protocol/framing-spec.ts";
 import { resolveProtocol } from "../../protocol/protocol.ts";
 import { portBusy } from "../../transport/serial/open-errors.ts";
-import { type Connections, checkName, numbered, usableStem } from "../connections.ts";
-import { keepAlive } from "../keep-alive.ts";
+import { type Connections, checkName } from "../connections.ts";
+import { keepAlive, keepAliveOnceUsed } from "../keep-alive.ts";
 import { logFileIn } from "../log-mirror.ts";
 import { DEFAULT_LINE, type PortSettings } from "../settings.ts";
 import { type Address, addressOf, onlyLikelyBoard, sameAddress } from "./address.ts";
-import type { BoardNames, FirmwareChoice } from "./board-names.ts";
 import { changeSettings, withChanges } from "./change-settings.ts";
-import { PortConnection } from "./port-connection.ts";
+import { type ConsoleSource, PortConnection } from "./port-connection.ts";
 
 export interface OpenRequest {
   port?: string;
@@ -33,6 +32,16 @@ export interface OpenRequest {
   stored?: SettingsChanges["stored"];
 }
 
+/** What a board adds to a request. All but `address` is used only if the port is not open yet. */
+export interface BoardConsole {
+  address: Address;
+  source: ConsoleSource;
+  /** The names to try when the request gives none. `stem` is the profile's, or empty. */
+  names(stem: string): Iterable<string>;
+  /** Runs once the port is open, before anyone else can see the connection. */
+  onOpen(connection: PortConnection): void;
+}
+
 export interface Opened {
   connection: PortConnection;
   already: boolean;
@@ -45,7 +54,6 @@ export interface PortServices {
   mirrorLogs: boolean;
   connections: Connections;
   profiles: Profiles;
-  boardNames: BoardNames;
   allowlist: Allowlist;
   gate: Gate;
   protocols: ProtocolsSection;
@@ -88,11 +96,16 @@ export class PortOpener {
     return this.services.connections.all().filter((connection) => connection instanceof PortConnection);
   }
 
-  async open(request: OpenRequest, signal: AbortSignal): Promise<Opened> {
-    const { projectDir, allowlist, mirrorLogs } = this.services;
+  /** The port that a request means. */
+  async resolve(request: OpenRequest): Promise<Address> {
     if (request.name !== undefined) checkName(request.name);
+    return addressOf(request.port ?? (await this.choosePort(request)), this.services.projectDir);
+  }
+
+  async open(request: OpenRequest, board: BoardConsole, signal: AbortSignal): Promise<Opened> {
+    const { projectDir, allowlist, mirrorLogs } = this.services;
+    const { address } = board;
     const logFile = request.log_path === undefined ? undefined : logFileIn(projectDir, request.log_path);
-    const address = await addressOf(request.port ?? (await this.choosePort(request)), projectDir);
     allowlist.check(address.names);
     return this.turns.take(address.info?.port ?? address.names.at(-1) ?? "", signal, async () => {
       const existing = this.ports().find((connection) => sameAddress(connection.address, address));
@@ -100,7 +113,7 @@ export class PortOpener {
         if (logFile) connection.mirrorTo(logFile);
         else if (mirrorLogs && !existing) connection.mirrorTo(join(projectDir, "logs", `${connection.name}.log`));
       };
-      if (!existing) return this.openNew(address, request, mirror);
+      if (!existing) return this.openNew(board, request, mirror);
       if (request.onlyNew) {
         const message = `${address.port} is open already, as ${existing.name}.`;
         throw new BenchError("port_busy", message, "Use that connection, or close it first.");
@@ -115,13 +128,6 @@ export class PortOpener {
     });
   }
 
-  /** A board that can be recognised keeps its name and this choice after a close or a restart. */
-  async rememberFirmware(connection: PortConnection, firmware: FirmwareChoice | undefined): Promise<void> {
-    const { name, address } = connection;
-    connection.firmware = firmware;
-    if (address.identity) await this.services.boardNames.remember({ name, board: address.identity, firmware });
-  }
-
   private async choosePort({ profile, profiles = this.services.profiles }: OpenRequest): Promise<string> {
     const { allowlist } = this.services;
     if (profile !== undefined && profile !== "none") return profiles.portFor(profile, await listPorts());
@@ -133,13 +139,13 @@ export class PortOpener {
   }
 
   private async openNew(
-    address: Address,
+    { address, source, names, onOpen }: BoardConsole,
     request: OpenRequest,
-    prepare: (connection: PortConnection) => void,
+    mirror: (connection: PortConnection) => void,
   ): Promise<Opened> {
-    const { projectDir, connections, boardNames, allowlist, gate } = this.services;
+    const { projectDir, connections, allowlist, gate } = this.services;
     const { profiles = this.services.profiles } = request;
-    const { info, port, identity } = address;
+    const { info, port } = address;
     const profile = await profiles.bind({
       port: info,
       path: port,
@@ -159,10 +165,14 @@ export class PortOpener {
     this.checkProtocol(settings);
 
     const baudChosen = request.settings.baud !== undefined || settings.baud !== DEFAULT_LINE.baud;
-    const plan = { address, settings, baudChosen, profile, allowlist, projectDir, prepare };
+    const prepare = (connection: PortConnection): void => {
+      onOpen(connection);
+      mirror(connection);
+    };
+    const plan = { address, source, settings, baudChosen, profile, allowlist, projectDir, prepare };
     if (request.name !== undefined) await connections.releaseName(request.name);
     const connection = await connections
-      .add(request.name === undefined ? this.defaultNames(address, stem) : [request.name], (journal) =>
+      .add(request.name === undefined ? names(stem ?? "") : [request.name], (journal) =>
         PortConnection.open(journal, gate, plan),
       )
       .catch(async (error: unknown) => {
@@ -170,7 +180,7 @@ export class PortOpener {
         const held = codeOf(error) === "name_in_use" && (await this.isHeldAs(request.name, address).catch(() => false));
         throw held ? await portBusy(port) : error;
       });
-    await this.rememberFirmware(connection, identity && boardNames.recall(identity)?.firmware);
+    keepAliveOnceUsed(connection);
     const persistence = await profile.opened({ ...withChanges({}, request.settings), stored: request.stored });
     return { connection, already: false, persistence };
   }
@@ -185,14 +195,5 @@ export class PortOpener {
         return sameAddress(await addressOf(String(detail.port), projectDir), address);
     }
     return false;
-  }
-
-  /** A board that was here before gets its name again, and no other port takes it. */
-  private *defaultNames({ identity }: Address, stem = ""): Generator<string> {
-    const { boardNames } = this.services;
-    const own = identity && boardNames.recall(identity)?.name;
-    if (own) yield own;
-    const taken = boardNames.taken();
-    for (const name of numbered(usableStem(stem, "serial"))) if (!taken.has(name)) yield name;
   }
 }

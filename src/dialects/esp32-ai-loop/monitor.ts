@@ -3,14 +3,13 @@ import type { Connections } from "../../connection/connections.ts";
 import { dropLogStart, writableLogSize } from "../../connection/log/log-file.ts";
 import { logFileIn } from "../../connection/log-mirror.ts";
 import type { PortConnection } from "../../connection/port/port-connection.ts";
-import { resetIfPossible } from "../../connection/port/reset.ts";
-import { resetOnReturn } from "../../connection/port/reset-on-return.ts";
 import { DryRun } from "../../guard/preview.ts";
 import { flag, text, withDefault } from "../../tools/arguments.ts";
 import type { Call, Fields, SessionRights } from "../../tools/tool.ts";
 import { type DialectCall, dialectTool } from "../dialect.ts";
 import { baudRate } from "../python-server.ts";
 import { connectionOn, detectPort, freeBorrowed } from "./ports.ts";
+import { resetOnReturn } from "./reset-on-return.ts";
 
 const DEFAULT_LOG = "logs/serial.log";
 
@@ -68,10 +67,10 @@ function statusOf(call: Call): Fields {
 }
 
 /** The monitor runs even where the board cannot be reset, or not yet. */
-async function pulse(port: PortConnection, { session, signal }: Call): Promise<Fields> {
+async function pulse(port: PortConnection, { workspace, session, signal }: Call): Promise<Fields> {
   if (session.readOnly) return { reset: false, hint: "--read-only is in force, so the board was not reset." };
   try {
-    const mark = await port.exchanges.take(signal, () => resetIfPossible(port, "reset", signal));
+    const mark = await workspace.boards.get(port.name, "be reset").resetIfPossible("reset", signal);
     return typeof mark === "number" ? { reset: true } : { reset: false, hint: mark.message };
   } catch (error) {
     if (error instanceof DryRun) return { reset: false, ...error.fields };
@@ -115,7 +114,9 @@ export const startMonitor = dialectTool({
       if (args.truncate) dropLogStart(logFile, oldBytes);
       if (!session.readOnly) {
         monitor.stopResetting?.();
-        monitor.stopResetting = args.reset_on_connect ? resetOnReturn(port) : undefined;
+        monitor.stopResetting = args.reset_on_connect
+          ? resetOnReturn(workspace.boards.get(port.name, "be reset"))
+          : undefined;
       }
       if (!onlyJoins || port !== monitor.port)
         Object.assign(monitor, { port, logFile, startedMs: performance.now(), startedBy: session });

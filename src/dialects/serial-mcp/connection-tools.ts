@@ -13,7 +13,7 @@ import { Session } from "./session.ts";
 
 /** A name is only a label: it may be any text, and two ports may have the same. Where it is taken, the id is another. */
 function openLabelled(request: OpenRequest, { workspace, signal }: Call): Promise<Opened> {
-  const openAs = (name?: string): Promise<Opened> => workspace.ports.open({ ...request, name, onlyNew: true }, signal);
+  const openAs = (name?: string): Promise<Opened> => workspace.boards.open({ ...request, name, onlyNew: true }, signal);
   return openAs(usableStem(request.name ?? "", "") || undefined).catch((error: unknown) => {
     if (codeOf(error) === "name_in_use") return openAs();
     throw error;

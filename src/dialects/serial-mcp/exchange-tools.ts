@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { resetByPulse } from "../../connection/port/reset.ts";
 import { checkWriteSize } from "../../connection/send.ts";
 import { Intent } from "../../guard/intent.ts";
 import { decodePayload } from "../../protocol/payload.ts";
@@ -11,6 +10,7 @@ import type { Budget } from "./budget.ts";
 import { txProtocol } from "./framing.ts";
 import { receive } from "./receive.ts";
 import { Reception, startOf } from "./reception.ts";
+import { resetByPulse } from "./reset-pulse.ts";
 import { Session } from "./session.ts";
 
 const READ_TIMEOUT_MS = 1000;

@@ -87,6 +87,7 @@ function open(directory: string): Driver {
         elf: `${output}.elf`,
         image: `${output}.${images.find((type) => existsSync(`${output}.${type}`)) ?? images[0]}`,
         baud,
+        flashUsesPort: true,
         addr2line: addr2lineBeside(compiler),
       };
     },

@@ -1,8 +1,31 @@
 import { resolve } from "node:path";
 import { invalidArgument, unsupported } from "../../base/errors.ts";
-import { type Flasher, portFor } from "../flasher-arguments.ts";
+import { checkPort, type Flasher, portFor } from "../flasher-arguments.ts";
 import type { FirmwareSection } from "../section.ts";
 import type { Driver } from "../toolchain.ts";
+
+export interface ResetCommand {
+  cwd: string;
+  usesPort: boolean;
+  words(port: string, target: string | undefined): string[];
+}
+
+const namesPort = (command: string[]): boolean => command.some((word) => word.includes("{port}"));
+
+export function resetCommandOf(cwd: string, section: FirmwareSection): ResetCommand | undefined {
+  const { reset } = section;
+  if (!reset) return undefined;
+  const usesPort = namesPort(reset);
+  return {
+    cwd,
+    usesPort,
+    words(port, target = section.target) {
+      if (usesPort) checkPort(port);
+      const values = { target, port: usesPort ? portFor(flasherOf(reset), port) : undefined };
+      return reset.map((word) => fill(word, values));
+    },
+  };
+}
 
 /** The project that a `[firmware]` section describes. */
 export function openCommands(directory: string, section: FirmwareSection): Driver {
@@ -20,6 +43,8 @@ export function openCommands(directory: string, section: FirmwareSection): Drive
         elf: pathOf(section.elf, target),
         image: pathOf(section.image, target),
         baud,
+        // A command without {port} may still name the port itself, or look for one.
+        flashUsesPort: (section.flash && namesPort(section.flash)) || undefined,
         addr2line: program ? [program.replaceAll("{target}", target ?? "")] : undefined,
       };
     },
@@ -46,7 +71,7 @@ function fill(template: string, values: { target?: string; port?: string }): str
     if (value !== undefined) return value;
     throw invalidArgument(
       `[firmware] in benchwire.toml uses {${name}} in ${JSON.stringify(template)}, and there is no ${name} to put there.`,
-      name === "port" ? "Use {port} only in `flash`." : "Pass `target`, or set `target` in [firmware].",
+      name === "port" ? "Use {port} only in `flash` and `reset`." : "Pass `target`, or set `target` in [firmware].",
     );
   });
 }

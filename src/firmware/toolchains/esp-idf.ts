@@ -84,6 +84,7 @@ function open(directory: string): Driver {
         target: chipOf(target) ?? configuredTarget() ?? process.env.IDF_TARGET ?? setting("IDF_TARGET"),
         elf: output(app_elf || (name && `${name}.elf`)),
         image: output(app_bin || (name && `${name}.bin`)),
+        flashUsesPort: true,
         baud: baudOf(setting("ESPTOOLPY_MONITOR_BAUD") ?? setting("ESP_CONSOLE_UART_BAUDRATE")) ?? DEFAULT_BAUD,
         addr2line: [...addr2lineBeside(c_compiler), ...(monitor_toolprefix ? [`${monitor_toolprefix}addr2line`] : [])],
       };

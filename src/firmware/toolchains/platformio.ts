@@ -41,6 +41,7 @@ function open(directory: string): Driver {
         target: name,
         elf,
         image: images.find((image) => existsSync(image)) ?? images[0],
+        flashUsesPort: true,
         baud: baudOf(ini.get(`env:${name}`, "monitor_speed")) ?? DEFAULT_BAUD,
         addr2line: entriesOf(join(coreFolder(), "packages"), /^toolchain-/).flatMap((toolchain) =>
           entriesOf(join(toolchain, "bin"), /addr2line(?:\.exe)?$/),

@@ -31,6 +31,8 @@ function open(directory: string): Driver {
   const sysbuildImage = (): string | undefined => readYamlValues(join(buildFolder, "domains.yaml")).get("default");
   const imageFolder = (): string => join(buildFolder, sysbuildImage() ?? "");
 
+  const flashRunner = (): string | undefined =>
+    readYamlValues(join(imageFolder(), "zephyr", "runners.yaml")).get("flash-runner");
   const run = (runner: Runner, action: string, ...args: string[]): Promise<void> => {
     const program = findWest(directory);
     if (!program) throw toolchainMissing("Zephyr's west", INSTALL);
@@ -48,6 +50,7 @@ function open(directory: string): Driver {
         target: target ?? cachedBoard(),
         elf: `${output}.elf`,
         image: existsSync(`${output}.hex`) ? `${output}.hex` : `${output}.bin`,
+        flashUsesPort: PORT_OPTIONS.has(flashRunner() ?? ""),
         baud: consoleBaud(readText(`${output}.dts`)),
         addr2line: addr2line && !addr2line.endsWith("-NOTFOUND") ? [addr2line] : [],
       };
@@ -71,7 +74,7 @@ function open(directory: string): Driver {
     },
 
     async upload({ port }, runner) {
-      const name = readYamlValues(join(imageFolder(), "zephyr", "runners.yaml")).get("flash-runner");
+      const name = flashRunner();
       const option = PORT_OPTIONS.get(name ?? "");
       if (name && !option) runner.note(`west flashes with ${name}, which chooses the board itself, whatever the port.`);
       await run(

@@ -16,14 +16,14 @@ import { parseSimUrl, UNO_URL } from "./sim-url.ts";
 const QUEUE_BYTES = 4096;
 
 /** Powers on a virtual board, running one of the example firmwares. */
-export async function openSim(url: string, settings: LineSettings, sink: TransportSink): Promise<Transport> {
+export async function openSim(url: string, settings: LineSettings, sink: TransportSink): Promise<SimTransport> {
   const { image, speed } = parseSimUrl(url);
   const board = new SimTransport({ flash: await readFlashImage(image), settings, speed }, sink);
   await board.start();
   return board;
 }
 
-class SimTransport implements Transport {
+export class SimTransport implements Transport {
   private readonly worker: Worker;
   private readonly sink: TransportSink;
   private readonly answers: Array<(done: boolean) => void> = [];
@@ -93,10 +93,12 @@ class SimTransport implements Transport {
     return this.ask({ type: which === "input" ? "sync" : "drop_queue" });
   }
 
+  /** Takes an Intel HEX file, which runs after the next reset. */
   async loadImage(path: string): Promise<void> {
     await this.ask({ type: "load", flash: await readFlashImage(path) });
   }
 
+  /** Calls `tick` every `ms` of the board's own clock. The board waits for each call. */
   every(ms: number, tick: () => void): void {
     this.tick = tick;
     void this.post({ type: "tick_every", ms });

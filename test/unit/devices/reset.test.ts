@@ -141,7 +141,7 @@ test.each([
   [0x2341, 0x0043, "arduino"],
   [0x2a03, 0x8036, "touch_1200"],
   [0x2e8a, 0x000a, "touch_1200"],
-  [0x2e8a, 0x000c, "generic"],
+  [0x2e8a, 0x000c, undefined],
   [0x1234, 0x5678, "generic"],
 ])("USB %i:%i is reset as %s", (vid, pid, style) => {
   expect(resetStyleOf(portInfoOf({ port: "p", transport: "usb", vid, pid }))).toBe(style);

@@ -58,6 +58,7 @@ describe("a [firmware] section", () => {
     expect(await project.artifacts()).toEqual({
       target: "uno",
       elf: join(project.directory, "out/uno.elf"),
+      flashUsesPort: true,
       baud: 9600,
       addr2line: [join(project.directory, "tools/addr2line")],
     });

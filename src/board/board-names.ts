@@ -1,8 +1,8 @@
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { codeOf } from "../../base/errors.ts";
-import { withFileLock } from "../../base/file-lock.ts";
-import { type BoardIdentity, sameBoard } from "../../devices/identity.ts";
+import { codeOf } from "../base/errors.ts";
+import { withFileLock } from "../base/file-lock.ts";
+import { type BoardIdentity, sameBoard } from "../devices/identity.ts";
 
 const FORMAT_VERSION = 1;
 

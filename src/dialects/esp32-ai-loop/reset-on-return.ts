@@ -1,8 +1,8 @@
 import { stampNow } from "../../base/clock.ts";
 import { messageOf } from "../../base/errors.ts";
+import type { Board } from "../../board/board.ts";
+import type { PortConnection } from "../../connection/port/port-connection.ts";
 import { resetStyleOf, vanishesOnReset } from "../../devices/reset.ts";
-import type { PortConnection } from "./port-connection.ts";
-import { resetIfPossible } from "./reset.ts";
 
 /** A board with native USB leaves the bus within this time of a reset, and some leave it twice. */
 const LEAVES_WITHIN_US = 3_000_000;
@@ -11,7 +11,7 @@ const CAUSE = "reconnect";
 /** A board that is not known to have native USB shows it by leaving after the reset that its return brought. */
 function resetMadeItLeave({ journal, settings, address, exchanges }: PortConnection): boolean {
   if (!exchanges.idle) return true;
-  const nativeUsb = vanishesOnReset(settings.reset_style ?? resetStyleOf(address.info));
+  const nativeUsb = vanishesOnReset(settings.reset_style ?? resetStyleOf(address.info) ?? "generic");
   const sinceUs = stampNow().monoUs - LEAVES_WITHIN_US;
   for (const { event, detail, monoUs } of journal.eventsNewestFirst()) {
     // Earlier events may be on another server's clock.
@@ -25,14 +25,15 @@ function resetMadeItLeave({ journal, settings, address, exchanges }: PortConnect
  * Resets the board each time its port comes back, unless a reset is what took it away, which would never end.
  * Nobody is there to approve, so a guard must permit resets. Returns the way to stop.
  */
-export function resetOnReturn(connection: PortConnection): () => void {
+export function resetOnReturn(board: Board): () => void {
+  const { connection } = board;
   const stopped = new AbortController();
   const { signal } = stopped;
   let before = connection.state;
   let due = false;
   const reset = async (): Promise<void> => {
     const { readOnly, rules } = connection.gate;
-    if (!readOnly && (!rules || rules.permits.includes("reset"))) await resetIfPossible(connection, CAUSE, signal);
+    if (!readOnly && (!rules || rules.permits.includes("reset"))) await board.resetIfPossible(CAUSE, signal);
   };
   const unsubscribe = connection.subscribe(() => {
     const { state } = connection;
@@ -41,7 +42,7 @@ export function resetOnReturn(connection: PortConnection): () => void {
     due = before === "open" && state === "reconnecting" && !resetMadeItLeave(connection);
     before = state;
     if (!wanted) return;
-    connection.exchanges.take(signal, reset).catch((error: unknown) => {
+    reset().catch((error: unknown) => {
       if (!signal.aborted) connection.lastError = `The reset after reconnecting failed: ${messageOf(error)}`;
     });
   });

@@ -1,0 +1,115 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { codeOf, invalidArgument, unsupported } from "../base/errors.ts";
+import { ambiguousConnection, type Connections, numbered, usableStem } from "../connection/connections.ts";
+import type { Output } from "../connection/output.ts";
+import type { Address } from "../connection/port/address.ts";
+import { ABSENT_PORT_MS, type PortConnection } from "../connection/port/port-connection.ts";
+import type { Opened, OpenRequest, PortOpener } from "../connection/port/port-opener.ts";
+import type { FirmwareProject, Work } from "../firmware/project.ts";
+import { Board, type BoardServices } from "./board.ts";
+import { driverFor } from "./drivers/table.ts";
+
+const RETRY_MS = 100;
+
+/** How a call names its board. With neither, it means the only one that fits. */
+export interface BoardChoice {
+  connection?: string;
+  port?: string;
+}
+
+/** The boards of a bench: one for each open port. */
+export class Boards {
+  private readonly boards = new WeakMap<Output, Board>();
+  private readonly connections: Connections;
+  private readonly ports: PortOpener;
+  private readonly services: BoardServices;
+
+  constructor(connections: Connections, ports: PortOpener, services: BoardServices) {
+    this.connections = connections;
+    this.ports = ports;
+    this.services = services;
+  }
+
+  all(): Board[] {
+    return this.connections.all().flatMap((connection) => this.of(connection) ?? []);
+  }
+
+  /** Undefined for a program, and for the journal of a closed connection. */
+  of(output: Output): Board | undefined {
+    return this.boards.get(output);
+  }
+
+  /** `action` completes "only a port can", for the error when the connection is a program's. */
+  get(name: string | undefined, action: string): Board {
+    const connection = this.connections.get(name);
+    const board = this.of(connection);
+    if (board) return board;
+    throw unsupported(
+      `${connection.name} is a program, and only a port can ${action}.`,
+      "Name a port's connection. `status` lists them.",
+    );
+  }
+
+  /** Opens a board's console, or gives the connection that has it already. */
+  async open(request: OpenRequest, signal: AbortSignal): Promise<Opened & { board: Board }> {
+    const { services } = this;
+    const address = await this.ports.resolve(request);
+    let created: Board | undefined;
+    const project = (): Promise<FirmwareProject> => created?.project() ?? services.project();
+    const driver = await driverFor({ ...services, address, project });
+    const onOpen = (connection: PortConnection): void => {
+      created = new Board(connection, driver, services);
+      this.boards.set(connection, created);
+    };
+    const names = (stem: string): Iterable<string> => this.defaultNames(address, stem);
+    const opened = await this.ports.open(request, { address, source: driver, names, onOpen }, signal);
+    await created?.remember();
+    return { ...opened, board: created ?? this.get(opened.connection.name, "be opened") };
+  }
+
+  /** The open board that a flash of `project` means, if there is one. */
+  findToFlash({ connection, port }: BoardChoice, project: FirmwareProject | undefined): Board | undefined {
+    if (connection !== undefined && port !== undefined)
+      throw invalidArgument("Both connection and port were given.", "Give one of them.");
+    if (connection !== undefined) return this.get(connection, "be flashed");
+    if (port !== undefined) return undefined;
+    const boards = this.all();
+    const ofProject = project ? boards.filter(({ firmware }) => firmware?.project === project.directory) : [];
+    const [only, second] = ofProject.length > 0 ? ofProject : boards;
+    if (second) throw ambiguousConnection(boards.map((board) => board.connection));
+    // A board that runs another project is meant only if no other is attached, which opening without a port checks.
+    const runsAnother = project && only?.firmware && only.firmware.project !== project.directory;
+    return runsAnother && only.connection.address.info?.likely_board ? undefined : only;
+  }
+
+  /** Opens the board for a flash. Its port gets time to appear, since a board is absent for a moment after a reset. */
+  async openToFlash(given: string | undefined, project: FirmwareProject | undefined, work: Work): Promise<Board> {
+    const port = given ?? defaultPort(project ?? (await this.services.project()));
+    const deadlineMs = performance.now() + (port === undefined ? ABSENT_PORT_MS / 4 : ABSENT_PORT_MS);
+    // Only a device or a server can turn up later.
+    const mayAppear = !port?.includes("://") || /^(?:tcp|rfc2217):/i.test(port);
+    for (;;) {
+      try {
+        return (await this.open({ port, settings: {} }, work.signal)).board;
+      } catch (error) {
+        if (codeOf(error) !== "port_not_found" || !mayAppear || performance.now() > deadlineMs) throw error;
+        work.progress(`waiting for ${port ?? "a board"}`);
+        await sleep(RETRY_MS, undefined, { signal: work.signal });
+      }
+    }
+  }
+
+  /** A board that was here before gets its name again, and no other board takes it. */
+  private *defaultNames({ identity }: Address, stem: string): Generator<string> {
+    const { names } = this.services;
+    const own = identity && names.recall(identity)?.name;
+    if (own) yield own;
+    const taken = names.taken();
+    for (const name of numbered(usableStem(stem, "serial"))) if (!taken.has(name)) yield name;
+  }
+}
+
+/** ESP-IDF users choose among their boards with ESPPORT. */
+function defaultPort({ toolchain }: FirmwareProject): string | undefined {
+  return (toolchain === "esp-idf" && process.env.ESPPORT) || undefined;
+}

@@ -1,0 +1,71 @@
+import type { Address } from "../connection/port/address.ts";
+import type { ConsoleSource, PortConnection } from "../connection/port/port-connection.ts";
+import type { ResetMode } from "../devices/reset.ts";
+import type { FirmwareProject, UploadResult, Work } from "../firmware/project.ts";
+import type { Artifacts } from "../firmware/toolchain.ts";
+
+/** The sections of benchwire.toml that boards read. */
+export interface BoardConfig {
+  power?: Record<string, string[]>;
+}
+
+/** What a driver is told of its board. */
+export interface DriverContext {
+  address: Address;
+  projectDir: string;
+  stateDir: string;
+  /** benchwire.toml as it is now. */
+  config(): BoardConfig;
+  /** The project that was last flashed to this board, or else the server's. */
+  project(): Promise<FirmwareProject>;
+}
+
+export interface FlashRequest {
+  connection: PortConnection;
+  project: FirmwareProject;
+  target: string | undefined;
+  artifacts: Artifacts;
+  work: Work;
+}
+
+export interface ResetRequest {
+  connection: PortConnection;
+  mode: ResetMode;
+  /** For the journal's `boot` event. */
+  cause: string;
+  /** The target that was last flashed. */
+  target?: string;
+  signal: AbortSignal;
+}
+
+export interface Boot {
+  /** The journal offset at which the boot begins. None of the earlier run's output lies after it. */
+  mark: number;
+  /** True only if Benchwire itself reset the board. */
+  reset: boolean;
+}
+
+export type Upload = Partial<UploadResult> & { ok: boolean };
+
+export interface Flashed {
+  upload: Upload;
+  /** Only after a successful upload. */
+  firmware?: {
+    /** The first journal offset at which the new firmware can have printed. */
+    from: number;
+    /** Restarts the board if the flasher has not, and marks the boot in the journal. */
+    start(): Promise<Boot>;
+  };
+}
+
+/**
+ * One kind of board: its console, its flasher and its reset. The board holds its lock and has asked the guard before it
+ * calls `flash` or `reset`. What a driver cannot do, it refuses with `unsupported`.
+ */
+export interface Driver extends ConsoleSource {
+  flash(request: FlashRequest): Promise<Flashed>;
+  /** True if this would run a tool that chooses a board by itself, so that every guard has to agree. */
+  mayReachAnyBoard?(action: { flash: Artifacts } | { reset: ResetMode }): Promise<boolean>;
+  /** Restarts the board, marks the boot in the journal and returns its offset. */
+  reset(request: ResetRequest): Promise<number>;
+}

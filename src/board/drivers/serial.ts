@@ -1,0 +1,128 @@
+import { codeOf } from "../../base/errors.ts";
+import { ABSENT_PORT_MS, type PortConnection } from "../../connection/port/port-connection.ts";
+import { follow, type Hit } from "../../connection/wait/follow.ts";
+import type { ResetMode } from "../../devices/reset.ts";
+import type { ResetCommand, UploadResult } from "../../firmware/project.ts";
+import type { Artifacts } from "../../firmware/toolchain.ts";
+import type { LineSettings, Transport, TransportSink } from "../../transport/transport.ts";
+import type { Boot, Driver, DriverContext, Flashed, FlashRequest, ResetRequest } from "../driver.ts";
+import { type ExternalRun, runBesideConsole, runWithPortLent } from "../external-tool.ts";
+import { hasResetLine, resetByCommand, resetByLines, unlessUnsupported } from "../reset.ts";
+
+/** How soon after its restart a board is expected to print. */
+const BOOT_MS = 300;
+
+export function createDriver(context: DriverContext): Driver {
+  return new SerialDriver(context);
+}
+
+/** A board behind a serial port, local or over the network. The project's own tools flash it. */
+class SerialDriver implements Driver {
+  private readonly context: DriverContext;
+  /** The project whose flasher turned out to open the port, though nothing said that it would. */
+  private portWantedBy: string | undefined;
+
+  constructor(context: DriverContext) {
+    this.context = context;
+  }
+
+  async openConsole(port: string, settings: LineSettings, sink: TransportSink): Promise<Transport> {
+    const { scheme } = this.context.address;
+    if (scheme === "tcp") return (await import("../../transport/tcp.ts")).openTcp(port, sink);
+    if (scheme) return (await import("../../transport/rfc2217/open-rfc2217.ts")).openRfc2217(port, settings, sink);
+    return (await import("../../transport/serial/open-serial.ts")).openSerial(port, settings, sink);
+  }
+
+  async mayReachAnyBoard(action: { flash: Artifacts } | { reset: ResetMode }): Promise<boolean> {
+    const command = await this.resetCommand("reset" in action ? action.reset : "run");
+    return ("flash" in action && !action.flash.flashUsesPort) || command?.usesPort === false;
+  }
+
+  async reset(request: ResetRequest): Promise<number> {
+    const command = await this.resetCommand(request.mode);
+    return command ? resetByCommand(request, command) : resetByLines(request);
+  }
+
+  async flash(request: FlashRequest): Promise<Flashed> {
+    const run = await this.runFlasher(request);
+    if (!run.result.ok) return { upload: run.result };
+    return { upload: run.result, firmware: { from: run.bootFrom, start: () => this.startFirmware(request, run) } };
+  }
+
+  private async resetCommand(mode: ResetMode): Promise<ResetCommand | undefined> {
+    if (mode !== "run") return undefined;
+    const project = await this.context.project().catch((error: unknown) => {
+      if (codeOf(error) !== "project_not_found") throw error;
+    });
+    return project?.reset;
+  }
+
+  private async runFlasher(request: FlashRequest): Promise<ExternalRun<UploadResult>> {
+    const { connection, project, artifacts, target, work } = request;
+    const upload = (): Promise<UploadResult> => project.upload({ port: connection.address.port, target }, work);
+    if (!(artifacts.flashUsesPort ?? this.portWantedBy === project.directory)) {
+      const run = await runBesideConsole(connection, upload, { mayOpenPort: artifacts.flashUsesPort === undefined });
+      const wantedPort = run.lent || (artifacts.flashUsesPort === undefined && run.result.portRefused);
+      if (run.lent) this.portWantedBy = project.directory;
+      if (run.result.ok || !wantedPort) return run;
+      await connection.whenOpen(ABSENT_PORT_MS, work.signal);
+    }
+    let run: ExternalRun<UploadResult> | undefined;
+    try {
+      run = await runWithPortLent(connection, upload);
+      if (run.result.ok && !artifacts.flashUsesPort) this.portWantedBy = project.directory;
+      return run;
+    } finally {
+      // A flasher that gave up or was cancelled may have left the chip in its loader.
+      const signal = new AbortController().signal;
+      if (!run?.result.ok)
+        await resetByLines({ connection, mode: "run", cause: "failed flash", signal }).catch(() => {});
+    }
+  }
+
+  private async startFirmware(request: FlashRequest, run: ExternalRun<UploadResult>): Promise<Boot> {
+    const { connection, project, target, work } = request;
+    const reset: ResetRequest = { connection, mode: "run", cause: "flash", target, signal: work.signal };
+    try {
+      // Native USB leaves the bus as the flasher ends.
+      await connection.whenOpen(ABSENT_PORT_MS, work.signal);
+      if (project.reset) return { mark: await resetByCommand(reset, project.reset, run.bootFrom), reset: true };
+      if (run.findBoot && !hasResetLine(connection)) return await startIfStill(reset, run.findBoot);
+      const mark = await unlessUnsupported(resetByLines(reset));
+      if (typeof mark === "number") return { mark, reset: true };
+    } catch (error) {
+      if (codeOf(error) !== "disconnected") throw error;
+    }
+    return { mark: connection.markBoot("flash", await afterStaleInput(connection, run)), reset: false };
+  }
+}
+
+/**
+ * After a flasher that did not use the port. A bridge beside a debug probe seldom has its lines wired, and a pulse
+ * would move the mark past the boot. So the lines are tried only if no boot comes, and count only if one then does.
+ */
+async function startIfStill(request: ResetRequest, findBoot: () => number): Promise<Boot> {
+  const { connection, signal } = request;
+  const { journal } = connection;
+  const booted = async (from: number, begun: () => boolean): Promise<boolean> => {
+    const push = (): Hit | undefined => (begun() ? { stop: "data", next: journal.end } : undefined);
+    if (!begun())
+      await follow(connection, { from, conditions: [{ push }], timeoutMs: BOOT_MS, stopOnCrash: false, signal });
+    return begun();
+  };
+  const canPulse = connection.openTransport().lines !== undefined;
+  const started = await booted(journal.end, () => findBoot() < journal.end);
+  const pulsed = !started && canPulse && (await unlessUnsupported(resetByLines(request)));
+  if (typeof pulsed !== "number") return { mark: connection.markBoot("flash", findBoot()), reset: false };
+  // A slow boot that the flasher started may have begun while the lines were held.
+  const mark = Math.min(pulsed, findBoot());
+  return { mark, reset: mark === pulsed && (await booted(pulsed, () => journal.end > pulsed)) };
+}
+
+/** A pty keeps what the old firmware printed while it was closed. Any other port begins afresh when it opens. */
+async function afterStaleInput(connection: PortConnection, { lent, bootFrom }: ExternalRun<unknown>): Promise<number> {
+  const transport = connection.state === "open" ? connection.openTransport() : undefined;
+  if (!lent || !connection.address.local || !transport || transport.lines) return bootFrom;
+  await transport.drainInput?.();
+  return connection.journal.end;
+}

@@ -1,0 +1,37 @@
+import { reportOf, unsupported } from "../../base/errors.ts";
+import { openSim, type SimTransport } from "../../transport/sim/open-sim.ts";
+import type { Driver } from "../driver.ts";
+import { resetByLines } from "../reset.ts";
+
+/** The virtual Uno, which runs in this process and takes its image directly. */
+export function createDriver(): Driver {
+  let uno: SimTransport | undefined;
+  return {
+    async openConsole(url, settings, sink) {
+      uno = await openSim(url, settings, sink);
+      return uno;
+    },
+
+    every: (ms, tick) => uno?.every(ms, tick),
+
+    reset: resetByLines,
+
+    async flash({ connection, artifacts: { image }, work: { signal } }) {
+      if (!image) {
+        throw unsupported(
+          "A virtual board loads an Intel HEX file, and this project names none.",
+          "Set `image` under [firmware] in benchwire.toml.",
+        );
+      }
+      try {
+        await uno?.loadImage(image);
+      } catch (error) {
+        const { message, hint } = reportOf(error);
+        return { upload: { ok: false, cause: message, hint } };
+      }
+      const reset = (): Promise<number> => resetByLines({ connection, mode: "run", cause: "flash", signal });
+      const start = async () => ({ mark: await reset(), reset: true });
+      return { upload: { ok: true }, firmware: { from: connection.journal.end, start } };
+    },
+  };
+}

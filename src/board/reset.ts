@@ -1,0 +1,100 @@
+// The ways to restart a board that are not its driver's own: control lines, a command, and a power switch.
+import { BenchError, codeOf, unsupported } from "../base/errors.ts";
+import { runProgram } from "../base/run-program.ts";
+import type { PortConnection } from "../connection/port/port-connection.ts";
+import { lineOf } from "../connection/settings.ts";
+import { follow } from "../connection/wait/follow.ts";
+import { knownBoard } from "../devices/boards.ts";
+import { NO_RESET_HINT, resetBoard, resetStyleOf } from "../devices/reset.ts";
+import type { ResetCommand } from "../firmware/project.ts";
+import type { ResetRequest } from "./driver.ts";
+import { lastBootOf, runBesideConsole, runWithPortLent } from "./external-tool.ts";
+
+const COMMAND_TIMEOUT_MS = 60_000;
+const COMMAND_OUTPUT_KEPT = 1000;
+/** How long a boot that the flasher started may go on printing before the reset command is run. */
+const FLASHERS_BOOT = { idleMs: 100, timeoutMs: 500 };
+/** A chip's first bytes can arrive a little after the command that reset it has ended. */
+const AFTER_COMMAND = { timeoutMs: 50 };
+
+/** True if the user or the board's USB identity says that DTR or RTS reaches its reset pin. */
+export function hasResetLine({ settings, address: { info } }: PortConnection): boolean {
+  return (settings.reset_style ?? (info && knownBoard(info)?.reset) ?? "none") !== "none";
+}
+
+/** For callers that go on when a board cannot be reset: gives the reason in place of the result. */
+export function unlessUnsupported<T>(reset: Promise<T>): Promise<T | BenchError> {
+  return reset.catch((error: unknown) => {
+    if (error instanceof BenchError && codeOf(error) === "unsupported") return error;
+    throw error;
+  });
+}
+
+export async function resetByLines({ connection, mode, cause, signal }: ResetRequest): Promise<number> {
+  const transport = connection.openTransport();
+  const { settings, address } = connection;
+  const style = settings.reset_style ?? resetStyleOf(address.info);
+  if (!style)
+    throw unsupported(`DTR and RTS of this ${address.info?.board} port do not reach a reset pin.`, NO_RESET_HINT);
+  let mark = connection.journal.end;
+  const whileHeld = async (): Promise<void> => {
+    mark = await markBootNow(connection, cause);
+  };
+  await resetBoard(transport, { style, mode, settings: lineOf(settings), signal, whileHeld });
+  return mark;
+}
+
+/** Takes in what has arrived so far, and marks the journal for a boot that is about to begin. */
+export async function markBootNow(connection: PortConnection, cause: string): Promise<number> {
+  if (connection.state === "open") await connection.openTransport().drainInput?.();
+  return connection.markBoot(cause);
+}
+
+/** Runs `[firmware] reset`. After a flash, `flashedAt` is where the new firmware's output begins. */
+export async function resetByCommand(
+  { connection, cause, target, signal }: ResetRequest,
+  { words, cwd, usesPort }: ResetCommand,
+  flashedAt?: number,
+): Promise<number> {
+  const command = words(connection.address.port, target);
+  const listen = (timing: { timeoutMs: number; idleMs?: number }): Promise<object> =>
+    follow(connection, { from: connection.journal.end, conditions: [], stopOnCrash: false, signal, ...timing });
+  const run = async (): Promise<object> => {
+    await runCommand(command, cwd, signal, "reset_failed", "`reset` under [firmware]");
+    return usesPort ? {} : listen(AFTER_COMMAND).then(() => ({}));
+  };
+  if (flashedAt !== undefined) await listen(FLASHERS_BOOT);
+  const { bootFrom } = usesPort
+    ? await runWithPortLent(connection, run)
+    : await runBesideConsole(connection, run, { earlierBoot: flashedAt ?? lastBootOf(connection) });
+  return connection.markBoot(cause, bootFrom);
+}
+
+export async function resetByPower(
+  connection: PortConnection,
+  command: string[],
+  cwd: string,
+  signal: AbortSignal,
+): Promise<number> {
+  const mark = await markBootNow(connection, "power");
+  await runCommand(command, cwd, signal, "power_failed", "the command under [power]");
+  return mark;
+}
+
+async function runCommand(
+  command: string[],
+  cwd: string,
+  signal: AbortSignal,
+  errorCode: string,
+  setting: string,
+): Promise<void> {
+  let output = "";
+  const onOutput = (bytes: Buffer): void => {
+    output = (output + bytes.toString()).slice(-COMMAND_OUTPUT_KEPT);
+  };
+  const timeoutMs = COMMAND_TIMEOUT_MS;
+  const { code, timedOut } = await runProgram({ command, cwd, signal, timeoutMs, keepDaemons: true, onOutput });
+  if (code === 0) return;
+  const ending = timedOut ? `did not end within ${timeoutMs / 1000} s` : `ended with code ${code}`;
+  throw new BenchError(errorCode, `${command[0]} ${ending}. ${output.trim()}`, `Check ${setting} in benchwire.toml.`);
+}
