@@ -5,7 +5,7 @@ import { BenchError, messageOf } from "./errors.ts";
 import { LIMITS } from "./limits.ts";
 
 function invalid(where: string, problem: string): BenchError {
-  return new BenchError("invalid_config", `${where}: ${problem}`, "Correct the file, then start again.");
+  return new BenchError("invalid_config", `${where}: ${problem}`, "Correct the file, and try again.");
 }
 
 function holds(table: unknown, path: readonly PropertyKey[]): boolean {

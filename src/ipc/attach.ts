@@ -52,7 +52,7 @@ export async function attach(bench: Bench, request: AttachRequest, link: Link): 
   show({ output: Buffer.from(picture).toString("base64") });
   if (!readOnly) {
     if (request.size) window.follow(request.size);
-    takeKeys(connection, "attach", link, peer, (size) => window.follow(size)).catch(() => link.close());
+    takeKeys(bench, connection, "attach", link, peer, (size) => window.follow(size)).catch(() => link.close());
   }
   const take = (start: number, end: number): Promise<void> => {
     show({ output: readBytes(connection.journal, start, end).toString("base64") });

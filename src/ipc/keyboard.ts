@@ -1,4 +1,5 @@
 import { reportOf } from "../base/errors.ts";
+import type { Bench } from "../bench/bench.ts";
 import type { Connection } from "../connection/connection.ts";
 import { Person, type Typed } from "../connection/person.ts";
 import { LINE_ENDINGS } from "../connection/settings.ts";
@@ -10,6 +11,7 @@ import type { ToKeyboard } from "./views.ts";
 
 /** Passes a person's keys to the gate until the link closes. `by` names their front end in the journal. */
 export async function takeKeys(
+  bench: Bench,
   connection: Connection,
   by: string,
   link: Link,
@@ -35,6 +37,8 @@ export async function takeKeys(
     }
     const wasHeld = last.held;
     try {
+      await bench.reloadConfig();
+      if (bench.configError && ("typed" in message || message.approved)) throw bench.configError;
       if ("approved" in message) {
         if (message.approved) await peer.requirePerson();
         last = await person.confirm(message.approved);

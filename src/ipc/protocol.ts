@@ -13,8 +13,6 @@ export interface Greeting {
   settings: Settings;
   /** It was given -C. */
   keepsLogFiles: boolean;
-  /** Its benchwire.toml is no longer what it read at its start. */
-  configChanged: boolean;
 }
 
 export interface ToolRequest {

@@ -32,7 +32,6 @@ const HANDLERS: { [Type in RequestType]: Handler<Type> } = {
     connections: bench.connections.all().map(({ name }) => name),
     settings: settingsOf(options),
     keepsLogFiles: options.project !== undefined,
-    configChanged: false,
   }),
 
   async stop({ ifIdle }, host, link) {

@@ -36,7 +36,7 @@ export async function watch(bench: Bench, request: WatchRequest, link: Link): Pr
   const { journal } = connection;
   const timeline = new Timeline(bench, connection);
   const peer = await linkPeer(bench.stateDir, link);
-  if (!request.readOnly) takeKeys(connection, "web", link, peer).catch(() => link.close());
+  if (!request.readOnly) takeKeys(bench, connection, "web", link, peer).catch(() => link.close());
   let position: number | undefined;
 
   const send = async (again: () => void): Promise<void> => {

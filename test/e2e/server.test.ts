@@ -124,15 +124,10 @@ test("--tools, --read-only and --allowlist narrow what a server does", async () 
 });
 
 test.each([
-  [["--tools", "raed"], "", 'Did you mean "read"'],
-  [["--capture-max-files", "3"], "", "--capture-dir"],
-  [[], '\ufeff[firmware]\r\nbuild = [\r\n  "make",\r\n]\r\n\r\nflsh = ["x"]\r\n', "line 6: unknown key firmware.flsh"],
-  [[], '[power]\nrouter = "uhubctl"\n', "line 2: power.router"],
-  [[], "\n[firmware\n", "line 2"],
-])("a mistake in %j or in %j stops the start", (args, config, message) => {
-  const project = tempDir();
-  writeFileSync(join(project, "benchwire.toml"), config);
-  const { status, stdout, stderr } = spawnSync(process.execPath, [EXECUTABLE, "-C", project, ...args], {
+  [["--tools", "raed"], 'Did you mean "read"'],
+  [["--capture-max-files", "3"], "--capture-dir"],
+])("a mistake in %j stops the start", (args, message) => {
+  const { status, stdout, stderr } = spawnSync(process.execPath, [EXECUTABLE, "-C", tempDir(), ...args], {
     env: isolatedEnvironment(),
     encoding: "utf8",
   });

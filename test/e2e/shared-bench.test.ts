@@ -133,8 +133,6 @@ test("a bench that does not suit is explained while it is in use, and replaced w
   const [refusal] = await once(linkTo(old, { type: "mcp", client: {} }, "0.0.1"), "data");
   expect(JSON.parse(refusal).error).toMatchObject({ code: "other_version", message: expect.stringContaining("0.0.1") });
 
-  writeFileSync(join(desk.project, "benchwire.toml"), '[power]\nserial = ["true"]\n');
-  expect((await desk.run("--shared")).stderr).toMatch(/started before its benchwire.toml last changed/);
   expect((await desk.run("close")).code).toBe(0);
   const agent = await desk.client(captures);
   expect(agent.stderr()).toMatch(/Nobody was using it, so it is replaced/);
@@ -143,8 +141,8 @@ test("a bench that does not suit is explained while it is in use, and replaced w
 
 test("a mistake that stops the bench's start reaches the client", async () => {
   const desk = startDesk();
-  writeFileSync(join(desk.project, "benchwire.toml"), "[firmwear]\n");
-  expect(await desk.run("--shared")).toMatchObject({ code: 1, stdout: "", stderr: expect.stringMatching(/firmwear/) });
+  const stderr = expect.stringMatching(/gone.toml does not exist/);
+  expect(await desk.run("--shared", "--config", "gone.toml")).toMatchObject({ code: 1, stdout: "", stderr });
   expect(desk.listings()).toEqual([]);
 });
 
