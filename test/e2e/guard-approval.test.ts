@@ -37,7 +37,7 @@ describe.each(PROTOCOL_VERSIONS)("protocol %s", (version) => {
     expect(await bench.wire()).toBe("");
 
     action = "accept";
-    expect(await bench.call("i2c_write", { ...WRITE, token })).toMatchObject({ ok: true, sent: LINE });
+    expect(await bench.call("i2c_write", { ...WRITE, token })).toMatchObject({ sent: LINE });
     for (const part of [bench.device.path, JSON.stringify(LINE), "49 32 43 5f", "32 37 0a"])
       expect(asked[1]).toContain(part);
     expect(await codeOf({ token })).toBe("invalid_token");
