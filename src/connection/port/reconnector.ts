@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../base/errors.ts";
 import type { Address } from "./address.ts";
-import { policyDelayMs, type ReconnectPolicy, usualDelayMs } from "./reconnect-policy.ts";
+import { defaultDelayMs, type ReconnectPolicy } from "./reconnect-policy.ts";
 
 /** The system hands a pty's number to the next terminal, which may be a person's shell. */
 const NUMBERED_PTY = /^\/dev\/(pts\/\d+|ttys\d+)$/;
@@ -71,8 +71,8 @@ export class Reconnector {
     for (let failures = 0; !signal.aborted; failures++) {
       const { policy, port, lostMs } = this;
       const delayMs = policy
-        ? policyDelayMs(policy, failures)
-        : usualDelayMs(performance.now() - lostMs, port.address.local);
+        ? policy.delayMs(failures)
+        : defaultDelayMs(performance.now() - lostMs, port.address.local);
       if (delayMs === undefined) {
         if (policy?.enabled) port.record("reconnect_exhausted");
         return this.gaveUp();

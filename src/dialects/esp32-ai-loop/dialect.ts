@@ -1,11 +1,11 @@
 import { LIMITS } from "../../base/limits.ts";
-import { readLogFile } from "../../connection/log/log-file.ts";
 import { listPorts } from "../../devices/discovery.ts";
 import { flag, integer, required, text, withDefault } from "../../tools/arguments.ts";
 import type { Call, Reply } from "../../tools/tool.ts";
 import { dialectTool, type MakeDialect } from "../dialect.ts";
 import { portLabels, usbId } from "../python-server.ts";
 import { build, clean, flash, reset, setTarget } from "./firmware.ts";
+import { readLogFile } from "./log-file.ts";
 import { closeMonitor, logFileFor, monitorStatus, startMonitor } from "./monitor.ts";
 
 const TEXT_BYTES = 256 * 1024;

@@ -1,6 +1,5 @@
 import { Turns } from "../../base/turns.ts";
 import type { Connections } from "../../connection/connections.ts";
-import { dropLogStart, writableLogSize } from "../../connection/log/log-file.ts";
 import { logFileIn } from "../../connection/log-mirror.ts";
 import type { PortConnection } from "../../connection/port/port-connection.ts";
 import { DryRun } from "../../guard/preview.ts";
@@ -8,6 +7,7 @@ import { flag, text, withDefault } from "../../tools/arguments.ts";
 import type { Call, Fields, SessionRights } from "../../tools/tool.ts";
 import { type DialectCall, dialectTool } from "../dialect.ts";
 import { baudRate } from "../python-server.ts";
+import { dropLogStart, writableLogSize } from "./log-file.ts";
 import { connectionOn, detectPort, freeBorrowed } from "./ports.ts";
 import { resetOnReturn } from "./reset-on-return.ts";
 

@@ -3,12 +3,12 @@ import type { Connection } from "../../connection/connection.ts";
 import type { Typed } from "../../connection/exec/echo.ts";
 import { writePaced } from "../../connection/send.ts";
 import { type Condition, type Following, follow, type Outcome } from "../../connection/wait/follow.ts";
-import { ListedCondition } from "../../connection/wait/listed-patterns.ts";
 import { whileTyping } from "../../connection/wait/wait-on.ts";
 import { deadlineAfter } from "../../connection/writer.ts";
 import { Intent } from "../../guard/intent.ts";
-import type { ListedPattern } from "../../text/listed-matcher.ts";
 import type { Call } from "../../tools/tool.ts";
+import { ListedCondition } from "./listed-condition.ts";
+import type { ListedPattern } from "./listed-matcher.ts";
 import type { Session } from "./sessions.ts";
 import { shownBetween, textBetween } from "./views.ts";
 

@@ -1,10 +1,10 @@
 import { LIMITS } from "../../base/limits.ts";
-import { type ListedPattern, listedPattern } from "../../text/listed-matcher.ts";
 import { list, text, verbatim } from "../../tools/arguments.ts";
 import type { Fields } from "../../tools/tool.ts";
 import { type DialectCall, dialectTool } from "../dialect.ts";
 import { type Expectation, exchange, type Seen } from "./exchange.ts";
 import { aliased, entered, missing, seconds, unescaped } from "./input.ts";
+import { type ListedPattern, listedPattern } from "./listed-matcher.ts";
 import { orError, sessionOrShell } from "./sessions.ts";
 
 const DEFAULT_PROMPTS = ["[\\$#]\\s*$", ">>>\\s*$", "~ #", "# $", "login:\\s*$", "Password:\\s*$"];

@@ -7,7 +7,7 @@ import { choice, required, text } from "../../tools/arguments.ts";
 import type { Call, Reply } from "../../tools/tool.ts";
 import { type DialectTool, dialectTool } from "../dialect.ts";
 import { BUFFERS, connection_id, DEFAULTS, profileName } from "./arguments.ts";
-import { nativeLine, toStore } from "./defaults.ts";
+import { nativeLine, reconnectPolicyOf, toStore } from "./defaults.ts";
 import { connectionList, type ProfilesOf, portList, statusOf } from "./listings.ts";
 import { Session } from "./session.ts";
 
@@ -29,7 +29,7 @@ async function open(request: OpenRequest, call: Call): Promise<Reply> {
   session.name = request.name ?? (prefix === undefined ? null : `${prefix}-${basename(port)}`);
   session.openedBy = caller;
   try {
-    connection.setReconnectPolicy(session.settings.reconnect_policy);
+    connection.setReconnectPolicy(reconnectPolicyOf(session.settings.reconnect_policy));
   } catch (error) {
     // Its profile holds a value that no call could work with.
     await workspace.connections.close(connection);

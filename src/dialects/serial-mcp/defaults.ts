@@ -1,3 +1,4 @@
+import type { ReconnectPolicy } from "../../connection/port/reconnect-policy.ts";
 import type { PortSettings } from "../../connection/settings.ts";
 import type { Defaults, Profile } from "../../devices/profiles/schema.ts";
 import type { SettingsChanges } from "../../devices/profiles/settings.ts";
@@ -34,6 +35,24 @@ const SESSION_KEYS = Object.fromEntries(Object.entries(SESSION).map(([key, { sch
 
 export function sessionSettingsOf(defaults: Defaults): SessionSettings {
   return { ...BUILT_IN, ...readArguments(SESSION, known(defaults, SESSION_KEYS), "profile", "The profile's ") };
+}
+
+/** Without a floor, a policy with no delay would take a whole core. */
+const MIN_RECONNECT_DELAY_MS = 10;
+
+/** serial-mcp's exponential backoff. A `max_attempts` of 0 is no limit. */
+export function reconnectPolicyOf(settings: SessionSettings["reconnect_policy"]): ReconnectPolicy {
+  const { enabled, max_attempts, initial_delay_ms, max_delay_ms, backoff_multiplier } = settings;
+  return {
+    enabled,
+    delayMs(failures) {
+      if (!enabled || (max_attempts > 0 && failures >= max_attempts)) return undefined;
+      return Math.max(
+        MIN_RECONNECT_DELAY_MS,
+        Math.min(max_delay_ms, initial_delay_ms * backoff_multiplier ** failures || 0),
+      );
+    },
+  };
 }
 
 export function nativeLine({ baud_rate, data_bits, stop_bits, parity, flow_control }: Line): Partial<LineSettings> {

@@ -1,12 +1,12 @@
 import { Readable } from "node:stream";
 import { stampNow } from "../../base/clock.ts";
 import type { Caller } from "../../connection/caller.ts";
-import { type EventLine, newestEventLines } from "../../connection/event-lines.ts";
 import type { JournalReader, JournalRecord } from "../../journal/records.ts";
 import { required, text } from "../../tools/arguments.ts";
 import { captureFolderOf } from "../../tools/export.ts";
 import type { Workspace } from "../../tools/tool.ts";
 import { type DialectTool, dialectTool } from "../dialect.ts";
+import { type EventLine, newestEventLines } from "../event-lines.ts";
 import { connection_id, count } from "./arguments.ts";
 import { Session } from "./session.ts";
 

@@ -5,7 +5,15 @@ import { flag, required, text, type Values, withDefault } from "../../tools/argu
 import type { Fields } from "../../tools/tool.ts";
 import { type DialectTool, dialectTool } from "../dialect.ts";
 import { BUFFERS, connection_id, count, DEFAULTS, LINE, object, profileName } from "./arguments.ts";
-import { allToStore, defaultsFields, lineFields, nativeLine, profileFields, toStore } from "./defaults.ts";
+import {
+  allToStore,
+  defaultsFields,
+  lineFields,
+  nativeLine,
+  profileFields,
+  reconnectPolicyOf,
+  toStore,
+} from "./defaults.ts";
 import { checkFramings } from "./framing.ts";
 import type { ProfilesOf } from "./listings.ts";
 import { Session } from "./session.ts";
@@ -22,7 +30,7 @@ async function configureConnection(session: Session, given: Values<typeof DEFAUL
   const changes = Object.fromEntries(Object.entries(given).filter(([key]) => !FIXED_AT_OPEN.includes(key)));
   if (given.protocol?.type !== "none") checkFramings({ ...session.settings, ...changes });
   const persistence = await port.profile.learn({ stored: toStore(changes) });
-  if (given.reconnect_policy) port.setReconnectPolicy(given.reconnect_policy);
+  if (given.reconnect_policy) port.setReconnectPolicy(reconnectPolicyOf(given.reconnect_policy));
   const defaults = { ...defaultsFields(port.profile.defaults), ...lineFields(port.settings) };
   return { mode: "connection", defaults, ...session.profileFields(persistence) };
 }

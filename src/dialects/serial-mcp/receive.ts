@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
-import type { ByteWait, Scanned } from "../../connection/wait/byte-wait.ts";
 import type { Call, Fields } from "../../tools/tool.ts";
+import type { ByteWait, Scanned } from "../byte-wait.ts";
 import type { Reception, Start } from "./reception.ts";
 
 export interface Reading extends Start {

@@ -1,13 +1,13 @@
 import { isUtf8 } from "node:buffer";
 import { invalidArgument } from "../../base/errors.ts";
 import type { Caller } from "../../connection/caller.ts";
-import { ByteWait, type Scanned } from "../../connection/wait/byte-wait.ts";
 import { readBytes } from "../../journal/read-bytes.ts";
 import type { Frame } from "../../protocol/decoded.ts";
 import { decodePayload, type PayloadEncoding, spacedHex } from "../../protocol/payload.ts";
-import { BytePattern } from "../../text/byte-pattern.ts";
 import type { Values } from "../../tools/arguments.ts";
 import type { Fields } from "../../tools/tool.ts";
+import { BytePattern } from "../byte-pattern.ts";
+import { ByteWait, type Scanned } from "../byte-wait.ts";
 import type { From, RX } from "./arguments.ts";
 import { type Receiving, rxProtocol } from "./framing.ts";
 import type { Session } from "./session.ts";

@@ -1,11 +1,11 @@
 import { BenchError } from "../../base/errors.ts";
 import type { Caller } from "../../connection/caller.ts";
 import type { PortConnection } from "../../connection/port/port-connection.ts";
-import { Window } from "../../connection/window.ts";
 import type { Persistence } from "../../devices/profiles/binding.ts";
 import type { Defaults } from "../../devices/profiles/schema.ts";
 import type { Fields, Workspace } from "../../tools/tool.ts";
 import { type SessionSettings, sessionSettingsOf } from "./defaults.ts";
+import { Window } from "./ring-buffer.ts";
 
 const sessions = new WeakMap<PortConnection, Session>();
 

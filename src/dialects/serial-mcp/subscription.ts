@@ -1,7 +1,7 @@
 import { Breather } from "../../base/breather.ts";
 import type { Caller } from "../../connection/caller.ts";
-import type { ByteWait, Scanned } from "../../connection/wait/byte-wait.ts";
 import type { Channel, Fields } from "../../tools/tool.ts";
+import type { ByteWait, Scanned } from "../byte-wait.ts";
 import type { Reception, Start } from "./reception.ts";
 
 /** Passes a port's output to one client as logging notifications, and ends with a summary. */

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { BytePattern } from "../../../src/text/byte-pattern.ts";
+import { BytePattern } from "../../../src/dialects/byte-pattern.ts";
 import { coinTosses, TOO_SLOW } from "../../support/hostile-regex.ts";
 
 const compile = (pattern, mode) => BytePattern.compile(Buffer.from(pattern, "latin1"), mode, "pattern");

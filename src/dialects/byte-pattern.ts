@@ -2,8 +2,8 @@ import type { RE2JS } from "re2js";
 import { invalidArgument } from "../base/errors.ts";
 import { globToRegex } from "../base/glob.ts";
 import type { Block } from "../journal/records.ts";
-import { compileRegex } from "./regex.ts";
-import { searchInTime } from "./regex-time.ts";
+import { compileRegex } from "../text/regex.ts";
+import { searchInTime } from "../text/regex-time.ts";
 
 export interface ByteMatch {
   start: number;

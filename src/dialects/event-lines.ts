@@ -1,5 +1,5 @@
+import type { Output } from "../connection/output.ts";
 import type { JournalRecord } from "../journal/records.ts";
-import type { Output } from "./output.ts";
 
 /** A journal's record with counts in place of bytes, in the shape of serial-mcp's event log. */
 export interface EventLine {

@@ -1,4 +1,4 @@
-import type { Output } from "./output.ts";
+import type { Output } from "../../connection/output.ts";
 
 /** The part of a journal that a reader who thinks of it as a ring buffer can see. The journal itself loses nothing. */
 export class Window {

@@ -1,10 +1,10 @@
-import { readBytes } from "../../journal/read-bytes.ts";
-import type { Block } from "../../journal/records.ts";
-import type { Decoded, Frame } from "../../protocol/decoded.ts";
-import type { FrameDecoder, Protocol } from "../../protocol/protocol.ts";
-import type { ByteMatch, ByteMatcher, BytePattern } from "../../text/byte-pattern.ts";
-import type { Output } from "../output.ts";
-import { type Condition, type Following, follow, type Hit } from "./follow.ts";
+import type { Output } from "../connection/output.ts";
+import { type Condition, type Following, follow, type Hit } from "../connection/wait/follow.ts";
+import { readBytes } from "../journal/read-bytes.ts";
+import type { Block } from "../journal/records.ts";
+import type { Decoded, Frame } from "../protocol/decoded.ts";
+import type { FrameDecoder, Protocol } from "../protocol/protocol.ts";
+import type { ByteMatch, ByteMatcher, BytePattern } from "./byte-pattern.ts";
 
 export interface ByteWatch {
   /** With a protocol it is looked for in each frame, and otherwise in the stream. */

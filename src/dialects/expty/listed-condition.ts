@@ -1,10 +1,10 @@
+import type { Typed } from "../../connection/exec/echo.ts";
+import type { Output } from "../../connection/output.ts";
+import type { Condition, Hit } from "../../connection/wait/follow.ts";
+import { PrimedStream } from "../../connection/wait/primed-stream.ts";
 import type { Block } from "../../journal/records.ts";
-import { type ListedMatch, ListedMatcher, type ListedPattern } from "../../text/listed-matcher.ts";
 import type { StreamText } from "../../text/match-stream.ts";
-import type { Typed } from "../exec/echo.ts";
-import type { Output } from "../output.ts";
-import type { Condition, Hit } from "./follow.ts";
-import { PrimedStream } from "./primed-stream.ts";
+import { type ListedMatch, ListedMatcher, type ListedPattern } from "./listed-matcher.ts";
 
 /** A match at the very end counts after this much silence, so that `#\s*$` does not stop halfway through a line. */
 const SILENCE_MS = 20;

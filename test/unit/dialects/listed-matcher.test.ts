@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { ListedMatcher, listedPattern } from "../../../src/text/listed-matcher.ts";
+import { ListedMatcher, listedPattern } from "../../../src/dialects/expty/listed-matcher.ts";
 
 const matcherOf = async (...sources) =>
   new ListedMatcher(await Promise.all(sources.map((source) => listedPattern(source, "patterns"))));

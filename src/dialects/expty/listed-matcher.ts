@@ -1,8 +1,8 @@
 import type { RE2JS } from "re2js";
-import { codeOf } from "../base/errors.ts";
-import type { StreamText } from "./match-stream.ts";
-import { compileRegex } from "./regex.ts";
-import { searchInTime } from "./regex-time.ts";
+import { codeOf } from "../../base/errors.ts";
+import type { StreamText } from "../../text/match-stream.ts";
+import { compileRegex } from "../../text/regex.ts";
+import { searchInTime } from "../../text/regex-time.ts";
 
 /** How far before the newest text a match can begin. Searching again is slow, so few patterns get the long reach. */
 const REACH = 4 * 1024;

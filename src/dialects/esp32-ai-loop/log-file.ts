@@ -1,8 +1,8 @@
 import { closeSync, constants, fstatSync, ftruncateSync, openSync, readSync, writeSync } from "node:fs";
 import { BenchError, codeOf, messageOf } from "../../base/errors.ts";
+import { type LogQuery, type LogResult, readLog } from "../../connection/log/log.ts";
+import { storedOutput } from "../../connection/output.ts";
 import type { Block, JournalReader } from "../../journal/records.ts";
-import { storedOutput } from "../output.ts";
-import { type LogQuery, type LogResult, readLog } from "./log.ts";
 
 const BLOCK_BYTES = 64 * 1024;
 
