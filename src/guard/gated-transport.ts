@@ -1,3 +1,4 @@
+import { startsBootloader } from "../devices/reset-sequences.ts";
 import type { Transport } from "../transport/transport.ts";
 import type { Checkpoint } from "./checkpoint.ts";
 
@@ -24,7 +25,12 @@ export function gatedTransport(transport: Transport, gate: Checkpoint, write: Tr
       setBreak: gated("control", lines.setBreak.bind(lines)),
       status: () => lines.status(),
     },
-    configure: configure && gated("control", configure.bind(transport)),
+    configure:
+      configure &&
+      gated("control", async (settings) => {
+        if (startsBootloader(settings.baud)) gate.admit({ type: "reset" });
+        await configure.call(transport, settings);
+      }),
     discard: discard && gated("control", discard.bind(transport)),
     drainInput: drainInput?.bind(transport),
     resize: resize?.bind(transport),

@@ -107,6 +107,7 @@ export class PortOpener {
     const { address } = board;
     const logFile = request.log_path === undefined ? undefined : logFileIn(projectDir, request.log_path);
     allowlist.check(address.names);
+    await this.services.gate.warnIfUnguarded(address);
     return this.turns.take(address.info?.port ?? address.names.at(-1) ?? "", signal, async () => {
       const existing = this.ports().find((connection) => sameAddress(connection.address, address));
       const mirror = (connection: PortConnection): void => {
