@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { reportOf } from "../base/errors.ts";
 import { commandSchema } from "../base/shell-words.ts";
+import { qemuSection } from "../board/qemu/section.ts";
 import { probesSection } from "../firmware/probe-settings.ts";
 import { firmwareSection } from "../firmware/section.ts";
 import { Judge, UNTOUCHED } from "../guard/judge.ts";
@@ -43,6 +44,7 @@ const usableGuards = guardsSection.superRefine(
 const configSchema = z.strictObject({
   firmware: firmwareSection.optional(),
   probe: probesSection.optional(),
+  qemu: qemuSection.optional(),
   power: z.record(z.string(), commandSchema).optional(),
   guard: usableGuards.optional(),
   spawn: spawnSection.optional(),

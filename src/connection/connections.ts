@@ -138,10 +138,10 @@ export class Connections {
     await Promise.allSettled(this.all().map((connection) => this.close(connection)));
   }
 
-  recordCall({ name, journal, state }: Connection, json: string): void {
+  recordCall({ name, journal, kind, state }: Connection, json: string): void {
     const stamp = stampNow();
     journal.appendCall(json, stamp);
-    if (state !== "exited") return;
+    if (kind !== "program" || state !== "exited") return;
     // The exit has closed the journal, and the call that waited for it ends later.
     const reopened = this.store.openWriter(name);
     if (reopened !== journal && reopened?.end === journal.end) reopened.appendCall(json, stamp);

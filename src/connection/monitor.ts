@@ -55,6 +55,11 @@ export class Monitor {
     this.runningHash = undefined;
   }
 
+  rebooted(reason: string, nowMs: number): void {
+    this.settle();
+    this.report(this.detector.rebooted(reason, nowMs));
+  }
+
   crashAfter(offset: number): CrashSighting | undefined {
     return this.crashes.find(({ to }) => to > offset);
   }

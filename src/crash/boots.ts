@@ -17,6 +17,12 @@ export class Boots {
     this.#expected = true;
   }
 
+  /** For firmware with no banner, whose expected boot `begin` never saw. */
+  expectedBootEnded(): void {
+    if (this.#expected) this.#turns = 0;
+    this.#expected = false;
+  }
+
   crashed(crash: Crash): void {
     this.#crash = crash;
   }

@@ -1,5 +1,14 @@
 export type CrashKind =
-  "panic" | "abort" | "assert" | "heap_corruption" | "stack_overflow" | "watchdog" | "brownout" | "oops" | "boot_loop";
+  | "panic"
+  | "abort"
+  | "assert"
+  | "heap_corruption"
+  | "stack_overflow"
+  | "watchdog"
+  | "brownout"
+  | "oops"
+  | "lockup"
+  | "boot_loop";
 
 export interface Frame {
   /** Hex, with 0x. */

@@ -6,6 +6,7 @@ import { type CrashFormat, capture } from "./format.ts";
 import { ELF_HASH, esp32 } from "./formats/esp32.ts";
 import { esp8266 } from "./formats/esp8266.ts";
 import { linux } from "./formats/linux.ts";
+import { qemu } from "./formats/qemu.ts";
 import { uBoot } from "./formats/u-boot.ts";
 import { zephyr } from "./formats/zephyr.ts";
 import { History, type Line } from "./history.ts";
@@ -19,7 +20,7 @@ export type Finding = { from: number; to: number } & (
   | { type: "elf_hash"; prefix: string }
 );
 
-const FORMATS: CrashFormat[] = [esp32, esp8266, zephyr, linux, uBoot];
+const FORMATS: CrashFormat[] = [esp32, esp8266, zephyr, linux, uBoot, qemu];
 
 const SETTLE_MS = 300;
 /** Of a longer line only the end is read: a crash can interrupt any output. */
@@ -91,6 +92,15 @@ export class CrashDetector {
   expectBoot(): void {
     this.#boots.expect();
     this.#inDownloadMode = false;
+  }
+
+  /** An emulator has seen the firmware reset the board. A banner that follows belongs to this boot. */
+  rebooted(reason: string, nowMs: number): Finding[] {
+    const at = this.#history.end;
+    this.#nowMs = nowMs;
+    this.#boots.expectedBootEnded();
+    this.#boot({ stage: -1, reason, fault: reason === "watchdog" ? reason : undefined, from: at }, at);
+    return this.#found.splice(0);
   }
 
   /** Outside a dump, only the lines that hold a marker are ever looked at. */

@@ -5,6 +5,7 @@ import type { FileHandle } from "node:fs/promises";
 /** Values of e_machine. */
 export const MACHINE = { arm: 40, xtensa: 94, aarch64: 183, riscv: 243 } as const;
 
+const PT_LOAD = 1;
 const SHT_PROGBITS = 1;
 const SHT_SYMTAB = 2;
 const SHF_EXECINSTR = 4;
@@ -20,6 +21,15 @@ interface Section {
   link: number;
 }
 
+/** Bytes of the file that a loader puts in memory. */
+export interface Segment {
+  /** Where they are loaded. Start-up code may copy them to `virtualAddress`. */
+  address: bigint;
+  virtualAddress: bigint;
+  offset: number;
+  size: number;
+}
+
 export async function sha256Of(path: string): Promise<string> {
   const hash = createHash("sha256");
   for await (const chunk of createReadStream(path)) hash.update(chunk);
@@ -29,6 +39,7 @@ export async function sha256Of(path: string): Promise<string> {
 /** The little of an ELF that addr2line does not tell. It reads only what is asked for: a vmlinux can be 1 GB. */
 export class Elf {
   machine = 0;
+  entry = 0n;
   readonly #file: FileHandle;
   #is64 = false;
   #littleEndian = true;
@@ -44,6 +55,27 @@ export class Elf {
     return elf;
   }
 
+  get is64(): boolean {
+    return this.#is64;
+  }
+
+  async loadedSegments(): Promise<Segment[]> {
+    const header = await this.bytesAt(0, 64);
+    const word = this.#is64 ? 8 : 4;
+    const entrySize = this.#uint(header, 30 + 3 * word, 2);
+    const count = this.#uint(header, 32 + 3 * word, 2);
+    const table = await this.bytesAt(Number(this.#word(header, 24 + word)), entrySize * count);
+    return Array.from({ length: count }, (_, index) => index * entrySize)
+      .filter((at) => this.#uint(table, at, 4) === PT_LOAD)
+      .map((at) => ({
+        offset: Number(this.#word(table, at + word)),
+        virtualAddress: this.#word(table, at + 2 * word),
+        address: this.#word(table, at + 3 * word),
+        size: Number(this.#word(table, at + 4 * word)),
+      }))
+      .filter(({ size }) => size > 0);
+  }
+
   hasCodeAt(address: bigint): boolean {
     return this.#codeSection(address) !== undefined;
   }
@@ -54,7 +86,7 @@ export class Elf {
     if (!section) return Buffer.alloc(0);
     const end = Number(address - section.address);
     const start = Math.max(0, end - length);
-    return this.#bytes(section.offset + start, end - start);
+    return this.bytesAt(section.offset + start, end - start);
   }
 
   /** The addresses of those of `names` that exactly one symbol has. */
@@ -63,8 +95,8 @@ export class Elf {
     const table = this.#sections.find((section) => section.type === SHT_SYMTAB);
     const stringTable = table && this.#sections[table.link];
     if (!table || !stringTable) return found;
-    const symbols = await this.#bytes(table.offset, table.size);
-    const strings = await this.#bytes(stringTable.offset, stringTable.size);
+    const symbols = await this.bytesAt(table.offset, table.size);
+    const strings = await this.bytesAt(stringTable.offset, stringTable.size);
     const ambiguous: string[] = [];
     for (let at = 0; at < symbols.length; at += this.#is64 ? 24 : 16) {
       const start = this.#uint(symbols, at, 4);
@@ -78,15 +110,16 @@ export class Elf {
   }
 
   async #readHeaders(): Promise<void> {
-    const header = await this.#bytes(0, 64);
+    const header = await this.bytesAt(0, 64);
     if (header.toString("latin1", 0, 4) !== "\x7fELF") throw new Error("it is not an ELF file");
     this.#is64 = header[4] === 2;
     this.#littleEndian = header[5] === 1;
     this.machine = this.#uint(header, 18, 2);
+    this.entry = this.#word(header, 24);
     const word = this.#is64 ? 8 : 4;
     const entrySize = this.#uint(header, 34 + 3 * word, 2);
     const count = this.#uint(header, 36 + 3 * word, 2);
-    const table = await this.#bytes(Number(this.#word(header, 24 + 2 * word)), entrySize * count);
+    const table = await this.bytesAt(Number(this.#word(header, 24 + 2 * word)), entrySize * count);
     this.#sections = Array.from({ length: count }, (_, index) => {
       const at = index * entrySize;
       return {
@@ -107,7 +140,7 @@ export class Elf {
     );
   }
 
-  async #bytes(position: number, length: number): Promise<Buffer> {
+  async bytesAt(position: number, length: number): Promise<Buffer> {
     if (length > MAX_TABLE_BYTES || !Number.isSafeInteger(position)) throw new Error("its headers are damaged");
     const { buffer, bytesRead } = await this.#file.read(Buffer.alloc(length), 0, length, position);
     if (bytesRead < length) throw new Error("it is cut short, or not an ELF file");

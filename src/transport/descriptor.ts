@@ -14,7 +14,8 @@ const DRAIN_TURNS = 16;
 let scratch: Buffer | undefined;
 
 export interface DescriptorSink {
-  data(bytes: Buffer): void;
+  /** Without this the descriptor is only written. */
+  data?(bytes: Buffer): void;
   /** Once, after the last byte. The descriptor is no longer watched, and is still open. */
   gone(cause: string): void;
 }
@@ -91,7 +92,7 @@ export class DescriptorStream {
   }
 
   private watch(): void {
-    this.readiness.watch(this.pending ? READABLE | WRITABLE : READABLE);
+    this.readiness.watch((this.sink.data ? READABLE : 0) | (this.pending ? WRITABLE : 0));
   }
 
   private onReady(error: Error | null, events: number): void {
@@ -122,7 +123,7 @@ export class DescriptorStream {
     const bytes = Buffer.allocUnsafeSlow(filled);
     scratch.copy(bytes, 0, 0, filled);
     const beganMs = performance.now();
-    this.sink.data(bytes);
+    this.sink.data?.(bytes);
     this.portion.handled(filled, beganMs);
     return filled;
   }

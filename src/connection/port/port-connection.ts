@@ -15,11 +15,20 @@ import { Reconnector } from "./reconnector.ts";
 
 /** How long a port may be absent around a reset or a flash. */
 export const ABSENT_PORT_MS = 10_000;
+const RESTART_HINT = "`reset` or `flash` starts it again.";
+
+/** An emulator knows more of its firmware than a wire tells. */
+export interface ConsoleSink extends TransportSink {
+  /** The firmware has reset the board, just here in its output. */
+  rebooted(reason: string): void;
+  /** Nothing runs any more. The console is `exited` until the next boot is marked. */
+  stopped(exit: { code?: number; signal?: string }): void;
+}
 
 /** Where a port's bytes come from. A board's driver is one. */
 export interface ConsoleSource {
   /** Called for the first opening, and again after each unplug or loan. */
-  openConsole(port: string, settings: LineSettings, sink: TransportSink): Promise<Transport>;
+  openConsole(port: string, settings: LineSettings, sink: ConsoleSink): Promise<Transport>;
   /** For a board with a clock of its own: calls `tick` every `ms` of that clock, in place of any earlier one. */
   every?(ms: number, tick: () => void): void;
   /** Called once, when the connection is closed for good or could not be opened. */
@@ -104,6 +113,10 @@ export class PortConnection extends Connection {
 
   /** Says where a new boot begins. Returns that offset. */
   markBoot(cause: string, from = this.journal.end): number {
+    if (this.state === "exited") {
+      this.exitCode = undefined;
+      this.setState("open");
+    }
     // A boot that began earlier was expected then, and may have shown its banner already.
     if (from === this.journal.end) this.monitor.expectBoot();
     this.record("boot", { cause, from });
@@ -126,7 +139,12 @@ export class PortConnection extends Connection {
       });
     }
     signal.throwIfAborted();
-    this.openTransport();
+    this.requireBoard();
+  }
+
+  /** Throws unless the board is there to be flashed or reset. One whose firmware has stopped still is. */
+  requireBoard(): void {
+    if (this.state !== "exited") this.openTransport();
   }
 
   /** Takes effect at once, also on a port that is gone. */
@@ -216,6 +234,7 @@ export class PortConnection extends Connection {
   protected notOpen(): BenchError {
     const { name, address, state, borrower } = this;
     if (state === "closed") return new BenchError("unknown_connection", `${name} was closed.`, "Open it again.");
+    if (state === "exited") return new BenchError("exited", `The firmware on ${name} has stopped.`, RESTART_HINT);
     if (state === "lent") {
       const hint =
         borrower === "flasher" ? "Wait for `flash`, or cancel it." : "control with lend: false takes it back.";
@@ -238,11 +257,14 @@ export class PortConnection extends Connection {
   private async attach(address: Address, opened: () => void): Promise<void> {
     this.plan.allowlist.check(address.names);
     await this.gate.arriveAt(address);
+    this.gate.admitOpening(this.settings.baud);
     let early: (() => void)[] | undefined = [];
     const deliver = (news: () => void): void => void (early ? early.push(news) : news());
     this.transport = await this.plan.source.openConsole(address.port, lineOf(this.settings), {
       data: (bytes) => deliver(() => this.receive(bytes)),
       ended: (reason) => deliver(() => this.ended(reason)),
+      rebooted: (reason) => deliver(() => this.rebooted(reason)),
+      stopped: (exit) => deliver(() => this.stopped(exit)),
     });
     this.address = address;
     opened();
@@ -266,6 +288,18 @@ export class PortConnection extends Connection {
     if (!this.transport) return;
     this.transport = undefined;
     this.lose(reason.type === "disconnect" ? reason.message : "The device ended.");
+  }
+
+  private rebooted(reason: string): void {
+    this.secrets.flush();
+    this.monitor.rebooted(reason, performance.now());
+  }
+
+  private stopped({ code, signal }: { code?: number; signal?: string }): void {
+    if (this.state !== "open") return;
+    this.exitCode = code;
+    this.setState("exited");
+    this.announce("exit", { exit_code: code, signal, hint: RESTART_HINT });
   }
 
   private lose(message: string): void {
