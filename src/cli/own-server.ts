@@ -2,7 +2,7 @@ import { Bench } from "../bench/bench.ts";
 import { Session } from "../bench/session.ts";
 import { Host } from "../ipc/host.ts";
 import { listen } from "../ipc/listen.ts";
-import { serveOnStdio } from "../mcp/stdio.ts";
+import { serveOnStdio } from "../mcp/streams.ts";
 import type { ServerFlags } from "./flags.ts";
 import { startHttp } from "./http-flags.ts";
 import { liveUntil } from "./lifetime.ts";

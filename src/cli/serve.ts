@@ -9,7 +9,7 @@ import { titleOf } from "../ipc/client.ts";
 import { Host } from "../ipc/host.ts";
 import { listen } from "../ipc/listen.ts";
 import { runFile } from "../ipc/registry.ts";
-import { serveRelayed } from "../mcp/relayed.ts";
+import { serveRelayed } from "../mcp/streams.ts";
 import type { ServerFlags } from "./flags.ts";
 import { startHttp } from "./http-flags.ts";
 import { liveUntil } from "./lifetime.ts";

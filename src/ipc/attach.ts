@@ -3,10 +3,9 @@ import type { Bench } from "../bench/bench.ts";
 import type { Connection } from "../connection/connection.ts";
 import { readBytes } from "../journal/read-bytes.ts";
 import type { TerminalSize } from "../transport/transport.ts";
-import { feed } from "./feed.ts";
+import { feed, opening } from "./feed.ts";
 import { takeKeys } from "./keyboard.ts";
 import type { Link } from "./link.ts";
-import { opening } from "./opening.ts";
 import { linkPeer } from "./peer.ts";
 import type { AttachRequest, ToPerson } from "./protocol.ts";
 

@@ -1,5 +1,9 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { Breather } from "../base/breather.ts";
+import type { Connection } from "../connection/connection.ts";
 import type { Output } from "../connection/output.ts";
+import { readBytes } from "../journal/read-bytes.ts";
+import type { Link } from "./link.ts";
 
 export interface FeedSink {
   /** The next step waits for this, so a slow reader falls behind in the journal and not in memory. */
@@ -42,6 +46,53 @@ export async function feed(output: Output, from: number, sink: FeedSink, signal:
         sink.note(`${name} ${STATES[state]}`);
         told = state;
       } else await new Promise<void>((resolve) => (wake = resolve));
+    }
+  } finally {
+    unsubscribe();
+  }
+}
+
+/** Where a person joins: the last lines, or for a full-screen program a picture of its screen. */
+export async function opening(
+  { journal, start, terminal, screen }: Connection,
+  replayBytes: number,
+): Promise<{ from: number; picture: string }> {
+  const { end } = journal;
+  const keys = terminal.applicationKeys ? "\x1b[?1h" : "";
+  if (terminal.fullScreen) {
+    const { text, cursor } = await screen.at(end);
+    const rows = text.replaceAll("\n", "\r\n");
+    return { from: end, picture: `${keys}\x1b[?1049h\x1b[2J\x1b[H${rows}\x1b[${cursor.row};${cursor.col}H` };
+  }
+  const oldest = Math.max(start, journal.start);
+  if (end - replayBytes <= oldest) return { from: oldest, picture: keys };
+  return { from: end - replayBytes + readBytes(journal, end - replayBytes, end).indexOf(0x0a) + 1, picture: keys };
+}
+
+/**
+ * Calls `send` now and after changes, until the link closes. Changes that come during a pause, or while the other end
+ * is not reading, become one call, so nothing queues up for a slow reader.
+ */
+export async function sendOnChange(
+  link: Link,
+  pauseMs: number,
+  subscribe: (changed: () => void) => () => void,
+  send: (again: () => void) => Promise<void>,
+): Promise<void> {
+  let due = true;
+  let wake = (): void => {};
+  const changed = (): void => {
+    due = true;
+    wake();
+  };
+  const unsubscribe = subscribe(changed);
+  link.closed.addEventListener("abort", changed, { once: true });
+  try {
+    while (!link.closed.aborted) {
+      due = false;
+      await send(changed);
+      await Promise.all([link.drained(), sleep(pauseMs)]);
+      if (!due) await new Promise<void>((resolve) => (wake = resolve));
     }
   } finally {
     unsubscribe();

@@ -5,8 +5,7 @@ import type { EventRecord, SentRecord } from "../journal/records.ts";
 import { asPrinted } from "../symbols/backtrace.ts";
 import { crashReport } from "../tools/crash-report.ts";
 import type { Workspace } from "../tools/tool.ts";
-import type { Entry, Update, Write } from "./views.ts";
-import { joinWrites, WRITE_BYTES_SHOWN } from "./writes.ts";
+import { type Entry, joinWrites, type Update, WRITE_BYTES_SHOWN, type Write } from "./views.ts";
 
 /** Writes are found only by reading the output between them. Events need no such bound. */
 const LOOK_BACK_BYTES = 16 * 1024 * 1024;

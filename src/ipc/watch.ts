@@ -1,9 +1,8 @@
 import type { Bench } from "../bench/bench.ts";
 import type { Connection } from "../connection/connection.ts";
-import { sendOnChange } from "./changes.ts";
+import { opening, sendOnChange } from "./feed.ts";
 import { takeKeys } from "./keyboard.ts";
 import type { Link } from "./link.ts";
-import { opening } from "./opening.ts";
 import { linkPeer } from "./peer.ts";
 import type { WatchRequest } from "./protocol.ts";
 import { Timeline } from "./timeline.ts";

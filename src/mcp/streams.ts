@@ -1,7 +1,10 @@
-import type { Readable, Writable } from "node:stream";
+import { PassThrough, type Readable, Writable } from "node:stream";
 import { type JSONRPCMessage, type Server, SUBSCRIPTION_ID_META_KEY } from "@modelcontextprotocol/server";
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
 import type { Session } from "../bench/session.ts";
+import type { Link } from "../ipc/link.ts";
+import { type Peer, parentPeer } from "../ipc/peer.ts";
+import { peers } from "./approval.ts";
 import { subscriptionsOf } from "./resources/serve.ts";
 import { interestsOf, type Subscriptions } from "./resources/subscriptions.ts";
 import { createServer } from "./server.ts";
@@ -31,7 +34,7 @@ class OverheardTransport extends StdioServerTransport {
 }
 
 /** Serves one client over a pair of streams, in whichever protocol version it speaks. */
-export function serveStreams(
+function serveStreams(
   session: Session,
   input: Readable,
   output: Writable,
@@ -47,4 +50,38 @@ export function serveStreams(
     return created;
   };
   return serveStdio(newServer, { transport, onerror });
+}
+
+/** Resolves when the client has gone. */
+export function serveOnStdio(session: Session): Promise<void> {
+  peers.set(session, parentPeer(session.bench.stateDir));
+  serveStreams(session, process.stdin, process.stdout, ({ message }) =>
+    process.stderr.write(`benchwire: ${message}\n`),
+  );
+  return new Promise((resolve) => {
+    process.stdin.once("end", resolve).once("close", resolve);
+    process.stdout.on("error", () => resolve());
+  });
+}
+
+/** Serves a client of the shared bench until it has gone. While it reads no replies, none of its requests are read. */
+export async function serveRelayed(session: Session, link: Link, peer: Peer): Promise<void> {
+  peers.set(session, peer);
+  const input = new PassThrough();
+  const output = new Writable({
+    decodeStrings: false,
+    write(message: string, _encoding, done) {
+      link.sendLine(message.trimEnd());
+      done();
+    },
+  });
+  // It never queues, so that the link's bound covers all that is unsent.
+  Object.defineProperty(output, "writableNeedDrain", { get: () => link.behind });
+  const served = serveStreams(session, input, output, ({ message }) => process.stderr.write(`benchwire: ${message}\n`));
+  for (let line = await link.nextLine(); line !== undefined; line = await link.nextLine()) {
+    await link.drained();
+    if (link.closed.aborted) break;
+    input.write(`${line}\n`);
+  }
+  await served.close();
 }

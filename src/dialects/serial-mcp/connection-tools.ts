@@ -9,7 +9,7 @@ import { type DialectTool, dialectTool } from "../dialect.ts";
 import { BUFFERS, connection_id, DEFAULTS, profileName } from "./arguments.ts";
 import { nativeLine, reconnectPolicyOf, toStore } from "./defaults.ts";
 import { connectionList, type ProfilesOf, portList, statusOf } from "./listings.ts";
-import { Session } from "./session.ts";
+import { Session } from "./port-state.ts";
 
 /** A name is only a label: it may be any text, and two ports may have the same. Where it is taken, the id is another. */
 function openLabelled(request: OpenRequest, { workspace, signal }: Call): Promise<Opened> {

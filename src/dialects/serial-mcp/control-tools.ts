@@ -4,7 +4,7 @@ import { MAX_BREAK_MS } from "../../tools/control.ts";
 import { type DialectTool, dialectTool } from "../dialect.ts";
 import { connection_id, LINE } from "./arguments.ts";
 import { lineFields, nativeLine } from "./defaults.ts";
-import { Session } from "./session.ts";
+import { Session } from "./port-state.ts";
 
 const flush = dialectTool({
   name: "flush",

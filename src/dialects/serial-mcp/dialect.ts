@@ -1,17 +1,59 @@
+import { LINE_ENDINGS } from "../../connection/settings.ts";
 import { Profiles } from "../../devices/profiles/profiles.ts";
 import { defaultProfilesPath } from "../../devices/profiles/store.ts";
-import type { MakeDialect } from "../dialect.ts";
+import { decodePayload } from "../../protocol/payload.ts";
+import { choice, required, verbatim } from "../../tools/arguments.ts";
+import type { Steps } from "../../tools/console-steps.ts";
+import { dialectTool, type MakeDialect } from "../dialect.ts";
+import { encoding } from "./arguments.ts";
 import { Budget } from "./budget.ts";
-import { computeChecksum } from "./checksum.ts";
 import { connectionTools } from "./connection-tools.ts";
 import { CONTROL_TOOLS } from "./control-tools.ts";
 import { exchangeTools } from "./exchange-tools.ts";
 import { connectionList, type ProfilesOf, portList } from "./listings.ts";
 import { eventLogLines, LOG_TOOLS } from "./log-tools.ts";
+import { Session } from "./port-state.ts";
 import { profileTools } from "./profile-tools.ts";
-import { PROMPT_STEPS } from "./prompt-steps.ts";
-import { Session } from "./session.ts";
 import { subscriptionTools } from "./subscription-tools.ts";
+
+const quoted = JSON.stringify;
+/** A connection's own framing would refuse data that ends its line. */
+const UNFRAMED = 'protocol {"type":"none"}';
+
+const PROMPT_STEPS: Steps = {
+  diagnoseNeeds: ["list_ports", "open", "reconfigure", "read", "capture_boot", "transact", "rollback_profile", "close"],
+  terminalNeeds: ["transact"],
+  listPorts: "`list_ports`",
+  open: (port, baud) => `\`open\` with port ${quoted(port)} and baud_rate ${baud}`,
+  changeBaud: "`reconfigure` with baud_rate",
+  listen: "`read` with timeout_ms 2000",
+  captureBoot:
+    "`capture_boot` with no_new_rx_timeout_ms 1000 and reset {assert_dtr: false, assert_rts: true, release_dtr: true, release_rts: true}",
+  probe: `\`transact\` with CR LF at the end of data, and ${UNFRAMED}`,
+  undoSettings: "`rollback_profile`, or `delete_profile` after closing if the profile is new",
+  close: "`close`",
+  command: (connection, ending, prompt) =>
+    `\`transact\` with connection_id ${quoted(connection)}, the line and then ${quoted(LINE_ENDINGS[ending])} as data${
+      prompt === undefined ? "" : `, match ${quoted({ pattern: prompt })}`
+    }, ${UNFRAMED} and timeout_ms 2000`,
+};
+
+const computeChecksum = dialectTool({
+  name: "compute_checksum",
+  description: "Compute a one-byte checksum: xor (NMEA 0183) or lrc, the negated byte sum (Modbus ASCII).",
+  effect: "none",
+  needs: ["checksum"],
+  input: {
+    data: required(verbatim()),
+    encoding,
+    algorithm: required(choice(["xor", "lrc"])),
+  },
+  async run(args, { native }) {
+    const { hex, value } = (await native("checksum", args)).fields as { hex: string; value: number };
+    const byte_count = decodePayload(args.data, args.encoding, "data").length;
+    return { fields: { algorithm: args.algorithm, checksum_hex: hex.toUpperCase(), checksum: value, byte_count } };
+  },
+});
 
 const INSTRUCTIONS = `Serial ports. Call list_ports, then open, which gives the connection_id that other tools take. All that a port receives is recorded from then on, also between your calls.
 

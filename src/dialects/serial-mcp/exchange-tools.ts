@@ -8,10 +8,10 @@ import { type DialectTool, dialectTool } from "../dialect.ts";
 import { connection_id, duration, encoding, from, object, RX, TX } from "./arguments.ts";
 import type { Budget } from "./budget.ts";
 import { txProtocol } from "./framing.ts";
+import { Session } from "./port-state.ts";
 import { receive } from "./receive.ts";
 import { Reception, startOf } from "./reception.ts";
 import { resetByPulse } from "./reset-pulse.ts";
-import { Session } from "./session.ts";
 
 const READ_TIMEOUT_MS = 1000;
 const BOOT_TIMEOUT_MS = 5000;

@@ -4,7 +4,7 @@ import { listPorts, type PortInfo } from "../../devices/discovery.ts";
 import type { Profiles } from "../../devices/profiles/profiles.ts";
 import type { Fields, Workspace } from "../../tools/tool.ts";
 import { lineFields } from "./defaults.ts";
-import { Session } from "./session.ts";
+import { Session } from "./port-state.ts";
 
 export type ProfilesOf = (workspace: Workspace) => Profiles;
 

@@ -8,7 +8,7 @@ import type { Workspace } from "../../tools/tool.ts";
 import { type DialectTool, dialectTool } from "../dialect.ts";
 import { type EventLine, newestEventLines } from "../event-lines.ts";
 import { connection_id, count } from "./arguments.ts";
-import { Session } from "./session.ts";
+import { Session } from "./port-state.ts";
 
 type LogEntry = Omit<EventLine, "offset">;
 type Detail = Record<string, unknown>;

@@ -16,7 +16,7 @@ import {
 } from "./defaults.ts";
 import { checkFramings } from "./framing.ts";
 import type { ProfilesOf } from "./listings.ts";
-import { Session } from "./session.ts";
+import { Session } from "./port-state.ts";
 
 const overwrite = withDefault(false, flag());
 const FIXED_AT_OPEN = ["name", ...Object.keys(LINE), ...Object.keys(BUFFERS)];

@@ -10,7 +10,7 @@ import { BytePattern } from "../byte-pattern.ts";
 import { ByteWait, type Scanned } from "../byte-wait.ts";
 import type { From, RX } from "./arguments.ts";
 import { type Receiving, rxProtocol } from "./framing.ts";
-import type { Session } from "./session.ts";
+import type { Session } from "./port-state.ts";
 
 export type RxArguments = Values<typeof RX>;
 

@@ -4,8 +4,8 @@ import { described } from "../../tools/arguments.ts";
 import { type DialectTool, dialectTool, perClient } from "../dialect.ts";
 import { connection_id, from, RX } from "./arguments.ts";
 import type { Budget } from "./budget.ts";
+import { Session } from "./port-state.ts";
 import { Reception, startOf } from "./reception.ts";
-import { Session } from "./session.ts";
 import { Subscription } from "./subscription.ts";
 
 /** A client's subscriptions by connection id. Stopping one resolves once its summary is sent. */

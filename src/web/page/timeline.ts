@@ -1,5 +1,4 @@
-import type { Entry, Write } from "../../ipc/views.ts";
-import { joinWrites, WRITE_BYTES_SHOWN } from "../../ipc/writes.ts";
+import { type Entry, joinWrites, WRITE_BYTES_SHOWN, type Write } from "../../ipc/views.ts";
 import type { ResolvedCrash } from "../../symbols/resolve.ts";
 import { element, part } from "./dom.ts";
 import { type Tone, wordsFor } from "./event-words.ts";

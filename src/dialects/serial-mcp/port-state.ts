@@ -1,11 +1,40 @@
 import { BenchError } from "../../base/errors.ts";
 import type { Caller } from "../../connection/caller.ts";
+import type { Output } from "../../connection/output.ts";
 import type { PortConnection } from "../../connection/port/port-connection.ts";
 import type { Persistence } from "../../devices/profiles/binding.ts";
 import type { Defaults } from "../../devices/profiles/schema.ts";
 import type { Fields, Workspace } from "../../tools/tool.ts";
 import { type SessionSettings, sessionSettingsOf } from "./defaults.ts";
-import { Window } from "./ring-buffer.ts";
+
+/** The part of a journal that a reader who thinks of it as a ring buffer can see. The journal itself loses nothing. */
+class Window {
+  private readonly output: Output;
+  private clearedTo: number;
+  private overwrittenBefore = 0;
+
+  constructor(output: Output) {
+    this.output = output;
+    this.clearedTo = output.start;
+  }
+
+  /** The oldest offset in a ring of this size. */
+  start(size: number): number {
+    const { journal } = this.output;
+    return Math.max(journal.start, this.clearedTo, journal.end - size);
+  }
+
+  /** How many bytes have left it to make room. */
+  overwritten(size: number): number {
+    return this.overwrittenBefore + this.start(size) - this.clearedTo;
+  }
+
+  /** Hides all that has been received so far. */
+  clear(size: number): void {
+    this.overwrittenBefore = this.overwritten(size);
+    this.clearedTo = this.output.journal.end;
+  }
+}
 
 const sessions = new WeakMap<PortConnection, Session>();
 

@@ -1,5 +1,5 @@
 import { ProtocolError, ProtocolErrorCode } from "@modelcontextprotocol/server";
-import type { LineEnding, Steps } from "../tools/console-steps.ts";
+import type { LineEnding, Steps } from "../../tools/console-steps.ts";
 import type { Prompt } from "./prompt.ts";
 
 const quoted = JSON.stringify;

@@ -7,17 +7,16 @@ import {
   ProtocolError,
   ProtocolErrorCode,
 } from "@modelcontextprotocol/server";
-import { nearestName } from "../base/nearest.ts";
-import type { Bench } from "../bench/bench.ts";
-import type { Session } from "../bench/session.ts";
-import { namesOf } from "../connection/port/port-opener.ts";
-import { listPorts } from "../devices/discovery.ts";
-import { BENCHWIRE_STEPS } from "../tools/console-steps.ts";
-import { consolePrompts } from "./console-prompts.ts";
-import { firmwareLoop } from "./firmware-loop.ts";
+import { nearestName } from "../../base/nearest.ts";
+import type { Bench } from "../../bench/bench.ts";
+import type { Session } from "../../bench/session.ts";
+import { namesOf } from "../../connection/port/port-opener.ts";
+import { listPorts } from "../../devices/discovery.ts";
+import { BENCHWIRE_STEPS } from "../../tools/console-steps.ts";
+import { listTemplates, unknownResource } from "../resources/contents.ts";
+import { consolePrompts } from "./console.ts";
 import type { Prompt, PromptArgument } from "./prompt.ts";
-import { listTemplates, unknownResource } from "./resources/contents.ts";
-import { tuneController } from "./tune-controller.ts";
+import { firmwareLoop, tuneController } from "./workflows.ts";
 
 const PROMPTS: readonly Prompt[] = [...consolePrompts(BENCHWIRE_STEPS), firmwareLoop, tuneController];
 
