@@ -1,39 +1,25 @@
 import { defineConfig } from "vitest/config";
 
 const setupFiles = ["test/support/seed.ts"];
-const e2e = { setupFiles, testTimeout: 120_000, hookTimeout: 120_000, expect: { poll: { timeout: 30_000 } } };
+const servers = { setupFiles, testTimeout: 120_000, hookTimeout: 120_000, expect: { poll: { timeout: 30_000 } } };
 
-/** Long files that a busy neighbour cannot upset: they race no bootloader and no deadline. */
-const paired = [
-  "conformance",
-  "dialect-guard-paths",
-  "faults/leaks",
-  "faults/limits",
-  "http",
-  "journal",
-  "package",
-  "server",
-  "setup",
-  "terminals",
-  "transport-pty",
-].map((name) => `test/e2e/${name}.test.ts`);
+/** Files that race a bootloader or a protocol's deadline against an emulator, which takes most of a core. */
+const alone = ["flash-esp", "flash-uno", "remote", "reset", "transfer", "u-boot"].map(
+  (name) => `test/e2e/${name}.test.ts`,
+);
+
+const project = (name: string, folder: string, groupOrder: number, options: object) => ({
+  test: { name, include: [`test/${folder}/**/*.test.ts`], maxWorkers: 2, sequence: { groupOrder }, ...options },
+});
 
 export default defineConfig({
   test: {
     projects: [
-      { test: { name: "unit", include: ["test/unit/**/*.test.ts"], setupFiles, testTimeout: 30_000, isolate: false } },
-      { test: { ...e2e, name: "e2e-paired", include: paired, maxWorkers: 2, sequence: { groupOrder: 1 } } },
-      {
-        test: {
-          ...e2e,
-          name: "e2e",
-          include: ["test/e2e/**/*.test.ts"],
-          exclude: paired,
-          // An emulated board takes most of a core, and bootloaders do not wait.
-          fileParallelism: false,
-          sequence: { groupOrder: 2 },
-        },
-      },
+      project("unit", "unit", 0, { setupFiles, testTimeout: 30_000, isolate: false }),
+      project("tools", "tools", 0, { ...servers, isolate: false, unstubEnvs: true, env: { SERVERS_IN_PROCESS: "1" } }),
+      project("e2e", "e2e", 1, { ...servers, exclude: alone }),
+      project("e2e-alone", "e2e", 2, { ...servers, include: alone, maxWorkers: 1 }),
+      project("long", "long", 3, servers),
     ],
   },
 });

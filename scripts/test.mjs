@@ -1,4 +1,4 @@
-// `npm test`: installs what is missing, then checks, builds and tests. Arguments go to vitest.
+// Runs one tier of the tests, after installing what it needs. Arguments after the tier go to vitest.
 // It runs in a fresh clone, so it imports nothing from node_modules.
 import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
@@ -7,6 +7,13 @@ import { lacking } from "../test/rigs/table.mjs";
 import { installRigs, missingRigs } from "./install-rigs.mjs";
 
 const RESULTS = ".rigs/results.json";
+
+/** `projects` are those of vitest.config.ts. */
+const TIERS = {
+  fast: { projects: ["unit", "tools"] },
+  main: { projects: ["unit", "tools", "e2e", "e2e-alone"], needsRigs: true, checksSource: true },
+  long: { projects: ["long"], needsRigs: true },
+};
 
 function readJson(path) {
   return existsSync(path) ? JSON.parse(readFileSync(path, "utf8")) : undefined;
@@ -33,20 +40,27 @@ function vitest(args) {
 }
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
+const [tierName, ...vitestArgs] = process.argv.slice(2);
+const { projects, needsRigs, checksSource } = TIERS[tierName];
 if (!dependenciesMatchLock()) npm("ci --include=dev");
-installRigs();
-const missing = missingRigs().map((name) => `  ${name}: lacks ${lacking(name).join(", ")}`);
+if (needsRigs) installRigs();
+const missing = (needsRigs ? missingRigs() : []).map((name) => `  ${name}: lacks ${lacking(name).join(", ")}`);
 if (missing.length > 0 && process.env.CI) {
   console.error(`CI needs every rig. Missing:\n${missing.join("\n")}`);
   process.exit(1);
 }
 
-npm("run check");
+if (checksSource) npm("run check");
 npm("run build");
-process.exitCode = vitest(process.argv.slice(2));
+process.exitCode = vitest([...projects.map((name) => `--project=${name}`), ...vitestArgs]);
 
 if (missing.length > 0) console.log(`Skipped the tests of these rigs (docs/testing.md):\n${missing.join("\n")}`);
 const results = readJson(RESULTS);
 if (results) {
-  console.log(`${results.numPassedTests} passed, ${results.numFailedTests} failed, ${results.numPendingTests} skipped`);
+  // A file that cannot load, or whose hook throws, fails without any test of its own failing.
+  const brokenFiles = results.testResults.filter(
+    ({ status, assertionResults }) => status === "failed" && assertionResults.every((test) => test.status !== "failed"),
+  );
+  const failed = results.numFailedTests + brokenFiles.length;
+  console.log(`${results.numPassedTests} passed, ${failed} failed, ${results.numPendingTests} skipped`);
 }

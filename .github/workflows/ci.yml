@@ -21,6 +21,7 @@ jobs:
       - uses: actions/checkout@v6
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: npm test
+      - run: npm run test:long
 
   # The rigs exist only for Linux. This is what needs none, and no POSIX shell or file system either.
   without-rigs:

@@ -24,9 +24,34 @@ export function isolatedEnvironment(home = tempDir()) {
   };
 }
 
+function spawnServer([command, ...nodeArgs], args, env) {
+  const transport = new StdioClientTransport({
+    command,
+    args: [...nodeArgs, EXECUTABLE, ...args],
+    env,
+    stderr: "pipe",
+  });
+  let stderr = "";
+  transport.stderr.on("data", (bytes) => {
+    stderr += bytes;
+  });
+  return {
+    transport,
+    stderr: () => stderr,
+    async kill(signal = "SIGKILL") {
+      const gone = once(transport.stderr, "end");
+      process.kill(transport.pid, signal);
+      await gone;
+    },
+  };
+}
+
 /**
- * Starts the executable under the official client, until the test ends. `home` holds its state: give an earlier
- * server's `home` and `project` to restart it. `node` is the command that runs the executable.
+ * Starts a server under the official client, until the test ends. `home` holds its state: give an earlier server's
+ * `home` and `project` to restart it. `node` is the command that runs the executable.
+ *
+ * In test/tools the server runs in this process, unless `ownProcess` is set. Only a server in its own process has
+ * `kill`, `stderr` and a local socket.
  */
 export async function startServer({
   project = tempDir(),
@@ -34,26 +59,21 @@ export async function startServer({
   args = [],
   env = {},
   node = [process.execPath],
+  ownProcess = !process.env.SERVERS_IN_PROCESS,
   version = "2025-11-25",
   capabilities = {},
   beforeConnect = (_client) => {},
 } = {}) {
-  const transport = new StdioClientTransport({
-    command: node[0],
-    args: [...node.slice(1), EXECUTABLE, "-C", project, ...args],
-    env: { ...isolatedEnvironment(home), ...env },
-    stderr: "pipe",
-  });
-  let stderr = "";
-  transport.stderr.on("data", (bytes) => {
-    stderr += bytes;
-  });
+  const flags = ["-C", project, ...args];
+  const environment = { ...isolatedEnvironment(home), ...env };
+  const { transport, ...control } = ownProcess
+    ? spawnServer(node, flags, environment)
+    : await (await import("./in-process.ts")).serveInProcess(flags, environment);
   const versionNegotiation = version === "2025-11-25" ? undefined : { mode: { pin: version } };
   const client = new Client({ name: "tests", version: "1" }, { capabilities, versionNegotiation });
   beforeConnect(client);
   await client.connect(transport);
   onTestFinished(() => client.close());
-  const { pid } = transport;
 
   const raw = (name, args = {}, options = {}) =>
     client.callTool({ name, arguments: args }, { timeout: 110_000, ...options });
@@ -61,9 +81,9 @@ export async function startServer({
     client,
     project,
     home,
-    pid,
+    pid: transport.pid,
+    ...control,
     raw,
-    stderr: () => stderr,
     /** The result's fields. An error fails the test. */
     async call(name, args = {}, options = {}) {
       const result = await raw(name, args, options);
@@ -75,11 +95,6 @@ export async function startServer({
       const result = await raw(name, args);
       expect(result.isError, JSON.stringify(result.structuredContent)).toBe(true);
       return result.structuredContent.error;
-    },
-    async kill(signal = "SIGKILL") {
-      const gone = once(transport.stderr, "end");
-      process.kill(pid, signal);
-      await gone;
     },
   };
 }

@@ -42,7 +42,7 @@ export function startDesk({ project = tempDir(), home = tempDir() } = {}) {
   const desk = {
     project,
     home,
-    client: (args = [], more = {}) => startServer({ project, home, args, ...more }),
+    client: (args = [], more = {}) => startServer({ project, home, args, ownProcess: true, ...more }),
 
     runFolder() {
       const root = join(home, "state", "benchwire");

@@ -1,10 +1,10 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { openBystander } from "../../support/bystander.ts";
-import { startServer } from "../../support/client.ts";
-import { pause, startDevice } from "../../support/device.ts";
-import { rigFile } from "../../support/rigs.ts";
-import { SOON } from "../../support/usb-bench.ts";
+import { openBystander } from "../support/bystander.ts";
+import { startServer } from "../support/client.ts";
+import { pause, startDevice } from "../support/device.ts";
+import { rigFile } from "../support/rigs.ts";
+import { SOON } from "../support/usb-bench.ts";
 
 /** Feedback for the compiler and the journal's newest records grow for a while. One kept connection is far more. */
 const SETTLING_BYTES = 400_000;

@@ -2,10 +2,10 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { startServer } from "../../support/client.ts";
-import { pause, startDevice } from "../../support/device.ts";
-import { tempDir } from "../../support/scratch.ts";
-import { pattern } from "../../unit/journal/pattern.ts";
+import { startServer } from "../support/client.ts";
+import { pause, startDevice } from "../support/device.ts";
+import { tempDir } from "../support/scratch.ts";
+import { pattern } from "../unit/journal/pattern.ts";
 
 const PAGE = { format: "base64", max_bytes: 2 ** 20 };
 

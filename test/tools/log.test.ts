@@ -29,7 +29,7 @@ async function readAll(call) {
 
 test("400,000 lines that nobody waited for are all there, also after kill -9 and a restart", async () => {
   const lines = numbered(0, 400_000);
-  const first = await withOutput(`${lines.join("\r\n")}\r\n`);
+  const first = await withOutput(`${lines.join("\r\n")}\r\n`, { ownProcess: true });
   const expected = `${lines.join("\n")}\n`;
   expect((await readAll(first.call)) === expected).toBe(true);
   await first.kill();

@@ -92,8 +92,8 @@ describe("nothing is consumed", () => {
 
 describe("matching", () => {
   test("patterns are literal, and an unfinished line is readable and matchable", async () => {
-    const { call, device, arrive } = await opened();
-    await device.write("[net] up\n");
+    const { call, arrive } = await opened();
+    await arrive("[net] up\n");
     expect((await call("read", { until: "[net] up" })).stop).toBe("match");
     await arrive("esp> ");
     expect((await call("read")).text).toBe("\nesp> ");

@@ -83,7 +83,7 @@ test("boards keep their own projects, also after a restart, and one logs while t
     withFirmware({ flash: ["sh", "-c", script, "{port}", "{target}"] }, join(project, name));
     return usb.plug({ ...FTDI, serial: name, name: `ttyUSB${index}`, location: `1-${index + 1}` });
   });
-  const server = await usb.startServer({ project });
+  const server = await usb.startServer({ project, ownProcess: true });
   const { call, refused } = server;
   await call("open", { port: sensor.path, name: "sensor" });
   await call("flash", { project: "sensor", target: "v1", timeout_ms: 0 });
