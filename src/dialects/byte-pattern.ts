@@ -8,7 +8,7 @@ import { searchInTime } from "../text/regex-time.ts";
 export interface ByteMatch {
   start: number;
   end: number;
-  /** It ends where the bytes do, so the next ones could lengthen or spoil it. */
+  /** True if the match reaches the last byte, so more bytes could lengthen or undo it. */
   tentative: boolean;
 }
 
@@ -20,48 +20,48 @@ const REACH_BYTES = 4096;
 
 /** A pattern for bytes as they came: nothing is cleaned, and a regex can span lines. */
 export class BytePattern {
-  /** With one character for each byte. */
-  private readonly sought: string | RE2JS;
+  /** The literal or the regex. Each character stands for one byte. */
+  private readonly needle: string | RE2JS;
 
-  private constructor(sought: string | RE2JS) {
-    this.sought = sought;
+  private constructor(needle: string | RE2JS) {
+    this.needle = needle;
   }
 
   static async compile(pattern: Buffer, mode: "literal" | "regex" | "glob", argument: string): Promise<BytePattern> {
     if (pattern.length === 0) throw invalidArgument(`${argument} has no bytes.`, "Give some, or leave it out.");
     const source = pattern.toString("latin1");
     if (mode === "literal") return new BytePattern(source);
-    // Rust's way to ask for bytes, which is all there is here.
+    // Drop (?-u), Rust's flag for matching bytes: every match here is on bytes.
     const regex = mode === "regex" ? source.replaceAll("(?-u)", "").replaceAll("(?-u:", "(?:") : undefined;
     return new BytePattern(await compileRegex(regex ?? `(?m)${globToRegex(source).slice(0, -1)}\\r?$\\n?`, argument));
   }
 
   matcher(): ByteMatcher {
-    const { sought } = this;
-    // One more than a regex can reach, so that ^ and \b see what came before.
-    const kept = typeof sought === "string" ? sought.length : REACH_BYTES + 1;
-    let [tail, slid] = ["", false];
+    const { needle } = this;
+    // Keep one byte more than a regex can reach, so that ^ and \b see what came before.
+    const kept = typeof needle === "string" ? needle.length : REACH_BYTES + 1;
+    let [tail, trimmed] = ["", false];
     return ({ bytes, offset }) => {
       const window = tail + bytes.toString("latin1");
       const base = offset - tail.length;
-      const found = this.find(window, Number(slid));
-      slid ||= window.length > kept;
+      const found = this.find(window, Number(trimmed));
+      trimmed ||= window.length > kept;
       tail = window.slice(-kept);
       if (!found) return undefined;
       const [start, end] = found;
-      const tentative = typeof sought !== "string" && end === window.length && !window.endsWith("\n");
+      const tentative = typeof needle !== "string" && end === window.length && !window.endsWith("\n");
       return { start: base + start, end: base + end, tentative };
     };
   }
 
   private find(window: string, from: number): [start: number, end: number] | undefined {
-    const { sought } = this;
-    if (typeof sought === "string") {
-      const at = window.indexOf(sought, from);
-      return at < 0 ? undefined : [at, at + sought.length];
+    const { needle } = this;
+    if (typeof needle === "string") {
+      const at = window.indexOf(needle, from);
+      return at < 0 ? undefined : [at, at + needle.length];
     }
-    return searchInTime(window.length * sought.programSize(), () => {
-      const matcher = sought.matcher(window);
+    return searchInTime(window.length * needle.programSize(), () => {
+      const matcher = needle.matcher(window);
       return matcher.find(from) ? [matcher.start(), matcher.end()] : undefined;
     });
   }

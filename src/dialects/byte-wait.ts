@@ -6,8 +6,8 @@ import type { Decoded, Frame } from "../protocol/decoded.ts";
 import type { FrameDecoder, Protocol } from "../protocol/protocol.ts";
 import type { ByteMatch, ByteMatcher, BytePattern } from "./byte-pattern.ts";
 
-export interface ByteWatch {
-  /** With a protocol it is looked for in each frame, and otherwise in the stream. */
+export interface ByteWaitOptions {
+  /** The pattern to find: in each frame if there is a protocol, and otherwise in the stream. */
   pattern?: BytePattern;
   protocol?: Protocol;
   maxFrames?: number;
@@ -19,10 +19,10 @@ export interface Round extends Pick<Following, "timeoutMs" | "idleMs" | "signal"
   eager?: boolean;
 }
 
-export interface Scanned {
+export interface ScanResult {
   stop: "match" | "frames" | "malformed" | "data" | "idle" | "timeout" | "disconnect";
   from: number;
-  /** After the frame that ended the round, or else after all that was looked at. */
+  /** The offset after the frame that ended the round, or else after the last byte scanned. */
   next: number;
   lost: number;
   frames: Frame[];
@@ -34,36 +34,36 @@ const TENTATIVE_MS = 20;
 /** Follows exact bytes, and the frames in them, over one round or many. A match or a frame may span rounds. */
 export class ByteWait implements Condition {
   readonly settles = true;
-  /** Offsets in the journal, or with a protocol in the last frame. */
+  /** The match. Its offsets are in the journal, or in the last frame if there is a protocol. */
   match: ByteMatch | undefined;
   frameCount = 0;
-  /** Frames with a wrong checksum or of an impossible length. */
+  /** How many frames had a wrong checksum or an impossible length. */
   dropped = 0;
   /** Why a stuffed frame could not be decoded. */
   problem: string | undefined;
   private readonly output: Output;
-  private readonly watch: ByteWatch;
+  private readonly options: ByteWaitOptions;
   private readonly matcher: ByteMatcher | undefined;
   private readonly decoder: FrameDecoder | undefined;
   private position: number;
-  private round = { limit: 0, eager: false, frames: [] as Frame[], stop: undefined as Scanned["stop"] | undefined };
+  private round = { limit: 0, eager: false, frames: [] as Frame[], stop: undefined as ScanResult["stop"] | undefined };
 
-  constructor(output: Output, from: number, watch: ByteWatch) {
+  constructor(output: Output, from: number, options: ByteWaitOptions) {
     this.output = output;
-    this.watch = watch;
+    this.options = options;
     this.position = from;
-    this.matcher = watch.protocol ? undefined : watch.pattern?.matcher();
+    this.matcher = options.protocol ? undefined : options.pattern?.matcher();
     const [byteBefore] = from > output.start ? readBytes(output.journal, from - 1, from) : [];
-    this.decoder = watch.protocol?.decoder({ midStream: true, byteBefore });
+    this.decoder = options.protocol?.decoder({ midStream: true, byteBefore });
     this.decoder?.push(Buffer.alloc(0), from);
   }
 
-  /** Where the frame that has not ended begins. */
+  /** The offset at which the unfinished frame begins. */
   get unfinishedAt(): number {
     return this.decoder?.resumeAt ?? this.position;
   }
 
-  async run({ maxBytes, eager = false, ...timing }: Round): Promise<Scanned> {
+  async run({ maxBytes, eager = false, ...timing }: Round): Promise<ScanResult> {
     const asked = this.position;
     const from = Math.max(asked, this.output.journal.start);
     this.round = { limit: from + maxBytes, eager, frames: [], stop: undefined };
@@ -92,13 +92,13 @@ export class ByteWait implements Condition {
     return hit ?? (this.round.eager && this.round.frames.length > 0 ? this.end("data") : undefined);
   }
 
-  private end(stop: Scanned["stop"], next = this.position): Hit {
+  private end(stop: ScanResult["stop"], next = this.position): Hit {
     this.round.stop = stop;
     return { stop: "data", next };
   }
 
   private take(decoded: Decoded[]): Hit | undefined {
-    const { pattern, protocol, maxFrames } = this.watch;
+    const { pattern, protocol, maxFrames } = this.options;
     for (const item of decoded) {
       if (item.type === "frame") {
         this.round.frames.push(item);

@@ -5,7 +5,7 @@ import type { Call, Fields, Reply, Tool, Workspace } from "../tools/tool.ts";
 
 /** The flags that a dialect reads. */
 export interface DialectOptions {
-  /** The bench's. The others hold for one client of a shared bench. */
+  /** Applies to the whole bench. The other flags apply to one client of a shared bench. */
   profilesPath?: string;
   maxProgramBufferedBytes?: number;
   maxToolBufferedBytes?: number;
@@ -14,16 +14,18 @@ export interface DialectOptions {
 export interface DialectCall extends Call {
   /** Runs one of Benchwire's own tools within this call: its arguments are checked, and its reply is not delivered. */
   native(tool: string, args: Fields): Promise<Reply>;
-  /** Throws if this client is not offered that native tool, whose job only some arguments ask for. */
+  /** Throws unless this client may use the native tool. For abilities that only some arguments ask for. */
   need(tool: string): void;
 }
 
-/** Its reply's fields reach the client as they are, and it never becomes a job. */
+/** A dialect's tool. Its reply's fields reach the client unchanged, and it never becomes a job. */
 export interface DialectTool<Input extends Shape = Shape>
   extends Pick<Tool<Input>, "name" | "description" | "effect" | "destructive" | "input"> {
-  /** The native tools whose job it does. It is offered only where they all are. */
+  /** The native tools that this tool stands in for. It is offered only if they all are. */
   needs: readonly string[];
-  /** It can act on a device although its effect is not `device`, so under a guard it takes a `token` too. */
+  /**
+   * Set if the tool can act on a device although its effect is not `device`, so that it takes a `token` under a guard.
+   */
   takesToken?: true;
   run(args: Values<Input>, call: DialectCall): Promise<Reply>;
 }
@@ -34,13 +36,16 @@ export type ResourceName = "ports" | "connections" | "status" | "raw" | "log";
 export interface Dialect {
   instructions: string;
   tools: readonly DialectTool[];
-  /** Without this it has no resources. With it, it has Benchwire's, and these give the text of some. */
+  /**
+   * If set, the dialect serves Benchwire's resources, and these functions replace the text of some. If not, it serves
+   * none.
+   */
   resources?: Partial<
     Record<ResourceName, (workspace: Workspace, connection: string, caller: Caller) => Promise<string>>
   >;
-  /** Without this it has no prompts. */
+  /** The dialect's wording for the console prompts. Without it, the dialect has no prompts. */
   promptSteps?: Steps;
-  /** Its tools get a `channel`, where the protocol version has one. */
+  /** Set if the dialect's tools need a `channel`, which only some protocol versions have. */
   notifies?: true;
 }
 
@@ -51,7 +56,7 @@ export function dialectTool<Input extends Shape>(tool: DialectTool<Input>): Dial
   return tool;
 }
 
-/** State that each client has for itself, made on first use. */
+/** Returns a getter for per-client state, which is created on first use. */
 export function perClient<State>(make: () => State): (call: { caller: Caller }) => State {
   const states = new WeakMap<Caller, State>();
   return ({ caller }) => {

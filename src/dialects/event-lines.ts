@@ -19,7 +19,9 @@ function lineOf(record: JournalRecord): EventLine {
   return { ...when, direction, event: { event: `${direction}_data`, bytes: record.bytes.length } };
 }
 
-/** The newest `count` records that are wanted, oldest first. Journals are read forwards, so ever larger tails are tried. */
+/**
+ * Returns the newest `count` wanted records, oldest first. Journals are read forwards, so ever larger tails are tried.
+ */
 export function newestEventLines(
   { journal, start }: Output,
   count: number,

@@ -7,12 +7,12 @@ import type { Reply } from "../tools/tool.ts";
 export const baudRate = withDefault(115_200, integer(1, LIMITS.baud));
 
 /** A bare string or list, as Python's MCP library returns one. */
-export const bare = (result: string | unknown[]): Reply => ({ fields: { result } });
+export const bareResult = (result: string | unknown[]): Reply => ({ fields: { result } });
 
 export const usbId = (id: number | undefined): string | null =>
   id === undefined ? null : `0x${id.toString(16).padStart(4, "0")}`;
 
-/** As pyserial spells them. */
+/** A port's description and hardware id, as pyserial formats them. */
 export function portLabels(info: PortInfo): { description: string; hwid: string } {
   const { transport, port, product, vid, pid, serial_number, location } = info;
   if (transport !== "usb") return { description: "n/a", hwid: "n/a" };

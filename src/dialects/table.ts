@@ -1,6 +1,6 @@
 import type { MakeDialect } from "./dialect.ts";
 
-/** Each is loaded only when --dialect names it. */
+/** The dialects by name. Each is loaded only when --dialect names it. */
 export const DIALECTS = {
   "esp32-ai-loop": () => import("./esp32-ai-loop/dialect.ts"),
   expty: () => import("./expty/dialect.ts"),

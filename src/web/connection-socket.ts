@@ -2,9 +2,9 @@ import { z } from "zod";
 import { invalidArgument, reportOf } from "../base/errors.ts";
 import { Exchange } from "../ipc/client.ts";
 import type { ToKeyboard, Update } from "../ipc/views.ts";
-import { type ConnectionInput, type ConnectionNews, MAX_TYPED_BYTES } from "./messages.ts";
+import { type ConnectionInput, type ConnectionMessage, MAX_TYPED_BYTES } from "./messages.ts";
 import type { PageSocket } from "./page-socket.ts";
-import { type Desk, serverNamed } from "./servers-socket.ts";
+import { type PageContext, serverNamed } from "./servers-socket.ts";
 import { Traces } from "./traces.ts";
 
 const SHOWN = z.strictObject({ shown: z.literal(true) });
@@ -14,22 +14,22 @@ const INPUT: z.ZodType<ConnectionInput> = z.union([
   z.strictObject({ approved: z.boolean() }),
 ]);
 
-async function relay(desk: Desk, query: URLSearchParams, page: PageSocket<ConnectionNews>): Promise<void> {
-  const server = serverNamed(desk, query.get("server"));
+async function relay(context: PageContext, query: URLSearchParams, page: PageSocket<ConnectionMessage>): Promise<void> {
+  const server = serverNamed(context, query.get("server"));
   if (!server) throw invalidArgument("Its server has ended.", "Choose another connection.");
-  const exchange = new Exchange(server, "watch", { connection: query.get("name") ?? "", readOnly: desk.watchOnly });
+  const exchange = new Exchange(server, "watch", { connection: query.get("name") ?? "", readOnly: context.watchOnly });
   const traces = new Traces();
   let shown = (): void => {};
   page.closed.addEventListener("abort", () => {
     exchange.link.close();
     shown();
   });
-  page.receive<ConnectionInput>(desk.watchOnly ? SHOWN : INPUT, async (input) => {
+  page.receive<ConnectionInput>(context.watchOnly ? SHOWN : INPUT, async (input) => {
     if ("shown" in input) return shown();
     exchange.link.send(input);
     await exchange.link.drained();
   });
-  // A browser takes all that a socket brings, however far its page is behind, so the page itself asks for more.
+  // Browsers apply no backpressure to a WebSocket, so wait until the page says that it has shown each update.
   await exchange.result(async (event: Update | ToKeyboard) => {
     if (page.closed.aborted) return;
     if (!("output" in event)) return page.send(event);
@@ -39,12 +39,12 @@ async function relay(desk: Desk, query: URLSearchParams, page: PageSocket<Connec
   });
 }
 
-/** One connection's output, timeline and numbers go to the page, and its keys come back. */
+/** Streams one connection's output, timeline and telemetry to the page, and passes the page's keys back. */
 export async function serveConnection(
-  desk: Desk,
+  context: PageContext,
   query: URLSearchParams,
-  page: PageSocket<ConnectionNews>,
+  page: PageSocket<ConnectionMessage>,
 ): Promise<void> {
-  await relay(desk, query, page).catch((error: unknown) => page.send({ note: reportOf(error).message }));
+  await relay(context, query, page).catch((error: unknown) => page.send({ note: reportOf(error).message }));
   page.close();
 }

@@ -2,7 +2,9 @@ import type { Overview, ToKeyboard, Update } from "../ipc/views.ts";
 
 export const MAX_TYPED_BYTES = 64 * 1024;
 
-/** One number's new points, in seconds since 1970. Null is a value that the device could not give. */
+/**
+ * The new points of one telemetry field. Times are Unix seconds, and null is a value that the device could not give.
+ */
 export interface Trace {
   name: string;
   unit?: string;
@@ -13,8 +15,8 @@ export interface Trace {
   values: (number | null)[];
 }
 
-/** On the `servers` socket. A server with neither `overview` nor `problem` has ended. */
-export type ServerNews =
+/** A message on the `servers` socket. A server with neither `overview` nor `problem` has ended. */
+export type ServerMessage =
   | { projectDir: string; watchOnly: boolean }
   | { server: string; title: string; overview?: Overview; problem?: string }
   | { note: string };
@@ -25,8 +27,8 @@ export interface Decision {
   approved: boolean;
 }
 
-/** On a `connection` socket. The next update comes once the page has answered this one with `shown`. */
-export type ConnectionNews = (Omit<Update, "stamps"> & { traces: Trace[] }) | ToKeyboard;
+/** A message on a `connection` socket. The next update comes once the page has answered this one with `shown`. */
+export type ConnectionMessage = (Omit<Update, "stamps"> & { traces: Trace[] }) | ToKeyboard;
 
 /** `typed` has one character for each byte. `approved` answers the approval of a line that was typed here. */
 export type ConnectionInput = { shown: true } | { typed: string } | { approved: boolean };

@@ -4,7 +4,7 @@ import type { z } from "zod";
 const POLICY_VIOLATION = 1008;
 
 /** A page's socket, which carries JSON. */
-export class PageSocket<News> {
+export class PageSocket<Message> {
   readonly closed: AbortSignal;
   private readonly socket: WebSocket;
 
@@ -15,12 +15,12 @@ export class PageSocket<News> {
     this.socket = socket.on("error", () => {}).once("close", () => closing.abort());
   }
 
-  /** Resolves once the system has taken it, so a sender that waits holds one message at most. */
-  send(news: News): Promise<void> {
-    return new Promise((resolve) => this.socket.send(JSON.stringify(news), () => resolve()));
+  /** Resolves once the message is written, so a sender that awaits it buffers at most one. */
+  send(message: Message): Promise<void> {
+    return new Promise((resolve) => this.socket.send(JSON.stringify(message), () => resolve()));
   }
 
-  /** Anything that does not fit `schema` ends the socket. No more is read until `take` has settled. */
+  /** Handles messages one at a time. A message that does not fit `schema` closes the socket. */
   receive<Input>(schema: z.ZodType<Input>, take: (input: Input) => Promise<void>): void {
     this.socket.on("message", async (data) => {
       this.socket.pause();

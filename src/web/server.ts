@@ -10,13 +10,13 @@ import { HttpAccess } from "../bench/http-access.ts";
 import { serveConnection } from "./connection-socket.ts";
 import { MAX_TYPED_BYTES } from "./messages.ts";
 import { PageSocket } from "./page-socket.ts";
-import { type Desk, serveServers, watchListings } from "./servers-socket.ts";
+import { type PageContext, serveServers, watchListings } from "./servers-socket.ts";
 
 const HOST = "127.0.0.1";
 /** JSON takes up to six characters for a byte. */
 const MAX_MESSAGE_BYTES = 8 * MAX_TYPED_BYTES;
 
-/** By route: a file of the build's `page` folder, and its type. */
+/** The static files: each one's route, its name in the build's `page` folder, and its content type. */
 const ASSETS: [route: string, file: string, type: string][] = [
   ["", "index.html", "text/html"],
   ["main.js", "main.js", "text/javascript"],
@@ -25,7 +25,7 @@ const ASSETS: [route: string, file: string, type: string][] = [
 ];
 
 const HEADERS = {
-  // xterm.js writes its own style sheets. A style can load nothing, since images and fonts must come from here.
+  // xterm.js needs inline styles. They cannot load anything, since images and fonts must come from this server.
   "content-security-policy":
     "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'",
   "cross-origin-opener-policy": "same-origin",
@@ -42,14 +42,17 @@ const REASONS = {
   405: "Only GET and HEAD are answered.",
 };
 
-/** The token begins every path. A cookie would also go to every other server on this host, whatever its port. */
-function partsOf({ url = "" }: IncomingMessage): { token?: string; route?: string; query: URLSearchParams } {
+/**
+ * Splits a URL into token, route and query. The token is in the path, because a cookie would also go to this host's
+ * other ports.
+ */
+function parseUrl({ url = "" }: IncomingMessage): { token?: string; route?: string; query: URLSearchParams } {
   const [, token, route, query] = /^\/([^/?]+)(?:\/([^?]*))?(?:\?(.*))?$/.exec(url) ?? [];
   return { token, route, query: new URLSearchParams(query) };
 }
 
 /** Serves the page on loopback. Resolves with its address, which holds a token that exists nowhere else. */
-export async function servePage(desk: Desk, port: number): Promise<string> {
+export async function servePage(context: PageContext, port: number): Promise<string> {
   const secret = randomBytes(24).toString("base64url");
   const access = new HttpAccess(secret);
   const assets = new Map<string | undefined, { type: string; body: Buffer }>(
@@ -58,12 +61,12 @@ export async function servePage(desk: Desk, port: number): Promise<string> {
       { type, body: readFileSync(new URL(`./page/${file}`, import.meta.url)) },
     ]),
   );
-  // Browsers send no pings, and pongs would pile up for a client that does not read.
+  // Turn off autoPong: browsers send no pings, and pongs would pile up for a client that does not read.
   const sockets = new WebSocketServer({ noServer: true, maxPayload: MAX_MESSAGE_BYTES, autoPong: false });
-  const changes = watchListings(desk);
+  const changes = watchListings(context);
 
   function answer(request: IncomingMessage, response: ServerResponse): void {
-    const { token = "", route } = partsOf(request);
+    const { token = "", route } = parseUrl(request);
     const reply = (status: number, type: string, body: Buffer | string): void => {
       response.writeHead(status, { ...HEADERS, "content-type": `${type}; charset=utf-8` }).end(body);
     };
@@ -76,7 +79,7 @@ export async function servePage(desk: Desk, port: number): Promise<string> {
   }
 
   function upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void {
-    const { token = "", route, query } = partsOf(request);
+    const { token = "", route, query } = parseUrl(request);
     const known = route === "servers" || route === "connection";
     const status = access.refusal(request, token)?.status ?? (known ? undefined : 404);
     if (status) {
@@ -85,8 +88,8 @@ export async function servePage(desk: Desk, port: number): Promise<string> {
       return;
     }
     sockets.handleUpgrade(request, socket, head, (opened) => {
-      if (route === "servers") serveServers(desk, changes, new PageSocket(opened));
-      else void serveConnection(desk, query, new PageSocket(opened));
+      if (route === "servers") serveServers(context, changes, new PageSocket(opened));
+      else void serveConnection(context, query, new PageSocket(opened));
     });
   }
 

@@ -5,14 +5,14 @@ import { z } from "zod";
 import { reportOf } from "../base/errors.ts";
 import { Exchange, titleOf } from "../ipc/client.ts";
 import { type Listing, listings, runFile } from "../ipc/registry.ts";
-import type { Decision, ServerNews } from "./messages.ts";
+import type { Decision, ServerMessage } from "./messages.ts";
 import type { PageSocket } from "./page-socket.ts";
 
 /** The project that a page is about. */
-export interface Desk {
+export interface PageContext {
   projectDir: string;
   stateDir: string;
-  /** The page can neither type nor approve. */
+  /** True if the page can neither type nor approve. */
   watchOnly: boolean;
 }
 
@@ -20,16 +20,16 @@ const DECISION: z.ZodType<Decision> = z.strictObject({ server: z.string(), id: z
 
 const idOf = ({ file }: Listing): string => basename(file, ".json");
 
-export function serverNamed({ stateDir }: Desk, id: string | null): Listing | undefined {
+export function serverNamed({ stateDir }: PageContext, id: string | null): Listing | undefined {
   return listings(stateDir).find((server) => idOf(server) === id);
 }
 
 /** Emits "change" when one of the project's servers may have started. */
-export function watchListings({ stateDir }: Desk): EventEmitter {
+export function watchListings({ stateDir }: PageContext): EventEmitter {
   return watch(runFile(stateDir, "."), { persistent: false }).setMaxListeners(0);
 }
 
-async function follow(server: Listing, page: PageSocket<ServerNews>): Promise<void> {
+async function follow(server: Listing, page: PageSocket<ServerMessage>): Promise<void> {
   const about = { server: idOf(server), title: titleOf(server) };
   const exchange = new Exchange(server, "overview", {});
   const leave = (): void => exchange.link.close();
@@ -43,12 +43,15 @@ async function follow(server: Listing, page: PageSocket<ServerNews>): Promise<vo
   page.closed.removeEventListener("abort", leave);
 }
 
-/** Every server of the project, also those that start later, so that a page outlives a client's restart. */
-export function serveServers(desk: Desk, changes: EventEmitter, page: PageSocket<ServerNews>): void {
-  void page.send({ projectDir: desk.projectDir, watchOnly: desk.watchOnly });
+/**
+ * Streams the overview of every server of the project, including those that start later, so that a page outlives a
+ * client's restart.
+ */
+export function serveServers(context: PageContext, changes: EventEmitter, page: PageSocket<ServerMessage>): void {
+  void page.send({ projectDir: context.projectDir, watchOnly: context.watchOnly });
   const followed = new Set<string>();
   const followNew = (): void => {
-    for (const server of listings(desk.stateDir).filter(({ file }) => !followed.has(file))) {
+    for (const server of listings(context.stateDir).filter(({ file }) => !followed.has(file))) {
       followed.add(server.file);
       void follow(server, page);
     }
@@ -57,8 +60,8 @@ export function serveServers(desk: Desk, changes: EventEmitter, page: PageSocket
   page.closed.addEventListener("abort", () => changes.off("change", followNew));
   followNew();
 
-  page.receive<Decision>(desk.watchOnly ? z.never() : DECISION, async ({ server, id, approved }) => {
-    const listing = serverNamed(desk, server);
+  page.receive<Decision>(context.watchOnly ? z.never() : DECISION, async ({ server, id, approved }) => {
+    const listing = serverNamed(context, server);
     const decision = listing && new Exchange(listing, "decide", { id, approved, by: "web" });
     let note = "That write has expired or was answered elsewhere, so your answer changed nothing.";
     try {

@@ -8,10 +8,10 @@ const MAX_FIELDS = 64;
 const BUCKET_S = 0.05;
 const WIDTH = 80;
 const MAX_LINE_CHARACTERS = 128 * 1024;
-/** A chart of the device's clock says nothing. A bare `t` is as often a temperature. */
+/** Names of fields that hold the device's clock, which is not worth a chart. A bare `t` is as often a temperature. */
 const CLOCK = /^(?:t_[mu]?s|(?:up)?time(?:stamp)?(?:_[mu]?s)?|millis|micros)$/i;
 
-/** Of a burst of points, the lowest and the highest stay, so that no spike is lost. */
+/** Adds a point. Of a burst of points only the lowest and the highest are kept, so that no spike is lost. */
 function addPoint({ times, values }: Trace, time: number, value: number | null): void {
   const [first, second] = [values.at(-2), values.at(-1)];
   if (time - (times.at(-2) ?? 0) >= BUCKET_S) {
@@ -23,7 +23,7 @@ function addPoint({ times, values }: Trace, time: number, value: number | null):
   else if (value < Math.min(first, second)) values.splice(-2, 2, Math.max(first, second), value);
 }
 
-/** Finds the numbers in one connection's updates. This runs outside the bench, which has agents to answer. */
+/** Extracts telemetry from one connection's updates. It runs in the `ui` process, so that it never slows the bench. */
 export class Traces {
   private readonly found = new Map<string, Trace>();
   private readonly parser = new SampleParser((sample) => this.add(sample));

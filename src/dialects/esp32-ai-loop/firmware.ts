@@ -9,13 +9,16 @@ import { borrow, freeBorrowed } from "./ports.ts";
 
 const port = text("Default: the monitor's, or the only ESP board");
 
-/** Runs `flash` or `reset`. A port that nobody had open is freed again, unless a token is bound to it. */
-async function onBoard(tool: string, given: string | undefined, args: Fields, call: DialectCall): Promise<Reply> {
+/**
+ * Runs `flash` or `reset`. A port that was opened only for this is closed again, unless a preview's token is bound to
+ * it.
+ */
+async function runOnBoard(tool: string, given: string | undefined, args: Fields, call: DialectCall): Promise<Reply> {
   const { board, done } = await borrow(await portFor(given, call), call);
   let previewed = false;
   try {
     const { fields, sighting } = await call.native(tool, { connection: board.name, ...args });
-    // Offsets mean nothing to a caller who reads the log file.
+    // Drop the journal offsets, which mean nothing to a caller who reads the log file.
     const { from: _from, next: _next, remaining: _remaining, ...shown } = fields as Fields;
     const crash = sighting && (await crashReport(call.workspace, board, sighting));
     return { fields: { ok: true, port: board.address.port, ...shown, crash } };
@@ -63,9 +66,9 @@ export const flash = dialectTool({
   input: { port, target: text("Set this target first") },
   async run(args, call) {
     const project = await call.workspace.firmware();
-    // The connection would otherwise remember the last flash's target over a later set_target.
+    // Always pass a target. Otherwise the connection would reuse the last flash's target after a later set_target.
     const target = args.target ?? (await project.artifacts()).target;
-    return onBoard("flash", args.port, { project: project.directory, target }, call);
+    return runOnBoard("flash", args.port, { project: project.directory, target }, call);
   },
 });
 
@@ -76,7 +79,7 @@ export const reset = dialectTool({
   needs: ["open", "reset"],
   input: { port },
   run: (args, call) =>
-    onBoard("reset", args.port, {}, call).catch((error: unknown) => {
+    runOnBoard("reset", args.port, {}, call).catch((error: unknown) => {
       if (codeOf(error) !== "unsupported") throw error;
       throw unsupported(messageOf(error), "With the monitor running, ask the user to press the board's reset button.");
     }),

@@ -10,7 +10,10 @@ function unusable(file: string, reason: string): BenchError {
   return new BenchError("path_not_allowed", `${file} cannot be used as a log: ${reason}.`, "Name another .log file.");
 }
 
-/** Undefined if there is no such file. Opening a pipe or a device neither waits nor takes it as a terminal. */
+/**
+ * Returns undefined if the file does not exist. The flags keep a pipe from blocking, and a tty from becoming our
+ * terminal.
+ */
 function openLog(file: string, access: number): { fd: number; size: number } | undefined {
   let fd: number;
   try {
@@ -33,7 +36,9 @@ function* blocksOf(fd: number, from: number, to: number): Generator<Block> {
   }
 }
 
-/** Searches a text file as a journal that has no times and no events. Undefined if there is no such file. */
+/**
+ * Searches a text file as if it were a journal without times or events. Returns undefined if the file does not exist.
+ */
 export async function readLogFile(
   file: string,
   query: Pick<LogQuery, "lines" | "grep" | "ignore_case" | "last_n" | "max_bytes">,
@@ -60,14 +65,14 @@ export async function readLogFile(
   }
 }
 
-/** The size of a log that can be written to. */
+/** Returns a log's size, or throws if the log cannot be written to. */
 export function writableLogSize(file: string): number {
   const log = openLog(file, constants.O_RDWR);
   if (log) closeSync(log.fd);
   return log?.size ?? 0;
 }
 
-/** Removes the first `length` bytes in place, so that whoever appends to the file or follows it can go on. */
+/** Removes the first `length` bytes in place, so that processes that append to the file or follow it can continue. */
 export function dropLogStart(file: string, length: number): void {
   const log = openLog(file, constants.O_RDWR);
   if (!log) return;

@@ -13,7 +13,7 @@ import { resetOnReturn } from "./reset-on-return.ts";
 
 const DEFAULT_LOG = "logs/serial.log";
 
-/** The clients of a shared bench have one monitor between them. */
+/** The background monitor. All clients of a shared bench share one. */
 interface Monitor {
   port?: PortConnection;
   logFile?: string;
@@ -36,7 +36,7 @@ export function monitoredPort(call: Call): PortConnection | undefined {
   return port?.state === "closed" ? undefined : port;
 }
 
-/** Without a path, the file that the monitor writes or last wrote. */
+/** Resolves a log's path. The default is the file that the monitor writes or last wrote. */
 export function logFileFor(path: string | undefined, call: Call): string {
   return logFileIn(call.workspace.projectDir, path ?? monitorOf(call).logFile ?? DEFAULT_LOG);
 }
@@ -66,8 +66,8 @@ function statusOf(call: Call): Fields {
   };
 }
 
-/** The monitor runs even where the board cannot be reset, or not yet. */
-async function pulse(port: PortConnection, { workspace, session, signal }: Call): Promise<Fields> {
+/** Resets the board if it can. Otherwise returns why not, since the monitor runs either way. */
+async function tryReset(port: PortConnection, { workspace, session, signal }: Call): Promise<Fields> {
   if (session.readOnly) return { reset: false, hint: "--read-only is in force, so the board was not reset." };
   try {
     const mark = await workspace.boards.get(port.name, "be reset").resetIfPossible("reset", signal);
@@ -102,7 +102,8 @@ export const startMonitor = dialectTool({
       const path = await portFor(args.port, call);
       const open = await connectionOn(path, call);
       const onlyJoins = session.ownConnections !== undefined && monitor.startedBy !== session;
-      // This is refused, and must be so before another port opens and writes to the log.
+      // A read-only client may not stop another's monitor. Let that refusal come now, before a second port writes to
+      // the log.
       if (onlyJoins && open !== monitoredPort(call)) await stop(call);
       for (const each of workspace.ports.ports()) each.flushLog();
       const oldBytes = writableLogSize(logFile);
@@ -110,7 +111,7 @@ export const startMonitor = dialectTool({
       const { about } = await call.native("open", { port: path, baud: args.baud, log_path, profile: "none" });
       const port = about as PortConnection;
       if (port !== monitor.port) await stop(call);
-      // Only now, so that a start that fails loses nothing.
+      // Truncate the log only now, so that a start that fails loses nothing.
       if (args.truncate) dropLogStart(logFile, oldBytes);
       if (!session.readOnly) {
         monitor.stopResetting?.();
@@ -120,7 +121,7 @@ export const startMonitor = dialectTool({
       }
       if (!onlyJoins || port !== monitor.port)
         Object.assign(monitor, { port, logFile, startedMs: performance.now(), startedBy: session });
-      const reset = args.reset_on_connect ? await pulse(port, call) : { reset: false };
+      const reset = args.reset_on_connect ? await tryReset(port, call) : { reset: false };
       return { fields: { ok: true, ...statusOf(call), ...reset } };
     });
   },

@@ -18,7 +18,7 @@ export async function connectionOn(port: string, { workspace }: Call): Promise<P
   return workspace.ports.ports().find((connection) => sameAddress(connection.address, address));
 }
 
-/** The connection on a port, which is opened if need be. Call `done` once it is not needed. */
+/** Returns the connection on a port, and opens it if need be. Call `done` when it is no longer needed. */
 export async function borrow(port: string, call: DialectCall): Promise<{ board: PortConnection; done(): void }> {
   const open = await connectionOn(port, call);
   const board = open ?? ((await call.native("open", { port, profile: "none" })).about as PortConnection);
@@ -31,7 +31,7 @@ export async function borrow(port: string, call: DialectCall): Promise<{ board: 
   return { board, done: () => count(-1) };
 }
 
-/** Frees those of `ports` that were borrowed and are not in use, unless the monitor has come to use one. */
+/** Closes those of `ports` that were borrowed and are now unused, unless the monitor has taken one over. */
 export async function freeBorrowed(
   { workspace }: Call,
   monitored: PortConnection | undefined,

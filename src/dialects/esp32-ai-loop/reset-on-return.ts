@@ -5,16 +5,19 @@ import type { PortConnection } from "../../connection/port/port-connection.ts";
 import { resetStyleOf, vanishesOnReset } from "../../devices/reset.ts";
 
 /** A board with native USB leaves the bus within this time of a reset, and some leave it twice. */
-const LEAVES_WITHIN_US = 3_000_000;
+const VANISHES_WITHIN_US = 3_000_000;
 const CAUSE = "reconnect";
 
-/** A board that is not known to have native USB shows it by leaving after the reset that its return brought. */
-function resetMadeItLeave({ journal, settings, address, exchanges }: PortConnection): boolean {
+/**
+ * True if a reset made the port vanish. A board with unknown native USB gives itself away by vanishing after our own
+ * reset.
+ */
+function vanishedByReset({ journal, settings, address, exchanges }: PortConnection): boolean {
   if (!exchanges.idle) return true;
   const nativeUsb = vanishesOnReset(settings.reset_style ?? resetStyleOf(address.info) ?? "generic");
-  const sinceUs = stampNow().monoUs - LEAVES_WITHIN_US;
+  const sinceUs = stampNow().monoUs - VANISHES_WITHIN_US;
   for (const { event, detail, monoUs } of journal.eventsNewestFirst()) {
-    // Earlier events may be on another server's clock.
+    // Stop at `open`: earlier events may be on another server's clock.
     if (monoUs < sinceUs || event === "open") break;
     if (event === "boot" && (nativeUsb ? detail.cause !== "reboot" : detail.cause === CAUSE)) return true;
   }
@@ -22,8 +25,8 @@ function resetMadeItLeave({ journal, settings, address, exchanges }: PortConnect
 }
 
 /**
- * Resets the board each time its port comes back, unless a reset is what took it away, which would never end.
- * Nobody is there to approve, so a guard must permit resets. Returns the way to stop.
+ * Resets the board each time its port comes back, unless a reset made it vanish, which would loop for ever. Nobody can
+ * approve this, so a guard must permit resets. Returns a function that stops it.
  */
 export function resetOnReturn(board: Board): () => void {
   const { connection } = board;
@@ -39,7 +42,7 @@ export function resetOnReturn(board: Board): () => void {
     const { state } = connection;
     if (state === before) return;
     const wanted = due && state === "open";
-    due = before === "open" && state === "reconnecting" && !resetMadeItLeave(connection);
+    due = before === "open" && state === "reconnecting" && !vanishedByReset(connection);
     before = state;
     if (!wanted) return;
     reset().catch((error: unknown) => {

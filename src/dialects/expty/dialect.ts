@@ -3,12 +3,12 @@ import { writePaced } from "../../connection/send.ts";
 import { Intent } from "../../guard/intent.ts";
 import { flag, integer, text, verbatim, withDefault } from "../../tools/arguments.ts";
 import { dialectTool, type MakeDialect } from "../dialect.ts";
-import { bare } from "../python-server.ts";
+import { bareResult } from "../python-server.ts";
 import { execExpect, expect } from "./expect.ts";
-import { aliased, entered, missing, unescaped } from "./input.ts";
+import { decodeEscapes, missing, resolveAliases, withEnter } from "./input.ts";
 import {
-  attachment,
   closeSession,
+  describeTarget,
   errorText,
   listPortsTool,
   listSessions,
@@ -17,7 +17,7 @@ import {
   switchSession,
 } from "./session-tools.ts";
 import { orError, sessionOrShell } from "./sessions.ts";
-import { HISTORY_LINES, historyOf, shownBetween, stamped, textBetween } from "./views.ts";
+import { HISTORY_LINES, historyOf, replyTextBetween, textBetween, withTimestamp } from "./views.ts";
 
 const session_id = text();
 const sameAsText = verbatim("Same as text");
@@ -36,12 +36,12 @@ const send = dialectTool({
     command: sameAsText,
   },
   async run({ send_enter, session_id, ...texts }, call) {
-    const given = aliased(texts) ?? (send_enter ? "" : missing("send", "text"));
-    const bytes = send_enter ? entered(given) : unescaped(given);
+    const given = resolveAliases(texts) ?? (send_enter ? "" : missing("send", "text"));
+    const bytes = send_enter ? withEnter(given) : decodeEscapes(given);
     return orError(errorText, async () => {
       const { id, connection } = await sessionOrShell(session_id, call);
       if (bytes.length > 0) await writePaced(connection, bytes, {}, call.signal);
-      return bare(`Sent ${Intent.current().outcome?.sentBytes ?? bytes.length} bytes to session '${id}'.`);
+      return bareResult(`Sent ${Intent.current().outcome?.sentBytes ?? bytes.length} bytes to session '${id}'.`);
     });
   },
 });
@@ -57,7 +57,7 @@ const readBuffer = dialectTool({
       const session = await sessionOrShell(args.session_id, call);
       const { connection } = session;
       const { end } = connection.journal;
-      const { text, ...cut } = shownBetween(session, call.caller.cursor(connection), end);
+      const { text, ...cut } = replyTextBetween(session, call.caller.cursor(connection), end);
       if (args.clear) call.caller.moveTo(connection, end);
       return { fields: { result: text || "(Buffer is currently empty)", ...cut } };
     }),
@@ -76,11 +76,11 @@ const getHistory = dialectTool({
   },
   run: (args, call) =>
     orError(
-      (error) => bare([`Error: ${error}`]),
+      (error) => bareResult([`Error: ${error}`]),
       async () => {
         const { connection } = await sessionOrShell(args.session_id, call);
         const history = await historyOf(connection, args.limit || HISTORY_LINES, call.signal);
-        return bare(history.map((fragment) => (args.with_timestamps ? stamped(fragment) : fragment.text)));
+        return bareResult(history.map((fragment) => (args.with_timestamps ? withTimestamp(fragment) : fragment.text)));
       },
     ),
 });
@@ -100,7 +100,7 @@ const status = dialectTool({
         const pending = textBetween(connection, call.caller.cursor(connection), journal.end);
         const fields = {
           session_id: id,
-          transport: (await attachment(connection)).display,
+          transport: (await describeTarget(connection)).display,
           alive: state === "open",
           exit_status: exitCode ?? null,
           reader_alive: state === "open",

@@ -2,10 +2,10 @@ import { LIMITS } from "../../base/limits.ts";
 import { list, text, verbatim } from "../../tools/arguments.ts";
 import type { Fields } from "../../tools/tool.ts";
 import { type DialectCall, dialectTool } from "../dialect.ts";
-import { type Expectation, exchange, type Seen } from "./exchange.ts";
-import { aliased, entered, missing, seconds, unescaped } from "./input.ts";
+import { decodeEscapes, missing, resolveAliases, seconds, withEnter } from "./input.ts";
 import { type ListedPattern, listedPattern } from "./listed-matcher.ts";
 import { orError, sessionOrShell } from "./sessions.ts";
+import { type Expectation, type ExpectResult, typeAndWait } from "./type-and-wait.ts";
 
 const DEFAULT_PROMPTS = ["[\\$#]\\s*$", ">>>\\s*$", "~ #", "# $", "login:\\s*$", "Password:\\s*$"];
 
@@ -20,22 +20,22 @@ const SHARED = {
   cmd: verbatim("Same as command"),
 };
 
-const compiled = (sources: string[], argument: string): Promise<ListedPattern[]> =>
+const compilePatterns = (sources: string[], argument: string): Promise<ListedPattern[]> =>
   Promise.all(sources.map((source) => listedPattern(source, argument)));
 
-async function timed(
+async function runExpectation(
   args: { session_id?: string; timeout: number; interrupt_on_timeout?: string },
   expectation: Omit<Expectation, "timeoutMs" | "interrupt">,
   call: DialectCall,
-): Promise<Seen & { elapsed_seconds: number }> {
-  const interrupt = args.interrupt_on_timeout === undefined ? undefined : unescaped(args.interrupt_on_timeout);
+): Promise<ExpectResult & { elapsed_seconds: number }> {
+  const interrupt = args.interrupt_on_timeout === undefined ? undefined : decodeEscapes(args.interrupt_on_timeout);
   const session = await sessionOrShell(args.session_id, call);
   const beganMs = performance.now();
-  const seen = await exchange(session, { ...expectation, interrupt, timeoutMs: args.timeout * 1000 }, call);
-  return { ...seen, elapsed_seconds: Math.round(performance.now() - beganMs) / 1000 };
+  const result = await typeAndWait(session, { ...expectation, interrupt, timeoutMs: args.timeout * 1000 }, call);
+  return { ...result, elapsed_seconds: Math.round(performance.now() - beganMs) / 1000 };
 }
 
-function endingOf({ ended, interrupted, match, exitCode }: Seen): Fields {
+function endingOf({ ended, interrupted, match, exitCode }: ExpectResult): Fields {
   if (ended === "exit") return { process_exited: true, exit_code: exitCode };
   return ended === "timeout" ? { timeout: true, interrupted, prompt_recovered: match !== undefined } : {};
 }
@@ -58,28 +58,28 @@ export const expect = dialectTool({
   },
   async run(args, call) {
     const { patterns, expected_patterns, command, cmd, poll_cmd, poll_interval } = args;
-    const sources = aliased({ patterns, expected_patterns });
-    const line = aliased({ command, cmd });
+    const sources = resolveAliases({ patterns, expected_patterns });
+    const line = resolveAliases({ command, cmd });
     const expectation = {
-      patterns: await compiled(sources?.length ? sources : missing("expect", "patterns"), "patterns"),
-      command: line === undefined ? undefined : entered(line),
-      poll: poll_cmd === undefined ? undefined : { bytes: unescaped(poll_cmd), everyMs: poll_interval * 1000 },
+      patterns: await compilePatterns(sources?.length ? sources : missing("expect", "patterns"), "patterns"),
+      command: line === undefined ? undefined : withEnter(line),
+      poll: poll_cmd === undefined ? undefined : { bytes: decodeEscapes(poll_cmd), everyMs: poll_interval * 1000 },
     };
     if (expectation.command || expectation.poll || args.interrupt_on_timeout) call.need("send");
     return orError(
       (error) => ({ fields: { matched: false, error, output: "" } }),
       async () => {
-        const seen = await timed(args, expectation, call);
-        const { ended, match, output, omitted, elapsed_seconds } = seen;
+        const result = await runExpectation(args, expectation, call);
+        const { ended, match, output, omitted, elapsed_seconds } = result;
         return {
-          fields: { matched: ended === "match", ...match, ...endingOf(seen), output, omitted, elapsed_seconds },
+          fields: { matched: ended === "match", ...match, ...endingOf(result), output, omitted, elapsed_seconds },
         };
       },
     );
   },
 });
 
-function failureOf({ ended, interrupted, match, exitCode }: Seen, timeout: number): string | undefined {
+function failureOf({ ended, interrupted, match, exitCode }: ExpectResult, timeout: number): string | undefined {
   if (ended === "match") return undefined;
   if (ended === "exit")
     return `The session ended before a prompt came (${exitCode === null ? "disconnected" : `exit code ${exitCode}`}).`;
@@ -102,31 +102,31 @@ export const execExpect = dialectTool({
   },
   async run(args, call) {
     const { prompts, expected_patterns, cmd, check_exit_code_cmd: probe } = args;
-    const sources = aliased({ prompts, expected_patterns });
-    const command = aliased({ command: args.command, cmd }) ?? missing("exec_expect", "command");
+    const sources = resolveAliases({ prompts, expected_patterns });
+    const command = resolveAliases({ command: args.command, cmd }) ?? missing("exec_expect", "command");
     const expectation = {
-      patterns: await compiled(sources?.length ? sources : DEFAULT_PROMPTS, "prompts"),
-      command: entered(command),
-      probe: probe === undefined ? undefined : entered(probe),
+      patterns: await compilePatterns(sources?.length ? sources : DEFAULT_PROMPTS, "prompts"),
+      command: withEnter(command),
+      probe: probe === undefined ? undefined : withEnter(probe),
     };
     return orError(
       (error) => ({ fields: { success: false, error, output: "", timeout: false } }),
       async () => {
-        const seen = await timed(args, expectation, call);
-        const success = seen.ended === "match";
+        const result = await runExpectation(args, expectation, call);
+        const success = result.ended === "match";
         const fields = {
           success,
           command,
-          output: success ? seen.match?.before.trim() : seen.output,
-          omitted: seen.omitted,
+          output: success ? result.match?.before.trim() : result.output,
+          omitted: result.omitted,
           timeout: false,
           interrupted: false,
           prompt_recovered: false,
           process_exited: false,
-          exit_code: seen.exitCode,
-          ...endingOf(seen),
-          error: failureOf(seen, args.timeout),
-          elapsed_seconds: seen.elapsed_seconds,
+          exit_code: result.exitCode,
+          ...endingOf(result),
+          error: failureOf(result, args.timeout),
+          elapsed_seconds: result.elapsed_seconds,
         };
         return { fields };
       },

@@ -5,8 +5,8 @@ import { type Argument, decimal, withDefault } from "../../tools/arguments.ts";
 
 const ESCAPED: Record<string, string> = { n: "\n", r: "\r", t: "\t", 0: "\0", "\\": "\\" };
 
-/** Any other backslash stays as it is. */
-export function unescaped(text: string): Buffer {
+/** Decodes \xNN and the escapes in ESCAPED. Any other backslash stays as it is. */
+export function decodeEscapes(text: string): Buffer {
   const decoded = Buffer.from(text)
     .toString("latin1")
     .replace(/\\(?:x[\da-fA-F]{2}|[nrt0\\])/g, (found) =>
@@ -16,8 +16,8 @@ export function unescaped(text: string): Buffer {
   return Buffer.from(decoded, "latin1");
 }
 
-export function entered(text: string): Buffer {
-  const bytes = unescaped(text);
+export function withEnter(text: string): Buffer {
+  const bytes = decodeEscapes(text);
   return bytes.at(-1) === 0x0a || bytes.at(-1) === 0x0d ? bytes : Buffer.concat([bytes, Buffer.of(0x0a)]);
 }
 
@@ -35,10 +35,10 @@ export function seconds(fallback: number): Argument<number, true> {
   });
 }
 
-/** One argument that goes by several names. Two different values are a mistake, not a choice. */
-export function aliased<Value>(values: Record<string, Value | undefined>): Value | undefined {
+/** Reads an argument that has several names. Throws if they are given different values. */
+export function resolveAliases<Value>(values: Record<string, Value | undefined>): Value | undefined {
   const given = Object.entries(values).filter(([, value]) => value !== undefined);
-  // Some clients fill every argument, with nothing.
+  // Some clients send every argument, with an empty value.
   const filled = given.filter(([, value]) => String(value) !== "");
   if (new Set(filled.map(([, value]) => JSON.stringify(value))).size <= 1) return (filled[0] ?? given[0])?.[1];
   throw invalidArgument(`${filled.map(([name]) => name).join(" and ")} mean the same, but differ.`, "Give one.");

@@ -8,9 +8,9 @@ import { type ListedMatch, ListedMatcher, type ListedPattern } from "./listed-ma
 
 /** A match at the very end counts after this much silence, so that `#\s*$` does not stop halfway through a line. */
 const SILENCE_MS = 20;
-/** Or once it has lasted this long, under output that never pauses. */
+/** Under output that never pauses, such a match counts once it has lasted this long. */
 const LASTING_MS = 200;
-/** A flood gets this much further to bring a pattern that is listed earlier. */
+/** In a flood, the wait reads this much further in case a pattern that is listed earlier matches. */
 const FLOOD_BYTES = 64 * 1024;
 
 interface Found extends ListedMatch {
@@ -19,8 +19,8 @@ interface Found extends ListedMatch {
 }
 
 /**
- * Of the patterns that match in all that has arrived, the one listed first wins. `groups[0]` is the text it matched.
- * After `typed`, nothing matches in the first line or in a redrawn echo.
+ * A wait for listed patterns: the first listed that matches anywhere wins, and `groups[0]` is its text. After `typed`,
+ * the first line and any redrawn echo are skipped.
  */
 export class ListedCondition implements Condition {
   readonly settles = true;
@@ -29,11 +29,11 @@ export class ListedCondition implements Condition {
   private readonly matcher: ListedMatcher;
   private readonly text: PrimedStream;
   private readonly beganMs = performance.now();
-  /** Where the first line goes on, until it has ended. */
+  /** The index at which the first line continues. It is undefined once that line has ended. */
   private firstLineAt: number | undefined;
   private certain: Found | undefined;
-  /** Always listed before `certain`. */
-  private open: Found | undefined;
+  /** A match that more text could still change. Its pattern is always listed before that of `certain`. */
+  private tentative: Found | undefined;
   private decideBy = Number.POSITIVE_INFINITY;
 
   constructor(output: Output, patterns: readonly ListedPattern[], from: number, typed?: Typed) {
@@ -53,22 +53,22 @@ export class ListedCondition implements Condition {
     const nowMs = performance.now();
     const silent = silenceMs >= SILENCE_MS;
     if (silent || nowMs - this.beganMs >= LASTING_MS) this.search(this.text.echo?.release() ?? []);
-    const { open, certain } = this;
-    if (open) return silent || nowMs - open.sinceMs >= LASTING_MS ? this.hit(open) : SILENCE_MS;
+    const { tentative, certain } = this;
+    if (tentative) return silent || nowMs - tentative.sinceMs >= LASTING_MS ? this.hit(tentative) : SILENCE_MS;
     return this.hit(certain) ?? (silent ? undefined : SILENCE_MS);
   }
 
   private search(pieces: StreamText[]): void {
     for (const piece of pieces.map((each) => this.afterFirstLine(each))) {
       if (!piece.text) continue;
-      const before = this.open;
+      const before = this.tentative;
       const found = this.matcher.push(piece, this.certain?.pattern).map((match): Found => {
         const lasts = before?.pattern === match.pattern && before.start === match.start;
         const next = this.text.stream.offsetAt(match.end);
         return { ...match, next, sinceMs: lasts ? before.sinceMs : performance.now() };
       });
-      this.open = found.find(({ open }) => open);
-      this.certain = found.find(({ open }) => !open) ?? this.certain;
+      this.tentative = found.find(({ tentative }) => tentative);
+      this.certain = found.find(({ tentative }) => !tentative) ?? this.certain;
       if (this.certain) this.decideBy = Math.min(this.decideBy, this.output.journal.end + FLOOD_BYTES);
     }
   }

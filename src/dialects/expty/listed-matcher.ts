@@ -8,14 +8,14 @@ import { searchInTime } from "../../text/regex-time.ts";
 const REACH = 4 * 1024;
 const LONG_REACH = 64 * 1024;
 const CROSSES_LINES = /\\[nSWD]|\[\^|\(\?\w*s|\n/;
-/** Lookaround and backreferences: meant as a regex, though RE2 does not take them. */
+/** Detects lookaround and backreferences. Such a pattern is meant as a regex, although RE2 rejects it. */
 const BACKTRACKS = /\(\?(?:<?[=!]|P=)|\\[1-9]/;
-/** As `# $` does. Taken as plain text, it would match `# $HOME`. */
+/** Detects a pattern such as `# $`, which as plain text would match `# $HOME`. */
 const ENDS_IN_ANCHOR = /\s\$$/;
-/** A pattern such as `(y/n)?` matches nothing at every position. */
+/** How many empty matches to skip. A pattern such as `(y/n)?` matches the empty string at every position. */
 const EMPTY_MATCHES_SKIPPED = 64;
 
-/** A pattern that stands for itself as plain text, and also for the regex that it spells, if it spells one. */
+/** A pattern that matches as plain text, and also as a regex if it is a valid one. */
 export interface ListedPattern {
   source: string;
   plain: boolean;
@@ -24,19 +24,19 @@ export interface ListedPattern {
 }
 
 export interface ListedMatch {
-  /** Its place in the list. */
+  /** The pattern's index in the list. */
   pattern: number;
   start: number;
   end: number;
   text: string;
-  /** It ends where the text does, so more text could lengthen or undo it. */
-  open: boolean;
+  /** True if the match reaches the end of the text, so more text could lengthen or undo it. */
+  tentative: boolean;
 }
 
 export async function listedPattern(source: string, argument: string): Promise<ListedPattern> {
   // Python spells the end of the text \Z.
-  const spelt = source.replace(/\\./gs, (escaped) => (escaped === "\\Z" ? "\\z" : escaped));
-  const regex = await compileRegex(spelt, argument).catch((error: unknown) => {
+  const translated = source.replace(/\\./gs, (escaped) => (escaped === "\\Z" ? "\\z" : escaped));
+  const regex = await compileRegex(translated, argument).catch((error: unknown) => {
     if (codeOf(error) !== "invalid_argument" || BACKTRACKS.test(source)) throw error;
     return undefined;
   });
@@ -44,7 +44,9 @@ export async function listedPattern(source: string, argument: string): Promise<L
   return { source, plain, regex, reach: CROSSES_LINES.test(source) ? LONG_REACH : REACH };
 }
 
-/** The first character is only context when `cut`, so that `^` does not match there. */
+/**
+ * Finds the first non-empty match. With `cut`, the first character is only context, so that `^` does not match there.
+ */
 function search(regex: RE2JS, text: string, cut: boolean): [start: number, end: number] | undefined {
   if (!regex.test(text)) return undefined;
   const matcher = regex.matcher(text);
@@ -64,7 +66,7 @@ export class ListedMatcher {
     this.patterns = patterns;
   }
 
-  /** The matches of the first `count` patterns in list order, up to the first that is not open. */
+  /** Returns the matches of the first `count` patterns in list order, up to the first that more text cannot change. */
   push({ text, index }: StreamText, count = this.patterns.length): ListedMatch[] {
     this.text = (index === this.end ? this.text.slice(-LONG_REACH - 1) : "") + text;
     this.end = index + text.length;
@@ -81,7 +83,7 @@ export class ListedMatcher {
     for (const [pattern, listed] of patterns.entries()) {
       const match = this.find(listed, fresh);
       if (match) matches.push({ pattern, ...match });
-      if (match && !match.open) break;
+      if (match && !match.tentative) break;
     }
     return matches;
   }
@@ -92,12 +94,12 @@ export class ListedMatcher {
   ): Omit<ListedMatch, "pattern"> | undefined {
     const window = this.text.slice(-fresh - reach - 1);
     const cut = window.length > fresh + reach;
-    const at = (start: number, end: number, open: boolean): Omit<ListedMatch, "pattern"> => {
+    const at = (start: number, end: number, tentative: boolean): Omit<ListedMatch, "pattern"> => {
       const index = this.end - window.length;
-      return { start: index + start, end: index + end, text: window.slice(start, end), open };
+      return { start: index + start, end: index + end, text: window.slice(start, end), tentative };
     };
-    const spelt = plain ? window.indexOf(source) : -1;
-    if (spelt >= 0) return at(spelt, spelt + source.length, false);
+    const plainAt = plain ? window.indexOf(source) : -1;
+    if (plainAt >= 0) return at(plainAt, plainAt + source.length, false);
     if (!regex) return undefined;
     const found = search(regex, window, cut);
     if (found) return at(...found, found[1] === window.length);

@@ -8,23 +8,25 @@ import { dictionary, required, text, verbatim, withDefault } from "../../tools/a
 import { terminalSide } from "../../tools/shared-arguments.ts";
 import type { Fields, Reply } from "../../tools/tool.ts";
 import { dialectTool } from "../dialect.ts";
-import { bare, baudRate, portLabels, usbId } from "../python-server.ts";
+import { bareResult, baudRate, portLabels, usbId } from "../python-server.ts";
 import {
   activate,
+  activateNext,
   activeSession,
   allSessions,
   DEFAULT_SIZE,
   existingSession,
-  leave,
   orError,
   sessionOf,
   spawnSession,
 } from "./sessions.ts";
 
-export const errorText = (error: string): Reply => bare(`Error: ${error}`);
+export const errorText = (error: string): Reply => bareResult(`Error: ${error}`);
 
-/** What it is attached to, as fields and in words. */
-export async function attachment(connection: Connection): Promise<{ facts: Fields; label: string; display: string }> {
+/** Describes a connection's port or program, as fields and in words. */
+export async function describeTarget(
+  connection: Connection,
+): Promise<{ facts: Fields; label: string; display: string }> {
   if (connection instanceof PortConnection) {
     const [port, baudrate] = [connection.address.port, connection.settings.baud];
     const label = `${port}@${baudrate}`;
@@ -66,7 +68,7 @@ export const serial = dialectTool({
   async run({ port, baudrate, name }, call) {
     const { about } = await call.native("open", { port, baud: baudrate, profile: "none" });
     const session = activate(sessionOf(about as Connection), call);
-    // Every client of a shared bench sees the name.
+    // A read-only client may not rename a session, since every client of a shared bench sees the name.
     const kept = call.session.readOnly ? session.name : undefined;
     session.name = kept ?? name ?? session.name ?? `${port}@${baudrate}`;
     const message = `Session '${session.id}' is open on ${port} at ${baudrate} baud.`;
@@ -81,7 +83,7 @@ export const listPortsTool = dialectTool({
   needs: ["list_ports"],
   input: {},
   run: async () =>
-    bare(
+    bareResult(
       (await listPorts()).map((info) => ({
         device: info.port,
         name: basename(info.port),
@@ -103,7 +105,7 @@ export const listSessions = dialectTool({
     const active = activeSession(call);
     const listed = allSessions(call).map(async (session) => {
       const { id, name, connection } = session;
-      const { facts, label, display } = await attachment(connection);
+      const { facts, label, display } = await describeTarget(connection);
       const openedUs = (Date.now() - performance.now() + connection.openedMs) * 1000;
       return {
         id,
@@ -116,7 +118,7 @@ export const listSessions = dialectTool({
         connection: connection.name,
       };
     });
-    return bare(await Promise.all(listed));
+    return bareResult(await Promise.all(listed));
   },
 });
 
@@ -128,7 +130,7 @@ export const switchSession = dialectTool({
   input: { session_id: required(text()) },
   run: ({ session_id }, call) =>
     orError(errorText, async () =>
-      bare(`Active session switched to '${activate(existingSession(session_id, call), call).id}'.`),
+      bareResult(`Active session switched to '${activate(existingSession(session_id, call), call).id}'.`),
     ),
 });
 
@@ -143,7 +145,7 @@ export const closeSession = dialectTool({
     orError(errorText, async () => {
       const session = existingSession(session_id, call);
       await call.native("close", { connection: session.connection.name });
-      leave(session, call);
-      return bare(`Session '${session.id}' closed.`);
+      activateNext(session, call);
+      return bareResult(`Session '${session.id}' closed.`);
     }),
 });

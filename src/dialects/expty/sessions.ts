@@ -7,16 +7,16 @@ import type { Call, Reply } from "../../tools/tool.ts";
 import { type DialectCall, perClient } from "../dialect.ts";
 
 /** A connection under the id and name that this dialect shows. Every client of a shared bench sees the same. */
-export interface Session {
+export interface TerminalSession {
   readonly id: string;
   readonly connection: Connection;
-  /** Undefined until a client of this dialect has opened it. */
+  /** The session's name. It is undefined until a client of this dialect has opened the connection. */
   name?: string;
-  /** Replies that had to leave out the middle of their text. */
+  /** How many replies had to leave out the middle of their text. */
   truncations: number;
 }
 
-export interface Spawning {
+export interface SpawnRequest {
   command?: string;
   name?: string;
   cwd?: string;
@@ -27,40 +27,45 @@ export interface Spawning {
 
 export const DEFAULT_SIZE = { rows: 40, cols: 120 };
 
-const sessions = new WeakMap<Connection, Session>();
-/** `used` has the sessions that this client opened or switched to, in the order of the first time. */
-const choiceOf = perClient(() => ({
-  used: new Set<Session>(),
-  active: undefined as Session | undefined,
+const sessions = new WeakMap<Connection, TerminalSession>();
+/** Each client's active session. `used` has those that it opened or switched to, in order of first use. */
+const clientStateOf = perClient(() => ({
+  used: new Set<TerminalSession>(),
+  active: undefined as TerminalSession | undefined,
   turns: new Turns(),
 }));
 
-export function sessionOf(connection: Connection): Session {
+export function sessionOf(connection: Connection): TerminalSession {
   const id = `${connection.kind === "port" ? "serial" : "pty"}-${randomBytes(4).toString("hex")}`;
   const session = sessions.get(connection) ?? { id, connection, truncations: 0 };
   sessions.set(connection, session);
   return session;
 }
 
-export function allSessions({ workspace }: Call): Session[] {
+export function allSessions({ workspace }: Call): TerminalSession[] {
   return workspace.connections.all().map(sessionOf);
 }
 
-export function activate(session: Session, call: Call): Session {
-  const choice = choiceOf(call);
+export function activate(session: TerminalSession, call: Call): TerminalSession {
+  const choice = clientStateOf(call);
   choice.used.add(session);
   choice.active = session;
   return session;
 }
 
-/** It stays active if someone else closes it: what is meant for a board must not run in another session or a new shell. */
-export function activeSession(call: Call): Session | undefined {
-  return choiceOf(call).active;
+/**
+ * Returns the active session, even if another client has closed it: input meant for a board must not go to another
+ * session or a new shell.
+ */
+export function activeSession(call: Call): TerminalSession | undefined {
+  return clientStateOf(call).active;
 }
 
-/** After this client has closed a session. The next is never one that only another client has used. */
-export function leave(closed: Session, call: Call): void {
-  const choice = choiceOf(call);
+/**
+ * Picks the next active session after this client has closed one. It is never one that only another client has used.
+ */
+export function activateNext(closed: TerminalSession, call: Call): void {
+  const choice = clientStateOf(call);
   const present = new Set(allSessions(call));
   for (const session of choice.used) if (!present.has(session)) choice.used.delete(session);
   if (choice.active === closed) [choice.active] = choice.used;
@@ -77,8 +82,8 @@ class NoSession extends BenchError {
   }
 }
 
-/** Without an id, the active one. */
-export function existingSession(id: string | undefined, call: Call): Session {
+/** Finds a session by id. The default is the active one. */
+export function existingSession(id: string | undefined, call: Call): TerminalSession {
   const wanted = id ?? activeSession(call)?.id;
   const session = allSessions(call).find((each) => each.id === wanted);
   if (session) return session;
@@ -91,11 +96,12 @@ function defaultShell(): string {
 }
 
 export async function spawnSession(
-  request: Spawning,
+  request: SpawnRequest,
   call: DialectCall,
-): Promise<{ session: Session; command: string }> {
+): Promise<{ session: TerminalSession; command: string }> {
   const { command = defaultShell(), name = maskCredentials(command), cwd, env, rows, cols } = request;
-  // A [spawn] rule refuses variables that it does not list. The terminal still tells its size.
+  // Leave out COLUMNS and LINES under a [spawn] rule, which refuses unlisted variables. The terminal still reports its
+  // size.
   const size = call.workspace.gate.spawnable ? {} : { COLUMNS: cols, LINES: rows };
   const { about } = await call.native("spawn", { command, cwd, env: { ...size, ...env }, rows, cols });
   return {
@@ -104,16 +110,19 @@ export async function spawnSession(
   };
 }
 
-/** A client that restarts on a shared bench is asked which session it means, and does not get a local shell. */
-export function sessionOrShell(id: string | undefined, call: DialectCall): Promise<Session> {
-  return choiceOf(call).turns.take(call.signal, async () => {
+/**
+ * Finds the session, or starts a shell if there is none at all. A client that restarts on a shared bench must name its
+ * session instead.
+ */
+export function sessionOrShell(id: string | undefined, call: DialectCall): Promise<TerminalSession> {
+  return clientStateOf(call).turns.take(call.signal, async () => {
     const none = id === undefined && !activeSession(call) && allSessions(call).every(({ name }) => name === undefined);
     if (!none || !call.session.offers("spawn")) return existingSession(id, call);
     return (await spawnSession({ name: "default-shell", ...DEFAULT_SIZE }, call)).session;
   });
 }
 
-/** A session that cannot be found is an ordinary result, which each tool words in its own shape. */
+/** Turns a missing session into an ordinary result, in the shape that each tool gives. */
 export async function orError(shape: (error: string) => Reply, work: () => Promise<Reply>): Promise<Reply> {
   try {
     return await work();

@@ -5,7 +5,7 @@ import { localTime, RESUME_US } from "../../connection/log/entries.ts";
 import { searchLog } from "../../connection/log/search.ts";
 import type { Line } from "../../connection/log/windows.ts";
 import { type Excerpt, excerpt } from "../../text/excerpt.ts";
-import type { Session } from "./sessions.ts";
+import type { TerminalSession } from "./sessions.ts";
 
 const TEXT_BYTES = 65_536;
 export const HISTORY_LINES = 1000;
@@ -21,14 +21,16 @@ export function textBetween(connection: Connection, from: number, to: number): E
   return excerpt(connection, "text", Math.min(to, Math.max(from, connection.journal.start)), to, TEXT_BYTES);
 }
 
-/** For a reply. `omitted` is there only when the text was too long. */
-export function shownBetween(session: Session, from: number, to: number): Omit<Excerpt, "binary"> {
+/** Returns the text for a reply, and counts a truncation. `omitted` is set only if the text was too long. */
+export function replyTextBetween(session: TerminalSession, from: number, to: number): Omit<Excerpt, "binary"> {
   const { text, omitted } = textBetween(session.connection, from, to);
   if (omitted) session.truncations++;
   return { text, ...(omitted && { omitted }) };
 }
 
-/** The time counts from a fragment's first byte, so a line that trickles in is split too. */
+/**
+ * Splits a line wherever RESUME_US has passed since the fragment's first byte, so a line that trickles in is split too.
+ */
 function fragmentsOf({ text, marks }: Line): Fragment[] {
   const starts = marks.slice(0, 1);
   for (const mark of marks)
@@ -42,7 +44,7 @@ function fragmentsOf({ text, marks }: Line): Fragment[] {
     .filter((fragment) => fragment.text !== "");
 }
 
-/** The newest `limit` fragments. Blank lines give none, so more lines may be needed. */
+/** Returns the newest `limit` fragments. Blank lines give none, so the search may have to reach further back. */
 export async function historyOf(connection: Connection, limit: number, signal: AbortSignal): Promise<Fragment[]> {
   const { journal, start } = connection;
   journal.flush();
@@ -55,6 +57,6 @@ export async function historyOf(connection: Connection, limit: number, signal: A
   }
 }
 
-export function stamped({ text, wallUs, continues }: Fragment): string {
+export function withTimestamp({ text, wallUs, continues }: Fragment): string {
   return `[${localTime(wallUs)}] ${continues ? "↳ " : ""}${text}`;
 }

@@ -10,12 +10,12 @@ import { integer, required, text, verbatim, withDefault } from "../../tools/argu
 import type { Call, Reply } from "../../tools/tool.ts";
 import { ByteWait } from "../byte-wait.ts";
 import { type DialectCall, dialectTool, type MakeDialect } from "../dialect.ts";
-import { bare, baudRate, portLabels } from "../python-server.ts";
+import { bareResult, baudRate, portLabels } from "../python-server.ts";
 import { i2cWrite } from "./i2c-write.ts";
 import { connectedPort, linkOf, NOT_CONNECTED } from "./link.ts";
 
 const RECV_MS = 1000;
-/** After this much silence, the start of a character is junk. */
+/** After this much silence, an incomplete UTF-8 character is returned as it is. */
 const CHARACTER_MS = 100;
 
 const listDevices = dialectTool({
@@ -24,14 +24,14 @@ const listDevices = dialectTool({
   effect: "none",
   needs: ["list_ports"],
   input: {},
-  run: async () => bare((await listPorts()).map((info) => ({ port: info.port, ...portLabels(info) }))),
+  run: async () => bareResult((await listPorts()).map((info) => ({ port: info.port, ...portLabels(info) }))),
 });
 
-async function leave(call: DialectCall): Promise<void> {
-  const link = linkOf(call);
+async function releasePort(call: DialectCall): Promise<void> {
+  const client = linkOf(call);
   const port = connectedPort(call);
-  if (port && !link.joined) await call.native("close", { connection: port.name });
-  link.port = undefined;
+  if (port && !client.joined) await call.native("close", { connection: port.name });
+  client.port = undefined;
 }
 
 const connect = dialectTool({
@@ -43,17 +43,17 @@ const connect = dialectTool({
   needs: ["open", "close"],
   input: { port: required(text()), baudrate: baudRate },
   run({ port, baudrate }, call) {
-    const link = linkOf(call);
-    return link.connecting.take(call.signal, async () => {
+    const client = linkOf(call);
+    return client.connecting.take(call.signal, async () => {
       const { fields, about } = await call.native("open", { port, baud: baudrate, profile: "none" });
       const opened = about as PortConnection;
       const already = "already_open" in fields && fields.already_open === true;
-      if (opened !== link.port) {
-        await leave(call);
-        Object.assign(link, { port: opened, joined: already });
+      if (opened !== client.port) {
+        await releasePort(call);
+        Object.assign(client, { port: opened, joined: already });
       }
       if (already) call.caller.moveTo(opened, opened.journal.end);
-      return bare(`connected to ${port} at ${baudrate} baud`);
+      return bareResult(`connected to ${port} at ${baudrate} baud`);
     });
   },
 });
@@ -66,13 +66,13 @@ const send = dialectTool({
   input: { payload: required(verbatim()) },
   async run({ payload }, call) {
     const port = connectedPort(call);
-    if (!port) return bare(`error: ${NOT_CONNECTED}`);
+    if (!port) return bareResult(`error: ${NOT_CONNECTED}`);
     const bytes = Buffer.from(payload);
     checkWriteSize(bytes.length);
     if (bytes.length !== payload.length)
       throw invalidArgument("payload has characters that are not ASCII.", "Replace them, and send it again.");
     if (bytes.length > 0) await port.write(bytes, call.signal);
-    return bare(`sent ${Intent.current().outcome?.sentBytes ?? bytes.length} bytes`);
+    return bareResult(`sent ${Intent.current().outcome?.sentBytes ?? bytes.length} bytes`);
   },
 });
 
@@ -82,8 +82,8 @@ async function receive(port: PortConnection, maxBytes: number, { caller, signal 
   const from = Math.max(cursor, journal.start);
   const { next } = await new ByteWait(port, from, {}).run({ maxBytes, timeoutMs: RECV_MS, signal });
   const bytes = readBytes(journal, from, next);
-  const goesOn = next < journal.end || performance.now() - port.lastHeardMs < CHARACTER_MS;
-  const split = goesOn ? unfinishedCharacter(bytes) : 0;
+  const moreMayCome = next < journal.end || performance.now() - port.lastHeardMs < CHARACTER_MS;
+  const split = moreMayCome ? unfinishedCharacter(bytes) : 0;
   const kept = split < bytes.length ? split : 0;
   journal.flush();
   caller.moveTo(port, next - kept);
@@ -100,7 +100,7 @@ const recv = dialectTool({
   run: ({ max_bytes }, call) =>
     linkOf(call).receiving.take(call.signal, async () => {
       const port = connectedPort(call);
-      return port ? receive(port, max_bytes, call) : bare(`error: ${NOT_CONNECTED}`);
+      return port ? receive(port, max_bytes, call) : bareResult(`error: ${NOT_CONNECTED}`);
     }),
 });
 
@@ -112,8 +112,8 @@ const disconnect = dialectTool({
   needs: ["close"],
   input: {},
   async run(_, call) {
-    await linkOf(call).connecting.take(call.signal, () => leave(call));
-    return bare("disconnected");
+    await linkOf(call).connecting.take(call.signal, () => releasePort(call));
+    return bareResult("disconnected");
   },
 });
 

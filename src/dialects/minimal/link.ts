@@ -6,17 +6,17 @@ import { perClient } from "../dialect.ts";
 export const NOT_CONNECTED = "not connected. Call connect first.";
 
 /** A client's one connection. */
-interface Link {
+interface ClientState {
   port?: PortConnection;
-  /** Another client of the shared bench had the port open first. */
+  /** True if another client of the shared bench opened the port first. */
   joined?: boolean;
-  /** From the last preview of an I2C write. */
+  /** The token from the last preview of an I2C write. */
   token?: string;
   readonly connecting: Turns;
   readonly receiving: Turns;
 }
 
-export const linkOf = perClient((): Link => ({ connecting: new Turns(), receiving: new Turns() }));
+export const linkOf = perClient((): ClientState => ({ connecting: new Turns(), receiving: new Turns() }));
 
 export function connectedPort(call: Call): PortConnection | undefined {
   const { port } = linkOf(call);

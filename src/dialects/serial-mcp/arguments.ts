@@ -23,12 +23,12 @@ const MAX_RING_BYTES = 16 * 1024 * 1024;
 const MAX_UINT32 = 2 ** 32 - 1;
 const MAX_START_MARKERS = 16;
 
-/** An object whose fields are listed to clients. */
+/** An object argument whose fields appear in the tool's schema. */
 export function object<S extends Shape>(shape: S, description?: string): Argument<Values<S>, false> {
   return { ...nested(shape), schema: { ...schemaOf(shape), description } };
 }
 
-/** Also takes a bare "slip" for {"type": "slip"}. */
+/** An object argument with a `type`. It also takes a bare "slip" for {"type": "slip"}. */
 function tagged<S extends Shape>(shape: S, description?: string): Argument<Values<S>, false> {
   const argument = object(shape, description);
   const read = (value: unknown, name: string): Values<S> =>
@@ -135,8 +135,8 @@ export const BUFFERS = {
   log_enabled: flag(),
 };
 
-/** What a profile holds beside the line and the name. */
-export const SESSION = {
+/** The settings that a profile holds in addition to the line settings and the name. */
+export const PROFILE_SETTINGS = {
   ...TX,
   ...RX_FRAMING,
   ...BUFFERS,
@@ -151,4 +151,4 @@ export const SESSION = {
   }),
 };
 
-export const DEFAULTS = { name: text(), ...LINE, ...SESSION };
+export const DEFAULTS = { name: text(), ...LINE, ...PROFILE_SETTINGS };

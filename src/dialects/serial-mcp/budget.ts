@@ -3,7 +3,7 @@ import type { DialectOptions } from "../dialect.ts";
 
 const MiB = 1024 * 1024;
 
-/** The bytes that reads and subscriptions may hold, each and together. */
+/** Limits the bytes that reads and subscriptions may buffer, each and in total. */
 export class Budget {
   private readonly eachBytes: number;
   private freeBytes: number;
@@ -19,8 +19,8 @@ export class Budget {
     this.freeBytes = maxProgramBufferedBytes;
   }
 
-  /** Throws at once if there is no room. Otherwise the bytes are held until `work` ends. */
-  spend<Result>(bytes: number, work: () => Promise<Result>): Promise<Result> {
+  /** Reserves `bytes` until `work` ends. Throws at once if there is no room. */
+  reserve<Result>(bytes: number, work: () => Promise<Result>): Promise<Result> {
     if (bytes > this.eachBytes) {
       throw limitExceeded(
         `max_buffered_bytes is ${bytes}, and --max-tool-buffered-bytes allows ${this.eachBytes}.`,

@@ -9,10 +9,13 @@ import { type DialectTool, dialectTool } from "../dialect.ts";
 import { BUFFERS, connection_id, DEFAULTS, profileName } from "./arguments.ts";
 import { nativeLine, reconnectPolicyOf, toStore } from "./defaults.ts";
 import { connectionList, type ProfilesOf, portList, statusOf } from "./listings.ts";
-import { Session } from "./port-state.ts";
+import { PortView } from "./port-view.ts";
 
-/** A name is only a label: it may be any text, and two ports may have the same. Where it is taken, the id is another. */
-function openLabelled(request: OpenRequest, { workspace, signal }: Call): Promise<Opened> {
+/**
+ * Opens a port. serial-mcp's name is only a label, which may be any text and need not be unique. If it is taken, the
+ * connection gets another id.
+ */
+function openWithLabel(request: OpenRequest, { workspace, signal }: Call): Promise<Opened> {
   const openAs = (name?: string): Promise<Opened> => workspace.boards.open({ ...request, name, onlyNew: true }, signal);
   return openAs(usableStem(request.name ?? "", "") || undefined).catch((error: unknown) => {
     if (codeOf(error) === "name_in_use") return openAs();
@@ -22,21 +25,21 @@ function openLabelled(request: OpenRequest, { workspace, signal }: Call): Promis
 
 async function open(request: OpenRequest, call: Call): Promise<Reply> {
   const { workspace, caller } = call;
-  const { connection, persistence } = await openLabelled(request, call);
-  const session = Session.of(connection);
+  const { connection, persistence } = await openWithLabel(request, call);
+  const view = PortView.of(connection);
   const { port } = connection.address;
   const prefix = connection.profile.defaults.name;
-  session.name = request.name ?? (prefix === undefined ? null : `${prefix}-${basename(port)}`);
-  session.openedBy = caller;
+  view.name = request.name ?? (prefix === undefined ? null : `${prefix}-${basename(port)}`);
+  view.openedBy = caller;
   try {
-    connection.setReconnectPolicy(reconnectPolicyOf(session.settings.reconnect_policy));
+    connection.setReconnectPolicy(reconnectPolicyOf(view.settings.reconnect_policy));
   } catch (error) {
-    // Its profile holds a value that no call could work with.
+    // The port's profile holds an invalid value, so no later call could work.
     await workspace.connections.close(connection);
     throw error;
   }
-  const fields = { ...session.identity, port, baud_rate: connection.settings.baud };
-  return { fields: { ...fields, ...session.profileFields(persistence) } };
+  const fields = { ...view.identity, port, baud_rate: connection.settings.baud };
+  return { fields: { ...fields, ...view.profileFields(persistence) } };
 }
 
 const close = dialectTool({
@@ -47,11 +50,11 @@ const close = dialectTool({
   needs: ["close"],
   input: { connection_id },
   async run({ connection_id: id }, { workspace, caller, native }) {
-    const session = Session.withId(workspace, id);
-    // The native tool knows who may close what another client opened.
-    if (session.openedBy === caller) await workspace.connections.close(session.port);
+    const view = PortView.withId(workspace, id);
+    // The native tool checks whether this client may close a port that another opened.
+    if (view.openedBy === caller) await workspace.connections.close(view.port);
     else await native("close", { connection: id });
-    return { fields: { ...session.identity, ...session.profileFields(await session.port.profile.close()) } };
+    return { fields: { ...view.identity, ...view.profileFields(await view.port.profile.close()) } };
   },
 });
 
@@ -71,7 +74,7 @@ const getStatus = dialectTool({
   needs: ["status"],
   input: { connection_id },
   run: async (args, { workspace, caller }) => ({
-    fields: statusOf(Session.withId(workspace, args.connection_id), caller),
+    fields: statusOf(PortView.withId(workspace, args.connection_id), caller),
   }),
 });
 
@@ -83,9 +86,9 @@ const reconnect = dialectTool({
   needs: ["open"],
   input: { connection_id },
   async run(args, { workspace, signal }) {
-    const session = Session.withId(workspace, args.connection_id);
-    await session.port.reconnect(signal);
-    return { fields: { ...session.identity, port: session.port.address.port, state: session.state } };
+    const view = PortView.withId(workspace, args.connection_id);
+    await view.port.reconnect(signal);
+    return { fields: { ...view.identity, port: view.port.address.port, state: view.state } };
   },
 });
 

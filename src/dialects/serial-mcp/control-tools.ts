@@ -4,7 +4,7 @@ import { MAX_BREAK_MS } from "../../tools/control.ts";
 import { type DialectTool, dialectTool } from "../dialect.ts";
 import { connection_id, LINE } from "./arguments.ts";
 import { lineFields, nativeLine } from "./defaults.ts";
-import { Session } from "./port-state.ts";
+import { PortView } from "./port-view.ts";
 
 const flush = dialectTool({
   name: "flush",
@@ -15,13 +15,13 @@ const flush = dialectTool({
   needs: ["read"],
   input: { connection_id, target: withDefault("both", choice(["input", "output", "both"])) },
   async run({ connection_id: connection, target }, { workspace, caller, native }) {
-    const session = Session.withId(workspace, connection);
-    const { port } = session;
-    const fields = { ...session.identity, target };
+    const view = PortView.withId(workspace, connection);
+    const { port } = view;
+    const fields = { ...view.identity, target };
     if (target !== "input") await native("control", { connection, flush: "output" });
     if (target === "output") return { fields };
     await port.openTransport().drainInput?.();
-    session.window(caller).clear(session.settings.rx_buffer_size);
+    view.ringBuffer(caller).clear(view.settings.rx_buffer_size);
     return { fields, about: port, read: { reader: caller, next: port.journal.end } };
   },
 });
@@ -33,7 +33,7 @@ const setDtrRts = dialectTool({
   needs: ["control"],
   input: { connection_id, dtr: required(flag()), rts: required(flag()) },
   async run({ connection_id: connection, dtr, rts }, { workspace, native }) {
-    const { identity } = Session.withId(workspace, connection);
+    const { identity } = PortView.withId(workspace, connection);
     await native("control", { connection, dtr });
     await native("control", { connection, rts });
     return { fields: { ...identity, dtr, rts } };
@@ -47,7 +47,7 @@ const sendBreak = dialectTool({
   needs: ["control"],
   input: { connection_id, duration_ms: withDefault(250, integer(1, MAX_BREAK_MS)) },
   async run({ connection_id: connection, duration_ms }, { workspace, native }) {
-    const { identity } = Session.withId(workspace, connection);
+    const { identity } = PortView.withId(workspace, connection);
     const beganMs = performance.now();
     await native("control", { connection, break_ms: duration_ms });
     return { fields: { ...identity, duration_ms, actual_duration_ms: Math.round(performance.now() - beganMs) } };
@@ -61,9 +61,9 @@ const setFlowControl = dialectTool({
   needs: ["control"],
   input: { connection_id, flow_control: required(LINE.flow_control) },
   async run({ connection_id: id, flow_control }, { workspace }) {
-    const session = Session.withId(workspace, id);
-    const persistence = await changeSettings(session.port, { flow_control });
-    return { fields: { ...session.identity, flow_control, ...session.profileFields(persistence) } };
+    const view = PortView.withId(workspace, id);
+    const persistence = await changeSettings(view.port, { flow_control });
+    return { fields: { ...view.identity, flow_control, ...view.profileFields(persistence) } };
   },
 });
 
@@ -74,11 +74,11 @@ const reconfigure = dialectTool({
   needs: ["control"],
   input: { connection_id, ...LINE },
   async run(args, { workspace }) {
-    const session = Session.withId(workspace, args.connection_id);
-    const { port } = session;
+    const view = PortView.withId(workspace, args.connection_id);
+    const { port } = view;
     const persistence = await changeSettings(port, nativeLine(args));
     const line = { port: port.address.port, ...lineFields(port.settings) };
-    return { fields: { ...session.identity, ...line, ...session.profileFields(persistence) } };
+    return { fields: { ...view.identity, ...line, ...view.profileFields(persistence) } };
   },
 });
 

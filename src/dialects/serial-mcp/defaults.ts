@@ -5,43 +5,46 @@ import type { SettingsChanges } from "../../devices/profiles/settings.ts";
 import { readArguments, type Values } from "../../tools/arguments.ts";
 import type { Fields } from "../../tools/tool.ts";
 import type { LineSettings } from "../../transport/transport.ts";
-import { type LINE, SESSION } from "./arguments.ts";
+import { type LINE, PROFILE_SETTINGS } from "./arguments.ts";
 import { checkFramings } from "./framing.ts";
 
 type Line = Values<typeof LINE>;
-type Given = Values<typeof SESSION>;
+type GivenSettings = Values<typeof PROFILE_SETTINGS>;
 
 const BUILT_IN = {
   rx_buffer_size: 262_144,
   max_buffered_bytes: 32_768,
   poll_interval_ms: 200,
-  reconnect_policy: SESSION.reconnect_policy.read({}, "reconnect_policy"),
+  reconnect_policy: PROFILE_SETTINGS.reconnect_policy.read({}, "reconnect_policy"),
   log_capacity: 1024,
   log_enabled: true,
 };
 
-export type SessionSettings = Given & typeof BUILT_IN;
+export type ProfileSettings = GivenSettings & typeof BUILT_IN;
 
 const UNSET = { tx_framing: null, rx_framing: null, rx_parser: null, protocol: null };
 
-/** Without the keys that a schema does not list, which serial-mcp passes over in its file. */
+/** Drops the keys that a schema does not list, since serial-mcp ignores unknown keys in its file. */
 function known(value: unknown, properties: Record<string, { properties?: object }> | undefined): unknown {
   if (!properties || typeof value !== "object" || value === null) return value;
   const entries = Object.entries(value).filter(([key]) => Object.hasOwn(properties, key));
   return Object.fromEntries(entries.map(([key, field]) => [key, known(field, properties[key]?.properties as never)]));
 }
 
-const SESSION_KEYS = Object.fromEntries(Object.entries(SESSION).map(([key, { schema }]) => [key, schema]));
+const PROFILE_SCHEMAS = Object.fromEntries(Object.entries(PROFILE_SETTINGS).map(([key, { schema }]) => [key, schema]));
 
-export function sessionSettingsOf(defaults: Defaults): SessionSettings {
-  return { ...BUILT_IN, ...readArguments(SESSION, known(defaults, SESSION_KEYS), "profile", "The profile's ") };
+export function profileSettingsOf(defaults: Defaults): ProfileSettings {
+  return {
+    ...BUILT_IN,
+    ...readArguments(PROFILE_SETTINGS, known(defaults, PROFILE_SCHEMAS), "profile", "The profile's "),
+  };
 }
 
 /** Without a floor, a policy with no delay would take a whole core. */
 const MIN_RECONNECT_DELAY_MS = 10;
 
 /** serial-mcp's exponential backoff. A `max_attempts` of 0 is no limit. */
-export function reconnectPolicyOf(settings: SessionSettings["reconnect_policy"]): ReconnectPolicy {
+export function reconnectPolicyOf(settings: ProfileSettings["reconnect_policy"]): ReconnectPolicy {
   const { enabled, max_attempts, initial_delay_ms, max_delay_ms, backoff_multiplier } = settings;
   return {
     enabled,
@@ -68,15 +71,18 @@ export function lineFields({ baud, data_bits, stop_bits, parity, flow_control }:
   return { baud_rate: baud, data_bits: `${data_bits}`, stop_bits: `${stop_bits}`, parity, flow_control };
 }
 
-/** What of `given` goes into a profile under its own name. As in a call, protocol none leaves only the framings beside it. */
-export function toStore(given: Given): NonNullable<SettingsChanges["stored"]> {
+/**
+ * Picks the settings that a profile stores under their own names. As in a call, protocol none clears every framing that
+ * is not given with it.
+ */
+export function toStore(given: GivenSettings): NonNullable<SettingsChanges["stored"]> {
   checkFramings(given);
-  const stored = Object.fromEntries(Object.entries(given).filter(([key]) => key in SESSION));
+  const stored = Object.fromEntries(Object.entries(given).filter(([key]) => key in PROFILE_SETTINGS));
   return given.protocol?.type === "none" ? { ...UNSET, ...stored, protocol: null } : stored;
 }
 
-/** Every key, so that nothing of a profile that is saved over remains. */
-export function allToStore(settings: SessionSettings): NonNullable<SettingsChanges["stored"]> {
+/** Returns every key, so that saving over a profile leaves nothing of the old one. */
+export function allToStore(settings: ProfileSettings): NonNullable<SettingsChanges["stored"]> {
   return { ...UNSET, ...settings };
 }
 

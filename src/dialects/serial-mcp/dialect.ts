@@ -9,15 +9,15 @@ import { encoding } from "./arguments.ts";
 import { Budget } from "./budget.ts";
 import { connectionTools } from "./connection-tools.ts";
 import { CONTROL_TOOLS } from "./control-tools.ts";
-import { exchangeTools } from "./exchange-tools.ts";
+import { ioTools } from "./io-tools.ts";
 import { connectionList, type ProfilesOf, portList } from "./listings.ts";
 import { eventLogLines, LOG_TOOLS } from "./log-tools.ts";
-import { Session } from "./port-state.ts";
+import { PortView } from "./port-view.ts";
 import { profileTools } from "./profile-tools.ts";
 import { subscriptionTools } from "./subscription-tools.ts";
 
 const quoted = JSON.stringify;
-/** A connection's own framing would refuse data that ends its line. */
+/** Turns framing off, since a connection's own framing would refuse data that has a line ending. */
 const UNFRAMED = 'protocol {"type":"none"}';
 
 const PROMPT_STEPS: Steps = {
@@ -61,7 +61,7 @@ transact sends a command and returns its reply; read returns what came unasked; 
 
 protocol sets framing and parser together. tx_framing, rx_framing and rx_parser override it. Settings that you give are remembered for the device: rollback_profile undoes bad ones.`;
 
-/** One for all clients, since it knows which profiles are in use. */
+/** serial-mcp's own profiles file. All clients share this instance, since it tracks which profiles are in use. */
 const USUAL_PROFILES = new Profiles(defaultProfilesPath("serial-mcp"));
 
 export const makeDialect: MakeDialect = (options) => {
@@ -71,7 +71,7 @@ export const makeDialect: MakeDialect = (options) => {
     instructions: INSTRUCTIONS,
     tools: [
       ...connectionTools(profilesOf),
-      ...exchangeTools(budget),
+      ...ioTools(budget),
       ...subscriptionTools(budget),
       ...CONTROL_TOOLS,
       ...profileTools(profilesOf),
@@ -81,7 +81,7 @@ export const makeDialect: MakeDialect = (options) => {
     resources: {
       ports: async (workspace) => JSON.stringify(await portList(profilesOf(workspace))),
       connections: async (workspace) => JSON.stringify(connectionList(workspace)),
-      status: async (workspace, id) => JSON.stringify(Session.withId(workspace, id).summary),
+      status: async (workspace, id) => JSON.stringify(PortView.withId(workspace, id).summary),
       log: async (workspace, id, caller) => eventLogLines(workspace, id, caller).join(""),
     },
     promptSteps: PROMPT_STEPS,

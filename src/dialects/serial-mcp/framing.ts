@@ -10,7 +10,7 @@ const LINES = { type: "line" } as const;
 const JSON_LINES: Framings = { tx_framing: { ...LINES, ending: "lf" }, rx_parser: { type: "json_lines" } };
 const COLON_TO_CRLF: Framings["tx_framing"] & Framings["rx_framing"] = { type: "start_end", start: [":"], end: "\r\n" };
 
-/** They differ from Benchwire's presets of the same names, which end a wait at a reply and add an LRC. */
+/** serial-mcp's presets. Benchwire's presets of the same names differ: they end a wait at a reply, and add an LRC. */
 const PRESETS: Record<(typeof PRESET_TYPES)[number], Framings> = {
   at_command: { tx_framing: { ...LINES, ending: "cr" }, rx_framing: LINES, rx_parser: { type: "at_command" } },
   json_lines: { ...JSON_LINES, rx_framing: LINES },
@@ -29,7 +29,9 @@ const PRESETS: Record<(typeof PRESET_TYPES)[number], Framings> = {
   },
 };
 
-/** Each field comes from the first that has it: the call, its preset, the connection, its preset. */
+/**
+ * Takes a field from the first layer that has it: the call, the call's preset, the connection, the connection's preset.
+ */
 function resolved<Name extends Field>(name: Name, layers: Framings[]): Framings[Name] {
   for (const layer of layers) {
     const preset = layer.protocol?.type;
@@ -50,18 +52,18 @@ export function txProtocol(...layers: Framings[]): Protocol | undefined {
   return framing && protocolOf(framing, "tx_framing");
 }
 
-export interface Receiving {
+export interface RxProtocol {
   protocol?: Protocol;
-  /** Frames are reported with `parsed`, even if that says only "raw". */
+  /** True if frames are reported with `parsed`, even if that says only "raw". */
   parses: boolean;
 }
 
-export function rxProtocol(...layers: Framings[]): Receiving {
+export function rxProtocol(...layers: Framings[]): RxProtocol {
   const [framing, parser] = [resolved("rx_framing", layers), resolved("rx_parser", layers)];
   return { protocol: framing && protocolOf({ ...framing, parser }, "rx_framing"), parses: parser !== undefined };
 }
 
-/** Framings are checked before they are stored: one that serial-mcp cannot read would cost it the whole file. */
+/** Checks framings before they are stored, because serial-mcp rejects its whole file if it cannot read one. */
 export function checkFramings(framings: Framings): void {
   txProtocol(framings);
   rxProtocol(framings);

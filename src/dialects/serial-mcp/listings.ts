@@ -4,7 +4,7 @@ import { listPorts, type PortInfo } from "../../devices/discovery.ts";
 import type { Profiles } from "../../devices/profiles/profiles.ts";
 import type { Fields, Workspace } from "../../tools/tool.ts";
 import { lineFields } from "./defaults.ts";
-import { Session } from "./port-state.ts";
+import { PortView } from "./port-view.ts";
 
 export type ProfilesOf = (workspace: Workspace) => Profiles;
 
@@ -21,11 +21,11 @@ export async function portList(profiles: Profiles): Promise<Fields> {
 }
 
 export function connectionList(workspace: Workspace): Fields {
-  const connections = Session.all(workspace).map(({ summary }) => summary);
+  const connections = PortView.all(workspace).map(({ summary }) => summary);
   return { count: connections.length, connections };
 }
 
-function lastActivityMs({ port: { journal, start, writer } }: Session): number | null {
+function lastActivityMs({ port: { journal, start, writer } }: PortView): number | null {
   const { lastWriteMs } = writer;
   const { wallUs, monoUs } = stampNow();
   const heardUs = journal.end > start ? journal.stampAt(journal.end - 1)?.wallUs : undefined;
@@ -33,21 +33,21 @@ function lastActivityMs({ port: { journal, start, writer } }: Session): number |
   return Math.floor(Math.max(heardUs ?? 0, wroteUs) / 1000) || null;
 }
 
-export function statusOf(session: Session, caller: Caller): Fields {
-  const { port, settings } = session;
-  const { start_offset, end_offset } = session.ringFields(caller);
-  const cursor = session.shown(caller.cursor(port));
+export function statusOf(view: PortView, caller: Caller): Fields {
+  const { port, settings } = view;
+  const { start_offset, end_offset } = view.ringFields(caller);
+  const cursor = view.clientOffset(caller.cursor(port));
   return {
-    ...session.summary,
+    ...view.summary,
     ...lineFields(port.settings),
     is_open: port.state === "open",
-    state: session.state,
+    state: view.state,
     tx_bytes: port.sentBytes,
     rx_bytes: end_offset,
-    ...session.counters,
-    // A slow client's notifications wait in the journal.
+    ...view.counters,
+    // No notification is ever dropped: a slow client's output waits in the journal.
     notification_drop_count: 0,
-    last_activity_ms: lastActivityMs(session),
+    last_activity_ms: lastActivityMs(view),
     reconnect_attempts: port.reconnectAttempts,
     last_error: port.lastError ?? null,
     port_info: port.address.info ? portFields(port.address.info) : null,
@@ -56,6 +56,6 @@ export function statusOf(session: Session, caller: Caller): Fields {
     rx_end_offset: end_offset,
     rx_cursor: cursor,
     rx_buffered_unread: end_offset - Math.max(cursor, start_offset),
-    rx_bytes_wrapped_total: session.window(caller).overwritten(settings.rx_buffer_size),
+    rx_bytes_wrapped_total: view.ringBuffer(caller).overwritten(settings.rx_buffer_size),
   };
 }

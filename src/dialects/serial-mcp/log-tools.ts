@@ -8,7 +8,7 @@ import type { Workspace } from "../../tools/tool.ts";
 import { type DialectTool, dialectTool } from "../dialect.ts";
 import { type EventLine, newestEventLines } from "../event-lines.ts";
 import { connection_id, count } from "./arguments.ts";
-import { Session } from "./port-state.ts";
+import { PortView } from "./port-view.ts";
 
 type LogEntry = Omit<EventLine, "offset">;
 type Detail = Record<string, unknown>;
@@ -35,7 +35,7 @@ function lastOpenedUs(journal: JournalReader): number {
   return 0;
 }
 
-function eventLog({ port, settings, logClearedUs }: Session, caller: Caller): LogEntry[] {
+function eventLog({ port, settings, logClearedUs }: PortView, caller: Caller): LogEntry[] {
   const capacity = settings.log_enabled ? Math.min(settings.log_capacity, MAX_EVENTS) : 0;
   if (capacity === 0) return [];
   const clearedUs = logClearedUs.get(caller) ?? 0;
@@ -54,7 +54,7 @@ function eventLog({ port, settings, logClearedUs }: Session, caller: Caller): Lo
 }
 
 export function eventLogLines(workspace: Workspace, id: string, caller: Caller): string[] {
-  return eventLog(Session.withId(workspace, id), caller).map((entry) => `${JSON.stringify(entry)}\n`);
+  return eventLog(PortView.withId(workspace, id), caller).map((entry) => `${JSON.stringify(entry)}\n`);
 }
 
 const getLog = dialectTool({
@@ -64,9 +64,9 @@ const getLog = dialectTool({
   needs: ["log"],
   input: { connection_id, since_ms: count(0, "Unix time"), limit: count(0, "Only the newest") },
   async run({ connection_id: id, since_ms = 0, limit = MAX_EVENTS }, { workspace, caller }) {
-    const session = Session.withId(workspace, id);
-    const { log_enabled, log_capacity: capacity } = session.settings;
-    const all = eventLog(session, caller);
+    const view = PortView.withId(workspace, id);
+    const { log_enabled, log_capacity: capacity } = view.settings;
+    const all = eventLog(view, caller);
     const since = all.filter(({ timestamp_ms }) => timestamp_ms >= since_ms);
     const events = since.slice(Math.max(0, since.length - limit));
     return { fields: { log_enabled: log_enabled && capacity > 0, capacity, total_events: all.length, events } };
@@ -80,7 +80,7 @@ const clearLog = dialectTool({
   needs: ["log"],
   input: { connection_id },
   async run({ connection_id: id }, { workspace, caller }) {
-    Session.withId(workspace, id).logClearedUs.set(caller, stampNow().monoUs);
+    PortView.withId(workspace, id).logClearedUs.set(caller, stampNow().monoUs);
     return { fields: { connection_id: id } };
   },
 });

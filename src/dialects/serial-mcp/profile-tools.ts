@@ -16,7 +16,7 @@ import {
 } from "./defaults.ts";
 import { checkFramings } from "./framing.ts";
 import type { ProfilesOf } from "./listings.ts";
-import { Session } from "./port-state.ts";
+import { PortView } from "./port-view.ts";
 
 const overwrite = withDefault(false, flag());
 const FIXED_AT_OPEN = ["name", ...Object.keys(LINE), ...Object.keys(BUFFERS)];
@@ -25,14 +25,14 @@ function storedFields(profiles: Profiles, name: string): Fields {
   return profileFields(profileNamed(profiles.stored(), name));
 }
 
-async function configureConnection(session: Session, given: Values<typeof DEFAULTS>): Promise<Fields> {
-  const { port } = session;
+async function configureConnection(view: PortView, given: Values<typeof DEFAULTS>): Promise<Fields> {
+  const { port } = view;
   const changes = Object.fromEntries(Object.entries(given).filter(([key]) => !FIXED_AT_OPEN.includes(key)));
-  if (given.protocol?.type !== "none") checkFramings({ ...session.settings, ...changes });
+  if (given.protocol?.type !== "none") checkFramings({ ...view.settings, ...changes });
   const persistence = await port.profile.learn({ stored: toStore(changes) });
   if (given.reconnect_policy) port.setReconnectPolicy(reconnectPolicyOf(given.reconnect_policy));
   const defaults = { ...defaultsFields(port.profile.defaults), ...lineFields(port.settings) };
-  return { mode: "connection", defaults, ...session.profileFields(persistence) };
+  return { mode: "connection", defaults, ...view.profileFields(persistence) };
 }
 
 export function profileTools(profilesOf: ProfilesOf): DialectTool[] {
@@ -57,7 +57,7 @@ export function profileTools(profilesOf: ProfilesOf): DialectTool[] {
     input: { connection_id, profile_name: profileName, overwrite },
     async run(args, { workspace }) {
       const profiles = profilesOf(workspace);
-      const { port, settings } = Session.withId(workspace, args.connection_id);
+      const { port, settings } = PortView.withId(workspace, args.connection_id);
       const all = { ...port.settings, name: port.profile.defaults.name, stored: allToStore(settings) };
       const { created } = await profiles.save(port.profile, args.profile_name, all, args.overwrite);
       const { name, selector, defaults } = storedFields(profiles, args.profile_name);
@@ -95,7 +95,7 @@ export function profileTools(profilesOf: ProfilesOf): DialectTool[] {
     input: { profile: text(), connection_id: text(), defaults: object(DEFAULTS), overwrite },
     async run({ profile, connection_id: id, defaults = {}, overwrite }, { workspace }) {
       if (id !== undefined && profile === undefined)
-        return { fields: await configureConnection(Session.withId(workspace, id), defaults) };
+        return { fields: await configureConnection(PortView.withId(workspace, id), defaults) };
       if (id !== undefined || profile === undefined)
         throw invalidArgument("configure needs exactly one of profile and connection_id.", "Give one of them.");
       const profiles = profilesOf(workspace);

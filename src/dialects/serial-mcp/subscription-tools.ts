@@ -4,11 +4,13 @@ import { described } from "../../tools/arguments.ts";
 import { type DialectTool, dialectTool, perClient } from "../dialect.ts";
 import { connection_id, from, RX } from "./arguments.ts";
 import type { Budget } from "./budget.ts";
-import { Session } from "./port-state.ts";
-import { Reception, startOf } from "./reception.ts";
+import { PortView } from "./port-view.ts";
+import { Receiver, startOf } from "./receiver.ts";
 import { Subscription } from "./subscription.ts";
 
-/** A client's subscriptions by connection id. Stopping one resolves once its summary is sent. */
+/**
+ * For each client, the functions that stop its subscriptions, by connection id. Each resolves once the summary is sent.
+ */
 const stateOf = perClient(() => ({ stoppers: new Map<string, () => Promise<void>>(), turns: new KeyedTurns() }));
 
 const subscribeTool = (budget: Budget): DialectTool =>
@@ -28,9 +30,9 @@ const subscribeTool = (budget: Budget): DialectTool =>
           `Use read, or listen to the resource serial://connections/${id}/raw.`,
         );
       }
-      const session = Session.withId(workspace, id);
-      const start = startOf(session, caller, args.from ?? { type: "now" });
-      const reception = await Reception.prepare(session, args);
+      const view = PortView.withId(workspace, id);
+      const start = startOf(view, caller, args.from ?? { type: "now" });
+      const receiver = await Receiver.prepare(view, args);
       const { stoppers, turns } = stateOf(call);
       return turns.take(id, signal, async () => {
         const replaced_previous = stoppers.has(id);
@@ -38,7 +40,7 @@ const subscribeTool = (budget: Budget): DialectTool =>
         const stopping = new AbortController();
         const abort = (): void => stopping.abort();
         const done = budget
-          .spend(reception.maxBytes, () => new Subscription(reception, start, caller, channel).run(stopping.signal))
+          .reserve(receiver.maxBytes, () => new Subscription(receiver, start, caller, channel).run(stopping.signal))
           .catch((error: unknown) =>
             channel.send(`serial:${id}`, { connection_id: id, stop_reason: "read_error", error: messageOf(error) }),
           )
@@ -52,9 +54,9 @@ const subscribeTool = (budget: Budget): DialectTool =>
         });
         if (channel.closed.aborted) abort();
         else channel.closed.addEventListener("abort", abort);
-        const { max_buffered_bytes, poll_interval_ms } = session.settings;
+        const { max_buffered_bytes, poll_interval_ms } = view.settings;
         const { encoding } = args;
-        return { fields: { ...session.identity, encoding, max_buffered_bytes, poll_interval_ms, replaced_previous } };
+        return { fields: { ...view.identity, encoding, max_buffered_bytes, poll_interval_ms, replaced_previous } };
       });
     },
   });
@@ -67,7 +69,7 @@ const unsubscribe = dialectTool({
   input: { connection_id },
   run({ connection_id: id }, call) {
     const { stoppers, turns } = stateOf(call);
-    const name = Session.all(call.workspace).find(({ port }) => port.name === id)?.name ?? null;
+    const name = PortView.all(call.workspace).find(({ port }) => port.name === id)?.name ?? null;
     return turns.take(id, call.signal, async () => {
       const was_active = stoppers.has(id);
       await stoppers.get(id)?.();

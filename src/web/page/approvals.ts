@@ -1,15 +1,15 @@
 import type { Approval } from "../../guard/approvals.ts";
-import { arrange, element, part, setText } from "./dom.ts";
+import { arrange, element, requireElement, setText } from "./dom.ts";
 
 export interface Pending {
   server: string;
   approval: Approval;
 }
 
-/** After the cards have moved, a click was aimed at what was there before. */
+/** Approve is disabled for this long after the cards move, since a click may have been aimed at another card. */
 const SETTLE_MS = 700;
 
-const list = part("#approvals");
+const list = requireElement("#approvals");
 
 function field(label: string, ...values: HTMLElement[]): HTMLElement[] {
   return values.length > 0 ? [element("dt", "", label), element("dd", "", ...values)] : [];
@@ -33,8 +33,8 @@ export class Approvals {
       pending.map((each) => [each.approval.id, this.cards.get(each.approval.id) ?? this.card(each, watchOnly)]),
     );
     arrange(list, [...this.cards.values()]);
-    if (focused && !list.contains(document.activeElement)) part("#approvals-title").focus();
-    setText(part("#approvals-title"), ids.length > 0 ? `Approvals · ${ids.length} waiting` : "Approvals");
+    if (focused && !list.contains(document.activeElement)) requireElement("#approvals-title").focus();
+    setText(requireElement("#approvals-title"), ids.length > 0 ? `Approvals · ${ids.length} waiting` : "Approvals");
     this.arm(false);
     clearTimeout(this.settling);
     this.settling = window.setTimeout(() => this.arm(true), SETTLE_MS);
@@ -64,9 +64,9 @@ export class Approvals {
       ...field("Warning", ...warnings.map((warning) => element("span", "warning", warning))),
     ];
     const button = (label: string, approved: boolean): HTMLElement => {
-      const made = element("button", label.toLowerCase(), label);
-      made.onclick = () => made.ariaDisabled === "true" || this.decide(pending, approved);
-      return made;
+      const node = element("button", label.toLowerCase(), label);
+      node.onclick = () => node.ariaDisabled === "true" || this.decide(pending, approved);
+      return node;
     };
     const answers = watchOnly
       ? [element("span", "muted", "This page only watches. Answer with benchwire approve.")]

@@ -1,27 +1,27 @@
 import uPlot from "uplot";
 import type { Trace } from "../messages.ts";
-import { arrange, darkScheme, element, part, setText, styleValue } from "./dom.ts";
+import { arrange, darkScheme, element, requireElement, setText, styleValue } from "./dom.ts";
 import { clockTime, shortNumber } from "./format.ts";
 
 const MAX_FIELDS = 64;
 const MAX_CHARTS = 16;
-/** Ten minutes of two points from each update. */
+/** Enough for ten minutes, at two points for each update. */
 const MAX_POINTS = 60_000;
-/** A number in a boot message is not telemetry. */
+/** A field needs this many readings to be charted, so that a number in a boot message is not. */
 const MIN_READINGS = 3;
 const REDRAW_MS = 150;
 const HEIGHT = 92;
 const TIME_LABEL_PX = 48;
 
-const span = part<HTMLSelectElement>("#span");
+const span = requireElement<HTMLSelectElement>("#span");
 
-/** None where the chart's edge would cut it, or between whole seconds. */
+/** Formats an axis label. It is empty between whole seconds, and where the chart's edge would cut it. */
 function timeLabel(plot: uPlot, time: number): string {
   const fits = plot.bbox.width / devicePixelRatio - plot.valToPos(time, "x") >= TIME_LABEL_PX / 2;
   return fits && Number.isInteger(time) ? clockTime(time * 1000) : "";
 }
 
-/** A constant runs through the middle. */
+/** Pads the value range, so that a constant is drawn through the middle. */
 function valueRange(_: uPlot, min: number | null, max: number | null): uPlot.Range.MinMax {
   if (min === null || max === null) return [0, 1];
   const margin = (max - min || Math.abs(max) || 10) / 10;
@@ -50,7 +50,7 @@ function axes(): uPlot.Axis[] {
   ];
 }
 
-/** One field, on a scale of its own. */
+/** The chart of one field, with its own scale. */
 class Chart {
   readonly figure: HTMLElement;
   readonly trace: Trace;
@@ -67,7 +67,7 @@ class Chart {
     return this.trace.times.at(-1) ?? 0;
   }
 
-  /** Readings that all came at one moment make no line. */
+  /** False until there are enough readings, at more than one time, to draw a line. */
   get drawable(): boolean {
     return this.trace.count >= MIN_READINGS && this.trace.times[0] !== this.latest;
   }
@@ -76,11 +76,11 @@ class Chart {
     const { times, values } = this.trace;
     this.trace.count += more.count;
     this.trace.newest = more.newest;
-    // The clock was set back.
+    // Start over if the clock was set back.
     if ((more.times[0] ?? 0) < this.latest) times.length = values.length = 0;
     for (const time of more.times) times.push(time);
     for (const value of more.values) values.push(value);
-    // In batches, since a cut moves all the rest.
+    // Drop old points in batches, since each splice moves all the rest.
     if (times.length > MAX_POINTS * 1.1) for (const list of [times, values]) list.splice(0, list.length - MAX_POINTS);
   }
 
@@ -101,7 +101,7 @@ class Chart {
     this.figure.remove();
   }
 
-  /** The value under the pointer, or else the newest. */
+  /** Shows the value under the pointer, or else the newest. */
   private showValue({ cursor }: uPlot): void {
     const { values, newest, unit = "" } = this.trace;
     const value = typeof cursor.idx === "number" ? values[cursor.idx] : newest;
@@ -142,7 +142,7 @@ export class Charts {
 
   constructor() {
     span.onchange = darkScheme.onchange = this.drawSoon;
-    this.resizes.observe(part("#charts"));
+    this.resizes.observe(requireElement("#charts"));
   }
 
   add(traces: Trace[]): void {
@@ -179,12 +179,12 @@ export class Charts {
     const current = all.filter(({ latest }) => latest >= from);
     const shown = current.slice(0, MAX_CHARTS);
     arrange(
-      part("#charts"),
+      requireElement("#charts"),
       shown.map(({ figure }) => figure),
     );
     for (const chart of shown) chart.draw(from, end);
     setText(
-      part("#uncharted"),
+      requireElement("#uncharted"),
       current.length > MAX_CHARTS ? `The first ${MAX_CHARTS} of ${current.length} fields` : "",
     );
   }

@@ -1,17 +1,17 @@
 import type { ConnectionSummary } from "../../ipc/views.ts";
-import type { ServerNews } from "../messages.ts";
-import { arrange, element, part, setText } from "./dom.ts";
+import type { ServerMessage } from "../messages.ts";
+import { arrange, element, requireElement, setText } from "./dom.ts";
 import { clockTime } from "./format.ts";
 
-export type Server = Extract<ServerNews, { server: string }>;
+export type Server = Extract<ServerMessage, { server: string }>;
 
-export interface Listed extends ConnectionSummary {
+export interface ListedConnection extends ConnectionSummary {
   server: string;
   key: string;
   readOnly: boolean;
 }
 
-export function connectionsOf({ server, overview }: Server): Listed[] {
+export function connectionsOf({ server, overview }: Server): ListedConnection[] {
   if (!overview) return [];
   const { connections, readOnly } = overview;
   return connections.map((each) => ({ ...each, server, readOnly, key: `${server} ${each.name} ${each.openedMs}` }));
@@ -29,9 +29,9 @@ function partsOf(connection: ConnectionSummary): HTMLElement[] {
 
 export class ConnectionList {
   private rows = new Map<string, HTMLElement>();
-  private readonly choose: (connection: Listed) => void;
+  private readonly choose: (connection: ListedConnection) => void;
 
-  constructor(choose: (connection: Listed) => void) {
+  constructor(choose: (connection: ListedConnection) => void) {
     this.choose = choose;
   }
 
@@ -45,7 +45,7 @@ export class ConnectionList {
         const { key } = connection;
         const button = this.rows.get(key) ?? element("button");
         const parts = partsOf(connection);
-        // A click is lost if what it began on is replaced.
+        // Replace the children only when they change: a click is lost if the element that it began on is replaced.
         if (button.textContent !== parts.map(({ textContent }) => textContent).join(""))
           button.replaceChildren(...parts);
         button.title = connection.target;
@@ -55,6 +55,6 @@ export class ConnectionList {
       }
     }
     this.rows = rows;
-    arrange(part("#connections"), [...rows.values()]);
+    arrange(requireElement("#connections"), [...rows.values()]);
   }
 }

@@ -1,13 +1,13 @@
-import { type ConnectionInput, type ConnectionNews, MAX_TYPED_BYTES } from "../messages.ts";
+import { type ConnectionInput, type ConnectionMessage, MAX_TYPED_BYTES } from "../messages.ts";
 import { Charts } from "./charts.ts";
-import { type Listed, stateBadge } from "./connection-list.ts";
-import { element, part, setText } from "./dom.ts";
+import { type ListedConnection, stateBadge } from "./connection-list.ts";
+import { element, requireElement, setText } from "./dom.ts";
 import { byteCount } from "./format.ts";
 import { openSocket, type Socket } from "./socket.ts";
 import { TerminalPane } from "./terminal.ts";
 import { Timeline } from "./timeline.ts";
 
-/** CAN ends an escape sequence that the skip has cut. */
+/** The marker for skipped output. It starts with CAN, which ends any escape sequence that the skip has cut. */
 const skipMark = (bytes: number): string =>
   `\x18\x1b[?1049l\x1b[m\x1b[999B\r\n\x1b[7m ${byteCount(bytes)} skipped \x1b[m\r\n`;
 
@@ -20,7 +20,7 @@ function bytesOf(base64: string): Uint8Array {
 
 /** The chosen connection: its terminal, charts and timeline. */
 export class Console {
-  connection: Listed;
+  connection: ListedConnection;
   readonly terminal = new TerminalPane((bytes) => this.type(bytes));
   private readonly charts = new Charts();
   private readonly timeline: Timeline;
@@ -33,23 +33,23 @@ export class Console {
   /** The approval of a line that was typed here, and whether the list of approvals has had it yet. */
   private asking: { id: string; listed: boolean } | undefined;
 
-  constructor(connection: Listed, projectDir: string) {
+  constructor(connection: ListedConnection, projectDir: string) {
     this.timeline = new Timeline(projectDir);
     this.connection = connection;
-    for (const name of ["#held", "#note", "#skipped"]) setText(part(name), "");
+    for (const name of ["#held", "#note", "#skipped"]) setText(requireElement(name), "");
     const query = new URLSearchParams({ server: connection.server, name: connection.name });
-    this.socket = openSocket<ConnectionNews, ConnectionInput>(
+    this.socket = openSocket<ConnectionMessage, ConnectionInput>(
       `connection?${query}`,
-      (news) => this.take(news),
+      (message) => this.take(message),
       () => {
         this.ended = true;
-        this.terminal.takesKeys = false;
+        this.terminal.acceptsInput = false;
       },
     );
   }
 
   /** `pending` has the ids of all approvals that wait. */
-  show(connection: Listed, watchOnly: boolean, pending: string[]): void {
+  show(connection: ListedConnection, watchOnly: boolean, pending: string[]): void {
     this.connection = connection;
     const { name, state, target, baud, guarded, received, sent, readOnly } = connection;
     const where = baud ? `${target} · ${baud} baud` : target;
@@ -57,23 +57,26 @@ export class Console {
       this.heading = `${state} ${where} ${guarded}`;
       const guard = guarded ? [element("span", "tag", "guarded")] : [];
       const parts = [element("h2", "", name), stateBadge(connection), ...guard, element("code", "", where)];
-      part("#heading").replaceChildren(...parts, this.counts);
+      requireElement("#heading").replaceChildren(...parts, this.counts);
     }
     setText(this.counts, `in ${byteCount(received)} · out ${byteCount(sent)}`);
-    const takesKeys = !watchOnly && !readOnly && !this.ended && state === "open";
+    const acceptsInput = !watchOnly && !readOnly && !this.ended && state === "open";
     this.pending = pending;
-    this.terminal.takesKeys = takesKeys;
+    this.terminal.acceptsInput = acceptsInput;
     const typing = `${guarded ? "Enter sends a line through the guard. " : ""}Ctrl-] leaves the terminal`;
-    setText(part("#keys"), takesKeys ? typing : "Read-only");
+    setText(requireElement("#keys"), acceptsInput ? typing : "Read-only");
     if (this.asking && pending.includes(this.asking.id)) this.asking.listed = true;
     else if (this.asking?.listed) this.answer(this.asking.id, false);
   }
 
-  /** False unless `id` is of a line that was typed here. No agent repeats that write, so approving sends it. */
+  /**
+   * Answers the approval of a line typed on this page, which approving sends at once. Returns false for any other
+   * approval.
+   */
   answer(id: string, approved: boolean): boolean {
     if (this.asking?.id !== id) return false;
     this.asking = undefined;
-    setText(part("#note"), "");
+    setText(requireElement("#note"), "");
     this.socket.send({ approved });
     return true;
   }
@@ -88,28 +91,28 @@ export class Console {
     if (this.asking) return;
     const fits = typed.length <= MAX_TYPED_BYTES;
     setText(
-      part("#note"),
+      requireElement("#note"),
       fits ? "" : `Not sent: a paste is at most ${MAX_TYPED_BYTES} bytes. Use benchwire transfer.`,
     );
     if (fits) this.socket.send({ typed });
   }
 
-  private take(news: ConnectionNews): void {
-    if ("held" in news) setText(part("#held"), news.held);
-    else if ("note" in news) setText(part("#note"), news.note);
-    else if ("approval" in news) {
-      // The list comes on another socket, before or after this.
-      this.asking = { id: news.approval.id, listed: this.pending.includes(news.approval.id) };
-      setText(part("#note"), "Not sent yet: approve or decline your line.");
+  private take(message: ConnectionMessage): void {
+    if ("held" in message) setText(requireElement("#held"), message.held);
+    else if ("note" in message) setText(requireElement("#note"), message.note);
+    else if ("approval" in message) {
+      // The list of approvals comes on another socket, so it may arrive before or after this.
+      this.asking = { id: message.approval.id, listed: this.pending.includes(message.approval.id) };
+      setText(requireElement("#note"), "Not sent yet: approve or decline your line.");
     } else {
-      const { skipped, picture, output, size } = news;
+      const { skipped, picture, output, size } = message;
       this.skipped += skipped;
       if (skipped > 0)
-        setText(part("#skipped"), `${byteCount(this.skipped)} skipped to keep up. benchwire log has it.`);
+        setText(requireElement("#skipped"), `${byteCount(this.skipped)} skipped to keep up. benchwire log has it.`);
       this.terminal.write((skipped > 0 ? skipMark(skipped) : "") + picture, size);
       this.terminal.write(bytesOf(output), size, () => this.socket.send({ shown: true }));
-      this.timeline.add(news.entries, news.entriesOmitted);
-      this.charts.add(news.traces);
+      this.timeline.add(message.entries, message.entriesOmitted);
+      this.charts.add(message.traces);
     }
   }
 }

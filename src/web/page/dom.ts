@@ -1,27 +1,27 @@
-/** Strings become text nodes. Nothing on this page is ever parsed as markup. */
+/** Creates an element. Strings become text nodes: nothing on this page is ever parsed as markup. */
 export function element<Tag extends keyof HTMLElementTagNameMap>(
   tag: Tag,
   className = "",
   ...children: (Node | string)[]
 ): HTMLElementTagNameMap[Tag] {
-  const made = document.createElement(tag);
-  if (className) made.className = className;
-  made.append(...children);
-  return made;
+  const node = document.createElement(tag);
+  if (className) node.className = className;
+  node.append(...children);
+  return node;
 }
 
-export function part<Kind extends HTMLElement = HTMLElement>(selector: string): Kind {
+export function requireElement<Kind extends HTMLElement = HTMLElement>(selector: string): Kind {
   const found = document.querySelector<Kind>(selector);
   if (!found) throw new Error(`The page has no ${selector}.`);
   return found;
 }
 
-/** Leaves text that is already right alone, and with it a selection and a screen reader. */
+/** Sets the text only if it differs, so that a selection is kept and a screen reader does not repeat it. */
 export function setText(target: HTMLElement, text: string): void {
   if (target.textContent !== text) target.textContent = text;
 }
 
-/** As `replaceChildren`, but a child that stays keeps the focus. */
+/** Like `replaceChildren`, but a child that stays keeps the focus. */
 export function arrange(parent: HTMLElement, children: HTMLElement[]): void {
   const wanted = new Set<Element>(children);
   for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
@@ -32,7 +32,7 @@ export function arrange(parent: HTMLElement, children: HTMLElement[]): void {
 
 export const darkScheme = matchMedia("(prefers-color-scheme: dark)");
 
-/** A custom property of the style sheet, for what draws itself. */
+/** Reads a CSS custom property, for the terminal and the charts, which draw themselves. */
 export function styleValue(name: string): string {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 }

@@ -2,7 +2,7 @@ import { baseName } from "./format.ts";
 
 export type Tone = "plain" | "agent" | "person" | "good" | "wait" | "bad";
 type Detail = Record<string, unknown>;
-type Words = [label: string, tone: Tone, text: unknown];
+type EventText = [label: string, tone: Tone, text: unknown];
 
 const listed = (detail: Detail): string =>
   Object.entries(detail)
@@ -12,8 +12,8 @@ const listed = (detail: Detail): string =>
 const PLACES: Record<string, string> = { web: "on the page", attach: "in attach", terminal: "in a terminal" };
 const place = (by: unknown): string => PLACES[String(by)] ?? `in the ${by}`;
 
-/** `write` is what the approval that the event names was about. */
-const WORDS: Record<string, (detail: Detail, write: string) => Words> = {
+/** The timeline's wording for each event. `write` describes the write that an approval event refers to. */
+const EVENT_TEXTS: Record<string, (detail: Detail, write: string) => EventText> = {
   open: ({ port, command }) => ["opened", "plain", port ?? command],
   close: () => ["closed", "plain", ""],
   boot: ({ cause, reason }) => [
@@ -41,10 +41,10 @@ const WORDS: Record<string, (detail: Detail, write: string) => Words> = {
   keep_alive: ({ line, interval_ms }) => ["keep-alive", "plain", `${line} every ${interval_ms} ms`],
 };
 
-/** These repeat the write beside them, or are a client's own bookkeeping. */
-const UNSHOWN = new Set(["token_used", "setpoint", "match_found", "truncated", "reconnect_start"]);
+/** Events that the timeline hides: they repeat the write beside them, or are a dialect's bookkeeping. */
+const HIDDEN_EVENTS = new Set(["token_used", "setpoint", "match_found", "truncated", "reconnect_start"]);
 
-export function wordsFor(event: string, detail: Detail, write: string): Words | undefined {
-  if (UNSHOWN.has(event)) return undefined;
-  return WORDS[event]?.(detail, write) ?? [event.replaceAll("_", " "), "plain", listed(detail)];
+export function describeEvent(event: string, detail: Detail, write: string): EventText | undefined {
+  if (HIDDEN_EVENTS.has(event)) return undefined;
+  return EVENT_TEXTS[event]?.(detail, write) ?? [event.replaceAll("_", " "), "plain", listed(detail)];
 }

@@ -1,6 +1,6 @@
 const NAMED: Record<string, string> = { "\n": "\\n", "\r": "\\r", "\t": "\\t", "\\": "\\\\" };
 
-/** Bytes, one in each character, as they would be written in C. */
+/** Escapes bytes as in a C string. The input has one character for each byte. */
 export function escapedBytes(bytes: string): string {
   return bytes.replace(
     /[^ -[\]-~]/g,
@@ -18,7 +18,7 @@ export function clockTime(ms: number): string {
   return new Date(ms).toTimeString().slice(0, 8);
 }
 
-/** Without the noise of binary fractions. */
+/** Formats a number without floating-point noise. */
 export function shortNumber(value: number | null | undefined): string {
   if (typeof value !== "number") return "–";
   return String(Number.isInteger(value) ? value : Number(value.toPrecision(7)));
@@ -26,8 +26,8 @@ export function shortNumber(value: number | null | undefined): string {
 
 export const baseName = (path: string): string => path.split(/[\\/]/).at(-1) ?? "";
 
-/** Paths become relative to the project, and a file's digest as short as a commit's. */
-export function brief(text: string, projectDir: string): string {
+/** Makes paths relative to the project, and shortens a file's digest to eight digits. */
+export function shortenPaths(text: string, projectDir: string): string {
   const relative = text.replaceAll(`${projectDir}/`, "").replaceAll(`${projectDir}\\`, "");
   return relative.replace(/ SHA-256 (\w{8})\w{56}/g, " $1");
 }

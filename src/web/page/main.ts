@@ -1,8 +1,8 @@
-import type { Decision, ServerNews } from "../messages.ts";
+import type { Decision, ServerMessage } from "../messages.ts";
 import { Approvals } from "./approvals.ts";
-import { ConnectionList, connectionsOf, type Listed, type Server } from "./connection-list.ts";
+import { ConnectionList, connectionsOf, type ListedConnection, type Server } from "./connection-list.ts";
 import { Console } from "./console.ts";
-import { part, setText } from "./dom.ts";
+import { requireElement, setText } from "./dom.ts";
 import { baseName } from "./format.ts";
 import { openSocket } from "./socket.ts";
 
@@ -22,12 +22,12 @@ let noticeTimer: number | undefined;
 let watchOnly = true;
 let chosen: Console | undefined;
 
-const socket = openSocket<ServerNews, Decision>("servers", take, () => {
+const socket = openSocket<ServerMessage, Decision>("servers", take, () => {
   servers.clear();
   show();
   showLink("disconnected", "Disconnected");
   clearTimeout(noticeTimer);
-  setText(part("#notice"), "benchwire ui has ended. Run it again, and open the new address that it prints.");
+  setText(requireElement("#notice"), "benchwire ui has ended. Run it again, and open the new address that it prints.");
 });
 
 const list = new ConnectionList((connection) => {
@@ -43,34 +43,38 @@ const approvals = new Approvals(({ server, approval: { id } }, approved) => {
 });
 
 function notify(text: string): void {
-  setText(part("#notice"), text);
+  setText(requireElement("#notice"), text);
   clearTimeout(noticeTimer);
-  noticeTimer = window.setTimeout(() => setText(part("#notice"), ""), NOTICE_MS);
+  noticeTimer = window.setTimeout(() => setText(requireElement("#notice"), ""), NOTICE_MS);
 }
 
 function showLink(state: string, text: string): void {
-  part("#link").className = `state ${state}`;
-  setText(part("#link"), text);
+  requireElement("#link").className = `state ${state}`;
+  setText(requireElement("#link"), text);
 }
 
-function choose(connection: Listed): void {
+function choose(connection: ListedConnection): void {
   if (chosen?.connection.key === connection.key) return;
   chosen?.dispose();
-  part("#welcome").hidden = true;
-  part("#console").hidden = part("#telemetry").hidden = false;
+  requireElement("#welcome").hidden = true;
+  requireElement("#console").hidden = requireElement("#telemetry").hidden = false;
   chosen = new Console(connection, projectDir);
   history.replaceState(null, "", `#${connection.name}`);
 }
 
-/** A closed connection stays on the screen until one of its name is back, or one opens that was not there beside it. */
-let passedOver = new Set<string>();
-function keepChoice(connections: Listed[]): Listed | undefined {
+/**
+ * The connections that were open beside the chosen one. A closed connection stays on the screen until its name is back,
+ * or one opens that is not among these.
+ */
+let alreadyOpen = new Set<string>();
+
+function keepChoice(connections: ListedConnection[]): ListedConnection | undefined {
   const same = connections.find(({ key }) => key === chosen?.connection.key);
-  if (same) passedOver = new Set(connections.map(({ key }) => key));
+  if (same) alreadyOpen = new Set(connections.map(({ key }) => key));
   const next =
     same ??
     connections.find(({ name }) => `#${name}` === location.hash) ??
-    connections.find(({ key }) => !passedOver.has(key));
+    connections.find(({ key }) => !alreadyOpen.has(key));
   if (next) choose(next);
   return next ?? (chosen && { ...chosen.connection, state: "closed", exitCode: undefined });
 }
@@ -86,19 +90,19 @@ function show(): void {
   list.show(all, current?.key);
   approvals.show(pending, watchOnly);
   const [title, advice] = WELCOME[all.length > 0 ? "connection" : "server"];
-  setText(part("#welcome strong"), title);
-  setText(part("#welcome span"), advice);
+  setText(requireElement("#welcome strong"), title);
+  setText(requireElement("#welcome span"), advice);
   if (all.length === 0) showLink("reconnecting", "Waiting for a server");
   else showLink("open", watchOnly ? "Live, watching only" : "Live");
   document.title = `${pending.length > 0 ? `(${pending.length}) ` : ""}${baseName(projectDir)} · Benchwire`;
 }
 
-function take(news: ServerNews): void {
-  if ("projectDir" in news) {
-    ({ projectDir, watchOnly } = news);
-    setText(part("#project"), baseName(projectDir));
-  } else if ("note" in news) notify(news.note);
-  else if (news.overview || news.problem) servers.set(news.server, news);
-  else servers.delete(news.server);
+function take(message: ServerMessage): void {
+  if ("projectDir" in message) {
+    ({ projectDir, watchOnly } = message);
+    setText(requireElement("#project"), baseName(projectDir));
+  } else if ("note" in message) notify(message.note);
+  else if (message.overview || message.problem) servers.set(message.server, message);
+  else servers.delete(message.server);
   show();
 }

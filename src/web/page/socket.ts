@@ -1,11 +1,15 @@
 export interface Socket<Input> {
   send(input: Input): void;
-  /** Nothing is heard of it afterwards. */
+  /** Closes the socket. No callback runs afterwards. */
   close(): void;
 }
 
 /** `route` is relative to the page, whose address holds the token. */
-export function openSocket<News, Input>(route: string, take: (news: News) => void, ended: () => void): Socket<Input> {
+export function openSocket<Message, Input>(
+  route: string,
+  take: (message: Message) => void,
+  ended: () => void,
+): Socket<Input> {
   const socket = new WebSocket(new URL(route, location.href.replace(/^http/, "ws")));
   socket.onmessage = ({ data }) => take(JSON.parse(data));
   socket.onclose = ended;

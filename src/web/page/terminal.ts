@@ -1,7 +1,7 @@
 import { FitAddon } from "@xterm/addon-fit";
 import { type IFunctionIdentifier, type ITheme, Terminal } from "@xterm/xterm";
 import type { TerminalSize } from "../../transport/transport.ts";
-import { darkScheme, part, styleValue } from "./dom.ts";
+import { darkScheme, requireElement, styleValue } from "./dom.ts";
 
 const [FONT_PX, SMALLEST_FONT_PX] = [13, 9];
 const COLOURS = ["red", "green", "yellow", "blue", "magenta", "cyan"] as const;
@@ -14,7 +14,7 @@ const QUERIES: IFunctionIdentifier[] = [
   { intermediates: "$", final: "p" },
   { prefix: "?", intermediates: "$", final: "p" },
 ];
-/** Colours, which can be asked for, and links. */
+/** The OSC commands to ignore: colours, which a device can query, and hyperlinks. */
 const IGNORED_COMMANDS = [4, 8, 10, 11, 12];
 const FOCUS_REPORTS = ["\x1b[I", "\x1b[O"];
 
@@ -31,8 +31,10 @@ function theme(): ITheme {
   };
 }
 
-/** The bench answers a device's queries. An answer from here would be sent twice, and as a person's typing. */
-function silence({ parser }: Terminal): void {
+/**
+ * Stops xterm.js from answering a device's queries. The bench answers them, and a second answer would count as typing.
+ */
+function ignoreQueries({ parser }: Terminal): void {
   for (const query of QUERIES) parser.registerCsiHandler(query, () => true);
   for (const command of IGNORED_COMMANDS) parser.registerOscHandler(command, () => true);
   parser.registerDcsHandler({ intermediates: "$", final: "q" }, () => true);
@@ -56,30 +58,30 @@ export class TerminalPane {
       minimumContrastRatio: 4.5,
       disableStdin: true,
       theme: theme(),
-      // The parser's complaints about binary output would fill the console.
+      // xterm.js would flood the browser's console with complaints about binary output.
       logLevel: "off",
     });
     this.terminal = terminal;
     terminal.loadAddon(this.fitter);
-    silence(terminal);
+    ignoreQueries(terminal);
     terminal.onData((keys) => {
       if (FOCUS_REPORTS.includes(keys)) return;
       typed(Array.from(new TextEncoder().encode(keys), (byte) => String.fromCharCode(byte)).join(""));
     });
     terminal.onBinary(typed);
     terminal.attachCustomKeyEventHandler((event) => this.isForDevice(event));
-    terminal.open(part("#terminal"));
-    // The next Ctrl-C is for the device.
+    terminal.open(requireElement("#terminal"));
+    // Clear the selection after a copy, so that the next Ctrl-C goes to the device.
     terminal.element?.addEventListener("copy", () => terminal.clearSelection());
-    this.resizes.observe(part("#terminal"));
+    this.resizes.observe(requireElement("#terminal"));
     darkScheme.addEventListener("change", this.recolour);
   }
 
-  set takesKeys(takes: boolean) {
-    this.terminal.options.disableStdin = !takes;
+  set acceptsInput(accepts: boolean) {
+    this.terminal.options.disableStdin = !accepts;
   }
 
-  /** `size` is a program's, which watching must not change. */
+  /** `size` is the size of a program's terminal. The pane adopts it, since watching must not resize the program. */
   write(output: Uint8Array | string, size: TerminalSize | undefined, done?: () => void): void {
     if (size?.cols !== this.size?.cols || size?.rows !== this.size?.rows) {
       this.size = size;
@@ -112,7 +114,7 @@ export class TerminalPane {
   }
 
   private isForDevice({ ctrlKey, key }: KeyboardEvent): boolean {
-    if (ctrlKey && key === "]") part("#approvals-title").focus();
+    if (ctrlKey && key === "]") requireElement("#approvals-title").focus();
     // Copying must not interrupt the device.
     else return !this.terminal.options.disableStdin && !(ctrlKey && key === "c" && this.terminal.hasSelection());
     return false;

@@ -1,12 +1,12 @@
 import { type Entry, joinWrites, WRITE_BYTES_SHOWN, type Write } from "../../ipc/views.ts";
 import type { ResolvedCrash } from "../../symbols/resolve.ts";
-import { element, part } from "./dom.ts";
-import { type Tone, wordsFor } from "./event-words.ts";
-import { brief, byteCount, clockTime, escapedBytes } from "./format.ts";
+import { element, requireElement } from "./dom.ts";
+import { describeEvent, type Tone } from "./event-words.ts";
+import { byteCount, clockTime, escapedBytes, shortenPaths } from "./format.ts";
 
 const MAX_ROWS = 500;
 
-const list = part("#timeline");
+const list = requireElement("#timeline");
 
 function row(at: number, label: string, tone: Tone, ...body: (Node | string)[]): HTMLElement {
   const time = element("time", "", clockTime(at));
@@ -28,20 +28,20 @@ function crashRow(
   const facts = [kind.replace("_", " "), task && `task ${task}`, fault_address && `address ${fault_address}`];
   const frames = backtrace.map(({ function: name, address, file, line, inlined, guess }) => {
     const place = [
-      file && `${brief(file, projectDir)}:${line ?? "?"}`,
+      file && `${shortenPaths(file, projectDir)}:${line ?? "?"}`,
       inlined && "(inlined)",
       guess && "(a guess from the stack)",
     ];
     const where = element("span", "muted", place.filter(Boolean).join(" "));
     return element("li", "", element("code", "", name ?? address ?? "?", " ", where));
   });
-  const made = row(at, "crash", "bad", element("strong", "", reason));
+  const node = row(at, "crash", "bad", element("strong", "", reason));
   const more = [element("p", "muted", facts.filter(Boolean).join(" · ")), element("ol", "", ...frames)];
-  made.append(element("div", "crash", ...more, element("p", "muted", warning ?? "")));
-  return made;
+  node.append(element("div", "crash", ...more, element("p", "muted", warning ?? "")));
+  return node;
 }
 
-/** Newest first. */
+/** The list of writes and events, newest first. */
 export class Timeline {
   private readonly previews = new Map<unknown, string>();
   private readonly projectDir: string;
@@ -57,8 +57,8 @@ export class Timeline {
       list.prepend(element("li", "gap", "Some entries from around here are left out. The journal has them."));
     }
     for (const entry of entries) {
-      const made = this.rowOf(entry);
-      if (made) list.prepend(made);
+      const node = this.rowOf(entry);
+      if (node) list.prepend(node);
     }
     while (list.childElementCount > MAX_ROWS) list.lastElementChild?.remove();
   }
@@ -73,21 +73,24 @@ export class Timeline {
     if ("crash" in entry) return crashRow(entry.at, entry.crash, this.projectDir);
     const { at, event, detail } = entry;
     if (Array.isArray(detail.actions)) this.remember(detail.id, detail.actions);
-    const words = wordsFor(event, detail, this.previews.get(detail.id) ?? "an earlier write");
+    const words = describeEvent(event, detail, this.previews.get(detail.id) ?? "an earlier write");
     return words && row(at, words[0], words[1], String(words[2]));
   }
 
-  /** Later events name a preview by its id alone. Bytes to be sent are never shortened as a path is. */
+  /**
+   * Remembers a preview's text, since later events give only its id. Paths are shortened, but bytes to be sent never
+   * are.
+   */
   private remember(id: unknown, actions: string[]): void {
     const text = actions
-      .map((action) => (action.startsWith("send ") ? action : brief(action, this.projectDir)))
+      .map((action) => (action.startsWith("send ") ? action : shortenPaths(action, this.projectDir)))
       .join(", ");
     this.previews.set(id, text.length > WRITE_BYTES_SHOWN ? `${text.slice(0, WRITE_BYTES_SHOWN)}…` : text);
     const [oldest] = this.previews.keys();
     if (this.previews.size > MAX_ROWS) this.previews.delete(oldest);
   }
 
-  /** The row of a write that goes on makes way for the whole. */
+  /** Merges a write into the one that it continues, and removes that one's row. */
   private joined(write: Write): Write {
     const whole = this.lastWrite && joinWrites(this.lastWrite, write);
     if (whole) list.firstElementChild?.remove();

@@ -5,10 +5,10 @@ import type { PortConnection } from "../../connection/port/port-connection.ts";
 import type { Persistence } from "../../devices/profiles/binding.ts";
 import type { Defaults } from "../../devices/profiles/schema.ts";
 import type { Fields, Workspace } from "../../tools/tool.ts";
-import { type SessionSettings, sessionSettingsOf } from "./defaults.ts";
+import { type ProfileSettings, profileSettingsOf } from "./defaults.ts";
 
-/** The part of a journal that a reader who thinks of it as a ring buffer can see. The journal itself loses nothing. */
-class Window {
+/** Presents a journal as serial-mcp's ring buffer. The journal itself loses nothing. */
+class RingBuffer {
   private readonly output: Output;
   private clearedTo: number;
   private overwrittenBefore = 0;
@@ -24,50 +24,50 @@ class Window {
     return Math.max(journal.start, this.clearedTo, journal.end - size);
   }
 
-  /** How many bytes have left it to make room. */
+  /** How many bytes have been overwritten to make room. */
   overwritten(size: number): number {
     return this.overwrittenBefore + this.start(size) - this.clearedTo;
   }
 
-  /** Hides all that has been received so far. */
+  /** Hides everything that has been received so far. */
   clear(size: number): void {
     this.overwrittenBefore = this.overwritten(size);
     this.clearedTo = this.output.journal.end;
   }
 }
 
-const sessions = new WeakMap<PortConnection, Session>();
+const views = new WeakMap<PortConnection, PortView>();
 
 /** A port as serial-mcp shows it. Its offsets count from its opening. */
-export class Session {
+export class PortView {
   readonly port: PortConnection;
-  /** The caller's label. The id is the connection's own name. */
+  /** The label that the caller gave. The id is the connection's own name. */
   name: string | null = null;
   openedBy: Caller | undefined;
   /** When each client of a shared bench cleared its event log, on the journal's monotonic clock. */
   readonly logClearedUs = new WeakMap<Caller, number>();
   readonly counters = { read_ops: 0, write_ops: 0, truncation_count: 0 };
-  private readonly windows = new WeakMap<Caller, Window>();
-  private known: { defaults: Defaults; settings: SessionSettings } | undefined;
+  private readonly ringBuffers = new WeakMap<Caller, RingBuffer>();
+  private known: { defaults: Defaults; settings: ProfileSettings } | undefined;
 
   private constructor(port: PortConnection) {
     this.port = port;
   }
 
-  static of(port: PortConnection): Session {
-    const session = sessions.get(port) ?? new Session(port);
-    sessions.set(port, session);
-    return session;
+  static of(port: PortConnection): PortView {
+    const view = views.get(port) ?? new PortView(port);
+    views.set(port, view);
+    return view;
   }
 
-  static all(workspace: Workspace): Session[] {
-    return workspace.ports.ports().map(Session.of);
+  static all(workspace: Workspace): PortView[] {
+    return workspace.ports.ports().map(PortView.of);
   }
 
-  static withId(workspace: Workspace, id: string): Session {
+  static withId(workspace: Workspace, id: string): PortView {
     const ports = workspace.ports.ports();
     const port = ports.find(({ name }) => name === id);
-    if (port) return Session.of(port);
+    if (port) return PortView.of(port);
     throw new BenchError(
       "unknown_connection",
       `No open connection has the id "${id}".`,
@@ -75,13 +75,13 @@ export class Session {
     );
   }
 
-  get settings(): SessionSettings {
+  get settings(): ProfileSettings {
     const { defaults } = this.port.profile;
-    if (this.known?.defaults !== defaults) this.known = { defaults, settings: sessionSettingsOf(defaults) };
+    if (this.known?.defaults !== defaults) this.known = { defaults, settings: profileSettingsOf(defaults) };
     return this.known.settings;
   }
 
-  /** How most results begin. */
+  /** The fields with which most results begin. */
   get identity(): { connection_id: string; name: string | null } {
     return { connection_id: this.port.name, name: this.name };
   }
@@ -92,7 +92,7 @@ export class Session {
     return { ...this.identity, port: address.port, baud_rate, flow_control, profile: profile.report() };
   }
 
-  /** A lent port is, to serial-mcp, one that will come back. */
+  /** The port's state. serial-mcp has no "lent", so a lent port shows as reconnecting. */
   get state(): string {
     return this.port.state === "lent" ? "reconnecting" : this.port.state;
   }
@@ -101,23 +101,26 @@ export class Session {
     return { profile: this.port.profile.report(), profile_persistence: persistence };
   }
 
-  /** Each client has its own, so that one's flush hides nothing from another. */
-  window(caller: Caller): Window {
-    const window = this.windows.get(caller) ?? new Window(this.port);
-    this.windows.set(caller, window);
-    return window;
+  /** Returns the client's ring buffer. Each has its own, so that one client's flush hides nothing from another. */
+  ringBuffer(caller: Caller): RingBuffer {
+    const ringBuffer = this.ringBuffers.get(caller) ?? new RingBuffer(this.port);
+    this.ringBuffers.set(caller, ringBuffer);
+    return ringBuffer;
   }
 
   ringStart(caller: Caller): number {
-    return this.window(caller).start(this.settings.rx_buffer_size);
+    return this.ringBuffer(caller).start(this.settings.rx_buffer_size);
   }
 
-  /** A journal's offset as clients see it. */
-  shown(offset: number): number {
+  /** Converts a journal offset to serial-mcp's, which counts from the opening of the port. */
+  clientOffset(offset: number): number {
     return offset - this.port.start;
   }
 
   ringFields(caller: Caller): { start_offset: number; end_offset: number } {
-    return { start_offset: this.shown(this.ringStart(caller)), end_offset: this.shown(this.port.journal.end) };
+    return {
+      start_offset: this.clientOffset(this.ringStart(caller)),
+      end_offset: this.clientOffset(this.port.journal.end),
+    };
   }
 }

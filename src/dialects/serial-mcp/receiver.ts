@@ -7,20 +7,20 @@ import { decodePayload, type PayloadEncoding, spacedHex } from "../../protocol/p
 import type { Values } from "../../tools/arguments.ts";
 import type { Fields } from "../../tools/tool.ts";
 import { BytePattern } from "../byte-pattern.ts";
-import { ByteWait, type Scanned } from "../byte-wait.ts";
+import { ByteWait, type ScanResult } from "../byte-wait.ts";
 import type { From, RX } from "./arguments.ts";
-import { type Receiving, rxProtocol } from "./framing.ts";
-import type { Session } from "./port-state.ts";
+import { type RxProtocol, rxProtocol } from "./framing.ts";
+import type { PortView } from "./port-view.ts";
 
 export type RxArguments = Values<typeof RX>;
 
 export interface Start {
   offset: number;
-  /** Bytes that were asked for and lie before the ring. */
+  /** How many of the requested bytes lie before the start of the ring. */
   lost: number;
 }
 
-const STOP_REASONS: Record<Scanned["stop"], string> = {
+const STOP_REASONS: Record<ScanResult["stop"], string> = {
   match: "match_found",
   frames: "max_frames",
   malformed: "framing_error",
@@ -30,54 +30,54 @@ const STOP_REASONS: Record<Scanned["stop"], string> = {
   disconnect: "connection_closed",
 };
 
-export function startOf(session: Session, caller: Caller, { type, offset }: From): Start {
-  const { port } = session;
+export function startOf(view: PortView, caller: Caller, { type, offset }: From): Start {
+  const { port } = view;
   if ((type === "offset") !== (offset !== undefined))
     throw invalidArgument("from.offset goes with from.type offset, and only with it.", "Give both or neither.");
-  const ringStart = session.ringStart(caller);
+  const ringStart = view.ringStart(caller);
   const starts = { cursor: caller.cursor(port), now: port.journal.end, buffer_start: ringStart };
   const asked = type === "offset" ? Math.min(port.start + (offset ?? 0), starts.now) : starts[type];
   return { offset: Math.max(asked, ringStart), lost: Math.max(0, ringStart - asked) };
 }
 
-/** The arguments that reads and subscriptions share, checked, and the words in which both report. */
-export class Reception {
-  readonly session: Session;
+/** The checked arguments that reads and subscriptions share, and the result fields that both report. */
+export class Receiver {
+  readonly view: PortView;
   readonly args: RxArguments;
   readonly maxBytes: number;
-  private readonly receiving: Receiving;
+  private readonly rx: RxProtocol;
   private readonly pattern: BytePattern | undefined;
 
-  private constructor(session: Session, args: RxArguments, pattern: BytePattern | undefined) {
-    this.session = session;
+  private constructor(view: PortView, args: RxArguments, pattern: BytePattern | undefined) {
+    this.view = view;
     this.args = args;
     this.pattern = pattern;
-    this.maxBytes = session.settings.max_buffered_bytes;
-    this.receiving = rxProtocol(args, session.settings);
+    this.maxBytes = view.settings.max_buffered_bytes;
+    this.rx = rxProtocol(args, view.settings);
     if (args.rx_parser && !this.framed)
       throw invalidArgument("rx_parser needs frames to work on.", "Add rx_framing or protocol.");
   }
 
-  static async prepare(session: Session, args: RxArguments): Promise<Reception> {
-    if (!args.match) return new Reception(session, args, undefined);
+  static async prepare(view: PortView, args: RxArguments): Promise<Receiver> {
+    if (!args.match) return new Receiver(view, args, undefined);
     const { mode = "literal_substring", pattern_encoding = "utf8" } = args.match.config ?? {};
     const bytes = decodePayload(args.match.pattern, pattern_encoding, "match.pattern");
     const pattern = await BytePattern.compile(bytes, mode === "literal_substring" ? "literal" : mode, "match.pattern");
-    return new Reception(session, args, pattern);
+    return new Receiver(view, args, pattern);
   }
 
   get framed(): boolean {
-    return this.receiving.protocol !== undefined;
+    return this.rx.protocol !== undefined;
   }
 
-  waitFrom(offset: number, mostFrames = Number.POSITIVE_INFINITY): ByteWait {
-    const { protocol } = this.receiving;
-    const maxFrames = Math.min(protocol?.maxFrames ?? mostFrames, mostFrames);
-    return new ByteWait(this.session.port, offset, { pattern: this.pattern, protocol, maxFrames });
+  waitFrom(offset: number, frameLimit = Number.POSITIVE_INFINITY): ByteWait {
+    const { protocol } = this.rx;
+    const maxFrames = Math.min(protocol?.maxFrames ?? frameLimit, frameLimit);
+    return new ByteWait(this.view.port, offset, { pattern: this.pattern, protocol, maxFrames });
   }
 
   bytes(from: number, to: number): Buffer {
-    return readBytes(this.session.port.journal, from, to);
+    return readBytes(this.view.port.journal, from, to);
   }
 
   encoded(bytes: Buffer): { data: string; encoding: PayloadEncoding } {
@@ -88,7 +88,7 @@ export class Reception {
   }
 
   frameFields(frame: Pick<Frame, "payload" | "parsed">, frame_index: number): Fields {
-    const { protocol, parses } = this.receiving;
+    const { protocol, parses } = this.rx;
     const parsed = parses ? (frame.parsed ?? { parser: "raw" }) : undefined;
     return { ...this.encoded(frame.payload), frame_index, frame_type: protocol?.type, parsed };
   }
@@ -101,8 +101,8 @@ export class Reception {
   }
 
   /** Records the match, if there was one, and gives the fields that say how the wait ended. */
-  conclude(wait: ByteWait, stop: Scanned["stop"], dataFrom: number): Fields {
-    const { port, counters } = this.session;
+  finish(wait: ByteWait, stop: ScanResult["stop"], dataFrom: number): Fields {
+    const { port, counters } = this.view;
     const { match: asked, no_new_rx_timeout_ms = null } = this.args;
     const match = stop === "match" ? wait.match : undefined;
     counters.read_ops++;

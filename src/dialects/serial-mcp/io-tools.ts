@@ -8,9 +8,9 @@ import { type DialectTool, dialectTool } from "../dialect.ts";
 import { connection_id, duration, encoding, from, object, RX, TX } from "./arguments.ts";
 import type { Budget } from "./budget.ts";
 import { txProtocol } from "./framing.ts";
-import { Session } from "./port-state.ts";
+import { PortView } from "./port-view.ts";
 import { receive } from "./receive.ts";
-import { Reception, startOf } from "./reception.ts";
+import { Receiver, startOf } from "./receiver.ts";
 import { resetByPulse } from "./reset-pulse.ts";
 
 const READ_TIMEOUT_MS = 1000;
@@ -18,21 +18,21 @@ const BOOT_TIMEOUT_MS = 5000;
 
 const WRITE = { connection_id, data: required(verbatim()), encoding, ...TX };
 
-/** Checks and frames the data. Returns the way to send it. */
-function prepareWrite(session: Session, args: Values<typeof WRITE>): (signal: AbortSignal) => Promise<Fields> {
-  const { port } = session;
+/** Checks and frames the data. Returns a function that sends it. */
+function prepareWrite(view: PortView, args: Values<typeof WRITE>): (signal: AbortSignal) => Promise<Fields> {
+  const { port } = view;
   const payload = decodePayload(args.data, args.encoding, "data");
   checkWriteSize(payload.length);
-  const protocol = txProtocol(args, session.settings);
+  const protocol = txProtocol(args, view.settings);
   const bytes = protocol?.encode(payload) ?? payload;
   checkWriteSize(bytes.length);
   return async (signal) => {
-    // A frame is no unfinished line, for a guard to hold back.
+    // Mark the frame as whole, so that a guard does not hold it back as an unfinished line.
     if (protocol) port.gate.admit({ type: "write", bytes, whole: true });
     if (bytes.length > 0) await port.write(bytes, signal);
-    session.counters.write_ops++;
+    view.counters.write_ops++;
     const bytes_written = Intent.current().outcome?.sentBytes ?? bytes.length;
-    return { ...session.identity, bytes_written, decoded_bytes: payload.length, encoding: args.encoding };
+    return { ...view.identity, bytes_written, decoded_bytes: payload.length, encoding: args.encoding };
   };
 }
 
@@ -44,8 +44,8 @@ const write = dialectTool({
   needs: ["send"],
   input: WRITE,
   async run(args, { workspace, signal }) {
-    const session = Session.withId(workspace, args.connection_id);
-    return { fields: await prepareWrite(session, args)(signal), about: session.port };
+    const view = PortView.withId(workspace, args.connection_id);
+    return { fields: await prepareWrite(view, args)(signal), about: view.port };
   },
 });
 
@@ -58,12 +58,12 @@ const readTool = (budget: Budget): DialectTool =>
     needs: ["read"],
     input: { connection_id, from: described("Default: cursor", from), ...RX },
     async run(args, call) {
-      const session = Session.withId(call.workspace, args.connection_id);
-      const reception = await Reception.prepare(session, args);
-      const start = startOf(session, call.caller, args.from ?? { type: "cursor" });
-      const reading = { ...start, liveFrom: session.port.journal.end, timeoutMs: args.timeout_ms ?? READ_TIMEOUT_MS };
-      const { fields, next } = await budget.spend(reception.maxBytes, () => receive(reception, reading, call));
-      return { fields, about: session.port, read: { reader: call.caller, next } };
+      const view = PortView.withId(call.workspace, args.connection_id);
+      const receiver = await Receiver.prepare(view, args);
+      const start = startOf(view, call.caller, args.from ?? { type: "cursor" });
+      const reading = { ...start, liveFrom: view.port.journal.end, timeoutMs: args.timeout_ms ?? READ_TIMEOUT_MS };
+      const { fields, next } = await budget.reserve(receiver.maxBytes, () => receive(receiver, reading, call));
+      return { fields, about: view.port, read: { reader: call.caller, next } };
     },
   });
 
@@ -77,17 +77,17 @@ const transactTool = (budget: Budget): DialectTool =>
     input: { ...WRITE, from: described("Default: now, just before the write", from), ...RX },
     async run(args, call) {
       const { caller, signal } = call;
-      const session = Session.withId(call.workspace, args.connection_id);
-      const { port } = session;
-      const [send, reception] = [prepareWrite(session, args), await Reception.prepare(session, args)];
-      return budget.spend(reception.maxBytes, () =>
+      const view = PortView.withId(call.workspace, args.connection_id);
+      const { port } = view;
+      const [send, receiver] = [prepareWrite(view, args), await Receiver.prepare(view, args)];
+      return budget.reserve(receiver.maxBytes, () =>
         port.exchanges.take(signal, async () => {
-          const start = startOf(session, caller, args.from ?? { type: "now" });
+          const start = startOf(view, caller, args.from ?? { type: "now" });
           const reading = { ...start, liveFrom: port.journal.end, timeoutMs: args.timeout_ms ?? READ_TIMEOUT_MS };
           const written = await send(signal);
-          const { fields, next } = await receive(reception, reading, call);
+          const { fields, next } = await receive(receiver, reading, call);
           return {
-            fields: { ...session.identity, write: written, read: fields },
+            fields: { ...view.identity, write: written, read: fields },
             about: port,
             read: { reader: caller, next },
           };
@@ -120,9 +120,9 @@ const captureBootTool = (budget: Budget): DialectTool =>
     async run(args, call) {
       const { reset, settle_ms, timeout_ms: timeoutMs = BOOT_TIMEOUT_MS } = args;
       const { signal } = call;
-      const session = Session.withId(call.workspace, args.connection_id);
-      const { port } = session;
-      const reception = await Reception.prepare(session, args);
+      const view = PortView.withId(call.workspace, args.connection_id);
+      const { port } = view;
+      const receiver = await Receiver.prepare(view, args);
       const capture = async (): Promise<Fields> => {
         await port.openTransport().drainInput?.();
         const pulse = reset && {
@@ -134,15 +134,15 @@ const captureBootTool = (budget: Budget): DialectTool =>
         if (settle_ms) await sleep(settle_ms, undefined, { signal });
         // A caller who asks for silence wants the end of the boot, not its first bytes.
         const liveFrom = args.no_new_rx_timeout_ms ? offset : port.journal.end;
-        const { fields } = await receive(reception, { offset, lost: 0, liveFrom, timeoutMs }, call);
-        const mark = session.shown(offset);
+        const { fields } = await receive(receiver, { offset, lost: 0, liveFrom, timeoutMs }, call);
+        const mark = view.clientOffset(offset);
         return { reset: reset ?? null, mark_offset: mark, pre_mark_bytes: mark, os_input_flushed: true, read: fields };
       };
-      const captured = await budget.spend(reception.maxBytes, () => port.exchanges.take(signal, capture));
-      return { fields: { ...session.identity, ...captured }, about: port };
+      const captured = await budget.reserve(receiver.maxBytes, () => port.exchanges.take(signal, capture));
+      return { fields: { ...view.identity, ...captured }, about: port };
     },
   });
 
-export function exchangeTools(budget: Budget): DialectTool[] {
+export function ioTools(budget: Budget): DialectTool[] {
   return [write, readTool(budget), transactTool(budget), captureBootTool(budget)];
 }

@@ -9,8 +9,8 @@ import { Intent } from "../../guard/intent.ts";
 import type { Call } from "../../tools/tool.ts";
 import { ListedCondition } from "./listed-condition.ts";
 import type { ListedPattern } from "./listed-matcher.ts";
-import type { Session } from "./sessions.ts";
-import { shownBetween, textBetween } from "./views.ts";
+import type { TerminalSession } from "./sessions.ts";
+import { replyTextBetween, textBetween } from "./views.ts";
 
 export interface Expectation {
   patterns: ListedPattern[];
@@ -18,12 +18,12 @@ export interface Expectation {
   command?: Buffer;
   poll?: { bytes: Buffer; everyMs: number };
   interrupt?: Buffer;
-  /** Typed after a match, to print an exit code. */
+  /** A command that prints the exit code. It is typed after a match. */
   probe?: Buffer;
 }
 
-export interface Seen {
-  /** What ended the wait itself. A match may still follow an interrupt. */
+export interface ExpectResult {
+  /** What ended the first wait. A match may still follow an interrupt. */
   ended: "match" | "timeout" | "exit";
   output: string;
   omitted?: object;
@@ -34,7 +34,7 @@ export interface Seen {
 
 const RECOVERY_MS = 1500;
 const PROBE_MS = 3000;
-/** Typed before a new program has drawn its prompt, a command would be echoed twice. */
+/** How long to wait for a new program's prompt. A command typed before it would be echoed twice. */
 const START_UP = { withinMs: 2000, idleMs: 200 };
 
 function waitFor(
@@ -52,7 +52,7 @@ function waitFor(
   return follow(connection, { ...following, conditions: [condition, unplugged], stopOnCrash: false });
 }
 
-async function letStart(
+async function waitForStartup(
   connection: Connection,
   { patterns, timeoutMs }: Expectation,
   signal: AbortSignal,
@@ -64,7 +64,7 @@ async function letStart(
   await waitFor(connection, new ListedCondition(connection, patterns, from), following);
 }
 
-/** A session that has ended takes nothing, which the wait reports. */
+/** Types into the connection. Returns false if it has ended, which the wait then reports. */
 async function type(connection: Connection, bytes: Buffer, signal: AbortSignal, timeoutMs: number): Promise<boolean> {
   try {
     await writePaced(connection, bytes, { deadlineMs: deadlineAfter(timeoutMs) }, signal);
@@ -87,7 +87,7 @@ function consume(connection: Connection, next: number, { caller }: Call): void {
   caller.moveTo(connection, Math.max(next, caller.cursor(connection)));
 }
 
-/** The last whole number between the echo and the prompt's line. */
+/** Types `probe`, and returns the last integer between its echo and the next prompt. */
 async function probeExitCode(
   connection: Connection,
   probe: Buffer,
@@ -102,17 +102,17 @@ async function probeExitCode(
   if (stop !== "match") return null;
   consume(connection, next, call);
   const lines = textBetween(connection, from, next).text.split("\n").slice(1, -1);
-  // A log line can come between, so a number that stands alone goes first.
+  // Prefer a line that has only a number, since a log line can come in between.
   const line = lines.findLast((each) => /^\s*-?\d+\s*$/.test(each)) ?? (lines.length === 1 ? lines[0] : undefined);
   const code = line?.match(/-?\d+/g)?.at(-1);
   return code === undefined ? null : Number(code);
 }
 
-async function run(session: Session, expectation: Expectation, call: Call): Promise<Seen> {
+async function run(session: TerminalSession, expectation: Expectation, call: Call): Promise<ExpectResult> {
   const { connection } = session;
   const { patterns, timeoutMs, command, poll, interrupt, probe } = expectation;
   const { caller, signal } = call;
-  if (command) await letStart(connection, expectation, signal);
+  if (command) await waitForStartup(connection, expectation, signal);
   const wroteAt = connection.journal.end;
   const typed = command && typedAt(connection, command);
   const written = command !== undefined && (await type(connection, command, signal, timeoutMs));
@@ -128,20 +128,23 @@ async function run(session: Session, expectation: Expectation, call: Call): Prom
   const { stop, next, matched, groups } = interrupted
     ? await waitFor(connection, condition, { from: first.next, timeoutMs: RECOVERY_MS, signal })
     : first;
-  const { text: output, omitted } = shownBetween(session, from, next);
-  const seen = { ended, output, omitted, interrupted } as const;
-  if (stop !== "match") return { ...seen, exitCode: connection.exitCode ?? null };
+  const { text: output, omitted } = replyTextBetween(session, from, next);
+  const result = { ended, output, omitted, interrupted } as const;
+  if (stop !== "match") return { ...result, exitCode: connection.exitCode ?? null };
 
   consume(connection, next, call);
   const match = groups?.[0] ?? "";
   const before = output.endsWith(match) ? output.slice(0, -match.length) : output;
   const after = textBetween(connection, next, connection.journal.end).text;
   const exitCode = probe && ended === "match" ? await probeExitCode(connection, probe, patterns, call) : null;
-  return { ...seen, match: { pattern: matched, match, before, after }, exitCode };
+  return { ...result, match: { pattern: matched, match, before, after }, exitCode };
 }
 
-/** The gate sees all that may be typed before anything is. Only a call that types takes a turn. */
-export function exchange(session: Session, expectation: Expectation, call: Call): Promise<Seen> {
+/**
+ * Types and waits. The guard judges everything that may be typed before anything is. Only a call that types takes the
+ * lock.
+ */
+export function typeAndWait(session: TerminalSession, expectation: Expectation, call: Call): Promise<ExpectResult> {
   const { gate } = session.connection;
   const { command, poll, interrupt, probe } = expectation;
   const writes = [command, probe, interrupt].filter((bytes) => bytes !== undefined);
