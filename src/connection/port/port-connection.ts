@@ -10,8 +10,7 @@ import { PORT_TERMINAL } from "../output.ts";
 import { lineOf, type PortSettings } from "../settings.ts";
 import type { Query } from "../terminal.ts";
 import { type Address, followAddress } from "./address.ts";
-import type { ReconnectPolicy } from "./reconnect-policy.ts";
-import { Reconnector } from "./reconnector.ts";
+import { Reconnector, type ReconnectPolicy } from "./reconnector.ts";
 
 /** How long a port may be absent around a reset or a flash. */
 export const ABSENT_PORT_MS = 10_000;

@@ -1,7 +1,18 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../base/errors.ts";
 import type { Address } from "./address.ts";
-import { defaultDelayMs, type ReconnectPolicy } from "./reconnect-policy.ts";
+
+/** Replaces the default, which is to try for ever. Each attempt under a policy is journalled. */
+export interface ReconnectPolicy {
+  enabled: boolean;
+  /** The pause before the next attempt, or undefined if there is to be none. */
+  delayMs(failures: number): number | undefined;
+}
+
+/** Retries quickly at first, because a board with native USB prints its boot as soon as it is back. */
+function defaultDelayMs(goneMs: number, local: boolean): number {
+  return goneMs < 3000 && local ? 20 : goneMs < 30_000 ? 200 : 1000;
+}
 
 /** The system hands a pty's number to the next terminal, which may be a person's shell. */
 const NUMBERED_PTY = /^\/dev\/(pts\/\d+|ttys\d+)$/;

@@ -1,4 +1,4 @@
-import type { ReconnectPolicy } from "../../connection/port/reconnect-policy.ts";
+import type { ReconnectPolicy } from "../../connection/port/reconnector.ts";
 import type { PortSettings } from "../../connection/settings.ts";
 import type { Defaults, Profile } from "../../devices/profiles/schema.ts";
 import type { SettingsChanges } from "../../devices/profiles/settings.ts";
