@@ -13,7 +13,7 @@ import { readConfigFile } from "./config-file.ts";
 
 export const CONFIG_FILE = "benchwire.toml";
 
-/** Options that do not go together only show when a protocol is put to use, which must not be left until a call. */
+/** Resolves each protocol now, so that conflicting options are reported with their line and not at first use. */
 const usableProtocols = protocolsSection.superRefine((protocols, context) => {
   for (const protocol of Object.keys(protocols)) {
     try {
@@ -25,7 +25,7 @@ const usableProtocols = protocolsSection.superRefine((protocols, context) => {
   }
 });
 
-/** A keep-alive needs no approval, but no line is above the refusals. */
+/** A keep-alive line needs no approval, but it must still pass its guard's refusals. */
 const usableGuards = guardsSection.superRefine(
   (guards, context) => {
     for (const [index, guard] of guards.entries()) {
@@ -53,7 +53,7 @@ const configSchema = z.strictObject({
 
 export type Config = z.output<typeof configSchema>;
 
-/** Undefined when there is no such file. */
+/** Reads and checks benchwire.toml. Returns undefined if the file does not exist. */
 export function readConfig(path: string): Config | undefined {
   return readConfigFile(path, configSchema);
 }

@@ -6,7 +6,7 @@ import { dirname } from "node:path";
 import { BenchError, codeOf, invalidArgument, messageOf } from "../base/errors.ts";
 
 const MAX_TOKEN_FILE_BYTES = 4096;
-const REMEDY = "Put one word of printable ASCII in it, or remove it to have a token made.";
+const TOKEN_FILE_HINT = "Put one word of printable ASCII in it, or remove it to have a token made.";
 
 function createIfMissing(path: string): void {
   try {
@@ -17,35 +17,38 @@ function createIfMissing(path: string): void {
   }
 }
 
-function keepPrivate(path: string, warn: (message: string) => void): void {
+function restrictToOwner(path: string, warn: (message: string) => void): void {
   try {
     chmodSync(path, 0o600);
     warn(`Other users could read ${path}. Now only you can.`);
   } catch (error) {
-    // A container's secret is mounted read-only.
+    // chmod fails on a container's secret, which is mounted read-only.
     warn(`Other users can read ${path}, and that could not be changed: ${messageOf(error)}`);
   }
 }
 
-function read(path: string, warn: (message: string) => void): string {
+function readToken(path: string, warn: (message: string) => void): string {
   const file = statSync(path);
   if (!file.isFile() || file.size > MAX_TOKEN_FILE_BYTES)
     throw invalidArgument(`${path} is not a file of at most ${MAX_TOKEN_FILE_BYTES} bytes.`, "Check --token-file.");
   const bytes = readFileSync(path);
   // Windows PowerShell's > writes UTF-16.
   const token = bytes.toString(bytes[0] === 0xff ? "utf16le" : "utf8").trim();
-  if (token === "") throw invalidArgument(`The token file ${path} is empty.`, REMEDY);
+  if (token === "") throw invalidArgument(`The token file ${path} is empty.`, TOKEN_FILE_HINT);
   if (!/^[!-~]+$/.test(token))
-    throw invalidArgument(`The token in ${path} has spaces, several lines or characters outside ASCII.`, REMEDY);
-  if (process.platform !== "win32" && file.mode & 0o077) keepPrivate(path, warn);
+    throw invalidArgument(
+      `The token in ${path} has spaces, several lines or characters outside ASCII.`,
+      TOKEN_FILE_HINT,
+    );
+  if (process.platform !== "win32" && file.mode & 0o077) restrictToOwner(path, warn);
   return token;
 }
 
-/** The secret in a file, which is made if it is missing and left readable by its owner alone. */
+/** Reads the bearer token from a file. Creates the file if it is missing, and makes it private to its owner. */
 export function accessToken(path: string, warn: (message: string) => void): string {
   try {
     createIfMissing(path);
-    return read(path, warn);
+    return readToken(path, warn);
   } catch (error) {
     if (error instanceof BenchError) throw error;
     throw invalidArgument(`Cannot use the token file ${path}: ${messageOf(error)}`, "Name another with --token-file.");
@@ -60,13 +63,13 @@ export interface Refusal {
 
 const LOOPBACK = ["localhost", "127.0.0.1", "[::1]"];
 
-/** A name or an address as it stands in a URL. */
+/** Formats a host name or IP address for use in a URL. */
 export function urlHost(host: string): string {
   return isIPv6(host) ? `[${host}]` : host.toLowerCase();
 }
 
-/** Undefined unless `origin` is a scheme, a host and perhaps a port, and nothing more. */
-function siteOf(origin: string): URL | undefined {
+/** Parses an origin. Returns undefined unless it is only a scheme, a host and an optional port. */
+function parseOrigin(origin: string): URL | undefined {
   return /^https?:\/\/[\w.:[\]-]+$/i.test(origin) && URL.canParse(origin) ? new URL(origin) : undefined;
 }
 
@@ -76,20 +79,22 @@ function bearerToken({ headers }: IncomingMessage): string | undefined {
 
 const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
 
-/** Who may reach a bench over HTTP. Ask it about every request and every upgrade, before anything else. */
+/** Access control for HTTP. Check every request and every WebSocket upgrade with it before doing anything else. */
 export class HttpAccess {
   private readonly tokenDigest: Buffer;
   private readonly hosts: ReadonlySet<string>;
 
-  /** `hosts` are this server's names beside those of loopback. */
+  /** `hosts` are the server's names in addition to the loopback names. */
   constructor(token: string, hosts: readonly string[] = []) {
     this.tokenDigest = digest(token);
     this.hosts = new Set([...LOOPBACK, ...hosts.map(urlHost)]);
   }
 
-  /** Undefined when the request may go on. Give `token` where it cannot come in a header, as for a browser's socket. */
+  /**
+   * Returns why the request is refused, or undefined. Pass `token` for a browser's WebSocket, which cannot set headers.
+   */
   refusal(request: IncomingMessage, token = bearerToken(request)): Refusal | undefined {
-    const foreign = this.foreignSite(request);
+    const foreign = this.crossSiteProblem(request);
     if (foreign) return { status: 403, message: foreign, headers: {} };
     if (token !== undefined && timingSafeEqual(digest(token), this.tokenDigest)) return undefined;
     const [problem, error] = token === undefined ? ["missing", ""] : ["wrong", ', error="invalid_token"'];
@@ -100,15 +105,17 @@ export class HttpAccess {
     };
   }
 
-  /** Host's port is free, because tunnels and containers change it. A page on another port is another site. */
-  private foreignSite({ headers, socket }: IncomingMessage): string | undefined {
+  /**
+   * Checks Host and Origin. Host may have any port, because tunnels and containers remap it, but Origin's must match.
+   */
+  private crossSiteProblem({ headers, socket }: IncomingMessage): string | undefined {
     const reachedAt = urlHost((socket.localAddress ?? "").replace(/^::ffff:/, ""));
     const isOurs = (site: URL | undefined): site is URL =>
       site !== undefined && (this.hosts.has(site.hostname) || site.hostname === reachedAt);
-    const host = siteOf(`http://${headers.host ?? ""}`);
+    const host = parseOrigin(`http://${headers.host ?? ""}`);
     if (!isOurs(host)) return "The Host header does not name this server. If it should, add it to --allowed-hosts.";
     if (headers.origin === undefined) return undefined;
-    const origin = siteOf(headers.origin);
+    const origin = parseOrigin(headers.origin);
     return isOurs(origin) && origin.port === host.port
       ? undefined
       : "A page of another Origin may not use this server.";

@@ -1,13 +1,13 @@
 import { resolve } from "node:path";
 import type { BenchOptions } from "./bench.ts";
 
-/** The flags that hold for one client of a shared bench. */
+/** The flags that apply to one client of a shared bench. */
 export type ClientOptions = Pick<
   BenchOptions,
   "tools" | "readOnly" | "dialect" | "maxProgramBufferedBytes" | "maxToolBufferedBytes"
 >;
 
-/** The flags that hold for all clients, as they would be typed in any folder. */
+/** The flags that apply to every client, by flag name, with absolute paths. */
 export type Settings = Record<string, string>;
 
 export function clientOptionsOf(options: BenchOptions): ClientOptions {

@@ -8,7 +8,7 @@ import { EXIT } from "./exit-codes.ts";
 import type { CommandFlags } from "./flags.ts";
 import { printable } from "./tell.ts";
 
-/** Servers come and go with their clients, so there is no one of them to listen to. */
+/** `--watch` polls, because servers start and stop with their clients. */
 const WATCH_MS = 500;
 
 export function approvalText({ connection, device, actions, hex, warnings }: Approval): string {
@@ -31,7 +31,7 @@ async function pendingAt(server: Running): Promise<Approval[]> {
 }
 
 async function ask(keyboard: Interface, server: Running, approval: Approval): Promise<void> {
-  // Only what is typed after the bytes are on the screen can be an answer.
+  // Discard type-ahead: only what is typed after the bytes are shown may count as an answer.
   keyboard.write(null, { ctrl: true, name: "u" });
   const seconds = Math.max(0, Math.round((Date.parse(approval.expires_at) - Date.now()) / 1000));
   process.stdout.write(`\n${approvalText(approval)}Expires: in ${seconds} s\n`);
@@ -41,7 +41,7 @@ async function ask(keyboard: Interface, server: Running, approval: Approval): Pr
   process.stdout.write(`${counted ? outcome : "It has expired or was answered elsewhere, so that changed nothing."}\n`);
 }
 
-/** The second key, for clients that cannot ask. */
+/** `benchwire approve`: asks the person about guarded writes, for clients that cannot ask. */
 export async function approve(flags: CommandFlags & { watch?: boolean }): Promise<void> {
   if (!process.stdin.isTTY || !process.stdout.isTTY) {
     throw new BenchError(
@@ -52,7 +52,7 @@ export async function approve(flags: CommandFlags & { watch?: boolean }): Promis
   }
   if (!flags.watch && (await runningServers(flags)).length === 0) throw await noServer(flags);
   const keyboard = createInterface({ input: process.stdin, output: process.stdout, historySize: 0, prompt: "" });
-  // Ctrl-C and Ctrl-D leave what is on the screen pending.
+  // Ctrl-C and Ctrl-D leave the approval on the screen pending.
   const leave = (): never => process.exit(EXIT.interrupted);
   keyboard.on("close", leave);
   if (flags.watch) process.stdout.write("Waiting for writes to approve. Ctrl-C ends this.\n");

@@ -16,7 +16,7 @@ export interface AttachFlags extends CommandFlags {
 }
 
 const CTRL_C = "\x03";
-/** Back to the main screen, with no scroll region, colour, mouse, focus, paste or key mode, and a visible cursor. */
+/** Resets the terminal: main screen, visible cursor, and no scroll region, colour, mouse, focus, paste or key mode. */
 const RESTORE =
   "\x1b7\x1b[?1049l\x1b7\x1b[r\x1b8\x1b[m\x1b(B\x1b[?1l\x1b>\x1b[?7h\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b[?25h";
 
@@ -25,22 +25,22 @@ function windowSize(): TerminalSize | undefined {
   return rows && cols ? { rows, cols } : undefined;
 }
 
-/** The person's side of `attach`: what they see, and what their keys mean at the moment. */
-class View {
+/** The local side of `attach`: draws the output, and decides whether keys are input or an answer. */
+class AttachView {
   readOnly = true;
   asking = false;
-  /** A line that the gate holds back stays at the cursor, whatever the device prints meanwhile. */
+  /** The unfinished line that the guard holds back. It is redrawn at the cursor after each piece of output. */
   private held = "";
-  private readonly leaving: string;
+  private readonly detachKeyName: string;
   private readonly filtered = process.stdout.isTTY ? keyModeFilter() : (output: Buffer) => output;
 
-  constructor(leaving: string) {
-    this.leaving = leaving;
+  constructor(detachKeyName: string) {
+    this.detachKeyName = detachKeyName;
   }
 
   async show(event: ToPerson): Promise<void> {
-    const rubOut = "\b \b".repeat([...this.held].length);
-    if (rubOut) process.stdout.write(rubOut);
+    const erase = "\b \b".repeat([...this.held].length);
+    if (erase) process.stdout.write(erase);
     if ("output" in event) process.stdout.write(this.filtered(Buffer.from(event.output, "base64")));
     else if ("held" in event) this.held = printable(event.held);
     else if ("note" in event) process.stderr.write(`\n[${printable(event.note)}]\n`);
@@ -49,14 +49,14 @@ class View {
       this.asking = true;
     } else {
       this.readOnly = event.readOnly;
-      const keys = event.readOnly ? `, read-only. Ctrl-C or ${this.leaving}` : `. ${this.leaving}`;
+      const keys = event.readOnly ? `, read-only. Ctrl-C or ${this.detachKeyName}` : `. ${this.detachKeyName}`;
       tell(`Attached to ${event.attached}${keys} detaches.`);
     }
     if (this.held) process.stdout.write(this.held);
     if (process.stdout.writableNeedDrain) await once(process.stdout, "drain");
   }
 
-  meaningOf(keys: string): FromPerson {
+  inputFor(keys: string): FromPerson {
     if (!this.asking) return { typed: keys };
     this.asking = false;
     const approved = /^y\r?$/i.test(keys);
@@ -67,27 +67,27 @@ class View {
 
 export async function attach(connection: string | undefined, flags: AttachFlags): Promise<void> {
   const { stdin, stdout } = process;
-  const leaveKey = escapeKey(flags.escape);
+  const detachKey = escapeKey(flags.escape);
   const readOnly = flags.readOnly ?? false;
   if (!readOnly && !(stdin.isTTY && stdout.isTTY))
     throw invalidArgument("attach is a person's terminal, and this is none.", "Add --read-only, or use send or exec.");
   const server = await needServer(flags, connection);
   const size = flags.resize ? windowSize() : undefined;
   const exchange = new Exchange(server, "attach", { connection, readOnly, size });
-  const view = new View(`Ctrl-${String.fromCharCode(leaveKey.charCodeAt(0) + 0x40)}`);
+  const view = new AttachView(`Ctrl-${String.fromCharCode(detachKey.charCodeAt(0) + 0x40)}`);
   const first = await exchange.next();
   if ("event" in first) await view.show(first.event);
 
   const detached = new Promise<string>((resolve) => {
     const detach = (): void => resolve("Detached. The connection stays open");
     void signalled().then(detach);
-    // In a pipeline, the keyboard is another program's.
+    // In a pipeline, another program owns the keyboard.
     if (!stdin.isTTY || !stdout.isTTY) return;
     stdin.setRawMode(true).setEncoding("latin1").on("end", detach).on("error", detach);
     stdin.on("data", (given: string) => {
-      const [before = "", after] = given.split(leaveKey);
+      const [before = "", after] = given.split(detachKey);
       const keys = withoutReports(before);
-      if (keys && !view.readOnly) exchange.link.send(view.meaningOf(keys));
+      if (keys && !view.readOnly) exchange.link.send(view.inputFor(keys));
       if (after !== undefined || (view.readOnly && keys.includes(CTRL_C))) detach();
     });
     stdout.on("resize", () => size && !view.readOnly && exchange.link.send({ size: windowSize() ?? size }));

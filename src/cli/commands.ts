@@ -12,8 +12,8 @@ import { findShared, stateOf, stopBench } from "./shared-bench.ts";
 import { tell, tellError } from "./tell.ts";
 import { addToolCommands } from "./tools/commands.ts";
 
-/** Whoever types `stop` wants a port back, and should hear who still has it. */
-async function whatElseRuns(flags: CommandFlags): Promise<string[]> {
+/** Describes the other servers that hold ports, since someone who runs `stop` usually wants a port back. */
+async function describeOtherServers(flags: CommandFlags): Promise<string[]> {
   const holders = (await runningServers({ ...flags, pid: undefined })).filter(
     ({ connections }) => connections.length > 0,
   );
@@ -29,7 +29,8 @@ async function whatElseRuns(flags: CommandFlags): Promise<string[]> {
 
 async function stop(flags: CommandFlags): Promise<void> {
   const bench = await findShared(stateOf(flags));
-  if (!bench) return tell(["No shared bench is running for this project.", ...(await whatElseRuns(flags))].join("\n"));
+  if (!bench)
+    return tell(["No shared bench is running for this project.", ...(await describeOtherServers(flags))].join("\n"));
   if ((flags.pid ?? bench.pid) !== bench.pid)
     throw invalidArgument(`stop ends only the ${titleOf(bench)}.`, "A client's own server ends with its client.");
   await stopBench(bench);
@@ -82,7 +83,7 @@ function addRunCommand(program: Command): void {
     });
 }
 
-/** Everything but serving MCP. */
+/** Runs a subcommand: anything but serving MCP. */
 export async function runCommand(program: Command): Promise<void> {
   program.exitOverride(({ exitCode }) => process.exit(exitCode && EXIT.usage));
   addSetupCommands(program);
@@ -95,7 +96,7 @@ export async function runCommand(program: Command): Promise<void> {
     .action(() => void process.stdout.write(`${VERSION}\n`));
   addToolCommands(program);
   process.stdout.on("error", (error) => {
-    // As after `| head`.
+    // The reader has closed the pipe, as `| head` does.
     if (codeOf(error) === "EPIPE") process.exit();
     throw error;
   });

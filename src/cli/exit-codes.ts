@@ -25,7 +25,7 @@ export function exitCodeOfError(error: unknown): number {
   return REFUSALS.includes(code) || code.startsWith("approval_") ? EXIT.notSent : EXIT.error;
 }
 
-/** A wait that only watches for a while ends with `timeout` too, and that is no failure. */
+/** Maps a result to an exit code. `timeout` is no failure for a call that only watches for a set time. */
 export function exitCodeOf(tool: string, args: Fields, result: Fields): number {
   const { stop, ok, exit_code, exception, dry_run, held, state, matches, frames } = result;
   if (dry_run || held) return EXIT.notSent;

@@ -12,10 +12,10 @@ export interface HttpFlags {
 
 const DEFAULT_BIND = { host: "127.0.0.1", port: 8000 };
 
-/** A name or an address, without the brackets of IPv6. Undefined for anything else. */
+/** Parses a host name or IP address, and strips IPv6 brackets. Returns undefined for anything else. */
 function hostOf(text: string): string | undefined {
-  const bare = text.replace(/^\[(.*)\]$/, "$1");
-  return isIPv6(bare) || /^[\w.-]+$/.test(text) ? bare : undefined;
+  const positionals = text.replace(/^\[(.*)\]$/, "$1");
+  return isIPv6(positionals) || /^[\w.-]+$/.test(text) ? positionals : undefined;
 }
 
 function address(text: string): HttpFlags["bind"] {
@@ -43,7 +43,7 @@ export function withHttpFlags(command: Command): Command {
     );
 }
 
-/** Serves MCP over HTTP until the process ends, if the flags ask for that. Says whether they do. */
+/** Starts serving MCP over HTTP if the flags ask for it. Returns whether they do. */
 export async function startHttp(session: Session, flags: HttpFlags): Promise<boolean> {
   const { transport, bind = DEFAULT_BIND, tokenFile, allowedHosts = [] } = flags;
   if (transport !== "http") {

@@ -2,13 +2,13 @@ import { invalidArgument } from "../base/errors.ts";
 import { keyText } from "../text/keys.ts";
 
 const ESC = "\x1b";
-/** Cursor position, status, identity, window and mode reports; colour and capability strings. */
+/** Matches a terminal's replies: cursor position, status, identity, window, mode, colour and capability reports. */
 const REPORTS = new RegExp(
   `${ESC}\\[(?:\\??\\d+;\\d+R|\\d+n|[?>][\\d;]*c|[\\d;]+t|\\??[\\d;]+\\$y|\\?\\d+u)|${ESC}[\\]P][^\x07${ESC}]*(?:\x07|${ESC}\\\\)`,
   "g",
 );
 
-/** The bench answers a device's queries. The person's terminal answers too, and that is not typing. */
+/** Removes the terminal's replies to a device's queries from the keys. The bench has already answered those queries. */
 export function withoutReports(keys: string): string {
   return keys.replace(REPORTS, "");
 }
@@ -17,7 +17,10 @@ export function withoutReports(keys: string): string {
 const KEY_MODES = new RegExp(`${ESC}\\[(?:>[\\d;]*m|[<=>][\\d;]*u)`, "g");
 const UNFINISHED_KEY_MODE = new RegExp(`${ESC}(?:\\[(?:[<=>][\\d;]{0,16})?)?$`);
 
-/** In those modes a control key is sent as a sequence, so the person could not detach. Filters one stream of output. */
+/**
+ * Returns a filter that strips KEY_MODES from a stream of output. In those modes the detach key would not be
+ * recognised.
+ */
 export function keyModeFilter(): (output: Buffer) => Buffer {
   let unfinished = "";
   return (output) => {

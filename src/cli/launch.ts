@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
 import { Script } from "node:vm";
 
 const load = createRequire(import.meta.url);
-// An import would also load every stream class that node:fs can name.
+// `require` is faster here: importing node:fs would also load every stream class that it exports.
 const { existsSync, readFileSync }: typeof import("node:fs") = load("node:fs");
 const { setFlagsFromString }: typeof import("node:v8") = load("node:v8");
 const filename = fileURLToPath(new URL("main.cjs", import.meta.url));
@@ -13,7 +13,7 @@ const filename = fileURLToPath(new URL("main.cjs", import.meta.url));
 // V8 would wake an idle server for up to half a minute, to tidy a heap that is small anyway.
 setFlagsFromString("--no-memory-reducer-for-small-heaps");
 
-/** Bytecode is only good for the Node that made it. */
+/** Bytecode is valid only for the Node version and platform that made it. */
 export const cacheFile = `${filename}.${process.version}-${process.platform}-${process.arch}.cache`;
 
 export const script = new Script(readFileSync(filename, "utf8"), {

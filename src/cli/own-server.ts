@@ -8,7 +8,7 @@ import { startHttp } from "./http-flags.ts";
 import { liveUntil } from "./lifetime.ts";
 import { tellError } from "./tell.ts";
 
-/** A bench that ends with its client, or over HTTP with a signal. */
+/** Runs a private bench. On stdio it ends with its client, and on HTTP with a signal. */
 export async function runOwnServer(flags: ServerFlags): Promise<never> {
   const bench = new Bench(flags);
   if (bench.configError) tellError(bench.configError);

@@ -23,10 +23,10 @@ interface Message {
 }
 
 const INTERNAL_ERROR = -32603;
-/** The id of a message that is said again to a new bench. The client has had its answer. */
+/** The id prefix of requests that are replayed to a new bench. Their replies are dropped: the client has had them. */
 const REPLAYED = "benchwire-replayed";
 
-/** What is not a message is the bench's to complain about. */
+/** Returns an empty message for invalid JSON, which is passed on for the bench to report. */
 function parsed(line: string): Message {
   try {
     return JSON.parse(line) ?? {};
@@ -36,13 +36,13 @@ function parsed(line: string): Message {
 }
 
 /**
- * Joins stdio to the shared bench. Few clients restart a server that ends, so this outlives the bench: the next
- * request starts another, which is told again what the client said of itself.
+ * Relays stdio to the shared bench. It outlives the bench, because few clients restart a server that ends. The next
+ * request starts a new bench, and the client's handshake and subscriptions are replayed to it.
  */
 class Relay {
   private link: Link | undefined;
   private readonly unanswered = new Set<Id>();
-  private readonly session = new Map<string, Message>();
+  private readonly handshake = new Map<string, Message>();
   /** Requests of protocol version 2026-07-28 that stay open. Their notifications carry their own id. */
   private readonly listens = new Map<Id | undefined, Message>();
   private readonly flags: ServerFlags;
@@ -57,14 +57,14 @@ class Relay {
     try {
       await exchange.next();
     } catch (error) {
-      // It may have ended for idleness just as we came.
+      // The bench may have exited for idleness just as we connected.
       if (retries > 0 && codeOf(error) === "bench_ended") return this.connect(retries - 1);
       throw error;
     }
     if (this.flags.project !== undefined && !server.keepsLogFiles)
       tell(`The ${titleOf(server)} was started without -C, so it keeps no logs/NAME.log. Use \`log --follow\`.`);
     this.link = exchange.link;
-    for (const [index, message] of [...this.session.values()].entries())
+    for (const [index, message] of [...this.handshake.values()].entries())
       this.link.send({ ...message, id: message.id === undefined ? undefined : `${REPLAYED}-${index}` });
     for (const message of this.listens.values()) this.link.send(message);
     this.announceTools();
@@ -75,7 +75,7 @@ class Relay {
   private announceTools(): void {
     const listening = [...this.listens.values()].filter(({ params }) => params?.notifications?.toolsListChanged);
     const audiences = listening.map(({ id }): object => ({ _meta: { [SUBSCRIPTION_ID]: id } }));
-    if (this.session.has("notifications/initialized")) audiences.push({});
+    if (this.handshake.has("notifications/initialized")) audiences.push({});
     for (const params of audiences)
       process.stdout.write(
         `${JSON.stringify({ jsonrpc: "2.0", method: "notifications/tools/list_changed", params })}\n`,
@@ -96,9 +96,9 @@ class Relay {
 
   private remember(message: Message): void {
     const { method, params } = message;
-    if (method === "initialize" || method === "notifications/initialized") this.session.set(method, message);
-    if (method === "resources/subscribe") this.session.set(`${params?.uri}`, message);
-    if (method === "resources/unsubscribe") this.session.delete(`${params?.uri}`);
+    if (method === "initialize" || method === "notifications/initialized") this.handshake.set(method, message);
+    if (method === "resources/subscribe") this.handshake.set(`${params?.uri}`, message);
+    if (method === "resources/unsubscribe") this.handshake.delete(`${params?.uri}`);
     if (method === "subscriptions/listen" && this.link) this.listens.set(message.id, message);
     if (method === "notifications/cancelled") this.forget(params?.requestId ?? "");
   }
@@ -112,7 +112,7 @@ class Relay {
     for (let line = await link.nextLine(); line !== undefined; line = await link.nextLine()) {
       const { id, method, params } = parsed(line);
       if (String(id).startsWith(REPLAYED)) continue;
-      // Only the first bench's acknowledgement is news.
+      // Pass on only the first bench's acknowledgement of a subscription.
       const acknowledges = method === "notifications/subscriptions/acknowledged";
       if (acknowledges && !this.unanswered.delete(params?._meta?.[SUBSCRIPTION_ID] ?? "")) continue;
       if (id !== undefined && method === undefined) this.forget(id);

@@ -4,7 +4,7 @@ import type { TestCase } from "../steps/replay/junit.ts";
 import type { PlannedStep } from "../steps/replay/planned-step.ts";
 import type { Outcome } from "../steps/replay/replay.ts";
 import type { Fields } from "../tools/tool.ts";
-import { rendered } from "./tools/render.ts";
+import { renderResult } from "./tools/render.ts";
 
 const OUTPUT_CHARACTERS = 4096;
 /** The fields of a result that say why it went wrong. */
@@ -20,7 +20,7 @@ function block(heading: string, text: string | undefined): string {
 
 function explanation(result: Fields, output: string, around: string | undefined): string {
   const fields: Fields = { crash: crashesIn(result).at(-1)?.crash, ...result };
-  const notes = rendered(Object.fromEntries(EXPLAINING.map((name) => [name, fields[name]]))).stdout;
+  const notes = renderResult(Object.fromEntries(EXPLAINING.map((name) => [name, fields[name]]))).stdout;
   const shownBelow = around?.includes(output.trim());
   const last = around?.trim() === "" ? "The connection printed nothing.\n" : block("The last output:", around);
   return notes + block("This step's output:", shownBelow ? undefined : tailOf(output)) + last;
@@ -35,7 +35,7 @@ export function caseName({ title }: PlannedStep, index: number): string {
   return `${index + 1} ${title}`;
 }
 
-/** `hide` takes secrets out of every text. */
+/** Turns a step's outcome into a test case. `hide` masks secrets in every text. */
 export function caseOf(outcome: Outcome, index: number, hide: (text: string) => string): TestCase {
   const { step, ms, result = {}, miss, error, around } = outcome;
   const output = hide(outputOf(result));

@@ -15,14 +15,14 @@ import { noServer } from "./choose-server.ts";
 import type { CommandFlags } from "./flags.ts";
 import { runThere, serverFor } from "./tools/run.ts";
 
-interface Place {
+interface ReplayHost {
   run(request: ToolRequest, signal: AbortSignal): Promise<Fields>;
   pending(): Promise<Approval[]>;
   decide(id: string, approved: boolean): Promise<unknown>;
   close(): Promise<void>;
 }
 
-function onServer(server: Running): Place {
+function onServer(server: Running): ReplayHost {
   return {
     run: (request, signal) => runThere(server, request, { signal }),
     pending: () => new Exchange(server, "pending", {}).result(),
@@ -31,7 +31,7 @@ function onServer(server: Running): Place {
   };
 }
 
-function byItself(flags: CommandFlags): Place {
+function onTemporaryBench(flags: CommandFlags): ReplayHost {
   const bench = new Bench(flags);
   process.on("exit", killAllChildrenNow);
   return {
@@ -45,8 +45,8 @@ function byItself(flags: CommandFlags): Place {
   };
 }
 
-async function askPerson(place: Place, id: string, signal: AbortSignal): Promise<void> {
-  const approval = (await place.pending()).find((each) => each.id === id);
+async function askPerson(host: ReplayHost, id: string, signal: AbortSignal): Promise<void> {
+  const approval = (await host.pending()).find((each) => each.id === id);
   if (!approval) return;
   if (!process.stdin.isTTY || !process.stdout.isTTY) {
     throw new BenchError(
@@ -60,21 +60,24 @@ async function askPerson(place: Place, id: string, signal: AbortSignal): Promise
   process.stdout.write(`\n${approvalText(approval)}`);
   const answer = await Promise.race([keyboard.question("Approve? [y/N] ", { signal }), left]).catch(() => "");
   keyboard.close();
-  await place.decide(id, /^y(es)?$/i.test(answer.trim()));
+  await host.decide(id, /^y(es)?$/i.test(answer.trim()));
 }
 
-/** The server that any other command would go to, or else a bench that lasts for this replay. */
-export async function replayTarget(flags: CommandFlags, connection?: string): Promise<Target & Pick<Place, "close">> {
+/** Chooses where a replay runs: on the server that any other command would use, or else on a temporary bench. */
+export async function replayTarget(
+  flags: CommandFlags,
+  connection?: string,
+): Promise<Target & Pick<ReplayHost, "close">> {
   const client = clientOptionsOf(flags);
   const server = await serverFor({ tool: "run", args: { connection }, client }, flags);
   if (connection !== undefined && !server?.connections.includes(connection)) throw await noServer(flags, connection);
-  const place = server ? onServer(server) : byItself(flags);
+  const host = server ? onServer(server) : onTemporaryBench(flags);
   return {
     async call(tool, args, signal) {
       signal.throwIfAborted();
-      return place.run({ tool, args, client, replay: true }, signal);
+      return host.run({ tool, args, client, replay: true }, signal);
     },
-    askPerson: (id, signal) => askPerson(place, id, signal),
-    close: place.close,
+    askPerson: (id, signal) => askPerson(host, id, signal),
+    close: host.close,
   };
 }

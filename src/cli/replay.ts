@@ -20,7 +20,7 @@ export interface ReplayFlags extends CommandFlags {
   junit?: string;
 }
 
-/** Steps meant for another port must not reach the recorded one because a flag had no effect. */
+/** Throws if --port or --connection would have no effect, since the steps would then reach the recorded port. */
 function checkDestination(file: string, steps: PlannedStep[], { port, connection }: ReplayFlags): void {
   if (port === undefined && connection === undefined) return;
   const flag = port === undefined ? "--connection" : "--port";
@@ -73,7 +73,7 @@ async function replay(file: string, flags: ReplayFlags, cases: TestCase[]): Prom
 }
 
 function junitWriter(file: string, path: string): (cases: TestCase[]) => void {
-  // So that swapping the two paths cannot overwrite the steps.
+  // Require .xml, so that swapping the two paths cannot overwrite the steps.
   if (extname(path).toLowerCase() !== ".xml") throw invalidArgument(`--junit is "${path}".`, "End its name in .xml.");
   const suite = { name: basename(file).replace(/(\.steps)?(\.toml)?$/, ""), file, began: new Date() };
   return (cases) => {
@@ -90,7 +90,7 @@ function junitWriter(file: string, path: string): (cases: TestCase[]) => void {
 export async function runSteps(file: string, flags: ReplayFlags): Promise<number> {
   const report = flags.junit === undefined ? undefined : junitWriter(file, flags.junit);
   const unrun = (error: unknown): TestCase => ({ name: basename(file), ms: 0, problem: errorProblem(error) });
-  // An earlier run's report must not outlive a run that is killed.
+  // Write a failing report first, so that a killed run does not leave an earlier run's report behind.
   report?.([unrun(new BenchError("unfinished", "The run did not finish.", "It was killed, or is still going."))]);
   const cases: TestCase[] = [];
   try {

@@ -16,13 +16,13 @@ import { liveUntil } from "./lifetime.ts";
 import { findShared, type StartReport } from "./shared-bench.ts";
 import { tell, tellError } from "./tell.ts";
 
-/** Longer than a bench that is ending can take to let go. */
+/** Longer than an exiting bench can take to release the lock. */
 const LOCK_WAIT_MS = 6000;
 const LOCK_RETRY_MS = 25;
 const IDLE_CHECKS = 20;
 
-/** Held until the process ends, which makes this the project's only shared bench. */
-async function becomeTheOne(stateDir: string): Promise<FileLock> {
+/** Takes the lock that makes this the project's only shared bench. It is held until the process ends. */
+async function lockSharedBench(stateDir: string): Promise<FileLock> {
   const path = runFile(stateDir, "bench.lock");
   for (const deadline = performance.now() + LOCK_WAIT_MS; performance.now() < deadline; await sleep(LOCK_RETRY_MS)) {
     const other = await findShared(stateDir);
@@ -54,7 +54,7 @@ function whenIdle(host: Host, seconds: number, then: () => void): void {
   const timer = setInterval(check, Math.min(seconds / IDLE_CHECKS, 60) * 1000);
 }
 
-/** To the client that started this process, if one did. It may have gone. */
+/** Reports the outcome of the start to the parent process, if there still is one. */
 function report(outcome: StartReport): Promise<unknown> | undefined {
   return process.send && new Promise((sent) => process.send?.(outcome, undefined, {}, sent));
 }
@@ -66,8 +66,8 @@ async function start(flags: ServerFlags, stop: () => void): Promise<{ host: Host
     throw invalidArgument("Each client of the shared bench chooses its dialect.", "Give --dialect beside --shared.");
   const bench = new Bench(flags);
   if (bench.configError) tellError(bench.configError);
-  await becomeTheOne(bench.stateDir);
-  // The project's folder may be removed and made anew, as by a fresh clone.
+  await lockSharedBench(bench.stateDir);
+  // Leave the project folder, which may be deleted and created again, as by a fresh clone.
   if (process.send) process.chdir(parse(bench.projectDir).root);
   const session = await Session.open(bench, flags);
   await startHttp(session, flags);
@@ -79,16 +79,16 @@ async function start(flags: ServerFlags, stop: () => void): Promise<{ host: Host
   return { host, stopListening: await listen(host) };
 }
 
-/** These are looked at again once the working folder has changed. */
-function withWholePaths(flags: ServerFlags): ServerFlags {
-  const whole = { ...flags };
+/** Makes the path flags absolute, because they are used again after the working folder has changed. */
+function withAbsolutePaths(flags: ServerFlags): ServerFlags {
+  const absolute = { ...flags };
   for (const name of ["config", "profilesPath", "captureDir", "tokenFile"] as const)
-    whole[name] &&= resolve(whole[name]);
-  return whole;
+    absolute[name] &&= resolve(absolute[name]);
+  return absolute;
 }
 
 export async function serve(given: ServerFlags): Promise<never> {
-  const flags = withWholePaths(given);
+  const flags = withAbsolutePaths(given);
   const stopping = new AbortController();
   const ended = new Promise<void>((end) => stopping.signal.addEventListener("abort", () => end()));
   const { host, stopListening } = await start(flags, () => stopping.abort()).catch(async (error: unknown) => {
@@ -96,8 +96,8 @@ export async function serve(given: ServerFlags): Promise<never> {
     throw error;
   });
   if (flags.idleExit !== undefined) whenIdle(host, flags.idleExit, () => stopping.abort());
-  const living = liveUntil(host.bench, ended, stopListening);
+  const running = liveUntil(host.bench, ended, stopListening);
   tell(`Benchwire ${VERSION} is the shared bench of ${host.bench.projectDir} (pid ${process.pid}).`);
   await report({});
-  return living;
+  return running;
 }

@@ -1,11 +1,11 @@
 import { reportOf } from "../base/errors.ts";
 
-/** Control characters would let a device's text drive the person's terminal. */
+/** Escapes control characters, with which a device's text could drive the person's terminal. */
 export function printable(text: string): string {
   return text.replace(/[^\P{Cc}\n\t]/gu, (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, "0")}`);
 }
 
-/** For a person. Standard output is kept for results, or for MCP. */
+/** Prints a message for the person on stderr. Stdout is kept for results, or for MCP. */
 export function tell(message: string): void {
   process.stderr.write(`benchwire: ${printable(message)}\n`);
 }

@@ -12,7 +12,7 @@ export async function ui(flags: CommandFlags & { port?: string }): Promise<never
   if (!/^\d+$/.test(port) || Number(port) > 65_535)
     throw invalidArgument(`"${port}" is not a TCP port.`, "Give --port a number up to 65535, or leave it out.");
   if (flags.pid !== undefined) throw invalidArgument("ui shows every server of the project.", "Leave out --pid.");
-  // The address is a person's second key. Printed into a pipe, it would be an agent's.
+  // The URL carries the right to approve. Printed into a pipe it could reach an agent, so that page only watches.
   const atTerminal = process.stdin.isTTY && process.stdout.isTTY;
   const watchOnly = Boolean(flags.readOnly) || !atTerminal;
   const desk = { projectDir: projectFolder(flags.project), stateDir: stateOf(flags), watchOnly };

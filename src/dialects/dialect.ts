@@ -1,6 +1,6 @@
 import type { Caller } from "../connection/caller.ts";
 import type { Shape, Values } from "../tools/arguments.ts";
-import type { Steps } from "../tools/console-steps.ts";
+import type { PromptPhrases } from "../tools/console-steps.ts";
 import type { Call, Fields, Reply, Tool, Workspace } from "../tools/tool.ts";
 
 /** The flags that a dialect reads. */
@@ -44,7 +44,7 @@ export interface Dialect {
     Record<ResourceName, (workspace: Workspace, connection: string, caller: Caller) => Promise<string>>
   >;
   /** The dialect's wording for the console prompts. Without it, the dialect has no prompts. */
-  promptSteps?: Steps;
+  promptPhrases?: PromptPhrases;
   /** Set if the dialect's tools need a `channel`, which only some protocol versions have. */
   notifies?: true;
 }

@@ -10,9 +10,9 @@ export type Running = Listing & Greeting;
 
 export interface Survey {
   running: Running[];
-  /** They ended without removing their socket. It has been removed now. */
+  /** Servers that ended without removing their socket. The survey has removed it. */
   crashed: Listing[];
-  /** They take a link and say nothing, as a stopped process does. */
+  /** Servers that accept a link but do not answer, as a suspended process does. */
   silent: Listing[];
 }
 
@@ -76,7 +76,7 @@ export class Exchange<Type extends RequestType> {
   }
 }
 
-/** Whether anything listens at its address. */
+/** True if a process listens on the server's socket. */
 export async function isListening({ address }: Listing): Promise<boolean> {
   const socket = connect(address);
   try {
@@ -84,27 +84,27 @@ export async function isListening({ address }: Listing): Promise<boolean> {
     return true;
   } catch (error) {
     if (codeOf(error) === "ECONNREFUSED" || codeOf(error) === "ENOENT") return false;
-    // Such as a full backlog, or a sandbox that forbids sockets: neither says that the server is gone.
+    // Other errors, such as a full backlog or a sandbox that forbids sockets, do not mean that the server is gone.
     return true;
   } finally {
     socket.destroy();
   }
 }
 
-async function greet(server: Listing): Promise<Greeting | undefined> {
+async function requestInfo(server: Listing): Promise<Greeting | undefined> {
   const hello = new Exchange(server, "hello", {});
   const timer = setTimeout(() => hello.link.close(), HELLO_MS);
-  const greeting = await hello.result().catch(() => undefined);
+  const info = await hello.result().catch(() => undefined);
   clearTimeout(timer);
-  return greeting;
+  return info;
 }
 
-/** The servers of one project, the shared bench first. */
+/** Finds the servers of one project. The shared bench comes first. */
 export async function survey(stateDir: string, wanted: (server: Listing) => boolean = () => true): Promise<Survey> {
   const found: Survey = { running: [], crashed: [], silent: [] };
   const ask = async (server: Listing): Promise<void> => {
-    const greeting = await greet(server);
-    if (greeting) found.running.push({ ...server, ...greeting });
+    const info = await requestInfo(server);
+    if (info) found.running.push({ ...server, ...info });
     else if (await isListening(server)) found.silent.push(server);
     else if (listings(stateDir).some(({ file }) => file === server.file)) {
       withdraw(server);

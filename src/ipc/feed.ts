@@ -6,9 +6,9 @@ import { readBytes } from "../journal/read-bytes.ts";
 import type { Link } from "./link.ts";
 
 export interface FeedSink {
-  /** The next step waits for this, so a slow reader falls behind in the journal and not in memory. */
+  /** `feed` awaits this before it reads on, so a slow reader's backlog stays in the journal and not in memory. */
   take(from: number, to: number): Promise<void>;
-  /** Something for the reader to know that is not output. */
+  /** Reports something that is not output, such as an unplug. */
   note(text: string): void;
 }
 
@@ -20,11 +20,11 @@ const STATES = {
   lent: "is lent to another program",
 };
 
-/** Hands on a connection's output as it arrives. Resolves with why there is no more. */
+/** Streams a connection's output as it arrives. Resolves with the reason why it ended. */
 export async function feed(output: Output, from: number, sink: FeedSink, signal: AbortSignal): Promise<string> {
   const { name, journal } = output;
   const breather = new Breather(signal);
-  let [position, told] = [from, "open"];
+  let [position, reportedState] = [from, "open"];
   let wake = (): void => {};
   const unsubscribe = output.subscribe(() => wake());
   signal.addEventListener("abort", () => wake(), { once: true });
@@ -42,9 +42,9 @@ export async function feed(output: Output, from: number, sink: FeedSink, signal:
         if (breather.due) await breather.breathe();
       } else if (state === "exited" && exitCode !== undefined) return `${name} exited with code ${exitCode}`;
       else if (state === "exited" || state === "closed") return `${name} has ended`;
-      else if (state !== told) {
+      else if (state !== reportedState) {
         sink.note(`${name} ${STATES[state]}`);
-        told = state;
+        reportedState = state;
       } else await new Promise<void>((resolve) => (wake = resolve));
     }
   } finally {
@@ -52,8 +52,8 @@ export async function feed(output: Output, from: number, sink: FeedSink, signal:
   }
 }
 
-/** Where a person joins: the last lines, or for a full-screen program a picture of its screen. */
-export async function opening(
+/** Where a new viewer starts: the offset of the last lines, or a snapshot of a full-screen program's screen. */
+export async function replayStart(
   { journal, start, terminal, screen }: Connection,
   replayBytes: number,
 ): Promise<{ from: number; picture: string }> {

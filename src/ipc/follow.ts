@@ -19,7 +19,7 @@ import type { Link } from "./link.ts";
 type Query = LogQuery & { connection?: string; connections?: string[] };
 
 const PAST_ONLY = ["before", "context", "crashes", "events"];
-/** A longer line is shown in pieces. */
+/** Lines longer than this are shown in pieces. */
 const MAX_LINE_LENGTH = 64 * 1024;
 
 async function filterOf({ grep, ignore_case, level }: Query): Promise<(line: string) => boolean> {
@@ -32,7 +32,7 @@ async function filterOf({ grep, ignore_case, level }: Query): Promise<(line: str
 
 function unfinishedLineStart({ journal, start }: Output): number {
   const { offset, bytes } = lineBefore(journal, journal.end, start);
-  // Some devices end lines with a bare CR. One at the very end may yet get its LF.
+  // Some devices end lines with a bare CR. A CR in the last byte does not count, since its LF may still come.
   return offset + bytes.subarray(0, -1).lastIndexOf(0x0d) + 1;
 }
 
@@ -40,16 +40,16 @@ function endingAt(output: Output, end: number): Output {
   return Object.create(output, { journal: { value: Object.create(output.journal, { end: { value: end } }) } });
 }
 
-/** `log`, and then each new line that it would show, until every connection has ended. */
+/** Runs `log`, then streams each new line that matches its filters until every connection has ended. */
 export async function followLog(bench: Bench, args: Fields, link: Link): Promise<string> {
   const query = readArguments(logTool.input, { max_bytes: LIMITS.replyBytes, ...args }, "log") as unknown as Query;
   const pastOnly = PAST_ONLY.find((name) => args[name]);
   if (pastOnly) throw invalidArgument(`--${pastOnly} does not go with --follow.`, "Leave one of them out.");
   const names = query.connections?.length ? [...new Set(query.connections)] : [query.connection];
   const outputs = names.map((name) => bench.connections.get(name));
-  const wanted = await filterOf(query);
+  const passesFilter = await filterOf(query);
 
-  // The past ends where the unfinished line begins, so that no line is shown twice or in halves.
+  // History ends where the unfinished line begins, so that no line is shown twice or split.
   const starts = outputs.map(unfinishedLineStart);
   const past = outputs.map((output, index) => endingAt(output, starts[index] ?? 0));
   const { text, truncated } = await readLog(past, query, link.closed);
@@ -58,14 +58,14 @@ export async function followLog(bench: Bench, args: Fields, link: Link): Promise
 
   const endings = outputs.map(async (output, index) => {
     const prefix = outputs.length > 1 ? `[${output.name}] ` : "";
-    let [rows, begun, begunMarks]: [string, string, readonly Mark[]] = ["", "", []];
+    let [rows, unfinished, unfinishedMarks]: [string, string, readonly Mark[]] = ["", "", []];
     const show = (more: string, marks: readonly Mark[]): void => {
-      const lines = (begun + more).split("\n");
-      const first = begun ? begunMarks : marks;
-      // Only a line of many kilobytes comes in parts.
-      begun = lines.at(-1) && begun.length > MAX_LINE_LENGTH ? "" : (lines.pop() ?? "");
-      begunMarks = first;
-      const shown = lines.filter(wanted).map((line) => ({ text: line, marks: first }));
+      const lines = (unfinished + more).split("\n");
+      const first = unfinished ? unfinishedMarks : marks;
+      // An unfinished line is held back until it ends or exceeds MAX_LINE_LENGTH.
+      unfinished = lines.at(-1) && unfinished.length > MAX_LINE_LENGTH ? "" : (lines.pop() ?? "");
+      unfinishedMarks = first;
+      const shown = lines.filter(passesFilter).map((line) => ({ text: line, marks: first }));
       for (const { text: row, wallUs } of lineEntries(shown, query.timestamps ?? false))
         rows += `${query.timestamps ? `[${localTime(wallUs)}] ` : ""}${prefix}${row}\n`;
     };

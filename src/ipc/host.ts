@@ -3,24 +3,24 @@ import type { Session } from "../bench/session.ts";
 import type { Link } from "./link.ts";
 import type { Peer } from "./peer.ts";
 
-/** What only the shared bench does. The front ends lie above this layer, so they are passed in. */
+/** The abilities that only a shared bench has. They are passed in because the front ends are in a higher layer. */
 export interface Sharing {
   /** Resolves when the client has gone. */
   serveMcp(session: Session, link: Link, peer: Peer): Promise<void>;
   stop(): void;
-  /** Then a client that needs another kind of bench may end it sooner. */
+  /** True if the bench exits when idle. A client that needs other flags may then stop it early. */
   endsWhenIdle: boolean;
   /** The only native tools that clients get, where --tools names those of a dialect. */
   grantedTools?: readonly string[];
 }
 
-/** A bench as its local socket offers it to the owner's other processes. */
+/** A bench as served on its local socket, to the same user's other processes. */
 export class Host {
   readonly bench: Bench;
   readonly options: BenchOptions;
   readonly sharing: Sharing | undefined;
   clients = 0;
-  /** On the clock of `performance.now()`. */
+  /** When the last client disconnected, on the clock of `performance.now()`. */
   lastLeftMs = 0;
 
   constructor(bench: Bench, options: BenchOptions, sharing?: Sharing) {

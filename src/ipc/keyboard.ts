@@ -9,8 +9,8 @@ import type { Peer } from "./peer.ts";
 import type { FromPerson } from "./protocol.ts";
 import type { ToKeyboard } from "./views.ts";
 
-/** Passes a person's keys to the gate until the link closes. `by` names their front end in the journal. */
-export async function takeKeys(
+/** Sends a person's keys through the guard until the link closes. `by` names their front end in the journal. */
+export async function forwardKeys(
   bench: Bench,
   connection: Connection,
   by: string,
@@ -19,7 +19,7 @@ export async function takeKeys(
   resized?: (size: TerminalSize) => void,
 ): Promise<void> {
   const person = new Person(connection, by);
-  // Keys wait for the link only when they add to it, so Ctrl-C gets through a flood of output.
+  // Only a reply to the keys waits for the link to drain, so Ctrl-C gets through a flood of output.
   const show = (event: ToKeyboard): Promise<void> => {
     link.send({ event });
     return link.drained();
@@ -30,7 +30,7 @@ export async function takeKeys(
       resized?.(message.size);
       continue;
     }
-    // What was typed before the question was seen is no answer to it.
+    // Keys that were typed before the question appeared must not count as its answer.
     if (last.approval && "typed" in message) {
       await show({ note: "What followed that line was not sent" });
       continue;
@@ -54,6 +54,6 @@ export async function takeKeys(
     if (last.held !== wasHeld) await show({ held: last.held });
     if (last.approval) await show({ approval: last.approval });
   }
-  // Nobody is left to send a line that waits for approval.
+  // The person has left, so decline any line of theirs that still waits for approval.
   await person.confirm(false);
 }

@@ -3,12 +3,12 @@ import type { Readable } from "node:stream";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { limitExceeded } from "../base/errors.ts";
 
-/** As long as the MCP SDK lets a message on stdio be. */
+/** The same limit as the MCP SDK puts on a message on stdio. */
 export const MAX_REQUEST_LENGTH = 10 * 1024 * 1024;
-/** Replies to calls that were running when a client stopped reading. More than this ends its link. */
+/** The most unsent data for a client that has stopped reading. Beyond this, its link is closed. */
 const MAX_UNSENT_BYTES = 32 * 1024 * 1024;
 
-/** Reads only as fast as the lines are taken. */
+/** Yields a stream's lines, with backpressure. */
 export async function* linesOf(stream: Readable, maxLength = Number.POSITIVE_INFINITY): AsyncGenerator<string> {
   let unfinished = "";
   for await (const chunk of stream.setEncoding("utf8")) {
@@ -18,7 +18,7 @@ export async function* linesOf(stream: Readable, maxLength = Number.POSITIVE_INF
     if (unfinished.length > maxLength)
       throw limitExceeded(`A message is longer than ${maxLength} bytes.`, "Send less in one call.");
     for (const [index, line] of lines.entries()) {
-      // A burst of requests shares the process with other clients, and its first replies can hold back the rest.
+      // Yield between lines, so that a burst of requests lets other clients run and feels its replies' backpressure.
       if (index > 0) await nextTurn();
       yield line;
     }
@@ -41,7 +41,7 @@ export class Link {
     this.incoming = linesOf(socket, maxLength);
   }
 
-  /** Undefined once the other end has gone. */
+  /** Returns the next line, or undefined once the other end has closed. */
   async nextLine(): Promise<string | undefined> {
     try {
       return (await this.incoming.next()).value;
@@ -64,7 +64,7 @@ export class Link {
     this.sendLine(JSON.stringify(message));
   }
 
-  /** The other end is not keeping up. */
+  /** True while the other end is not keeping up. */
   get behind(): boolean {
     return this.socket.writableNeedDrain;
   }
@@ -83,7 +83,7 @@ export class Link {
     await this.draining;
   }
 
-  /** Closes once all that was sent has left. */
+  /** Closes the socket once everything sent has been flushed. */
   finish(): void {
     this.socket.destroySoon();
   }

@@ -8,12 +8,15 @@ function accept(host: Host, socket: Socket): void {
   socket.on("error", () => {});
   import("./requests.ts").then(
     ({ answer }) => answer(host, socket),
-    // An update has replaced the package under this process.
+    // The import fails if an upgrade has replaced the package under this process.
     () => socket.destroy(),
   );
 }
 
-/** Opens the local socket. Returns the way to take no more clients: those it has stay until the process ends. */
+/**
+ * Opens the local socket. Returns a function that stops accepting clients. Connected clients stay until the process
+ * ends.
+ */
 export async function listen(host: Host): Promise<() => void> {
   const server = createServer((socket) => accept(host, socket));
   try {

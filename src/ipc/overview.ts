@@ -49,7 +49,7 @@ function subscribeToAll({ connections, approvals }: Bench, changed: () => void):
   };
 }
 
-/** The bench's connections and pending approvals, again whenever they change. */
+/** Sends the bench's connections and pending approvals, and sends them again whenever they change. */
 export function sendOverviews(bench: Bench, link: Link): Promise<void> {
   const send = async (): Promise<void> => {
     const connections = await Promise.all(bench.connections.all().map(summaryOf));

@@ -11,7 +11,7 @@ export interface Listing {
   shared: boolean;
 }
 
-/** macOS takes 103 bytes, and Linux 107. */
+/** A socket path may have 103 bytes on macOS, and 107 on Linux. */
 const MAX_SOCKET_PATH = 103;
 const OWN_FOLDER = "benchwire-socket-";
 
@@ -27,11 +27,11 @@ export function runFile(stateDir: string, name: string): string {
 function addressFor(stem: string): string {
   if (process.platform === "win32") return `\\\\.\\pipe\\benchwire-${randomBytes(16).toString("hex")}`;
   if (Buffer.byteLength(`${stem}.sock`) <= MAX_SOCKET_PATH) return `${stem}.sock`;
-  // Not TMPDIR, which can be just as long.
+  // Use /tmp, because TMPDIR can be too long as well.
   return join(mkdtempSync(`/tmp/${OWN_FOLDER}`), "socket");
 }
 
-/** Servers in different containers can have the same pid, so it names nothing. */
+/** A listing gets a random name, because servers in different containers can have the same pid. */
 export function newListing(stateDir: string, project: string, shared: boolean): Listing {
   const stem = runFile(stateDir, randomBytes(4).toString("hex"));
   return { file: `${stem}.json`, address: addressFor(stem), pid: process.pid, project, shared };
@@ -64,13 +64,13 @@ export function listings(stateDir: string): Listing[] {
       try {
         return [{ ...JSON.parse(readFileSync(file, "utf8")), file }];
       } catch {
-        // Its server is writing it, or has just removed it.
+        // The listing's server is still writing it, or has just removed it.
         return [];
       }
     });
 }
 
-/** The listings of the projects whose state is kept beside this one's. */
+/** Returns the listings of the other projects in the same state folder. */
 export function listingsElsewhere(stateDir: string): Listing[] {
   const root = dirname(stateDir);
   return namesIn(root).flatMap((name) => (name === basename(stateDir) ? [] : listings(join(root, name))));

@@ -7,24 +7,24 @@ import { crashReport } from "../tools/crash-report.ts";
 import type { Workspace } from "../tools/tool.ts";
 import { type Entry, joinWrites, type Update, WRITE_BYTES_SHOWN, type Write } from "./views.ts";
 
-/** Writes are found only by reading the output between them. Events need no such bound. */
+/** How far back writes are listed. Finding them means scanning the output between them, which events do not need. */
 const LOOK_BACK_BYTES = 16 * 1024 * 1024;
 const MAX_ENTRIES = 500;
-/** Each may run addr2line. */
+/** Only this many crashes are decoded, since each may run addr2line. */
 const CRASHES_DECODED = 8;
 
-type Deed = Write | EventRecord;
+type Item = Write | EventRecord;
 
 function writeOf({ wallUs, bytes }: SentRecord, by: string): Write {
   const [sent, last] = [bytes.toString("latin1", 0, WRITE_BYTES_SHOWN), bytes.at(-1)];
   return { at: wallUs / 1000, sent, length: bytes.length, by, endsLine: last === 0x0a || last === 0x0d };
 }
 
-function addWrite(deeds: Deed[], write: Write): void {
-  const before = deeds.at(-1);
+function addWrite(items: Item[], write: Write): void {
+  const before = items.at(-1);
   const whole = before && "sent" in before && joinWrites(before, write);
-  if (whole) deeds.pop();
-  deeds.push(whole || write);
+  if (whole) items.pop();
+  items.push(whole || write);
 }
 
 /** Follows what was sent to a connection, by whom, and its events. */
@@ -32,7 +32,7 @@ export class Timeline {
   private readonly workspace: Workspace;
   private readonly connection: Connection;
   private offset: number;
-  /** Many records can share an offset. This many of those at `offset` have been taken. */
+  /** How many of the records at `offset` have been listed. Many records can share an offset. */
   private taken = 0;
   private writer = "agent";
 
@@ -42,35 +42,35 @@ export class Timeline {
     this.offset = connection.start;
   }
 
-  /** The entries that are new, up to the journal offset `end`. */
+  /** Returns the new entries, up to the journal offset `end`. */
   async advance(end: number, signal: AbortSignal): Promise<Pick<Update, "entries" | "entriesOmitted">> {
     const { journal, start } = this.connection;
     const breather = new Breather(signal);
     const oldest = Math.max(journal.start, end - LOOK_BACK_BYTES);
     let entriesOmitted = oldest > this.offset;
-    let deeds: Deed[] = entriesOmitted ? await this.jumpTo(oldest, breather) : [];
+    let items: Item[] = entriesOmitted ? await this.jumpTo(oldest, breather) : [];
     let [offset, count] = [this.offset, 0];
     for (const record of journal.records(this.offset, end)) {
       if (breather.due) await breather.breathe();
       if (record.kind === "received") continue;
       [offset, count] = [record.offset, record.offset === offset ? count + 1 : 1];
       if (offset === this.offset && count <= this.taken) continue;
-      if (record.kind === "sent") addWrite(deeds, writeOf(record, this.writer));
+      if (record.kind === "sent") addWrite(items, writeOf(record, this.writer));
       else if (record.event === "writer") this.writer = String(record.detail.by);
-      // What an earlier connection of this name did last has the same offset.
-      else if (record.event === "open" && offset === start) [deeds, this.writer] = [[record], "agent"];
-      else deeds.push(record);
-      if (deeds.length <= MAX_ENTRIES) continue;
-      deeds.shift();
+      // Drop the last records of an earlier connection of this name, which have the same offset.
+      else if (record.event === "open" && offset === start) [items, this.writer] = [[record], "agent"];
+      else items.push(record);
+      if (items.length <= MAX_ENTRIES) continue;
+      items.shift();
       entriesOmitted = true;
     }
     [this.offset, this.taken] = [end, offset === end ? count : 0];
-    const decoded = deeds.filter((deed) => "event" in deed && deed.event === "crash").slice(-CRASHES_DECODED);
-    const entries = await Promise.all(deeds.map((deed) => this.entryOf(deed, decoded.includes(deed))));
+    const decoded = items.filter((item) => "event" in item && item.event === "crash").slice(-CRASHES_DECODED);
+    const entries = await Promise.all(items.map((item) => this.entryOf(item, decoded.includes(item))));
     return { entries, entriesOmitted };
   }
 
-  /** Gives the newest of the events that it passes over. */
+  /** Skips ahead to `target`, and returns the newest of the events that were skipped. */
   private async jumpTo(target: number, breather: Breather): Promise<EventRecord[]> {
     const passed: EventRecord[] = [];
     let writer: string | undefined;
@@ -87,11 +87,11 @@ export class Timeline {
     return passed.reverse();
   }
 
-  private async entryOf(deed: Deed, decode: boolean): Promise<Entry> {
-    if ("sent" in deed) return deed;
-    const at = deed.wallUs / 1000;
-    if (deed.event !== "crash") return { at, event: deed.event, detail: deed.detail };
-    const sighting = deed.detail as unknown as CrashSighting;
+  private async entryOf(item: Item, decode: boolean): Promise<Entry> {
+    if ("sent" in item) return item;
+    const at = item.wallUs / 1000;
+    if (item.event !== "crash") return { at, event: item.event, detail: item.detail };
+    const sighting = item.detail as unknown as CrashSighting;
     if (decode) return { at, crash: await crashReport(this.workspace, this.connection, sighting) };
     const { kind, reason, frames } = sighting.crash;
     return { at, crash: { kind, reason, backtrace: frames.map(asPrinted) } };

@@ -5,7 +5,7 @@ import type { TerminalSize } from "../transport/transport.ts";
 
 export interface ConnectionSummary {
   name: string;
-  /** Tells it from an earlier connection of the same name. */
+  /** Distinguishes the connection from an earlier one of the same name. */
   openedMs: number;
   state: State;
   /** The port, or the command. */
@@ -13,7 +13,7 @@ export interface ConnectionSummary {
   baud?: number;
   exitCode?: number;
   guarded: boolean;
-  /** The latest. */
+  /** The latest crash. */
   crash?: { reason: string; at: number };
   received: number;
   sent: number;
@@ -26,9 +26,9 @@ export interface Overview {
 }
 
 export interface Write {
-  /** In milliseconds since 1970, as every `at` here. */
+  /** Unix time in milliseconds, like every `at` in this file. */
   at: number;
-  /** The start of `length` bytes, with one character for each. */
+  /** The first bytes of the write, one in each character. `length` counts all of them. */
   sent: string;
   length: number;
   endsLine: boolean;
@@ -41,30 +41,33 @@ export type Entry =
 
 /** What has happened on a connection since the last update. */
 export interface Update {
-  /** Bytes passed over before `output`, to keep up. */
+  /** How many bytes were skipped before `output`, to keep up. */
   skipped: number;
   /** Escape sequences that bring a terminal to where `output` begins. */
   picture: string;
-  /** In base64. */
+  /** The received bytes, in base64. */
   output: string;
   /** `output` in pieces: the length of each, and when it was received. */
   stamps: [length: number, at: number][];
   entries: Entry[];
-  /** Some entries are left out, before or among these. */
+  /** True if some entries are left out, before or among these. */
   entriesOmitted: boolean;
-  /** A program such as vi is drawing, so the output has no lines. */
+  /** True while a full-screen program such as vi is drawing, so the output has no lines. */
   fullScreen: boolean;
-  /** A program's terminal. A port has no size of its own. */
+  /** The size of a program's terminal. A port has none. */
   size?: TerminalSize;
 }
 
-/** What the gate says to a person who types. */
+/** The guard's feedback to a person who types. */
 export type ToKeyboard = { note: string } | { held: string } | { approval: Approval };
 
 export const WRITE_BYTES_SHOWN = 256;
 const SAME_WRITE_MS = { person: 10_000, agent: 250 };
 
-/** The keys of a line, or the pieces of a slow write, are one write. Undefined if these are two. The page runs this too. */
+/**
+ * Merges the keys of one line, or the pieces of a slow write. Returns undefined for two separate writes. The page uses
+ * this too.
+ */
 export function joinWrites(before: Write, next: Write): Write | undefined {
   const soon = next.at - before.at < SAME_WRITE_MS[next.by === "agent" ? "agent" : "person"];
   if (before.endsLine || before.by !== next.by || !soon) return undefined;

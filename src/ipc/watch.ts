@@ -1,7 +1,7 @@
 import type { Bench } from "../bench/bench.ts";
 import type { Connection } from "../connection/connection.ts";
-import { opening, sendOnChange } from "./feed.ts";
-import { takeKeys } from "./keyboard.ts";
+import { replayStart, sendOnChange } from "./feed.ts";
+import { forwardKeys } from "./keyboard.ts";
 import type { Link } from "./link.ts";
 import { linkPeer } from "./peer.ts";
 import type { WatchRequest } from "./protocol.ts";
@@ -13,7 +13,7 @@ const PAUSE_MS = 20;
 const REPLAY_BYTES = 128 * 1024;
 const MAX_UPDATE_BYTES = 512 * 1024;
 const MAX_BEHIND_BYTES = 4 * 1024 * 1024;
-/** Reads closer together than this share a stamp. */
+/** Reads that are closer together than this share a timestamp. */
 const STAMP_MS = 5;
 
 function outputOf({ journal }: Connection, from: number, to: number): Pick<Update, "output" | "stamps"> {
@@ -29,20 +29,20 @@ function outputOf({ journal }: Connection, from: number, to: number): Pick<Updat
   return { output: Buffer.concat(pieces).toString("base64"), stamps };
 }
 
-/** One connection for the web page. Where `attach` shows every byte, this stays with the present and says what it skips. */
+/** Streams one connection to the web page. Unlike `attach`, it skips output to keep up, and says how much. */
 export async function watch(bench: Bench, request: WatchRequest, link: Link): Promise<void> {
   const connection = bench.connections.get(request.connection);
   const { journal } = connection;
   const timeline = new Timeline(bench, connection);
   const peer = await linkPeer(bench.stateDir, link);
-  if (!request.readOnly) takeKeys(bench, connection, "web", link, peer).catch(() => link.close());
+  if (!request.readOnly) forwardKeys(bench, connection, "web", link, peer).catch(() => link.close());
   let position: number | undefined;
 
   const send = async (again: () => void): Promise<void> => {
     const { from, picture } =
       position !== undefined && position >= Math.max(journal.start, journal.end - MAX_BEHIND_BYTES)
         ? { from: position, picture: "" }
-        : await opening(connection, REPLAY_BYTES);
+        : await replayStart(connection, REPLAY_BYTES);
     const skipped = from - (position ?? from);
     position = Math.min(journal.end, from + MAX_UPDATE_BYTES);
     if (position < journal.end) again();

@@ -7,11 +7,11 @@ import type { Fields } from "../tools/tool.ts";
 
 export interface DemoClient {
   toolCount: number;
-  /** The result's fields. A tool's error is thrown. */
+  /** Returns the result's fields, or throws the tool's error. */
   call(tool: string, args: Fields): Promise<Fields>;
 }
 
-/** Starts a server with Node and these arguments, as an agent's client would. It has ended when this settles. */
+/** Starts a server with these Node arguments, as an agent's client would. The server has exited when this settles. */
 export async function withClient(
   serverArguments: string[],
   signal: AbortSignal,

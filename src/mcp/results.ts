@@ -3,8 +3,8 @@ import { reportOf } from "../base/errors.ts";
 import type { Fields } from "../tools/tool.ts";
 
 /**
- * For clients that read only text: the fields as one line of JSON, then `text` as it is, which spares the escaping.
- * A lone `result` is how a dialect returns a bare string or list.
+ * Formats a result for clients that read only text: the fields as one line of JSON, then `text` unescaped. A dialect
+ * returns a bare string or list as a lone `result` field.
  */
 function textOf(fields: Fields): string {
   const { text, ...rest } = fields;
@@ -14,7 +14,7 @@ function textOf(fields: Fields): string {
   return typeof text === "string" && text !== "" ? `${JSON.stringify(rest)}\n${text}` : JSON.stringify(fields);
 }
 
-/** `png`, in base64, goes as an image and nowhere else. */
+/** Builds a tool's result. The base64 field `png` is sent only as an image block. */
 export function toolResult({ png, ...fields }: Fields): CallToolResult {
   const images = typeof png === "string" ? [{ type: "image" as const, mimeType: "image/png", data: png }] : [];
   return { content: [{ type: "text", text: textOf(fields) }, ...images], structuredContent: fields };

@@ -20,7 +20,7 @@ Replies are bounded and say what they leave out: remaining (read again), omitted
 
 const STALLED_RETRY_MS = 50;
 
-/** Logging notifications to the client of `server`. `stalled` is true while it has not taken what it was sent. */
+/** Sends logging notifications to the client of `server`. `stalled` is true while that client is not reading. */
 function channelOf(server: Server, stalled: () => boolean): Channel {
   const closing = new AbortController();
   const { onclose } = server;
@@ -32,7 +32,7 @@ function channelOf(server: Server, stalled: () => boolean): Channel {
     closed: closing.signal,
     async send(logger, data) {
       while (stalled() && !closing.signal.aborted) await sleep(STALLED_RETRY_MS);
-      // A client that has gone needs no news.
+      // Sending fails only if the client has gone.
       await server.sendLoggingMessage({ level: "info", logger, data }, server.transport?.sessionId).catch(() => {});
     },
   };
@@ -47,7 +47,7 @@ export function createServer(
 ): Server {
   const { dialect } = session;
   const hasResources = !dialect || dialect.resources !== undefined;
-  const hasPrompts = !dialect || dialect.promptSteps !== undefined;
+  const hasPrompts = !dialect || dialect.promptPhrases !== undefined;
   const capabilities = {
     tools: { listChanged: true },
     ...(hasResources && { resources: { subscribe: true, listChanged: true } }),

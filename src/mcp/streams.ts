@@ -10,8 +10,10 @@ import { interestsOf, type Subscriptions } from "./resources/subscriptions.ts";
 import { createServer } from "./server.ts";
 import { announceToolChanges } from "./tools.ts";
 
-/** The SDK answers `subscriptions/listen` itself and tells the server nothing, so it is overheard on the wire. */
-class OverheardTransport extends StdioServerTransport {
+/**
+ * Tracks subscriptions on the wire, because the SDK answers `subscriptions/listen` itself without telling the server.
+ */
+class SubscriptionTrackingTransport extends StdioServerTransport {
   subscriptions: Subscriptions | undefined;
 
   override start(): Promise<void> {
@@ -40,7 +42,7 @@ function serveStreams(
   output: Writable,
   onerror?: (error: Error) => void,
 ): { close(): Promise<void> } {
-  const transport = new OverheardTransport(input, output);
+  const transport = new SubscriptionTrackingTransport(input, output);
   const newServer = (): Server => {
     const created = createServer(session, (server) => {
       transport.subscriptions = subscriptionsOf(server, session.bench, () => output.writableNeedDrain);
@@ -52,7 +54,7 @@ function serveStreams(
   return serveStdio(newServer, { transport, onerror });
 }
 
-/** Resolves when the client has gone. */
+/** Serves one client on stdin and stdout. Resolves when it disconnects. */
 export function serveOnStdio(session: Session): Promise<void> {
   peers.set(session, parentPeer(session.bench.stateDir));
   serveStreams(session, process.stdin, process.stdout, ({ message }) =>
@@ -64,7 +66,9 @@ export function serveOnStdio(session: Session): Promise<void> {
   });
 }
 
-/** Serves a client of the shared bench until it has gone. While it reads no replies, none of its requests are read. */
+/**
+ * Serves a client of the shared bench until it disconnects. Its requests are not read while it is not reading replies.
+ */
 export async function serveRelayed(session: Session, link: Link, peer: Peer): Promise<void> {
   peers.set(session, peer);
   const input = new PassThrough();
@@ -75,7 +79,7 @@ export async function serveRelayed(session: Session, link: Link, peer: Peer): Pr
       done();
     },
   });
-  // It never queues, so that the link's bound covers all that is unsent.
+  // `output` never buffers, so the link's limit covers all unsent data. Report the link's backpressure in its place.
   Object.defineProperty(output, "writableNeedDrain", { get: () => link.behind });
   const served = serveStreams(session, input, output, ({ message }) => process.stderr.write(`benchwire: ${message}\n`));
   for (let line = await link.nextLine(); line !== undefined; line = await link.nextLine()) {

@@ -1,7 +1,7 @@
 export type LineEnding = "cr" | "lf" | "crlf";
 
 /** How each step of the two prompts is done with one set of tools. Each phrase follows "call". */
-export interface Steps {
+export interface PromptPhrases {
   /** The tools that the phrases name. */
   diagnoseNeeds: readonly string[];
   terminalNeeds: readonly string[];
@@ -19,7 +19,7 @@ export interface Steps {
 
 const quoted = JSON.stringify;
 
-export const BENCHWIRE_STEPS: Steps = {
+export const BENCHWIRE_PHRASES: PromptPhrases = {
   diagnoseNeeds: ["list_ports", "open", "control", "read", "reset", "send", "profile", "close"],
   terminalNeeds: ["exec", "control"],
   listPorts: "`list_ports`",

@@ -7,16 +7,16 @@ import { TOML_FORMAT } from "./toml-format.ts";
 export const SERVER_NAME = "benchwire";
 
 export interface Client {
-  /** As typed after `init`. */
+  /** The name as typed after `init`. */
   name: string;
   title: string;
   file(project: string): string;
   format: Format;
-  /** It ignores a file with a comment or a trailing comma. */
+  /** The client ignores a file that has a comment or a trailing comma. */
   strictJson?: true;
   /** The table that holds the servers. */
   servers: string;
-  /** The client's own name for the open folder, which follows a project that is moved or copied. */
+  /** The client's variable for the open folder, which stays right when the project is moved or copied. */
   projectVariable?: string;
   entry(launch: { command: string; args: string[] }): Table;
   nextStep: string;
@@ -25,7 +25,7 @@ export interface Client {
 // biome-ignore lint/suspicious/noTemplateCurlyInString: the editor expands it
 const WORKSPACE_FOLDER = "${workspaceFolder}";
 
-/** Codex gives a server little more than PATH and HOME unless told. Benchwire and the toolchains read these. */
+/** The variables that Benchwire and the toolchains read. Codex passes little more than PATH and HOME unless told to. */
 const PASSED_BY_CODEX = [
   ["IDF_PATH", "IDF_TOOLS_PATH", "IDF_PYTHON_ENV_PATH", "IDF_TARGET", "ESP_ROM_ELF_DIR", "ESPPORT", "ESPBAUD"],
   ["PLATFORMIO_CORE_DIR", "ZEPHYR_BASE", "ZEPHYR_SDK_INSTALL_DIR", "ZEPHYR_TOOLCHAIN_VARIANT"],

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { Command, type OptionValues } from "commander";
 import { withHttpFlags } from "../http-flags.ts";
 
-/** The server's flags as they were given, with paths that hold in any folder. init adds -C itself. */
+/** Returns the server flags that were given, with absolute paths. `init` adds -C itself. */
 function flagsGiven(program: Command, command: Command): string[] {
   const values: OptionValues = command.optsWithGlobals();
   const forHttp = withHttpFlags(new Command()).options.map((option) => option.attributeName());
@@ -17,7 +17,7 @@ function flagsGiven(program: Command, command: Command): string[] {
   });
 }
 
-/** `demo`, `doctor` and `init`. The program has the server's flags already: the last two take them as well. */
+/** Adds `demo`, `doctor` and `init`. The last two also take the server flags that `program` already has. */
 export function addSetupCommands(program: Command): void {
   const withServerFlags = (name: string): Command => {
     const command = program.command(name);

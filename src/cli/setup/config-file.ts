@@ -19,7 +19,10 @@ const BOM = "\uFEFF";
 
 export type Table = Record<string, unknown>;
 
-/** Reads a kind of text and edits it in place, so that all but the edit stays as it was. Throws the cause. */
+/**
+ * Parses a file format and edits it in place, leaving the rest of the text as it was. Throws on text that it cannot
+ * handle.
+ */
 export interface Format {
   parse(text: string): Table;
   /** Adds the table at `path`, which is not there yet. */
@@ -49,7 +52,7 @@ export class ConfigFile {
 
   constructor(path: string) {
     this.path = path;
-    const whole = this.explaining(() => {
+    const whole = this.withPathInErrors(() => {
       const size = statSync(path, { throwIfNoEntry: false })?.size;
       if (size === undefined) return "";
       if (size > LIMITS.configBytes) throw new Error(`it is larger than ${LIMITS.configBytes} bytes`);
@@ -64,8 +67,8 @@ export class ConfigFile {
     return this.text !== this.original;
   }
 
-  /** Names this file in whatever `work` throws. */
-  explaining<T>(work: () => T): T {
+  /** Runs `work`, and adds this file's path to any error that it throws. */
+  withPathInErrors<T>(work: () => T): T {
     try {
       return work();
     } catch (error) {
@@ -79,15 +82,17 @@ export class ConfigFile {
     }
   }
 
-  /** Replaces the file whole, keeping its mode. A link into someone's dotfiles stays a link. */
+  /**
+   * Replaces the file atomically, and keeps its mode. A symbolic link, such as into someone's dotfiles, stays a link.
+   */
   save(): void {
-    this.explaining(() => {
+    this.withPathInErrors(() => {
       const exists = existsSync(this.path);
       const real = exists ? realpathSync(this.path) : this.path;
       if (exists) accessSync(real, constants.W_OK);
       mkdirSync(dirname(real), { recursive: true });
       const temporary = `${real}.${process.pid}.tmp`;
-      // The file may hold other servers' keys, so its copy is never more open than it is.
+      // The file may hold other servers' API keys, so the temporary copy gets the same mode from the start.
       const mode = exists ? statSync(real).mode : undefined;
       try {
         writeFileSync(temporary, this.bom + this.text, { mode, flag: "wx", flush: true });

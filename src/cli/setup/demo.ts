@@ -8,17 +8,17 @@ import { CONFIG_FILE } from "../../bench/config.ts";
 import { type DemoClient, withClient } from "../../mcp/demo-client.ts";
 import type { Fields } from "../../tools/tool.ts";
 import { EXECUTABLE } from "./installation.ts";
-import { indented, say } from "./say.ts";
+import { indented, printLines } from "./say.ts";
 
 const SHIPPED_GREETING = "Hello from the Uno";
 const EDITED_GREETING = "Hello from the new build";
 const IMAGE = "uno-hello.hex";
-/** A project inside the scratch one, which has an image and nothing to build. */
+/** A nested project that has a prebuilt image and nothing to build. */
 const SHIPPED = "shipped";
 const PROMPT = "uno> ";
 const SHOWN_FIELDS = ["ok", "stage", "state", "stop", "groups", "matches", "diagnostics"];
 
-type Step = (tool: string, args: Fields, expected?: string) => Promise<Fields>;
+type CallAndShow = (tool: string, args: Fields, expected?: string) => Promise<Fields>;
 
 function copyExample(project: string): void {
   const example = packagePath("examples", "uno-hello");
@@ -37,60 +37,64 @@ function expectText(tool: string, reply: Fields, expected: string): void {
   );
 }
 
-/** Shows a call and its reply, and fails unless the board printed what is expected. */
-function stepper(client: DemoClient): Step {
+/** Returns a function that prints a call and its reply, and throws unless the board printed the expected text. */
+function showingCalls(client: DemoClient): CallAndShow {
   return async (tool, args, expected) => {
-    say("", `> ${tool} ${JSON.stringify(args)}`);
+    printLines("", `> ${tool} ${JSON.stringify(args)}`);
     const reply = await client.call(tool, args);
     const facts = SHOWN_FIELDS.filter((name) => name in reply).map((name) => `${name}: ${JSON.stringify(reply[name])}`);
-    if (facts.length > 0) say(indented(facts.join(", ")));
+    if (facts.length > 0) printLines(indented(facts.join(", ")));
     const text = String(reply.text ?? "");
-    if (text) say(indented(text.trim().replace(/^/gm, "| ")));
+    if (text) printLines(indented(text.trim().replace(/^/gm, "| ")));
     if (expected !== undefined) expectText(tool, reply, expected);
     return reply;
   };
 }
 
-/** Says why not, if the example cannot be built here. */
-async function editAndFlash(step: Step, project: string): Promise<string | undefined> {
+/** Edits and flashes the example. Returns the reason if it cannot be built here. */
+async function editAndFlash(call: CallAndShow, project: string): Promise<string | undefined> {
   const missing = ["avr-gcc", "make"].find((program) => !findProgram(program, { cwd: project }));
   if (missing) return `${missing} is not installed`;
   const source = join(project, "main.c");
   writeFileSync(source, readFileSync(source, "utf8").replace(SHIPPED_GREETING, EDITED_GREETING));
-  say("", `Changed the greeting in main.c to "${EDITED_GREETING}". Rebuilding with avr-gcc.`);
-  const reply = await step("flash", { until: [PROMPT] });
+  printLines("", `Changed the greeting in main.c to "${EDITED_GREETING}". Rebuilding with avr-gcc.`);
+  const reply = await call("flash", { until: [PROMPT] });
   if (reply.stage === "build") return "The build failed (is avr-libc installed?)";
   expectText("flash", reply, EDITED_GREETING);
   return undefined;
 }
 
 async function runLoop(client: DemoClient, project: string): Promise<void> {
-  const step = stepper(client);
-  say(`An MCP client started Benchwire, which offers ${client.toolCount} tools. The board is a virtual Arduino Uno.`);
-  await step("open", { port: "sim://uno" });
-  await step("read", { from: "start", until: [PROMPT] }, SHIPPED_GREETING);
-  const notBuilt = await editAndFlash(step, project);
+  const call = showingCalls(client);
+  printLines(
+    `An MCP client started Benchwire, which offers ${client.toolCount} tools. The board is a virtual Arduino Uno.`,
+  );
+  await call("open", { port: "sim://uno" });
+  await call("read", { from: "start", until: [PROMPT] }, SHIPPED_GREETING);
+  const notBuilt = await editAndFlash(call, project);
   if (notBuilt) {
-    say("", `${notBuilt}, so this flashes the shipped image.`);
-    await step("flash", { project: SHIPPED, until: [PROMPT] }, SHIPPED_GREETING);
+    printLines("", `${notBuilt}, so this flashes the shipped image.`);
+    await call("flash", { project: SHIPPED, until: [PROMPT] }, SHIPPED_GREETING);
   }
-  await step("exec", { command: "led on" }, "led is on");
-  await step("exec", { command: "tick on" }, "tick is on");
-  await step("read", { until: ["tick=2"] }, "tick=2");
-  await step("close", {});
-  await step("log", { connection: "serial", grep: "Hello" }, SHIPPED_GREETING);
-  say(
+  await call("exec", { command: "led on" }, "led is on");
+  await call("exec", { command: "tick on" }, "tick is on");
+  await call("read", { until: ["tick=2"] }, "tick=2");
+  await call("close", {});
+  await call("log", { connection: "serial", grep: "Hello" }, SHIPPED_GREETING);
+  printLines(
     "",
     `The loop works, with ${notBuilt ? "the shipped image" : "firmware rebuilt by avr-gcc"}.`,
     "Next: `benchwire doctor` checks this machine, and `benchwire init` sets up your agent.",
   );
 }
 
-/** The loop on the virtual board. All that it writes is in one scratch folder, which it removes. */
+/**
+ * `benchwire demo`: runs the edit, flash and observe loop on the virtual board, in a scratch folder that it removes.
+ */
 export async function demo(): Promise<void> {
   const interrupt = new AbortController();
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => interrupt.abort());
-  // When the reader has gone, as under `| head`, other commands exit at once. This one must clean up first.
+  // Other commands exit at once when stdout closes, as under `| head`. The demo must clean up first.
   process.stdout.removeAllListeners("error").on("error", () => interrupt.abort());
   const scratch = mkdtempSync(join(tmpdir(), "benchwire-demo-"));
   try {

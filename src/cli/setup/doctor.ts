@@ -3,7 +3,7 @@ import type { BenchOptions } from "../../bench/bench.ts";
 import { projectFolder } from "../../bench/places.ts";
 import { type Check, clients, configuration, installation, ports, profiles, toolchains } from "./checks.ts";
 import type { Finding } from "./finding.ts";
-import { indented, say } from "./say.ts";
+import { indented, printLines } from "./say.ts";
 
 const LEVEL_WIDTH = 9;
 
@@ -21,7 +21,7 @@ function shown({ level, text, remedy }: Finding): string {
   return indented(level.padEnd(LEVEL_WIDTH) + lines);
 }
 
-/** Exits with 1 if there is a problem. Opens no port and writes no file. */
+/** `benchwire doctor`. Sets exit code 1 if there is a problem. Opens no port and writes no file. */
 export async function doctor(options: BenchOptions): Promise<void> {
   const project = projectFolder(options.project);
   const sections: Record<string, Check[]> = {
@@ -35,8 +35,8 @@ export async function doctor(options: BenchOptions): Promise<void> {
   for (const [title, checks] of Object.entries(sections)) {
     const findings = (await Promise.all(checks.map(findingsOf))).flat();
     problems += findings.filter(({ level }) => level === "problem").length;
-    say(title, ...findings.map(shown), "");
+    printLines(title, ...findings.map(shown), "");
   }
-  say(problems === 0 ? "No problems found." : `${problems} ${problems === 1 ? "problem" : "problems"} found.`);
+  printLines(problems === 0 ? "No problems found." : `${problems} ${problems === 1 ? "problem" : "problems"} found.`);
   if (problems > 0) process.exitCode = 1;
 }

@@ -1,5 +1,5 @@
 export interface Finding {
-  /** Only a `problem` stops something that this project needs. */
+  /** Only a `problem` breaks something that this project needs. */
   level: "ok" | "note" | "problem";
   text: string;
   remedy?: string;

@@ -7,12 +7,12 @@ import { CLIENTS, type Client, SERVER_NAME } from "./clients.ts";
 import { ConfigFile, isTable, type Table, valueAt } from "./config-file.ts";
 import { EXECUTABLE } from "./installation.ts";
 import { withPermissions } from "./permissions.ts";
-import { indented, say } from "./say.ts";
+import { indented, printLines } from "./say.ts";
 
 export interface InitOptions extends BenchOptions {
   print?: boolean;
   force?: boolean;
-  /** Undefined: ask, where there is a terminal. */
+  /** Whether to add the permission rules. If undefined, `init` asks when it has a terminal. */
   permissions?: boolean;
 }
 
@@ -26,7 +26,10 @@ function clientNamed(name = ""): Client {
   );
 }
 
-/** An entry that differs may carry a flag such as --read-only, so it is never replaced unasked. */
+/**
+ * Adds Benchwire's entry to a file's text. A different entry may carry a flag such as --read-only, so only `force`
+ * replaces it.
+ */
 function withEntry({ path, text }: ConfigFile, { format, servers }: Client, entry: Table, force = false): string {
   const place = [servers, SERVER_NAME];
   const existing = valueAt(format.parse(text), place);
@@ -44,7 +47,7 @@ function withEntry({ path, text }: ConfigFile, { format, servers }: Client, entr
   return differing.reduce((edited, key) => format.set(edited, place, key, entry[key]), text);
 }
 
-async function agrees(question: string): Promise<boolean> {
+async function confirm(question: string): Promise<boolean> {
   const terminal = createInterface({ input: process.stdin, output: process.stdout });
   // Ctrl-C and Ctrl-D abort the question.
   const answer = await terminal.question(`${question} [y/N] `).catch(() => "");
@@ -54,22 +57,22 @@ async function agrees(question: string): Promise<boolean> {
 
 async function offerPermissions(path: string, accepted: boolean | undefined): Promise<void> {
   if (accepted === undefined && !(process.stdin.isTTY && process.stdout.isTTY)) {
-    say("For deny-first permission rules, run this again with --permissions. Add --print to see them first.");
+    printLines("For deny-first permission rules, run this again with --permissions. Add --print to see them first.");
     return;
   }
   const settings = new ConfigFile(path);
-  settings.text = settings.explaining(() => withPermissions(settings.text));
-  if (!settings.changed) return say(`${path} has the permission rules already.`);
+  settings.text = settings.withPathInErrors(() => withPermissions(settings.text));
+  if (!settings.changed) return printLines(`${path} has the permission rules already.`);
   if (!accepted) {
-    say("These rules let Claude Code look freely, ask before it writes to a device, and never approve for you:");
-    say(indented(withPermissions("")));
-    if (!(await agrees(`Add them to ${path}?`))) return;
+    printLines("These rules let Claude Code look freely, ask before it writes to a device, and never approve for you:");
+    printLines(indented(withPermissions("")));
+    if (!(await confirm(`Add them to ${path}?`))) return;
   }
   settings.save();
-  say(`Added the permission rules to ${path}.`);
+  printLines(`Added the permission rules to ${path}.`);
 }
 
-/** `serverFlags` become the server's arguments. */
+/** `benchwire init`. `serverFlags` become the server's arguments. */
 export async function init(name: string | undefined, options: InitOptions, serverFlags: string[]): Promise<void> {
   const client = clientNamed(name);
   const takesRules = client.name === "claude-code";
@@ -79,7 +82,7 @@ export async function init(name: string | undefined, options: InitOptions, serve
   // A mistake in a flag or in benchwire.toml would otherwise show only in the client's log.
   const { projectDir, configError } = new Bench(options);
   if (configError) throw configError;
-  // Full paths: a client started from the desktop has no shell's PATH, and the package is in no registry.
+  // Use absolute paths: a client started from the desktop lacks the shell's PATH, and the package is in no registry.
   const args = [EXECUTABLE, "-C", client.projectVariable ?? projectDir, ...serverFlags];
   const entry = client.entry({ command: process.execPath, args });
   const settingsPath = join(projectDir, ".claude", "settings.json");
@@ -94,9 +97,9 @@ export async function init(name: string | undefined, options: InitOptions, serve
   }
 
   const file = new ConfigFile(client.file(projectDir));
-  file.text = file.explaining(() => withEntry(file, client, entry, options.force));
+  file.text = file.withPathInErrors(() => withEntry(file, client, entry, options.force));
   if (file.changed) file.save();
-  say(file.changed ? `Wrote Benchwire's entry to ${file.path}.` : `${file.path} has Benchwire already.`);
+  printLines(file.changed ? `Wrote Benchwire's entry to ${file.path}.` : `${file.path} has Benchwire already.`);
   if (takesRules && options.permissions !== false) await offerPermissions(settingsPath, options.permissions);
-  say(client.nextStep);
+  printLines(client.nextStep);
 }

@@ -15,7 +15,7 @@ function treeOf(text: string): Node | undefined {
   return root;
 }
 
-/** Of two members with one name, the last counts. */
+/** Finds an object's member. If two have the same name, the last one wins, as in `JSON.parse`. */
 function memberOf(object: Node, key: string): Node | undefined {
   return object.children?.findLast(({ children }) => children?.[0]?.value === key)?.children?.[1];
 }
@@ -29,7 +29,7 @@ function indentStep(text: string): string {
   return /^[ \t]+(?=")/m.exec(text)?.[0] ?? "  ";
 }
 
-function laidOut(text: string, value: unknown, indent: string): string {
+function formatValue(text: string, value: unknown, indent: string): string {
   return JSON.stringify(value, null, indentStep(text)).replaceAll("\n", lineEnding(text) + indent);
 }
 
@@ -49,17 +49,17 @@ function append(text: string, container: Node, value: unknown, key?: string): st
   const outer = indentAt(text, container.offset);
   const inner = outer + indentStep(text);
   const eol = lineEnding(text);
-  const member = `${eol}${inner}${label}${laidOut(text, value, inner)}${comma}`;
+  const member = `${eol}${inner}${label}${formatValue(text, value, inner)}${comma}`;
   return `${before}${member}${closesOnOwnLine ? "" : eol + outer}${text.slice(end)}`;
 }
 
-/** Makes the objects on the way to `path` as needed. `onFound` edits a value that is there already. */
+/** Sets the value at `path`, creating parent objects as needed. `onFound` edits a value that is there already. */
 function put(text: string, path: string[], value: unknown, onFound: (node: Node) => string): string {
   const nested = (depth: number): unknown => path.slice(depth).reduceRight((inner, key) => ({ [key]: inner }), value);
   let node = treeOf(text);
   if (!node) {
     const eol = lineEnding(text);
-    return `${text}${/[^\r\n]$/.test(text) ? eol : ""}${laidOut(text, nested(0), "")}${eol}`;
+    return `${text}${/[^\r\n]$/.test(text) ? eol : ""}${formatValue(text, nested(0), "")}${eol}`;
   }
   for (const [depth, key] of path.entries()) {
     if (node.type !== "object") throw new Error(`"${path[depth - 1]}" must be an object.`);
@@ -72,7 +72,7 @@ function put(text: string, path: string[], value: unknown, onFound: (node: Node)
 
 function setAt(text: string, path: string[], value: unknown): string {
   return put(text, path, value, ({ offset, length }) => {
-    return text.slice(0, offset) + laidOut(text, value, indentAt(text, offset)) + text.slice(offset + length);
+    return text.slice(0, offset) + formatValue(text, value, indentAt(text, offset)) + text.slice(offset + length);
   });
 }
 

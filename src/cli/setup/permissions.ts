@@ -15,7 +15,7 @@ function toolRules(...effects: Tool["effect"][]): string[] {
 
 /** Claude Code tries deny, then ask, then allow. A tool in none of them gets its ordinary prompt. */
 const RULES = {
-  // The second key is a person's, and so are the files that say what is guarded.
+  // Only a person may approve a write, or edit the files that say what is guarded.
   deny: [
     ...SHELLS.map((shell) => `${shell}(*benchwire* approve*)`),
     ...[CONFIG_FILE, ".mcp.json", ".claude/settings*.json"].map((file) => `Edit(/${file})`),
@@ -25,7 +25,7 @@ const RULES = {
   allow: toolRules("none"),
 };
 
-/** Claude Code's settings with the rules added. A rule that the user has put in any of the lists stays there. */
+/** Adds the rules to Claude Code's settings. A rule that the user has already put in any list stays there. */
 export function withPermissions(settings: string): string {
   const table = JSON_FORMAT.parse(settings);
   const present = new Set(Object.keys(RULES).flatMap((list) => valueAt(table, ["permissions", list])));

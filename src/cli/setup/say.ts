@@ -1,4 +1,4 @@
-export function say(...lines: string[]): void {
+export function printLines(...lines: string[]): void {
   process.stdout.write(`${lines.join("\n")}\n`);
 }
 

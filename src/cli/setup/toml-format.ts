@@ -18,7 +18,7 @@ function lines(table: Table, eol: string): string {
   return stringify(table).trimEnd().replaceAll("\n", eol);
 }
 
-/** The edits know only the usual layout, so each is read back before it is trusted. */
+/** Parses the edited text again and checks the result, because the edits handle only the usual TOML layout. */
 function checked(edited: string, path: string[], holds: (table: Table) => boolean): string {
   try {
     if (holds(parsed(edited))) return edited;

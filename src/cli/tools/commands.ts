@@ -9,8 +9,8 @@ import { needServer } from "../choose-server.ts";
 import { EXIT, EXIT_HELP, exitCodeOf, exitCodeOfError } from "../exit-codes.ts";
 import { type CommandFlags, flagsOf, withCommandFlags } from "../flags.ts";
 import { printable, tell } from "../tell.ts";
-import { dashed, withToolOptions } from "./options.ts";
-import { rendered } from "./render.ts";
+import { kebabCase, withToolOptions } from "./options.ts";
+import { renderResult } from "./render.ts";
 import { connectionIn, runAnywhere } from "./run.ts";
 
 type ToolFlags = CommandFlags & { json?: boolean; follow?: boolean };
@@ -29,22 +29,22 @@ async function follow(args: Fields, flags: ToolFlags): Promise<number> {
 }
 
 async function call(tool: Tool, args: Fields, flags: ToolFlags): Promise<number> {
-  // A mistake is found before a bench is started for it.
-  readArguments(tool.input, args, dashed(tool.name));
+  // Check the arguments first, so that no bench is started for a wrong call.
+  readArguments(tool.input, args, kebabCase(tool.name));
   if (flags.follow) return follow(args, flags);
-  // A chart is also saved as a file, which the result names.
+  // Drop the image data: a chart is also saved as a file, which the result names.
   const { png: _, ...result } = await runAnywhere(tool.name, args, flags);
-  const { stdout, stderr } = flags.json ? { stdout: `${JSON.stringify(result)}\n`, stderr: "" } : rendered(result);
+  const { stdout, stderr } = flags.json ? { stdout: `${JSON.stringify(result)}\n`, stderr: "" } : renderResult(result);
   await (flags.json ? process.stdout.write(stdout) : print(stdout));
   process.stderr.write(printable(stderr));
   return exitCodeOf(tool.name, args, result);
 }
 
-/** One command for each tool, made from the definition that MCP clients get. */
+/** Adds a subcommand for each tool, from the same definition that MCP clients get. */
 export function addToolCommands(program: Command): void {
   for (const tool of GUARDED_TOOLS) {
     const command = program
-      .command(dashed(tool.name))
+      .command(kebabCase(tool.name))
       .helpGroup("Tools:")
       .summary(tool.description.split(/[.:] |\.$| \(/)[0] ?? "")
       .description(tool.description)

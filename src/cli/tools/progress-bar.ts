@@ -4,7 +4,7 @@ import { printable } from "../tell.ts";
 const CELLS = 24;
 const ERASE_LINE = "\r\x1b[K";
 
-/** One line on a terminal's standard error. A pipe or a log file gets nothing. */
+/** A one-line progress bar on stderr. It draws nothing unless stderr is a terminal. */
 export class ProgressBar {
   private shown = false;
 

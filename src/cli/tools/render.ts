@@ -1,6 +1,6 @@
 import type { Fields } from "../../tools/tool.ts";
 
-/** Bookkeeping that a person who sees the text does not need. */
+/** Result fields that are left out when the device's text is shown. */
 const QUIET = ["connection", "from", "next", "elapsed_ms", "prompt", "sent_bytes", "matched"];
 const EXPECTED_STOPS: unknown[] = ["data", "match", "prompt"];
 
@@ -12,7 +12,7 @@ function indented(text: string): string {
   return text.replaceAll("\n", "\n  ");
 }
 
-/** As compilers print it, so that terminals and editors make it a link. */
+/** Formats a diagnostic as compilers do, so that terminals and editors make it a link. */
 function diagnostic({ file, line, column, severity, message }: Fields): string {
   const place = [file, line, column].filter((part) => part !== undefined).join(":");
   return `${place && `${place}: `}${severity}: ${message}`;
@@ -31,15 +31,15 @@ function outline(value: unknown): string {
   return rows.join("\n");
 }
 
-function ended(text: string): string {
+function withNewline(text: string): string {
   return text === "" || text.endsWith("\n") ? text : `${text}\n`;
 }
 
-/** A device's text alone goes to standard output, so that it can be piped. */
-export function rendered({ text, ...rest }: Fields): { stdout: string; stderr: string } {
-  if (typeof text !== "string" || rest.frames !== undefined) return { stdout: ended(outline(rest)), stderr: "" };
+/** Formats a result. When it has a device's text, only that goes to stdout, so that it can be piped. */
+export function renderResult({ text, ...rest }: Fields): { stdout: string; stderr: string } {
+  if (typeof text !== "string" || rest.frames !== undefined) return { stdout: withNewline(outline(rest)), stderr: "" };
   const notes = Object.entries(rest).filter(
     ([name, value]) => !QUIET.includes(name) && !(name === "stop" && EXPECTED_STOPS.includes(value)),
   );
-  return { stdout: ended(text), stderr: ended(outline(Object.fromEntries(notes))) };
+  return { stdout: withNewline(text), stderr: withNewline(outline(Object.fromEntries(notes))) };
 }

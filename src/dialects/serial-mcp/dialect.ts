@@ -3,7 +3,7 @@ import { Profiles } from "../../devices/profiles/profiles.ts";
 import { defaultProfilesPath } from "../../devices/profiles/store.ts";
 import { decodePayload } from "../../protocol/payload.ts";
 import { choice, required, verbatim } from "../../tools/arguments.ts";
-import type { Steps } from "../../tools/console-steps.ts";
+import type { PromptPhrases } from "../../tools/console-steps.ts";
 import { dialectTool, type MakeDialect } from "../dialect.ts";
 import { encoding } from "./arguments.ts";
 import { Budget } from "./budget.ts";
@@ -20,7 +20,7 @@ const quoted = JSON.stringify;
 /** Turns framing off, since a connection's own framing would refuse data that has a line ending. */
 const UNFRAMED = 'protocol {"type":"none"}';
 
-const PROMPT_STEPS: Steps = {
+const PROMPT_PHRASES: PromptPhrases = {
   diagnoseNeeds: ["list_ports", "open", "reconfigure", "read", "capture_boot", "transact", "rollback_profile", "close"],
   terminalNeeds: ["transact"],
   listPorts: "`list_ports`",
@@ -84,7 +84,7 @@ export const makeDialect: MakeDialect = (options) => {
       status: async (workspace, id) => JSON.stringify(PortView.withId(workspace, id).summary),
       log: async (workspace, id, caller) => eventLogLines(workspace, id, caller).join(""),
     },
-    promptSteps: PROMPT_STEPS,
+    promptPhrases: PROMPT_PHRASES,
     notifies: true,
   };
 };

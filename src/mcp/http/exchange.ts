@@ -1,6 +1,6 @@
 import type { Caller } from "../../connection/caller.ts";
 
-/** One admitted HTTP request. */
+/** An HTTP request that has passed access control. */
 export interface Exchange {
   request: Request;
   /** The parsed JSON of a POST. */

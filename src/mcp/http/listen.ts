@@ -11,9 +11,9 @@ import type { Session } from "../../bench/session.ts";
 import { tcpPeer } from "../../ipc/tcp-peer.ts";
 import { peers } from "../approval.ts";
 import { type Exchange, failure } from "./exchange.ts";
-import { Outbox } from "./outbox.ts";
+import { ResponseWriter } from "./outbox.ts";
 import { Sessions } from "./sessions.ts";
-import { Stateless } from "./stateless.ts";
+import { StatelessHandler } from "./stateless.ts";
 
 export interface HttpOptions {
   host: string;
@@ -25,10 +25,10 @@ export interface HttpOptions {
 }
 
 const PATH = "/mcp";
-/** The largest write fits, even with every byte escaped in JSON. */
+/** Large enough for the largest write, even with every byte escaped in JSON. */
 const MAX_REQUEST_BYTES = 8 * LIMITS.writeBytes;
 const MAX_SOCKETS = 1024;
-/** Clients reuse a socket for a few seconds. Closing it just then would fail their request. */
+/** Longer than clients keep a socket for reuse. Closing one just as it is reused would fail their request. */
 const IDLE_SOCKET_MS = 65_000;
 
 /** The MCP route, in both protocol versions. */
@@ -37,7 +37,7 @@ function router(
   access: HttpAccess,
 ): (incoming: IncomingMessage, over: AbortSignal) => Promise<Response> {
   const sessions = new Sessions(template);
-  const stateless = new Stateless(template);
+  const stateless = new StatelessHandler(template);
   return async (incoming, over) => {
     const refusal = access.refusal(incoming);
     if (refusal) return failure(refusal.status, refusal.message, { headers: refusal.headers });
@@ -57,7 +57,7 @@ function router(
   };
 }
 
-function failureOf(error: unknown): Response {
+function responseForError(error: unknown): Response {
   if (error instanceof BenchError) return failure(400, `${error.message} ${error.hint}`);
   if (error instanceof SyntaxError)
     return failure(400, `The body is not JSON: ${error.message}`, { code: ProtocolErrorCode.ParseError });
@@ -84,14 +84,15 @@ export async function serveOnHttp(template: Session, options: HttpOptions): Prom
   const { host, allowedHosts, tell } = options;
   const tokenFile = resolve(options.tokenFile ?? join(template.bench.stateDir, "http-token"));
   const route = router(template, new HttpAccess(accessToken(tokenFile, tell), [host, ...allowedHosts]));
-  const outbox = new Outbox();
+  const writer = new ResponseWriter();
 
   async function respond(incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> {
-    // A pipelined request waits its turn, or its answer would pile up behind one that is not being read.
+    // A pipelined request waits for the socket. Otherwise its response would queue up behind one that is not being
+    // read.
     if (!outgoing.socket) await once(outgoing, "socket");
     const over = new AbortController();
     outgoing.once("close", () => over.abort());
-    await outbox.send(await route(incoming, over.signal).catch(failureOf), outgoing, over.signal);
+    await writer.send(await route(incoming, over.signal).catch(responseForError), outgoing, over.signal);
   }
 
   const server = createServer({ keepAliveTimeout: IDLE_SOCKET_MS }, (incoming, outgoing) => {

@@ -14,10 +14,10 @@ import { type Exchange, whenOver } from "./exchange.ts";
 const MAX_CLIENTS = 256;
 
 /** Clients of protocol version 2026-07-28, where every request stands alone. */
-export class Stateless {
+export class StatelessHandler {
   private readonly handler: McpHttpHandler;
   private readonly subscriptions: Subscriptions;
-  /** Least recently used first. */
+  /** In LRU order, oldest first. */
   private readonly clients = new Map<string, Caller>();
   private readonly callers = new WeakMap<Request, Caller>();
 
@@ -33,7 +33,7 @@ export class Stateless {
 
   answer(exchange: Exchange): Promise<Response> {
     const { request, body, over, named } = exchange;
-    this.callers.set(request, named ?? this.recognise(exchange));
+    this.callers.set(request, named ?? this.identify(exchange));
     if (isJSONRPCRequest(body) && body.method === "subscriptions/listen") {
       this.subscriptions.set(request, interestsOf(body.params?.notifications));
       whenOver(over, () => this.subscriptions.delete(request));
@@ -41,8 +41,8 @@ export class Stateless {
     return this.handler.fetch(request, { parsedBody: body });
   }
 
-  /** All there is to tell clients apart by is where they are and what they call themselves. */
-  private recognise({ address, body }: Exchange): Caller {
+  /** Identifies a client by its address and its `clientInfo`, since stateless requests carry nothing else. */
+  private identify({ address, body }: Exchange): Caller {
     const info = isJSONRPCRequest(body) ? body.params?._meta?.[CLIENT_INFO_META_KEY] : undefined;
     const key = createHash("sha256")
       .update(JSON.stringify([address, info]))

@@ -2,8 +2,8 @@ export interface PromptArgument {
   name: string;
   description: string;
   required?: true;
-  /** What completion offers: the attached ports, the open connections, or these values. */
-  offers?: "ports" | "connections" | readonly string[];
+  /** Where completions come from: the attached ports, the open connections, or these values. */
+  completions?: "ports" | "connections" | readonly string[];
 }
 
 export interface Prompt {
@@ -11,8 +11,8 @@ export interface Prompt {
   title: string;
   description: string;
   arguments: readonly PromptArgument[];
-  /** The tools that the text cannot do without. A server that lacks one does not offer the prompt. */
+  /** The tools that the prompt uses. A server that lacks one does not offer the prompt. */
   needs: readonly string[];
-  /** Required arguments are present, and empty ones are left out. */
+  /** Builds the prompt. `args` has every required argument, and no empty ones. */
   text(args: Readonly<Record<string, string | undefined>>): string;
 }

@@ -12,15 +12,15 @@ import type { Bench } from "../../bench/bench.ts";
 import type { Session } from "../../bench/session.ts";
 import { namesOf } from "../../connection/port/port-opener.ts";
 import { listPorts } from "../../devices/discovery.ts";
-import { BENCHWIRE_STEPS } from "../../tools/console-steps.ts";
+import { BENCHWIRE_PHRASES } from "../../tools/console-steps.ts";
 import { listTemplates, unknownResource } from "../resources/contents.ts";
 import { consolePrompts } from "./console.ts";
 import type { Prompt, PromptArgument } from "./prompt.ts";
 import { firmwareLoop, tuneController } from "./workflows.ts";
 
-const PROMPTS: readonly Prompt[] = [...consolePrompts(BENCHWIRE_STEPS), firmwareLoop, tuneController];
+const PROMPTS: readonly Prompt[] = [...consolePrompts(BENCHWIRE_PHRASES), firmwareLoop, tuneController];
 
-/** The protocol's own bound. */
+/** MCP allows at most this many completions. */
 const MAX_COMPLETIONS = 100;
 
 function invalid(message: string): ProtocolError {
@@ -29,7 +29,7 @@ function invalid(message: string): ProtocolError {
 
 function offered(session: Session): Prompt[] {
   const { dialect } = session;
-  const prompts = dialect?.promptSteps ? consolePrompts(dialect.promptSteps) : PROMPTS;
+  const prompts = dialect?.promptPhrases ? consolePrompts(dialect.promptPhrases) : PROMPTS;
   return prompts.filter(({ needs }) => needs.every((needed) => session.offers(needed)));
 }
 
@@ -69,24 +69,24 @@ export function getPrompt(session: Session, params: GetPromptRequestParams): Get
   };
 }
 
-function offersFor(session: Session, { ref, argument }: CompleteRequestParams): PromptArgument["offers"] {
+function completionsFor(session: Session, { ref, argument }: CompleteRequestParams): PromptArgument["completions"] {
   if (ref.type === "ref/prompt")
-    return promptNamed(session, ref.name).arguments.find(({ name }) => name === argument.name)?.offers;
+    return promptNamed(session, ref.name).arguments.find(({ name }) => name === argument.name)?.completions;
   if (!listTemplates().some(({ uriTemplate }) => uriTemplate === ref.uri)) throw unknownResource(ref.uri);
   return argument.name === "id" ? "connections" : undefined;
 }
 
-async function candidates(bench: Bench, offers: PromptArgument["offers"] = []): Promise<readonly string[]> {
-  if (offers === "connections") return bench.connections.all().map(({ name }) => name);
-  if (offers !== "ports") return offers;
+async function candidates(bench: Bench, completions: PromptArgument["completions"] = []): Promise<readonly string[]> {
+  if (completions === "connections") return bench.connections.all().map(({ name }) => name);
+  if (completions !== "ports") return completions;
   return (await listPorts()).filter((info) => bench.allowlist.allows(namesOf(info))).map(({ port }) => port);
 }
 
-/** Any part of a value matches, so that "usb" finds /dev/ttyUSB0. Values that begin with it come first. */
+/** Completes by substring, so that "usb" finds /dev/ttyUSB0. Prefix matches come first. */
 export async function complete(session: Session, params: CompleteRequestParams): Promise<CompleteResult> {
   const typed = params.argument.value.toLowerCase();
   const position = (value: string): number => Math.sign(value.toLowerCase().indexOf(typed));
-  const values = (await candidates(session.bench, offersFor(session, params)))
+  const values = (await candidates(session.bench, completionsFor(session, params)))
     .filter((value) => position(value) >= 0)
     .sort((a, b) => position(a) - position(b));
   const total = values.length;

@@ -6,7 +6,7 @@ export const firmwareLoop: Prompt = {
   description: "Edit, flash and read the board's output until it shows that a goal is met.",
   arguments: [
     { name: "goal", description: "What the firmware should do", required: true },
-    { name: "port", description: "The board's port. Default: the only likely board", offers: "ports" },
+    { name: "port", description: "The board's port. Default: the only likely board", completions: "ports" },
     { name: "project", description: "The firmware's folder. Default: the project" },
   ],
   needs: ["flash", "job", "log", "exec"],
@@ -38,7 +38,7 @@ export const tuneController: Prompt = {
   title: "Tune a controller",
   description: "Tune a control loop that runs in firmware, through bounded setpoints and gains and its telemetry.",
   arguments: [
-    { name: "connection", description: "The controller's connection, or the port to open", offers: "connections" },
+    { name: "connection", description: "The controller's connection, or the port to open", completions: "connections" },
     { name: "goal", description: `What good control means here. Default: ${DEFAULT_GOAL}` },
   ],
   needs: ["status", "read", "telemetry"],

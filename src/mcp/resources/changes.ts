@@ -3,18 +3,18 @@ import type { Connection } from "../../connection/connection.ts";
 import { PortConnection } from "../../connection/port/port-connection.ts";
 import { CONNECTIONS_URI, connectionUri, PORTS_URI } from "./uris.ts";
 
-/** Stands for the list of resources, which has no URI. */
+/** A stand-in URI for the list of resources itself. */
 export const RESOURCE_LIST = "list";
 
-/** What serial://connections shows of a connection and can change. */
-function outline(connection: Connection): string {
+/** The changeable part of what serial://connections shows about a connection. */
+function listedState(connection: Connection): string {
   const port = connection instanceof PortConnection ? [connection.address.port, connection.settings.baud] : [];
   return [connection.state, ...port].join(" ");
 }
 
-/** Follows the bench's connections, and says which resources they have changed. Bytes cost it one insertion. */
+/** Tracks which resources the bench's connections have changed. Received data costs only one insertion into a set. */
 export class ConnectionChanges {
-  private readonly followed = new Map<Connection, { end: number; outline: string; stop(): void }>();
+  private readonly followed = new Map<Connection, { end: number; listedState: string; stop(): void }>();
   private readonly touched = new Set<Connection>();
   private readonly bench: Bench;
   private readonly wake: () => void;
@@ -28,22 +28,22 @@ export class ConnectionChanges {
     this.take();
   }
 
-  /** The resources that have changed since the last call. */
+  /** Returns the URIs of the resources that have changed since the last call. */
   take(): string[] {
     const open = new Set(this.bench.connections.all());
     const changed: string[] = [];
     for (const connection of new Set([...open, ...this.followed.keys()])) {
       const { name, journal } = connection;
       const known = this.followed.get(connection);
-      const cameOrWent = !known || !open.has(connection);
-      if (!cameOrWent && !this.touched.has(connection)) continue;
+      const openedOrClosed = !known || !open.has(connection);
+      if (!openedOrClosed && !this.touched.has(connection)) continue;
       changed.push(connectionUri(name, ""), connectionUri(name, "/log"));
-      if (cameOrWent) changed.push(RESOURCE_LIST);
+      if (openedOrClosed) changed.push(RESOURCE_LIST);
       if (journal.end !== known?.end) changed.push(connectionUri(name, "/raw"));
-      if (cameOrWent || outline(connection) !== known.outline)
+      if (openedOrClosed || listedState(connection) !== known.listedState)
         changed.push(CONNECTIONS_URI, ...(connection.kind === "port" ? [PORTS_URI] : []));
       const stop = known?.stop ?? this.follow(connection);
-      this.followed.set(connection, { end: journal.end, outline: outline(connection), stop });
+      this.followed.set(connection, { end: journal.end, listedState: listedState(connection), stop });
       if (open.has(connection)) continue;
       stop();
       this.followed.delete(connection);

@@ -18,7 +18,7 @@ import { CONNECTIONS_URI, connectionUri, PORTS_URI, parseConnectionUri, type Vie
 
 type Content = { text: string } | { blob: string };
 
-interface Kind {
+interface ResourceKind {
   name: ResourceName;
   description: string;
   mimeType: string;
@@ -29,23 +29,24 @@ const RAW_BYTES = 256;
 const LOG_LINES = 1024;
 const JSON_TYPE = "application/json";
 
-/** As a caller of its own, so that no client's cursor moves and no client misses an event. */
-function look(session: Session, tool: Tool, args: Fields, signal: AbortSignal): Promise<Fields> {
+/** Runs a read-only tool with new cursors, so that no client's cursor moves and no client misses an event. */
+function callWithNewCursors(session: Session, tool: Tool, args: Fields, signal: AbortSignal): Promise<Fields> {
   return callTool(tool, args, { workspace: session.bench, session, caller: new Caller(), signal });
 }
 
 async function statuses(session: Session, connection: string | undefined, signal: AbortSignal): Promise<Fields[]> {
-  return ((await look(session, statusTool, { connection }, signal)).connections ?? []) as Fields[];
+  return ((await callWithNewCursors(session, statusTool, { connection }, signal)).connections ?? []) as Fields[];
 }
 
 const json = (value: unknown): Content => ({ text: JSON.stringify(value) });
 
-const FIXED: Record<string, Kind> = {
+const FIXED: Record<string, ResourceKind> = {
   [PORTS_URI]: {
     name: "ports",
     description: "The attached serial ports, as list_ports gives them.",
     mimeType: JSON_TYPE,
-    read: async (session, _, signal) => json({ ports: [], ...(await look(session, listPortsTool, {}, signal)) }),
+    read: async (session, _, signal) =>
+      json({ ports: [], ...(await callWithNewCursors(session, listPortsTool, {}, signal)) }),
   },
   [CONNECTIONS_URI]: {
     name: "connections",
@@ -67,7 +68,7 @@ const FIXED: Record<string, Kind> = {
   },
 };
 
-const VIEWS: Record<View, Kind> = {
+const VIEWS: Record<View, ResourceKind> = {
   "": {
     name: "status",
     description: "A connection's state, settings and counters.",

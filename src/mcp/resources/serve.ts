@@ -11,7 +11,7 @@ const contents = (): Promise<typeof import("./contents.ts")> => import("./conten
 
 /** Subscriptions whose notifications go out through `server`, and end with it. */
 export function subscriptionsOf(server: Server, bench: Bench, stalled?: () => boolean): Subscriptions {
-  // A client that has gone needs no news.
+  // Sending fails only if the client has gone.
   const subscriptions = new Subscriptions(bench, {
     updated: (uri) => void server.sendResourceUpdated({ uri }).catch(() => {}),
     listChanged: () => void server.sendResourceListChanged().catch(() => {}),
@@ -27,7 +27,7 @@ export function subscriptionsOf(server: Server, bench: Bench, stalled?: () => bo
 
 export function serveResources(server: Server, session: Session, subscriptions: Subscriptions): void {
   server.setRequestHandler("resources/list", async () => {
-    // A 2025 client cannot ask to hear that the list has changed. One that never reads it has no need to.
+    // A 2025 client cannot subscribe to list changes, so reading the list counts as subscribing.
     subscriptions.set(RESOURCE_LIST, [RESOURCE_LIST]);
     return { resources: (await contents()).listResources(session.bench) };
   });

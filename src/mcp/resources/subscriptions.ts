@@ -3,17 +3,17 @@ import { watchPorts } from "../../devices/hot-plug.ts";
 import { ConnectionChanges, RESOURCE_LIST } from "./changes.ts";
 import { PORTS_URI } from "./uris.ts";
 
-/** Changes are gathered for this long, so that a flood of output is ten notifications a second. */
-const GATHER_MS = 100;
+/** Changes are batched for this long, so that a flood of output causes ten notifications a second. */
+const BATCH_MS = 100;
 
 export interface Notifier {
   updated(uri: string): void;
   listChanged(): void;
-  /** True while the client has not taken what it was sent. Its news then waits, one entry a resource. */
+  /** True while the client is not reading. Notifications then wait, one for each resource. */
   stalled?(): boolean;
 }
 
-/** What the filter of a `subscriptions/listen` asks for. */
+/** Returns the URIs that a `subscriptions/listen` filter asks for. */
 export function interestsOf(filter: unknown): string[] {
   const { resourceSubscriptions: uris, resourcesListChanged } = (filter ?? {}) as Record<string, unknown>;
   const listed = Array.isArray(uris) ? uris.filter((uri) => typeof uri === "string") : [];
@@ -83,7 +83,7 @@ export class Subscriptions {
   }
 
   private schedule(): void {
-    this.timer ??= setTimeout(() => this.notify(), GATHER_MS).unref();
+    this.timer ??= setTimeout(() => this.notify(), BATCH_MS).unref();
   }
 
   private notify(): void {

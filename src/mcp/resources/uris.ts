@@ -1,7 +1,7 @@
 export const PORTS_URI = "serial://ports";
 export const CONNECTIONS_URI = "serial://connections";
 
-/** The ends of a connection's three URIs. */
+/** The suffixes of a connection's three URIs. */
 export type View = "" | "/raw" | "/log";
 
 export function connectionUri(name: string, view: View): string {
@@ -13,7 +13,7 @@ export function parseConnectionUri(uri: string): { name: string; view: View } | 
   return name === undefined ? undefined : { name, view: view as View };
 }
 
-/** Whether it is one of the five, even if its connection is not open yet. */
+/** True if the URI has the form of a Benchwire resource, even if its connection is not open yet. */
 export function isResourceUri(uri: string): boolean {
   return uri === PORTS_URI || uri === CONNECTIONS_URI || parseConnectionUri(uri) !== undefined;
 }
