@@ -1,7 +1,7 @@
 import { reportOf } from "../base/errors.ts";
 import type { Fields } from "../tools/tool.ts";
 
-export const EXIT = { ok: 0, failed: 1, usage: 2, neverCame: 3, notSent: 4, error: 5, interrupted: 130 } as const;
+export const EXIT = { ok: 0, failed: 1, usage: 2, notReceived: 3, notSent: 4, error: 5, interrupted: 130 } as const;
 
 export const EXIT_HELP = `Exit codes: 0 done, 1 it ran and failed, 2 wrong arguments, 3 what was awaited did not come,
 4 refused or waiting for approval, 5 it could not run, 130 interrupted.`;
@@ -31,12 +31,12 @@ export function exitCodeOf(tool: string, args: Fields, result: Fields): number {
   if (dry_run || held) return EXIT.notSent;
   if (ok === false || exception !== undefined || stop === "fail" || stop === "crash" || matches === 0)
     return EXIT.failed;
-  if (state === "running" || stop === "disconnect") return EXIT.neverCame;
-  if (args.until !== undefined && stop !== undefined && stop !== "match") return EXIT.neverCame;
+  if (state === "running" || stop === "disconnect") return EXIT.notReceived;
+  if (args.until !== undefined && stop !== undefined && stop !== "match") return EXIT.notReceived;
   if (exit_code && (stop === "prompt" || stop === "exit")) return EXIT.failed;
-  if (stop === "input") return EXIT.neverCame;
+  if (stop === "input") return EXIT.notReceived;
   const watches = args.timeout_ms !== undefined && args.idle_ms === undefined && args.max_frames === undefined;
   const awaitsMore =
     tool === "exec" || tool === "modbus" || (args.protocol !== undefined && tool === "send" && !frames);
-  return stop === "timeout" && (awaitsMore || !(watches || args.fail_on !== undefined)) ? EXIT.neverCame : EXIT.ok;
+  return stop === "timeout" && (awaitsMore || !(watches || args.fail_on !== undefined)) ? EXIT.notReceived : EXIT.ok;
 }

@@ -36,10 +36,6 @@ function unfinishedLineStart({ journal, start }: Output): number {
   return offset + bytes.subarray(0, -1).lastIndexOf(0x0d) + 1;
 }
 
-function endingAt(output: Output, end: number): Output {
-  return Object.create(output, { journal: { value: Object.create(output.journal, { end: { value: end } }) } });
-}
-
 /** Runs `log`, then streams each new line that matches its filters until every connection has ended. */
 export async function followLog(bench: Bench, args: Fields, link: Link): Promise<string> {
   const query = readArguments(logTool.input, { max_bytes: LIMITS.replyBytes, ...args }, "log") as unknown as Query;
@@ -51,8 +47,7 @@ export async function followLog(bench: Bench, args: Fields, link: Link): Promise
 
   // History ends where the unfinished line begins, so that no line is shown twice or split.
   const starts = outputs.map(unfinishedLineStart);
-  const past = outputs.map((output, index) => endingAt(output, starts[index] ?? 0));
-  const { text, truncated } = await readLog(past, query, link.closed);
+  const { text, truncated } = await readLog(outputs, query, link.closed, starts);
   if (truncated) link.send({ event: "-- older lines did not fit --\n" });
   if (text) link.send({ event: `${text}\n` });
 

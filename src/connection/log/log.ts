@@ -46,8 +46,13 @@ function mergedSinceUs(found: Found[], count: number): number {
   return times.length > count ? (times.sort((a, b) => b - a)[count - 1] ?? 0) : 0;
 }
 
-/** The newest lines or matches of one journal, or of several merged by receipt time. */
-export async function readLog(outputs: Output[], query: LogQuery, signal: AbortSignal): Promise<LogResult> {
+/** The newest lines or matches of one journal, or of several merged by receipt time. `ends` cuts each output short. */
+export async function readLog(
+  outputs: Output[],
+  query: LogQuery,
+  signal: AbortSignal,
+  ends: readonly number[] = [],
+): Promise<LogResult> {
   const {
     lines,
     level,
@@ -60,10 +65,11 @@ export async function readLog(outputs: Output[], query: LogQuery, signal: AbortS
   const merging = outputs.length > 1;
   const breather = new Breather(signal);
   const searches: { output: Output; span: Span; found: Found; lost: number }[] = [];
-  for (const output of outputs) {
+  for (const [index, output] of outputs.entries()) {
     const span = spanOf(output.journal, query);
     const { start } = output.journal;
-    const range = { from: Math.max(start, span.since.offset), to: span.before.offset };
+    const end = ends[index] ?? output.journal.end;
+    const range = { from: Math.max(start, Math.min(span.since.offset, end)), to: Math.min(span.before.offset, end) };
     const timed = timestamps || events || merging;
     const found = await searchLog(
       output,
