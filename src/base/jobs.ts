@@ -8,13 +8,32 @@ export interface Progress {
 
 const FINISHED_JOBS_KEPT = 64;
 
+export function cancelled(tool: string): BenchError {
+  return new BenchError("cancelled", `The ${tool} call was cancelled.`, "Call it again if needed.");
+}
+
+/** By the signal that a job's work was given. */
+const finishers = new WeakMap<AbortSignal, <R>(work: (signal: AbortSignal) => Promise<R>) => Promise<R>>();
+
+/**
+ * Runs the part of a job that must not stop halfway, such as a flasher. The signal that `work` gets aborts on a cancel
+ * only: it goes on when the client leaves or the server ends.
+ */
+export function runToEnd<R>(signal: AbortSignal, work: (signal: AbortSignal) => Promise<R>): Promise<R> {
+  signal.throwIfAborted();
+  return finishers.get(signal)?.(work) ?? work(signal);
+}
+
 /** Work that can outlive the call that started it. */
 export class Job<T> {
   readonly tool: string;
   readonly result: Promise<T>;
   progress: Progress | undefined;
   state: "running" | "done" | "failed" | "cancelled" = "running";
+  /** Set while the work is inside `runToEnd`. It never rejects. */
+  finishing: Promise<unknown> | undefined;
   private readonly controller = new AbortController();
+  private finisher: AbortController | undefined;
   private readonly startedMs = performance.now();
   private endedMs: number | undefined;
   private readonly reporters = new Set<(progress: Progress) => void>();
@@ -22,6 +41,7 @@ export class Job<T> {
 
   constructor(tool: string, work: (signal: AbortSignal, report: (progress: Progress) => void) => Promise<T>) {
     this.tool = tool;
+    finishers.set(this.controller.signal, (part) => this.finish(part));
     this.result = work(this.controller.signal, (progress) => {
       this.progress = progress;
       for (const report of this.reporters) report(progress);
@@ -44,10 +64,15 @@ export class Job<T> {
   }
 
   /** Resolves once the work has cleaned up after itself. */
-  async cancel(reason?: BenchError): Promise<void> {
-    this.controller.abort(
-      reason ?? new BenchError("cancelled", `The ${this.tool} call was cancelled.`, "Call it again if needed."),
-    );
+  cancel(): Promise<void> {
+    const reason = cancelled(this.tool);
+    this.finisher?.abort(reason);
+    return this.abandon(reason);
+  }
+
+  /** Like `cancel`, for when nobody asked for one: what is inside `runToEnd` finishes first. */
+  async abandon(reason = cancelled(this.tool)): Promise<void> {
+    this.controller.abort(reason);
     await this.result.catch(() => {});
   }
 
@@ -65,6 +90,17 @@ export class Job<T> {
       signal.addEventListener("abort", leave);
       this.watchers.add(leave);
     });
+  }
+
+  private async finish<R>(part: (signal: AbortSignal) => Promise<R>): Promise<R> {
+    this.finisher = new AbortController();
+    const result = part(this.finisher.signal);
+    this.finishing = result.catch(() => {});
+    try {
+      return await result;
+    } finally {
+      this.finishing = undefined;
+    }
   }
 
   private end(state: Job<T>["state"]): void {
@@ -111,7 +147,12 @@ export class Jobs<T> {
     return [...this.named];
   }
 
-  async cancelAll(reason?: BenchError): Promise<void> {
-    await Promise.all([...this.running].map((job) => job.cancel(reason)));
+  async abandonAll(reason: BenchError): Promise<void> {
+    await Promise.all([...this.running].map((job) => job.abandon(reason)));
+  }
+
+  /** The parts of running jobs that are inside `runToEnd`. */
+  finishing(): Promise<unknown>[] {
+    return [...this.running].flatMap(({ finishing }) => finishing ?? []);
   }
 }

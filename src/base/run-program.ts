@@ -1,7 +1,7 @@
 import { type ChildProcess, type ChildProcessByStdio, type SpawnOptions, spawn } from "node:child_process";
 import { once } from "node:events";
 import type { Socket } from "node:net";
-import type { Readable } from "node:stream";
+import type { Readable, Writable } from "node:stream";
 import { markDescendants } from "./descendants.ts";
 import { BenchError, invalidArgument, messageOf } from "./errors.ts";
 import { findProgram, inheritEnvironment, isFolder } from "./find-program.ts";
@@ -18,6 +18,8 @@ export interface ProgramRun {
   timeoutMs?: number;
   /** Spares what the program leaves running when it ends by itself, such as a compiler cache. */
   keepDaemons?: boolean;
+  /** Lets the program finish even if this process is killed. Not on Windows, which ends it with its parent. */
+  outlivesServer?: boolean;
   onOutput(bytes: Buffer, stream: "stdout" | "stderr"): void;
 }
 
@@ -28,21 +30,35 @@ export interface ProgramResult {
   timedOut: boolean;
 }
 
-type Child = ChildProcessByStdio<null, Readable, Readable> & { pid: number };
+type Pipes = Record<"stdout" | "stderr", Socket>;
+type Relay = ChildProcessByStdio<Writable, Readable, null>;
 
 const TERM_GRACE_MS = 1000;
 /** How long pipes are still read when something that outlives the program holds them open. */
 const HELD_PIPE_MS = 50;
+/** The same with relays, which may still be passing on the program's last lines. */
+const HELD_RELAY_MS = 1000;
+
+/** Passes output on, and discards it once this process is gone: a program dies when it prints into a closed pipe. */
+function startRelay(): Relay {
+  return spawn("/bin/sh", ["-c", "cat; exec cat >/dev/null"], { stdio: ["pipe", "pipe", "ignore"], detached: true });
+}
 
 /** Runs a program without a shell or input. Settles when it and its children are gone and all output is delivered. */
 export async function runProgram(run: ProgramRun): Promise<ProgramResult> {
   run.signal?.throwIfAborted();
   const tree = new ProcessTree();
-  const child = (await spawnProgram(
+  const posix = process.platform !== "win32";
+  const [outRelay, errRelay] = run.outlivesServer && posix ? [startRelay(), startRelay()] : [];
+  const child = await spawnProgram(
     { ...run, env: { ...run.env, ...tree.mark } },
-    { stdio: ["ignore", "pipe", "pipe"], detached: process.platform !== "win32" },
-  )) as Child;
+    { stdio: ["ignore", outRelay?.stdin ?? "pipe", errRelay?.stdin ?? "pipe"], detached: posix },
+  ).finally(() => {
+    // Only the program may hold a relay's input, or the relay would never end.
+    for (const relay of [outRelay, errRelay]) relay?.stdin.destroy();
+  });
   tree.started(child.pid);
+  const pipes = { stdout: outRelay?.stdout ?? child.stdout, stderr: errRelay?.stdout ?? child.stderr } as Pipes;
 
   let ending: Promise<void> | undefined;
   const end = (): Promise<void> => {
@@ -68,11 +84,11 @@ export async function runProgram(run: ProgramRun): Promise<ProgramResult> {
         void end();
       }
     };
-    new PacedReader(child[stream], deliver);
+    new PacedReader(pipes[stream], deliver);
     // No more turns then: what the pipe still holds must be read before it is given up.
-    child.once("exit", () => child[stream].removeAllListeners("data").on("data", deliver).resume());
+    child.once("exit", () => pipes[stream].removeAllListeners("data").on("data", deliver).resume());
   }
-  const closed = new Promise<void>((resolve) => child.once("close", () => resolve()));
+  const closed = Promise.all(Object.values(pipes).map((pipe) => new Promise((done) => pipe.once("close", done))));
 
   await once(child, "exit");
   clearTimeout(timer);
@@ -82,7 +98,7 @@ export async function runProgram(run: ProgramRun): Promise<ProgramResult> {
     tree.leaderExited();
     await end();
   }
-  await finishOutput(child, closed);
+  await finishOutput(pipes, closed, outRelay ? HELD_RELAY_MS : HELD_PIPE_MS);
 
   run.signal?.throwIfAborted();
   if (failure) throw failure.error;
@@ -127,17 +143,17 @@ export async function spawnProgram(
   }
 }
 
-async function finishOutput(child: Child, closed: Promise<void>): Promise<void> {
+async function finishOutput(pipes: Pipes, closed: Promise<unknown>, waitMs: number): Promise<void> {
   await new Promise<void>((resolve) => {
     // The immediate lets the event loop read once more, however late the timer ran.
-    const timer = setTimeout(() => setImmediate(resolve), HELD_PIPE_MS);
+    const timer = setTimeout(() => setImmediate(resolve), waitMs);
     void closed.then(() => {
       clearTimeout(timer);
       resolve();
     });
   });
   // Closing a pipe would end a daemon at its next write, so its output is discarded instead.
-  for (const pipe of [child.stdout, child.stderr] as Socket[]) {
+  for (const pipe of Object.values(pipes)) {
     if (!pipe.destroyed) pipe.removeAllListeners("data").resume().unref();
   }
 }

@@ -178,7 +178,7 @@ export class Bench implements Workspace {
   /** Jobs go first: a port is not closed while its flasher runs. */
   async close(): Promise<void> {
     this.liveConfig.close();
-    await this.jobs.cancelAll(
+    await this.jobs.abandonAll(
       new BenchError(
         "bench_ended",
         "The server was stopped during this call, and its connections are closed.",

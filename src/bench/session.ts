@@ -20,7 +20,8 @@ export interface SessionOptions extends ClientOptions {
   grantedTools?: readonly string[];
 }
 
-export interface CallOptions extends Partial<Pick<Request, "signal" | "progress" | "channel" | "unrecorded">> {
+export interface CallOptions
+  extends Partial<Pick<Request, "signal" | "clientLeft" | "progress" | "channel" | "unrecorded">> {
   /** Wait for the result however long it takes, unless the arguments have `wait_ms`. */
   neverJob?: boolean;
 }

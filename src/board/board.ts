@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { type BenchError, reportOf, unsupported } from "../base/errors.ts";
+import { runToEnd } from "../base/jobs.ts";
 import type { KeyedTurns } from "../base/turns.ts";
 import { applySettings } from "../connection/port/change-settings.ts";
 import { ABSENT_PORT_MS, type PortConnection } from "../connection/port/port-connection.ts";
@@ -8,7 +9,7 @@ import type { BuildResult, FirmwareProject, Work } from "../firmware/project.ts"
 import type { Artifacts } from "../firmware/toolchain.ts";
 import { admitFlash } from "./admit-flash.ts";
 import type { BoardNames, FirmwareChoice } from "./board-names.ts";
-import type { BoardConfig, Boot, Driver, Upload } from "./driver.ts";
+import type { BoardConfig, Boot, Driver, FlashRequest, Upload } from "./driver.ts";
 import { markBootNow, resetByPower, unlessUnsupported } from "./reset.ts";
 import { judgeBoot, type Verdict, type WatchedBoot, watchBoot } from "./verdict.ts";
 
@@ -182,15 +183,23 @@ export class Board {
     await connection.whenOpen(ABSENT_PORT_MS, work.signal);
     const notes = await this.adoptBaud(artifacts);
 
-    const { upload, firmware } = await this.driver
-      .flash({ connection, project, target, artifacts, work })
-      .catch((error: unknown) => {
-        connection.record("flash", { ok: false, project: project.directory, cause: reportOf(error).message });
-        throw error;
-      });
+    // A board that is left half written may not start again, so from here on only a cancel stops the work.
+    const written = await runToEnd(work.signal, (signal) =>
+      this.upload({ connection, project, target, artifacts, work: { ...work, signal } }, elf),
+    );
+    return { ...written, notes };
+  }
+
+  /** `elf` is the kept copy, for the crashes of this firmware. */
+  private async upload(request: FlashRequest, elf: string | undefined): Promise<{ upload: Upload; boot?: Boot }> {
+    const { connection, project, artifacts } = request;
+    const { upload, firmware } = await this.driver.flash(request).catch((error: unknown) => {
+      connection.record("flash", { ok: false, project: project.directory, cause: reportOf(error).message });
+      throw error;
+    });
     const detail = firmware ? { from: firmware.from, elf, addr2line: artifacts.addr2line } : { cause: upload.cause };
     connection.record("flash", { ok: upload.ok, project: project.directory, target: artifacts.target, ...detail });
-    return { upload, notes, boot: await firmware?.start() };
+    return { upload, boot: await firmware?.start() };
   }
 
   private async adoptBaud({ baud }: Artifacts): Promise<string[]> {

@@ -1,12 +1,13 @@
 import { killAllChildrenNow } from "../base/process-tree.ts";
 import type { Bench } from "../bench/bench.ts";
+import { tell } from "./tell.ts";
 
 /** A device with stuck output can hold up a clean close, and clients do not wait long. */
 const CLOSE_MS = 3000;
 
-export function signalled(): Promise<void> {
+export function signalled(): Promise<string> {
   return new Promise((resolve) => {
-    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => resolve());
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => resolve(signal));
   });
 }
 
@@ -14,7 +15,13 @@ export function signalled(): Promise<void> {
 export async function liveUntil(bench: Bench, ended: Promise<void>, beforeClosing?: () => void): Promise<never> {
   process.on("exit", killAllChildrenNow);
   await Promise.race([ended, signalled()]);
+  // The client that read our messages may be gone.
+  process.stderr.on("error", () => {});
   beforeClosing?.();
-  await Promise.race([bench.close(), new Promise((resolve) => setTimeout(resolve, CLOSE_MS))]);
+  const closed = bench.close();
+  const flashers = bench.jobs.finishing();
+  if (flashers.length > 0) tell("A flasher is writing. The server ends when it has finished.");
+  await Promise.all(flashers);
+  await Promise.race([closed, new Promise((resolve) => setTimeout(resolve, CLOSE_MS))]);
   process.exit(0);
 }

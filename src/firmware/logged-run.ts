@@ -92,6 +92,7 @@ export async function runLogged(
       timeoutMs: plan.timeoutMs,
       // Compiler caches leave a daemon behind on purpose; nothing of a flasher may keep the port.
       keepDaemons: plan.kind === "build",
+      outlivesServer: plan.kind === "flash",
       onOutput(bytes, stream) {
         log(bytes);
         streams[stream].push(bytes);

@@ -51,6 +51,7 @@ export interface Exchanges {
   stop: { request: { ifIdle?: boolean }; event: never; result: null };
   /** After the first event, the link carries MCP as stdio does. */
   mcp: { request: { client: ClientOptions }; event: "ready"; result: never };
+  /** Any further line from the client cancels the call. If it only closes the link, a flasher still finishes. */
   tool: { request: ToolRequest; event: Progress & { elapsedMs: number }; result: Fields };
   /** Takes the arguments of `log`. Events are lines of text, and the result says why there are no more. */
   follow: { request: { args: Fields }; event: string; result: string };

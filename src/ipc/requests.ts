@@ -51,12 +51,20 @@ const HANDLERS: { [Type in RequestType]: Handler<Type> } = {
     return undefined;
   },
 
-  tool: (request, { bench, sharing }, link) =>
-    runTool(bench, request, {
+  tool(request, { bench, sharing }, link) {
+    const ended = new AbortController();
+    let cancelled = false;
+    void link.nextLine().then((line) => {
+      cancelled = line !== undefined;
+      ended.abort();
+    });
+    return runTool(bench, request, {
       grantedTools: sharing?.grantedTools,
-      signal: link.closed,
+      signal: ended.signal,
+      clientLeft: () => !cancelled,
       progress: (event) => link.behind || link.send({ event }),
-    }),
+    });
+  },
 
   follow: ({ args }, { bench }, link) => followLog(bench, args, link),
   attach: (request, { bench }, link) => attach(bench, request, link),

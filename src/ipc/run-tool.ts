@@ -12,9 +12,12 @@ const REPLAY_CURSOR = "replay";
 export async function runTool(
   bench: Bench,
   { tool, args, client, replay }: ToolRequest,
-  { grantedTools, signal, progress }: Pick<CallOptions, "signal" | "progress"> & Pick<SessionOptions, "grantedTools">,
+  {
+    grantedTools,
+    ...options
+  }: Pick<CallOptions, "signal" | "clientLeft" | "progress"> & Pick<SessionOptions, "grantedTools">,
 ): Promise<Fields> {
   const caller = bench.cursors.get(replay ? REPLAY_CURSOR : SHELL_CURSOR);
   const session = await Session.open(bench, { tools: client.tools, readOnly: client.readOnly, grantedTools, caller });
-  return session.call(tool, args, { signal, progress, unrecorded: replay, neverJob: true });
+  return session.call(tool, args, { ...options, unrecorded: replay, neverJob: true });
 }

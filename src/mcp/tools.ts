@@ -2,6 +2,7 @@ import {
   type Tool as ListedTool,
   ProtocolError,
   ProtocolErrorCode,
+  SdkError,
   type Server,
   type ServerContext,
 } from "@modelcontextprotocol/server";
@@ -13,6 +14,9 @@ import type { Request } from "../tools/call-tool.ts";
 import type { Channel, Fields, Tool } from "../tools/tool.ts";
 import { askInRequest, askInResult, canAsk, takeAnswer } from "./approval.ts";
 import { errorResult, toolResult } from "./results.ts";
+
+/** The reason of the cancellation that stands for a dropped HTTP request. */
+export const CLIENT_GONE = "The client has gone.";
 
 function listed({ name, description, input, effect, destructive }: Tool): ListedTool {
   return {
@@ -66,6 +70,8 @@ export function serveTools(server: Server, session: Session, channel?: Channel):
     const { signal, envelope } = context.mcpReq;
     const request = {
       signal,
+      // The SDK aborts with its own error when the connection closes, and with the client's reason on a cancel.
+      clientLeft: () => signal.reason instanceof SdkError || signal.reason === CLIENT_GONE,
       progress: progressSender(context),
       // From protocol version 2026-07-28 on, log messages belong to a request and end with it.
       channel: envelope ? undefined : channel,

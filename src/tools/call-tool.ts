@@ -1,5 +1,4 @@
-import { BenchError } from "../base/errors.ts";
-import type { Job, Progress } from "../base/jobs.ts";
+import { cancelled, type Job, type Progress } from "../base/jobs.ts";
 import { DEFAULTS } from "../base/limits.ts";
 import type { Caller } from "../connection/caller.ts";
 import { Connection } from "../connection/connection.ts";
@@ -15,6 +14,8 @@ export interface Request {
   session: SessionRights;
   caller: Caller;
   signal: AbortSignal;
+  /** True if `signal` aborted because the client went away, and not because it cancelled. */
+  clientLeft?(): boolean;
   channel?: Channel;
   /** The call is not to become a step: it is one already, or its arguments are a dialect's. */
   unrecorded?: boolean;
@@ -115,8 +116,11 @@ export async function callTool(tool: Tool, given: unknown, request: Request): Pr
   await job.watch(tool.neverJob ? undefined : waitMs, signal);
   clearInterval(reporter);
   if (signal.aborted) {
-    await job.cancel();
-    throw new BenchError("cancelled", `The ${tool.name} call was cancelled.`, "Call it again if needed.");
+    const left = request.clientLeft?.();
+    // A flash that goes on without its client gets a name, so that another can see or cancel it.
+    if (left && job.finishing) workspace.jobs.name(job);
+    await (left ? job.abandon() : job.cancel());
+    throw cancelled(tool.name);
   }
   return deliver(job.state === "running" ? runningReply(workspace.jobs.name(job), job) : await job.result, request);
 }

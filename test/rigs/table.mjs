@@ -43,8 +43,8 @@ export const RIGS = {
   },
   probe: {
     needs: ["pty"],
-    programs: ["openocd", "qemu-system-arm", "arm-none-eabi-gcc"],
-    apt: ["openocd", "qemu-system-arm", "gcc-arm-none-eabi"],
+    programs: ["openocd", "qemu-system-arm", "arm-none-eabi-gcc", "gdb-multiarch"],
+    apt: ["openocd", "qemu-system-arm", "gcc-arm-none-eabi", "gdb-multiarch"],
   },
   lrzsz: { programs: ["sx", "sb", "rx", "rb"], apt: ["lrzsz"] },
   ssh: { programs: ["ssh", "ssh-keygen"], files: ["/usr/sbin/sshd"], apt: ["openssh-client", "openssh-server"] },

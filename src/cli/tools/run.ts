@@ -1,4 +1,5 @@
 import { BenchError } from "../../base/errors.ts";
+import { cancelled } from "../../base/jobs.ts";
 import { killAllChildrenNow } from "../../base/process-tree.ts";
 import { Bench } from "../../bench/bench.ts";
 import { clientOptionsOf } from "../../bench/settings.ts";
@@ -15,7 +16,7 @@ import { cannotUse, joinShared, mismatchOf } from "../shared-bench.ts";
 import { tellError } from "../tell.ts";
 import { ProgressBar } from "./progress-bar.ts";
 
-type Watch = Pick<Request, "signal" | "progress">;
+type Watch = Pick<Request, "signal" | "progress" | "clientLeft">;
 
 /** They leave a connection, which something must go on holding. */
 const OPENING = ["open", "spawn", "flash"];
@@ -43,9 +44,13 @@ export async function serverFor({ tool, args }: ToolRequest, flags: CommandFlags
   return opens ? joinShared(flags) : undefined;
 }
 
-export async function runThere(server: Running, request: ToolRequest, { signal, progress }: Watch): Promise<Fields> {
+export async function runThere(server: Running, request: ToolRequest, watch: Watch): Promise<Fields> {
+  const { signal, progress, clientLeft } = watch;
   const exchange = new Exchange(server, "tool", request);
-  signal.addEventListener("abort", () => exchange.link.close());
+  signal.addEventListener("abort", () => {
+    if (!clientLeft?.()) exchange.link.send({ cancel: true });
+    exchange.link.finish();
+  });
   return exchange.result(progress).catch((error: unknown) => {
     throw signal.aborted ? signal.reason : error;
   });
@@ -71,10 +76,14 @@ export async function runAnywhere(tool: string, args: Fields, flags: CommandFlag
   const server = await serverFor(request, flags);
   if (!server && tool === "status" && (await runningServers(flags)).length === 0) tellError(await noServer(flags));
   const [bar, interruption] = [new ProgressBar(), new AbortController()];
-  void signalled().then(() =>
-    interruption.abort(new BenchError("cancelled", `The ${tool} call was cancelled.`, "Call it again if needed.")),
-  );
-  const watch: Watch = { signal: interruption.signal, progress: (progress) => bar.show(progress) };
+  let ending: string | undefined;
+  void signalled().then((signal) => {
+    ending = signal;
+    interruption.abort(cancelled(tool));
+  });
+  // Ctrl-C is a person's cancel. Other signals come from a closed terminal or a time limit, which no flasher should feel.
+  const clientLeft = (): boolean => ending !== "SIGINT";
+  const watch: Watch = { signal: interruption.signal, clientLeft, progress: (progress) => bar.show(progress) };
   try {
     return await (server ? runThere(server, request, watch) : runHere(flags, request, watch));
   } finally {

@@ -7,7 +7,7 @@ import {
 } from "@modelcontextprotocol/server";
 import type { Session } from "../../bench/session.ts";
 import { createServer } from "../server.ts";
-import { announceToolChanges } from "../tools.ts";
+import { announceToolChanges, CLIENT_GONE } from "../tools.ts";
 import { type Exchange, failure, whenOver } from "./exchange.ts";
 
 const MAX_SESSIONS = 256;
@@ -79,7 +79,7 @@ async function serve(session: HttpSession, { request, body, over }: Exchange): P
   if (!response.ok) return response;
   if (isJSONRPCRequest(body)) {
     // Streams cannot be resumed, so a call that went on would move a cursor past output that nobody gets.
-    const params = { requestId: body.id, reason: "The client has gone." };
+    const params = { requestId: body.id, reason: CLIENT_GONE };
     whenOver(over, () => transport.onmessage?.({ jsonrpc: "2.0", method: "notifications/cancelled", params }));
   } else if (isJSONRPCNotification(body) && body.method === "notifications/cancelled") {
     // A cancelled call gets no answer, which is what would have ended its stream.
