@@ -15,7 +15,11 @@ export function schemeOf(port: string): string | undefined {
 
 /** Transports read their URL with this parser too, so two spellings that reach one place get one name. */
 function urlName(given: string): string {
-  const lower = given.trim().toLowerCase();
+  // Channel 0 is the default of rtt://.
+  const lower = given
+    .trim()
+    .toLowerCase()
+    .replace(/^rtt:\/\/0+(?=$|[\d/?])/, "rtt://");
   if (!URL.canParse(lower)) return lower;
   const { protocol, username, password, host, pathname, search, hash } = new URL(lower);
   const user = username || password ? `${username}${password && `:${password}`}@` : "";

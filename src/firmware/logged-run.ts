@@ -43,7 +43,7 @@ class ProgramFailed extends Error {
 export async function runLogged(
   plan: RunPlan,
   work: Work,
-  steps: (runner: Runner) => Promise<void>,
+  steps: (runner: Runner, logLine: (line: string) => void) => Promise<void>,
 ): Promise<RunOutcome> {
   work.signal.throwIfAborted();
   const { logPath, fd } = createLog(plan);
@@ -106,8 +106,14 @@ export async function runLogged(
     throw Object.assign(new ProgramFailed(`${basename(command[0] ?? "")} ${how}.`), { timedOut: ended.timedOut });
   };
 
+  const ownLines = newStream({});
+  const logLine = (line: string): void => {
+    log(`${line}\n`);
+    ownLines.push(Buffer.from(`${line}\n`));
+  };
+
   try {
-    await steps({ signal: work.signal, run, note: (message) => notes.push(message) });
+    await steps({ signal: work.signal, run, note: (message) => notes.push(message) }, logLine);
     return { logPath, notes };
   } catch (error) {
     if (!(error instanceof ProgramFailed)) throw error;

@@ -1,7 +1,10 @@
 import { execFileSync } from "node:child_process";
-import { join } from "node:path";
-import { freePort, rigFile } from "./rigs.ts";
+import { join, resolve } from "node:path";
+import { freePort } from "./rigs.ts";
 import { type RigProcess, startProcess, tempDir } from "./scratch.ts";
+
+/** The benchmarks bundle this file, so it cannot find the rigs from its own URL. */
+const rigFile = (name: string): string => resolve("test/rigs", name);
 
 /** The command that builds test/rigs/cm-demo.c for the rig's STM32F100. Later flags win. */
 export function demoCommand(elf: string, banner = "demo boot", ...flags: string[]): string[] {
@@ -23,6 +26,8 @@ export interface ProbeRig {
   settings: { server: "openocd"; commands: string[]; config: string[] };
   /** The same as lines of benchwire.toml, without the table's header. */
   toml: string;
+  /** OpenOCD by itself, as a project's own flasher would run it. */
+  openocd(script: string): string[];
   /** Pulls the probe's cable, and plugs it back in. The chip runs on. */
   unplug(): Promise<void>;
   plug(): Promise<void>;
@@ -64,6 +69,10 @@ export async function startProbeRig(elf?: string): Promise<ProbeRig> {
     uart: `tcp://127.0.0.1:${uart}`,
     settings: { server: "openocd", commands, config },
     toml: `commands = ${JSON.stringify(commands)}\nconfig = ${JSON.stringify(config)}\n`,
+    openocd: (script) => [
+      ...["openocd", "-c", `${commands[0]}; gdb_port disabled; tcl_port disabled; telnet_port disabled`],
+      ...[...config.flatMap((file) => ["-f", file]), "-c", script],
+    ],
     unplug: () => probe.stop(),
     plug: () => plug(),
     stop: () => probe.stop().then(qemu.stop),

@@ -8,6 +8,8 @@ interface Failure {
   hint: string;
 }
 
+const BUSY_HINT = "End the debug session, OpenOCD or other Benchwire that uses it.";
+
 /** Earlier entries explain later ones: a probe that may not be opened also logs "open failed". */
 const FAILURES: readonly Failure[] = [
   {
@@ -18,7 +20,7 @@ const FAILURES: readonly Failure[] = [
   },
   {
     pattern:
-      /Debug Adapter has to be specified|session transport was not selected|session's transport is not selected|Check config file order/,
+      /Debug Adapter has to be specified|session transport was not selected|session's transport is not selected|Check config file order|unable to select a session transport/,
     code: "probe_config",
     cause: () => "OpenOCD was not told which probe to use.",
     hint: 'Put the interface file first in `config` under [probe], such as "interface/stlink.cfg".',
@@ -42,10 +44,16 @@ const FAILURES: readonly Failure[] = [
     hint: "On Windows, give the probe the WinUSB driver, or use its maker's server.",
   },
   {
-    pattern: /LIBUSB_ERROR_BUSY|could not claim interface|claim interface failed|maximum number of connections/,
+    pattern: /LIBUSB_ERROR_BUSY|could not claim interface|maximum number of connections/,
     code: "probe_busy",
     cause: () => "Another program has the probe.",
-    hint: "End the debug session, OpenOCD or other Benchwire that uses it.",
+    hint: BUSY_HINT,
+  },
+  {
+    pattern: /Failed to open device: /,
+    code: "probe_busy",
+    cause: () => "Another program has the J-Link, or OpenOCD may not open it.",
+    hint: "End the debug session that uses it. On Linux, also install OpenOCD's udev rules (60-openocd.rules).",
   },
   {
     pattern: /No device matches the serial string|open failed \(serial mismatch\)/,
@@ -114,7 +122,15 @@ export function explainOpenocd(log: readonly string[], earlier: readonly string[
     if (line !== undefined)
       return new BenchError(code, `${cause(pattern.exec(line)?.[1] ?? "")} OpenOCD: ${line.trim()}`, hint);
   }
-  const errors = log.filter((line) => /Error|invalid command/.test(line));
+  const errors = log.filter((line) => /error|invalid|unknown/i.test(line));
+  // The ST-Link driver logs "claim interface failed" only at debug level.
+  if (errors.length === 0 && log.includes("It ended with code 1.")) {
+    return new BenchError(
+      "probe_busy",
+      `OpenOCD ended without a reason, as it does when another program has the ST-Link. OpenOCD: ${log.at(-2)}`,
+      BUSY_HINT,
+    );
+  }
   const shown = errors.length > 0 ? errors.slice(0, 3) : log.slice(-3);
   return new BenchError(
     "probe_failed",

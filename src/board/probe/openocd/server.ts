@@ -53,6 +53,7 @@ class Openocd implements ProbeServer {
   private readonly tcl: TclLink;
   /** What OpenOCD logged as it found the probe and the chip. */
   private startLog: string[] = [];
+  private halted = false;
 
   constructor(helper: Helper) {
     this.helper = helper;
@@ -94,7 +95,7 @@ class Openocd implements ProbeServer {
   /** The second reset starts every core as at power-on, which `resume` would not. */
   async reset(whileHalted: () => Promise<void>, signal: AbortSignal): Promise<void> {
     try {
-      await this.halt("halt", signal);
+      if (!this.halted) await this.halt("halt", signal);
       await whileHalted();
     } catch (error) {
       await this.run().catch(() => {});
@@ -122,10 +123,13 @@ class Openocd implements ProbeServer {
 
   private async halt(mode: "halt" | "init", signal: AbortSignal): Promise<string[]> {
     const options = { signal, timeoutMs: COMMAND_TIMEOUT_MS, context: this.startLog };
-    return (await this.tcl.call(`set benchwire_halted 1; reset ${mode}`, options)).log;
+    const { log } = await this.tcl.call(`set benchwire_halted 1; reset ${mode}`, options);
+    this.halted = true;
+    return log;
   }
 
   private async run(): Promise<void> {
+    this.halted = false;
     await this.tcl.call("reset run; set benchwire_halted 0", { timeoutMs: COMMAND_TIMEOUT_MS });
   }
 }

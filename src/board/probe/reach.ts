@@ -1,0 +1,134 @@
+// A board with a debug probe can be reached in several ways. Guards and the allowlist must hold on each of them.
+import { isDeepStrictEqual } from "node:util";
+import { BenchError } from "../../base/errors.ts";
+import { type Address, addressOf, sameAddress } from "../../connection/port/address.ts";
+import { listPorts, portInfoOf } from "../../devices/discovery.ts";
+import { schemeOf } from "../../devices/port-name.ts";
+import { listProbes, type ProbeInfo } from "../../devices/probes.ts";
+import type { ProbeSection } from "../../firmware/probe-settings.ts";
+import type { Allowlist } from "../../guard/allowlist.ts";
+import type { GuardSection } from "../../guard/section.ts";
+import { guardsPort, type Target } from "../../guard/targets.ts";
+import { chooseProbe, isProbeUrl, type ProbeChoice, probeOfPort } from "./choice.ts";
+
+export interface Wiring {
+  projectDir: string;
+  /** An agent can edit [probe], so only what the server started with can rule a guard out. */
+  atStart: readonly ProbeSection[];
+  now: readonly ProbeSection[];
+}
+
+const VIRTUAL = new Set(["sim", "qemu"]);
+
+const namesProbeUrl = ({ port = [] }: GuardSection): boolean =>
+  port.some((pattern) => isProbeUrl({ scheme: schemeOf(pattern) }));
+
+function isTrusted({ section }: ProbeChoice, { atStart }: Wiring): boolean {
+  return atStart.some((other) => isDeepStrictEqual(section, other));
+}
+
+/** The probe as a USB device, and each of its serial ports. */
+async function waysTo(probes: readonly ProbeInfo[], projectDir: string): Promise<Target[]> {
+  const devices = probes.map(({ name, ports: _ports, ...usb }) => {
+    const info = portInfoOf({ ...usb, port: name, transport: "usb" });
+    return { port: name, names: [], local: false, info };
+  });
+  const ports = probes.flatMap((probe) => probe.ports).map((port) => addressOf(port, projectDir));
+  return [...devices, ...(await Promise.all(ports))];
+}
+
+async function guardsAny(guard: Partial<GuardSection>, targets: Target[], projectDir: string): Promise<boolean> {
+  return (await Promise.all(targets.map((target) => guardsPort(guard, target, projectDir)))).includes(true);
+}
+
+/** Whether the guard names this probe, one of its ports, or the console that [probe] gives it. */
+async function namesProbe(guard: GuardSection, choice: ProbeChoice, projectDir: string): Promise<boolean> {
+  const probes = await waysTo(choice.candidates, projectDir);
+  if (await guardsAny(guard, [...probes, ...(choice.console ? [choice.console] : [])], projectDir)) return true;
+  if (!namesProbeUrl(guard)) return false;
+  // Beside rtt:// or probe://, USB names narrow the guard to one probe.
+  return probes.length === 0 || guardsAny({ ...guard, port: undefined }, probes, projectDir);
+}
+
+/** True only if the guarded device is known to be on another board than this probe. */
+async function isElsewhere(
+  guard: GuardSection,
+  choice: ProbeChoice,
+  wiring: Wiring,
+  attached: ProbeInfo[],
+): Promise<boolean> {
+  const { projectDir } = wiring;
+  const { settings, candidates, console } = choice;
+  if (guard.port?.every((pattern) => VIRTUAL.has(schemeOf(pattern) ?? ""))) return true;
+  if (console && isTrusted(choice, wiring)) return true;
+  // Benchwire cannot make another's gdb server use a certain probe.
+  const enforced = !settings.address && !Array.isArray(settings.server);
+  if (candidates.length !== 1 || !(enforced || isTrusted(choice, wiring))) return false;
+  const others = await waysTo(
+    attached.filter((probe) => !candidates.includes(probe)),
+    projectDir,
+  );
+  const plain = (await listPorts()).filter(({ port }) => !attached.some(({ ports }) => ports.includes(port)));
+  const bridges = await Promise.all(plain.map(({ port }) => addressOf(port, projectDir)));
+  const parts = namesProbeUrl(guard) ? [undefined] : (guard.port?.map((pattern) => [pattern]) ?? [undefined]);
+  for (const port of parts) if (!(await guardsAny({ ...guard, port }, others, projectDir))) return false;
+  return !(await guardsAny(guard, bridges, projectDir));
+}
+
+/** The guards of every board that this probe may be wired to. */
+export async function guardsOfProbe(
+  choice: ProbeChoice,
+  guards: readonly GuardSection[],
+  wiring: Wiring,
+  attached: ProbeInfo[],
+): Promise<GuardSection[]> {
+  const applies = await Promise.all(
+    guards.map(
+      async (guard) =>
+        (await namesProbe(guard, choice, wiring.projectDir)) || !(await isElsewhere(guard, choice, wiring, attached)),
+    ),
+  );
+  return guards.filter((_, index) => applies[index]);
+}
+
+/** The guards that hold on `address` because they name another way to its board. */
+export async function guardsOfOtherWays(
+  address: Address,
+  guards: readonly GuardSection[],
+  wiring: Wiring,
+): Promise<GuardSection[]> {
+  if (VIRTUAL.has(address.scheme ?? "")) return [];
+  const { projectDir, atStart, now } = wiring;
+  const attached = await listProbes();
+  // What a toolchain describes is not known here, so it may be any probe.
+  const described = { server: "openocd" } as const;
+  if (isProbeUrl(address)) {
+    const choice = await chooseProbe(address, { sections: now, described, attached, projectDir });
+    return choice ? guardsOfProbe(choice, guards, wiring, attached) : [...guards];
+  }
+  const own = probeOfPort(address, attached);
+  const ownWays = await waysTo(own ? [own] : [], projectDir);
+  const choices = await Promise.all(
+    [atStart, now].map((sections) => chooseProbe(address, { sections, attached, projectDir })),
+  );
+  const applies = async (guard: GuardSection): Promise<boolean> => {
+    for (const choice of choices) if (choice && (await namesProbe(guard, choice, projectDir))) return true;
+    if (!namesProbeUrl(guard)) return guardsAny(guard, ownWays, projectDir);
+    return atStart.length === 0 && (!own || guardsAny({ ...guard, port: undefined }, ownWays, projectDir));
+  };
+  const found = await Promise.all(guards.map(applies));
+  return guards.filter((_, index) => found[index]);
+}
+
+/** An allowed console opens the way to its own board only. */
+export function checkProbeAllowed(address: Address, choice: ProbeChoice, allowlist: Allowlist, wiring: Wiring): void {
+  const { console, candidates, settings } = choice;
+  if (isProbeUrl(address) || allowlist.allows(["probe://"])) return;
+  if (console && sameAddress(console, address) && isTrusted(choice, wiring)) return;
+  if (probeOfPort(address, candidates) && !settings.address) return;
+  throw new BenchError(
+    "port_not_allowed",
+    `Nothing shows that the probe is on the board of ${address.port}, and probe:// is not on this server's allowlist.`,
+    "Ask the user to add probe:// to --allowlist, or to set `port` under [probe] and restart the server.",
+  );
+}
