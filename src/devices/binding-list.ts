@@ -12,7 +12,7 @@ export interface ListedPort {
   friendlyName?: string;
 }
 
-/** Every Mac has these, and no device is behind them. */
+/** Ports that every Mac has, with no device behind them. */
 const MACOS_BUILT_IN = /\.(Bluetooth-Incoming-Port|wlan-debug|debug-console)$/;
 
 /** Windows names an interface `MI_02`; FTDI's driver adds a letter to the serial number instead. */

@@ -3,7 +3,7 @@ import type { ResetStyle } from "./reset-sequences.ts";
 
 export interface KnownBoard {
   vids: readonly number[];
-  /** Absent for all of a vendor's other products. */
+  /** Without `pids`, the entry covers all of the vendor's other products. */
   pids?: readonly number[];
   name: string;
   /** An Espressif chip, or a bridge that ESP boards commonly carry. */
@@ -31,7 +31,7 @@ function nativeArduino(name: string, bootloaderPid: number): KnownBoard {
   return { vids: ARDUINO, pids: [bootloaderPid, bootloaderPid | 0x8000], name, reset: "touch_1200", family: name };
 }
 
-/** The first match wins. */
+/** Boards by USB id. The first entry that matches wins. */
 const KNOWN_BOARDS: readonly KnownBoard[] = [
   { vids: ESPRESSIF, pids: [0x1001], name: "ESP32 (USB-Serial/JTAG)", esp: true, reset: "usb_jtag", family: "esp" },
   { ...ESP_OTG, pids: [0x0002], name: "ESP32-S2 (USB-OTG)" },

@@ -1,6 +1,6 @@
 import { listPorts } from "./discovery.ts";
 
-/** No system tells an unprivileged program of every kind of port, so the list is compared. */
+/** The port list is polled, since no system tells an unprivileged program of every kind of port. */
 const POLL_MS = 1000;
 
 const listeners = new Set<() => void>();

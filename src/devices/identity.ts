@@ -3,7 +3,7 @@ import type { PortInfo } from "./port-info.ts";
 
 /** One port of one board, as plain JSON. */
 export interface BoardIdentity {
-  /** What singles the board out. The other of the two is kept to tell boards apart where it can. */
+  /** The field that identifies the board. The other one is still kept, to tell two boards apart. */
   by: "serial_number" | "location";
   vid: number;
   pid: number;
@@ -78,7 +78,7 @@ export function sameBoard(a: BoardIdentity, b: BoardIdentity): boolean {
   return provenBySerial(a, b) || (a.location !== undefined && a.location === b.location && couldBeOneBoard(a, b));
 }
 
-/** Where the board is now. Its old path counts for nothing. */
+/** Finds the board's port by its identity, ignoring its old path. */
 export function locate(identity: BoardIdentity, attached: PortInfo[]): PortInfo | undefined {
   let inItsSocket: PortInfo | undefined;
   for (const port of attached) {

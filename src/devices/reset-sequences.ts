@@ -13,7 +13,7 @@ export const RESET_STYLES = [
 export type ResetStyle = (typeof RESET_STYLES)[number];
 export type ResetMode = "run" | "bootloader";
 
-export type Step =
+export type ResetStep =
   /** `together` asks for both lines in one call, where the system has one. */
   | { lines: Partial<LineLevels>; together?: true; windowsOnly?: true }
   | { waitMs: number }
@@ -24,8 +24,8 @@ export type Step =
   | "restore";
 
 export interface ResetSequences {
-  run?: readonly Step[];
-  bootloader: readonly Step[];
+  run?: readonly ResetStep[];
+  bootloader: readonly ResetStep[];
   /** The chip provides the USB port itself, which may leave the bus and return. */
   vanishes?: true;
 }
@@ -36,13 +36,13 @@ const BOTH_ON = { lines: { dtr: true, rts: true } };
 const HOLD_RESET = { lines: { dtr: false, rts: true } };
 const BOOT_PIN = { lines: { dtr: true, rts: false } };
 
-const wait = (waitMs: number): Step => ({ waitMs });
+const wait = (waitMs: number): ResetStep => ({ waitMs });
 
 /** The boot pin is sampled as reset ends, so on a board with little capacitance the two must change as one. */
-const ESP_DOWNLOAD: readonly Step[] = [HOLD_RESET, wait(100), "mark", { ...BOOT_PIN, together: true }, wait(50)];
+const ESP_DOWNLOAD: readonly ResetStep[] = [HOLD_RESET, wait(100), "mark", { ...BOOT_PIN, together: true }, wait(50)];
 
 /** An Uno runs on until DTR's edge reaches its reset pin, through a capacitor that must first discharge. */
-const DTR_PULSE: readonly Step[] = [BOTH_OFF, wait(250), "mark", BOTH_ON];
+const DTR_PULSE: readonly ResetStep[] = [BOTH_OFF, wait(250), "mark", BOTH_ON];
 
 export const SEQUENCES: Record<ResetStyle, ResetSequences> = {
   generic: { run: [HOLD_RESET, wait(100), "mark", BOTH_ON], bootloader: [...ESP_DOWNLOAD, BOTH_OFF] },

@@ -2,7 +2,7 @@ import { codeOf, unsupported } from "../base/errors.ts";
 import type { ControlLines, LineLevels, LineSettings, Transport } from "../transport/transport.ts";
 import { knownBoard } from "./boards.ts";
 import type { PortInfo } from "./port-info.ts";
-import { RESET_STYLES, type ResetMode, type ResetStyle, SEQUENCES, type Step } from "./reset-sequences.ts";
+import { RESET_STYLES, type ResetMode, type ResetStep, type ResetStyle, SEQUENCES } from "./reset-sequences.ts";
 
 export { RESET_STYLES, type ResetMode, type ResetStyle };
 
@@ -25,7 +25,7 @@ export function resetStyleOf(info: PortInfo | undefined): ResetStyle | undefined
   return style === "none" ? undefined : style;
 }
 
-/** Whether the port may go away, and come back under another name or product ID. It need not. */
+/** Whether a reset may take the port off the bus, to come back under another name or product ID. */
 export function vanishesOnReset(style: ResetStyle): boolean {
   return SEQUENCES[style].vanishes ?? false;
 }
@@ -41,7 +41,7 @@ async function moveLines(lines: ControlLines, levels: Partial<LineLevels>): Prom
   }
 }
 
-function stepsFor(transport: Transport, { style, mode }: ResetRequest): readonly Step[] {
+function stepsFor(transport: Transport, { style, mode }: ResetRequest): readonly ResetStep[] {
   const steps = SEQUENCES[style][mode];
   if (!steps) {
     throw unsupported(
@@ -78,7 +78,7 @@ export async function resetBoard(transport: Transport, request: ResetRequest): P
     }
   };
 
-  const perform = async (step: Step): Promise<void> => {
+  const perform = async (step: ResetStep): Promise<void> => {
     if (step === "restore") return restore();
     if (step === "mark") {
       marked = true;
@@ -100,10 +100,10 @@ export async function resetBoard(transport: Transport, request: ResetRequest): P
       await perform(step);
     }
   } catch (error) {
-    // A device in the middle of leaving the bus refuses the very requests it has just obeyed.
+    // A device that is leaving the bus can fail a line request that it has in fact obeyed.
     const left = codeOf(error) === "disconnected" ? marked || held : codeOf(error) === "unsupported" && held;
     if (left && vanishesOnReset(style)) return marked ? undefined : whileHeld();
-    // The first failure is the one to report, and the port may be past restoring.
+    // A failure to restore the lines is ignored, so that the first error is the one reported.
     await restore().catch(() => undefined);
     throw error;
   }

@@ -20,7 +20,7 @@ function relayTo(target: { listener?: Listener }): Listener {
     try {
       target.listener?.(error, events);
     } catch (thrown) {
-      // Thrown into the addon, it would abort the process.
+      // An exception thrown into the addon would abort the process, so it is rethrown outside.
       process.nextTick(() => {
         throw thrown;
       });
@@ -34,7 +34,7 @@ export class DescriptorWatch {
   private readonly poller: NativePoller;
 
   constructor(fd: number, listener: Listener) {
-    // The native class: the package's wrapper stops watching for input while it waits to write.
+    // Use the native poller: the package's wrapper stops watching for input while it waits to write.
     Poller ??= createRequire(import.meta.url)("@serialport/bindings-cpp/dist/serialport-bindings.js").binding
       .Poller as PollerClass;
     this.target = { listener };
@@ -49,7 +49,7 @@ export class DescriptorWatch {
     if (!this.target.listener) return;
     this.target.listener = undefined;
     this.poller.stop();
-    // Left to the garbage collector, it would unwatch whatever has this descriptor's number by then.
+    // Destroy the poller now. At garbage collection it would unwatch whichever file had its descriptor's number by then.
     this.poller.destroy();
   }
 }

@@ -4,7 +4,7 @@ import { codeOf } from "../base/errors.ts";
 import { DescriptorWatch, READABLE, WRITABLE } from "./descriptor-watch.ts";
 import { WRITE_STALL_MS, WriteFailed } from "./transport.ts";
 
-/** The most that one descriptor may move before the others have their turn. */
+/** The most bytes that one descriptor moves before the event loop serves the others. */
 const TURN_BYTES = 64 * 1024;
 /** A shorter read has emptied the queue. Asking again would only cost an exception. */
 const FULL_READ_BYTES = 2048;
@@ -14,9 +14,9 @@ const DRAIN_TURNS = 16;
 let scratch: Buffer | undefined;
 
 export interface DescriptorSink {
-  /** Without this the descriptor is only written. */
+  /** Without `data`, the descriptor is only written to. */
   data?(bytes: Buffer): void;
-  /** Once, after the last byte. The descriptor is no longer watched, and is still open. */
+  /** Called once, after the last byte. The descriptor is no longer watched, but is still open. */
   gone(cause: string): void;
 }
 
@@ -97,7 +97,7 @@ export class DescriptorStream {
 
   private onReady(error: Error | null, events: number): void {
     try {
-      // Only straight after a wake-up is an empty read the end: with VMIN 0 it also means "nothing yet".
+      // An empty read means the end only straight after a wake-up. With VMIN 0 it otherwise means "nothing yet".
       if (error || (events & READABLE && this.readTurn(this.portion.bytes) < 0)) this.lose("the device hung up");
       if (events & WRITABLE && this.pending) this.writeTurn(this.pending);
     } finally {
@@ -119,7 +119,7 @@ export class DescriptorStream {
       if (filled === 0 && wouldBlock(error)) return 0;
     }
     if (filled === 0) return -1;
-    // Not from Node's pool, where one kept byte would pin 8 kB.
+    // The buffer is not from Node's pool, where one kept byte would pin 8 kB.
     const bytes = Buffer.allocUnsafeSlow(filled);
     scratch.copy(bytes, 0, 0, filled);
     const beganMs = performance.now();

@@ -16,7 +16,7 @@ const SLICE_MS = 2;
 
 type Found = (device: string, holder: Holder) => void;
 
-/** Processes end, and other users' are closed to us, at any point of a scan. */
+/** Ignores a failed read of /proc: the process may have ended, or belong to another user. */
 function unlessGone<T>(read: () => T): T | undefined {
   try {
     return read();

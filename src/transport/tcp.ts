@@ -10,7 +10,7 @@ const CONNECT_TIMEOUT_MS = 5000;
 const KEEP_ALIVE_MS = 10_000;
 /** How long closing waits for the other end to close too, which tells us that it has freed its port. */
 const CLOSE_WAIT_MS = 250;
-/** The unit in which a write's progress is known. */
+/** Writes go out in slices of this size, so that their progress is known. */
 const SLICE_BYTES = 16 * 1024;
 const DRAIN_TURNS = 8;
 
@@ -86,7 +86,7 @@ export class SocketStream implements Transport {
     socket.on("error", (error) => {
       cause = `the connection failed with ${codeOf(error)}`;
     });
-    // Node would first wait for our own output, which a peer that has left never takes.
+    // Destroy the socket at once: Node would first wait to send our output, which a peer that has left never takes.
     socket.on("end", () => socket.destroy());
     this.closed = new Promise((resolve) => {
       socket.once("close", () => {
@@ -114,7 +114,7 @@ export class SocketStream implements Transport {
   }
 
   async drainInput(): Promise<void> {
-    // The first turn may end without the loop having polled.
+    // Wait two turns of the event loop, since the first may end without polling the socket.
     await nextTurn();
     for (let turn = 0; turn < DRAIN_TURNS; turn++) {
       const before = this.socket.bytesRead;

@@ -13,7 +13,7 @@ export interface TerminalSize {
   cols: number;
 }
 
-/** True is asserted. */
+/** The levels of DTR and RTS. True means asserted. */
 export interface LineLevels {
   dtr: boolean;
   rts: boolean;
@@ -34,7 +34,7 @@ export interface LineErrors {
 }
 
 export interface ControlLines {
-  /** As last set, or as opening left them. */
+  /** The levels as last set, or as opening left them. */
   readonly levels: LineLevels;
   /** Changes the named lines only; both at once where the system can. */
   set(levels: Partial<LineLevels>): Promise<void>;
@@ -49,7 +49,7 @@ export type EndReason = { type: "disconnect"; message: string } | { type: "exit"
 export interface TransportSink {
   /** The sink keeps `bytes`: the transport never touches them again. */
   data(bytes: Buffer): void;
-  /** Once, after the last byte, with the device already released. Not called when `close()` ended it. */
+  /** Called once, after the last byte, with the device already released. Not called when `close()` ended it. */
   ended(reason: EndReason): void;
 }
 

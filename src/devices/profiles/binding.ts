@@ -12,7 +12,7 @@ type Source = "automatic" | "explicit" | "generated" | "transient" | "disabled";
 type Operation = "open_override" | "learned" | "close_snapshot" | "rollback";
 
 export interface ProfileReport {
-  /** Empty when there is none. */
+  /** Empty when the connection has no profile. */
   profile_name: string;
   source: Source;
   confidence: Confidence;
@@ -54,7 +54,7 @@ export class Binding {
   private readonly candidates: string[];
   private readonly turns = new Turns();
   private source: Source;
-  /** As last read or written by this binding. */
+  /** The profile as this binding last read or wrote it. */
   private profile: Profile | undefined;
   /** The profile's defaults with all that has been learned since. */
   private wanted: Defaults;
@@ -113,7 +113,7 @@ export class Binding {
     });
   }
 
-  /** Tries once more to save what could not be. */
+  /** Retries any save that failed. */
   close(): Promise<Persistence> {
     this.closing ??= this.turns
       .take(undefined, () => this.persist("close_snapshot"))
@@ -158,7 +158,7 @@ export class Binding {
   private async generate(port: PortInfo, overrides: SettingsChanges): Promise<Persistence> {
     try {
       const profile = await changeProfiles(this.file, async (profiles) => {
-        // Another server may have met the same board since this one looked.
+        // Select again under the lock: another server may have made this board's profile meanwhile.
         let [profile] = (await select(profiles, port, [])).candidates;
         if (profile) {
           this.source = "automatic";

@@ -52,7 +52,7 @@ const RX_ONLY = ["include_terminators", "skip_empty", "max_frames", "initial_off
 const TABLE_KEYS = portableFraming.options.flatMap(({ shape }) => Object.keys(shape));
 const PARSER_KEYS = ["type", "validate", "custom_prompt"];
 
-/** serial-mcp passes over keys that it does not know. */
+/** Keeps only `keys`, since serial-mcp ignores the others. */
 function only(table: Framing | undefined, keys: string[]): Framing | undefined {
   return table && Object.fromEntries(Object.entries(table).filter(([key]) => keys.includes(key)));
 }

@@ -132,7 +132,7 @@ export class Profiles {
     );
   }
 
-  /** As the file has them. */
+  /** The profiles as the file stores them. */
   stored(): Profile[] {
     return readProfiles(this.path);
   }

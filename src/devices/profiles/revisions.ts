@@ -38,7 +38,7 @@ export function checkRevision({ name, metadata }: Profile, expected: number): vo
   if (metadata.revision !== expected) throw conflict(name, `it is at ${metadata.revision}, not ${expected}`);
 }
 
-/** An edit by hand raises no revision, and must not be written over either. */
+/** Compares the content too: an edit by hand raises no revision, and must not be overwritten. */
 export function checkUnchanged(profile: Profile, known: Profile): void {
   checkRevision(profile, known.metadata.revision);
   if (!sameDefaults(profile.defaults, known.defaults)) throw conflict(profile.name, "it was edited in the file");
@@ -80,7 +80,7 @@ export function restoreRevision(profile: Profile, revision: number): Profile {
   );
 }
 
-/** Later than every other use, even within a millisecond or after the clock was set back. */
+/** Makes this the most recently used profile, even within one millisecond or after the clock was set back. */
 export function markUsed(profiles: Profile[], { metadata }: Profile): void {
   metadata.last_used_at_ms = Math.max(
     Date.now(),

@@ -10,7 +10,7 @@ const table = z.record(z.string(), z.unknown());
 const tagged = z.looseObject({ type: z.string() });
 
 /** serial-mcp spells numbers as strings here, and ignores letter case. */
-function spelt<const Values extends readonly string[]>(values: Values): z.ZodType<Values[number]> {
+function caseInsensitiveEnum<const Values extends readonly string[]>(values: Values): z.ZodType<Values[number]> {
   return z.preprocess((value) => String(value).toLowerCase(), z.enum(values)) as z.ZodType<Values[number]>;
 }
 
@@ -29,16 +29,16 @@ export const selectorSchema = z.strictObject({
 
 const defaultsSchema = z.looseObject({
   baud_rate: z.uint32().positive().default(115_200),
-  data_bits: spelt(["5", "6", "7", "8"]).default("8"),
-  stop_bits: spelt(["1", "2"]).default("1"),
-  parity: spelt(["none", "odd", "even"]).default("none"),
-  flow_control: spelt(["none", "software", "hardware"]).default("none"),
+  data_bits: caseInsensitiveEnum(["5", "6", "7", "8"]).default("8"),
+  stop_bits: caseInsensitiveEnum(["1", "2"]).default("1"),
+  parity: caseInsensitiveEnum(["none", "odd", "even"]).default("none"),
+  flow_control: caseInsensitiveEnum(["none", "software", "hardware"]).default("none"),
   name: z.string().optional(),
   tx_framing: tagged.optional(),
   rx_framing: tagged.optional(),
   rx_parser: tagged.optional(),
   protocol: tagged.optional(),
-  /** What serial-mcp has no key or no value for. It passes over a table it does not know. */
+  /** Settings that serial-mcp cannot express. It ignores this table. */
   benchwire: z
     .looseObject({
       eol: z.enum(["cr", "lf", "crlf"]).optional(),

@@ -40,7 +40,7 @@ export function isEmpty(selector: Selector): boolean {
   return selectorSchema.keyof().options.every((field) => selector[field] === undefined);
 }
 
-/** The least that singles out a USB port, so that new firmware with another product name keeps its profile. */
+/** The smallest selector for a USB port, so that new firmware with another product name keeps its profile. */
 export function identitySelector(port: PortInfo): Selector {
   const { vid, pid, serial_number, transport } = port;
   return { vid, pid, serial_number, interface: port.interface, transport };

@@ -33,12 +33,12 @@ function readFile(path: string): ProfileFile {
   }
 }
 
-/** Needs no lock, because the file is only ever replaced whole. */
+/** Reading needs no lock, because the file is only ever replaced whole. */
 export function readProfiles(path: string): Profile[] {
   return readFile(path).profile;
 }
 
-/** Reads the text back first: one bad value would make every profile unreadable. */
+/** Serialises the file and parses it again, since one bad value would make every profile unreadable. */
 function textOf(file: ProfileFile): string {
   try {
     const text = stringify({ ...file, schema_version: SCHEMA_VERSION });
@@ -58,7 +58,7 @@ async function replaceFile(path: string, text: string): Promise<void> {
     );
   }
   const mode = (await stat(path).catch(() => undefined))?.mode ?? 0o600;
-  // The lock makes one name enough, so crashes leave at most one such file behind.
+  // The temporary file has a fixed name, which the lock makes safe, so crashes leave at most one behind.
   const temporary = `${path}.tmp`;
   await rm(temporary, { force: true });
   await writeFile(temporary, text, { mode, flag: "wx", flush: true });
@@ -69,7 +69,7 @@ async function replaceFile(path: string, text: string): Promise<void> {
 export async function changeProfiles<T>(path: string, change: (profiles: Profile[]) => T | Promise<T>): Promise<T> {
   try {
     await mkdir(dirname(path), { recursive: true });
-    // A link into someone's dotfiles stays a link.
+    // Write to the link's target, so that a link into someone's dotfiles stays a link.
     const real = await realpath(path).catch(() => path);
     return await withFileLock(`${real}.lock`, async () => {
       const file = readFile(real);

@@ -40,7 +40,7 @@ export class CanonicalLine {
   private readonly fd: number;
   private readonly termios = Buffer.alloc(128);
   private readonly line: Line = { length: 0, quoted: false };
-  /** By byte, as of the last check. Undefined in raw mode. */
+  /** What each special byte does to the line, as of the last check. Undefined in raw mode. */
   private effects: Map<number, Effect> | undefined;
 
   constructor(fd: number) {

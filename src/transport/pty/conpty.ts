@@ -28,7 +28,7 @@ export async function openConPty(launch: Launch, sink: TransportSink): Promise<T
     if (released) return;
     released = true;
     tree.leaderExited();
-    // With a pid, node-pty would kill it five seconds later, when it may be another program's.
+    // Clear the pid, or node-pty would kill it five seconds later, when another program may have it.
     agent._innerPid = 0;
     agent.kill();
     agent.inSocket.destroy();

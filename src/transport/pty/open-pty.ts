@@ -53,7 +53,7 @@ export async function openPty({ command, cwd, env, size }: PtyOptions, sink: Tra
   }
 }
 
-/** node-pty would cut these short without a word. */
+/** Refuses arguments and variables that node-pty would silently cut short. */
 function checkPassable(command: string[], env: Record<string, string>): void {
   if ([...command, ...Object.entries(env).flat()].some((text) => text.includes("\0"))) {
     throw invalidArgument("The command or its environment holds a NUL character.", "Remove it.");

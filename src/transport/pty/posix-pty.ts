@@ -110,14 +110,14 @@ export class PosixPty implements Transport {
 
   private startReading(slavePath: string): void {
     ioctl(this.master, FIOCLEX);
-    // Without this, Linux ends the reading when a program closes its standard streams, though it may open /dev/tty later.
+    // Hold the slave open, or Linux ends the reading when a program closes its streams, though it may open /dev/tty later.
     if (process.platform === "linux") this.slave = openSync(slavePath, constants.O_RDWR | constants.O_NOCTTY);
-    // A stream closes its descriptor when it fails. Were that the only one, it would hang up on the program.
+    // The stream gets a copy of the master: it closes its descriptor on an error, which would hang up on the program.
     const copy = dup(this.master);
     ioctl(copy, FIOCLEX);
     this.reader = new ReadStream(copy);
     this.reader.on("data", (bytes: Buffer) => this.sink.data(bytes));
-    // The exit is what ends the connection.
+    // Read errors are ignored, since the program's exit ends the connection.
     this.reader.on("error", () => {});
   }
 

@@ -63,7 +63,7 @@ export function settingsMessages(to: LineSettings, from?: LineSettings): Message
     if (to[name] !== from?.[name]) messages.push({ command: COMMAND[name], value });
   }
   if (to.flow_control !== from?.flow_control) {
-    // By way of none, since pyserial adds one kind of flow control to the other.
+    // Flow control is first set to none, since pyserial adds one kind to the other.
     for (const value of new Set([CONTROL.flow.none, CONTROL.flow[to.flow_control]])) {
       messages.push({ command: COMMAND.control, value });
     }

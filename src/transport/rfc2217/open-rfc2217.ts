@@ -1,5 +1,5 @@
 import { codeOf, unsupported } from "../../base/errors.ts";
-import { checkBaud, refusalOf } from "../serial/settings.ts";
+import { checkBaud, settingsMismatch } from "../serial/settings.ts";
 import { connectSocket, parseAddress } from "../tcp.ts";
 import type { ControlLines, LineLevels, LineSettings, Transport, TransportSink } from "../transport.ts";
 import {
@@ -12,9 +12,9 @@ import {
   reportedSettings,
   settingsMessages,
 } from "./com-port.ts";
-import { Session } from "./session.ts";
+import { TelnetSession } from "./session.ts";
 
-/** Accepted and not needed, so that one URL serves both Benchwire and esptool. */
+/** pyserial's URL options are accepted and ignored, so that one URL serves both Benchwire and esptool. */
 const PYSERIAL_OPTIONS = ["ign_set_control", "poll_modem", "timeout", "logging"];
 
 function control(value: number): Message {
@@ -24,10 +24,10 @@ function control(value: number): Message {
 class RemoteLines implements ControlLines {
   levels: LineLevels;
   breaking = false;
-  private readonly session: Session;
+  private readonly session: TelnetSession;
   private readonly url: string;
 
-  constructor(session: Session, url: string, levels: LineLevels) {
+  constructor(session: TelnetSession, url: string, levels: LineLevels) {
     this.session = session;
     this.url = url;
     this.levels = levels;
@@ -67,7 +67,7 @@ class RemoteLines implements ControlLines {
 }
 
 /** Asks for the levels, and moves no line. */
-async function findLines(session: Session, url: string): Promise<RemoteLines | undefined> {
+async function findLines(session: TelnetSession, url: string): Promise<RemoteLines | undefined> {
   const answers = await session.exchange([
     { command: COMMAND.modemMask, value: 0xff },
     control(CONTROL.dtr.ask),
@@ -76,22 +76,27 @@ async function findLines(session: Session, url: string): Promise<RemoteLines | u
   const dtr = controlAnswer(answers, "dtr");
   // ser2net returns the question itself when its device has no lines.
   if (dtr === CONTROL.dtr.ask) return undefined;
-  // pyserial does not say. Opening a port asserts both.
+  // pyserial does not report the levels, but opening its port asserts both lines.
   return new RemoteLines(session, url, {
     dtr: dtr !== CONTROL.dtr.off,
     rts: controlAnswer(answers, "rts") !== CONTROL.rts.off,
   });
 }
 
-async function applySettings(session: Session, url: string, to: LineSettings, from?: LineSettings): Promise<void> {
-  const refusal = refusalOf(url, to, reportedSettings(await session.exchange(settingsMessages(to, from))));
+async function applySettings(
+  session: TelnetSession,
+  url: string,
+  to: LineSettings,
+  from?: LineSettings,
+): Promise<void> {
+  const refusal = settingsMismatch(url, to, reportedSettings(await session.exchange(settingsMessages(to, from))));
   if (!refusal) return;
   if (from) await session.exchange(settingsMessages(from, to));
   throw refusal;
 }
 
-function transportOver(session: Session, url: string, initial: LineSettings, lines?: RemoteLines): Transport {
-  /** Undefined while a change is under way or after one went unanswered, so that the next sends everything. */
+function transportOver(session: TelnetSession, url: string, initial: LineSettings, lines?: RemoteLines): Transport {
+  /** The server's settings. Undefined during a change or after an unanswered one, so that the next sends them all. */
   let current: LineSettings | undefined = initial;
   return {
     lines,
@@ -110,7 +115,7 @@ function transportOver(session: Session, url: string, initial: LineSettings, lin
     },
     async drainInput(): Promise<void> {
       try {
-        // Twice, because a server may answer before it next reads its port.
+        // Two round trips are needed, because a server may answer before it next reads its port.
         await session.exchange([]);
         await session.exchange([]);
       } catch (error) {
@@ -129,7 +134,11 @@ function transportOver(session: Session, url: string, initial: LineSettings, lin
 
 export async function openRfc2217(url: string, settings: LineSettings, sink: TransportSink): Promise<Transport> {
   checkBaud(settings.baud);
-  const session = new Session(await connectSocket(url, parseAddress(url, "rfc2217", PYSERIAL_OPTIONS)), url, sink);
+  const session = new TelnetSession(
+    await connectSocket(url, parseAddress(url, "rfc2217", PYSERIAL_OPTIONS)),
+    url,
+    sink,
+  );
   try {
     await session.negotiate();
     await applySettings(session, url, settings);

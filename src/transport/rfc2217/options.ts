@@ -11,10 +11,10 @@ export class TelnetOptions {
   comPort: boolean | undefined;
   private readonly ours = new Set([COM_PORT]);
   private readonly theirs = new Set<number>();
-  /** By verb and option. Withheld until the server agrees, since a raw server would pass them to its device. */
+  /** Replies wait until the server agrees to RFC 2217, since a raw server would pass them to its device. */
   private readonly replies = new Map<string, Buffer>();
 
-  /** The least that makes a silent server speak. */
+  /** The shortest request that makes a silent server start negotiating. */
   greeting(): Buffer {
     return negotiation(WILL, COM_PORT);
   }

@@ -7,19 +7,19 @@ import { TelnetOptions } from "./options.ts";
 import { escapeData, TelnetParser } from "./telnet.ts";
 
 const ANSWER_TIMEOUT_MS = 3000;
-/** A real server answers within a round trip, in which no serial port yields this much. */
+/** The most data accepted before the server's first answer. No serial port yields this much in a round trip. */
 const MAX_EARLY_BYTES = 1024 * 1024;
 const MAX_ANSWERS = 64;
-/** Negotiation is not answered to a server that reads none of it. */
+/** Past this much unsent output, the server is not reading, and its negotiation goes unanswered. */
 const MAX_UNSENT_BYTES = 1024 * 1024;
 const QUOTED_BYTES = 200;
-/** Every server answers this, and in order, so its answer also stands for commands that a server leaves unanswered. */
+/** Every server answers a baud query, in order, so its answer also confirms the commands before it. */
 const ASK_BAUD: Message = { command: COMMAND.baud, value: 0 };
 
 /** A telnet connection that carries a port's data, and RFC 2217 commands one exchange at a time. */
-export class Session {
+export class TelnetSession {
   readonly stream: SocketStream;
-  /** As last notified. */
+  /** The modem lines as the server last reported them. */
   modemState: number | undefined;
   private readonly socket: Socket;
   private readonly url: string;

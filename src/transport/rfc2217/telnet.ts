@@ -66,7 +66,7 @@ export class TelnetParser {
     return events;
   }
 
-  /** A number is a byte of data. */
+  /** Returns a number for a byte of data. */
   private step(byte: number): number | TelnetEvent | undefined {
     const { verb, sub } = this;
     if (verb !== undefined) {

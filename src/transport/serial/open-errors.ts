@@ -16,8 +16,8 @@ export function portClosed(path: string): BenchError {
   return new BenchError("disconnected", `${path} is no longer connected.`, "Check `status`, then try again.");
 }
 
-/** Whoever has the lock, even another user. Failing that, all who have the port open. */
-async function culprits(path: string): Promise<Holder[]> {
+/** The processes that hold the port's lock, even another user's, or else all that have it open. */
+async function portHolders(path: string): Promise<Holder[]> {
   const pids = await stat(path, { bigint: true }).then(lockersOf, () => []);
   const lockers = pids.flatMap((pid) => {
     const command = commandOf(pid);
@@ -27,7 +27,7 @@ async function culprits(path: string): Promise<Holder[]> {
 }
 
 export async function portBusy(path: string): Promise<BenchError> {
-  const holders = await culprits(path);
+  const holders = await portHolders(path);
   if (holders.length === 0) {
     return new BenchError(
       "port_busy",
@@ -64,7 +64,7 @@ export function permissionHint(path: string, { group, groupMayUse, member, activ
   return `Run \`sudo usermod -aG ${group} $USER\`, then log out and in again.`;
 }
 
-/** By the system's own tools, which also know accounts that are not in /etc/group. */
+/** Asks the system's own tools, which also know accounts that are not in /etc/group. */
 async function lookUp(command: string, ...args: string[]): Promise<string> {
   return promisify(execFile)(command, args, { timeout: LOOKUP_TIMEOUT_MS }).then(
     ({ stdout }) => stdout.trim(),

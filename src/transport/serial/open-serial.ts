@@ -4,7 +4,7 @@ import { openPosixPort } from "./posix-port.ts";
 import { checkBaud } from "./settings.ts";
 import { DARWIN, LINUX } from "./terminal-abi.ts";
 
-/** These number their terminal ioctls differently from every other Linux. */
+/** Architectures whose Linux numbers its terminal ioctls differently. */
 const OTHER_LINUX_ABIS = ["mips", "mipsel", "ppc", "ppc64"];
 
 export async function openSerial(path: string, settings: LineSettings, sink: TransportSink): Promise<Transport> {

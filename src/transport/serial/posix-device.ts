@@ -3,7 +3,7 @@ import { readFile, realpath, stat } from "node:fs/promises";
 import { invalidArgument } from "../../base/errors.ts";
 
 export interface TerminalDevice {
-  /** With links resolved. */
+  /** The device's path, with links resolved. */
   path: string;
   stats: BigIntStats;
   isPty: boolean;

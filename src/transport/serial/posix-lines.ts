@@ -11,7 +11,7 @@ interface OpenPort {
   /** Runs a call on the port's descriptor while it is open, and explains a failure. */
   onDescriptor(action: string, call: (fd: number) => void): void;
   /** Waits for what was written to leave, and says whether it has. */
-  outputGone(): Promise<boolean>;
+  drainOutput(): Promise<boolean>;
 }
 
 function readModem(fd: number, abi: TerminalAbi): ModemStatus | undefined {
@@ -58,7 +58,7 @@ export interface PosixLines extends ControlLines {
 export function posixLines(
   openFd: number,
   abi: TerminalAbi,
-  { onDescriptor, outputGone }: OpenPort,
+  { onDescriptor, drainOutput }: OpenPort,
 ): PosixLines | undefined {
   const initial = readModem(openFd, abi);
   if (!initial) return undefined;
@@ -73,7 +73,7 @@ export function posixLines(
     },
     async setBreak(on: boolean): Promise<void> {
       // Linux starts a break only once the output has gone, and would block this process until then.
-      if (on && !(await outputGone())) {
+      if (on && !(await drainOutput())) {
         throw new BenchError(
           "write_timeout",
           "BREAK was not sent: earlier output is still queued.",

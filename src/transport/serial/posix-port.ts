@@ -22,7 +22,7 @@ const OUTPUT_CHECK_MS = 2;
 const CLOSE_WAIT_MS = 1000;
 const GONE_CODES = ["EIO", "ENXIO", "ENODEV"];
 
-/** For tidying up a device that may have gone already. */
+/** Ignores a failure, for cleaning up after a device that may have gone already. */
 function attempt<T>(call: () => T): T | undefined {
   try {
     return call();
@@ -61,7 +61,7 @@ class PosixPort implements Transport {
     this.baud = baud;
     this.lines = posixLines(terminal.fd, terminal.abi, {
       onDescriptor: (action, call) => this.onDescriptor(action, call),
-      outputGone: () => this.outputGone(),
+      drainOutput: () => this.drainOutput(),
     });
     this.stream = new DescriptorStream(terminal.fd, {
       data: (bytes) => sink.data(bytes),
@@ -80,8 +80,8 @@ class PosixPort implements Transport {
 
   async configure(settings: LineSettings): Promise<void> {
     checkBaud(settings.baud);
-    // The command that makes the device change its rate must leave at the old one.
-    await this.outputGone();
+    // Drain first: the command that makes the device change its rate must go out at the old rate.
+    await this.drainOutput();
     this.onDescriptor("change its settings", () => applySettings(this.terminal, settings));
     this.baud = settings.baud;
   }
@@ -102,7 +102,7 @@ class PosixPort implements Transport {
     return this.closing;
   }
 
-  /** After closing, the descriptor's number may belong to something else. */
+  /** Refuses the call once the port is closed, when the descriptor's number may belong to another file. */
   private onDescriptor(action: string, call: (fd: number) => void): void {
     const { fd, path } = this.terminal;
     if (this.closing) throw portClosed(path);
@@ -120,7 +120,7 @@ class PosixPort implements Transport {
   }
 
   /** Gives accepted bytes the time they need on the wire. False if flow control still holds some back. */
-  private async outputGone(): Promise<boolean> {
+  private async drainOutput(): Promise<boolean> {
     const { fd, abi } = this.terminal;
     const queued = (): number => (this.released ? 0 : (attempt(() => ioctlRead(fd, abi.request.outputQueue)) ?? 0));
     const wireMs = (queued() * MAX_BITS_PER_BYTE * 1000) / this.baud;
@@ -133,7 +133,7 @@ class PosixPort implements Transport {
     const { fd, abi } = this.terminal;
     this.stream.cancelWrite();
     if (this.lines?.breaking) attempt(() => ioctl(fd, abi.request.breakOff));
-    if (!(await this.outputGone())) attempt(() => tcflush(fd, abi.queue.output));
+    if (!(await this.drainOutput())) attempt(() => tcflush(fd, abi.queue.output));
   }
 
   private release(): Promise<void> {
@@ -149,7 +149,7 @@ class PosixPort implements Transport {
 
 async function claim(path: string, abi: TerminalAbi): Promise<Terminal> {
   const device = await findTerminal(path);
-  // Asked before opening, because on Linux even an open that we then give up raises the owner's DTR and RTS.
+  // Look for a lock before opening: on Linux even an open that is given up raises the owner's DTR and RTS.
   if (!device.isPty && (await lockersOf(device.stats)).length > 0) throw await portBusy(path);
   const fd = await promisify(open)(device.path, constants.O_RDWR | constants.O_NOCTTY | constants.O_NONBLOCK);
   const terminal = { fd, path, abi, isPty: device.isPty };

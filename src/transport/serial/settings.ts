@@ -12,7 +12,7 @@ export function checkBaud(baud: number): void {
 }
 
 /** The error for settings that read back differently from how they were set, if any did. */
-export function refusalOf(
+export function settingsMismatch(
   port: string,
   wanted: LineSettings,
   actual: Partial<Record<keyof LineSettings, string | number>>,

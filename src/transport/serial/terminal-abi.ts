@@ -1,6 +1,6 @@
 import { libcFunction } from "../../base/libc.ts";
 
-// Declared variadic, because Apple silicon passes such arguments differently.
+// ioctl is declared variadic, because Apple silicon passes such arguments differently.
 const ioctlCall = libcFunction("int ioctl(int fd, unsigned long request, ...)");
 
 export function ioctl(fd: number, request: number, argument: Uint8Array | Int32Array | null = null): void {

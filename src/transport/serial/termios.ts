@@ -1,7 +1,7 @@
 import { endianness } from "node:os";
 import { codeOf } from "../../base/errors.ts";
 import type { LineSettings } from "../transport.ts";
-import { refusalOf, settingsRejected } from "./settings.ts";
+import { settingsMismatch, settingsRejected } from "./settings.ts";
 import { ioctl, type TerminalAbi } from "./terminal-abi.ts";
 
 export interface Terminal {
@@ -82,7 +82,7 @@ export function applySettings(terminal: Terminal, settings: LineSettings): void 
     writeTermios(terminal, encode(terminal.abi, before, settings));
     // A pty has no wire: it accepts any framing and reports 8 bits without parity.
     if (terminal.isPty) return;
-    const refusal = refusalOf(terminal.path, settings, decode(terminal.abi, readTermios(terminal)));
+    const refusal = settingsMismatch(terminal.path, settings, decode(terminal.abi, readTermios(terminal)));
     if (refusal) throw refusal;
   } catch (error) {
     writeTermios(terminal, before);

@@ -12,7 +12,7 @@ import {
   WriteFailed,
 } from "../transport.ts";
 import { portClosed, portNotFound } from "./open-errors.ts";
-import { checkBaud, refusalOf, settingsRejected } from "./settings.ts";
+import { checkBaud, settingsMismatch, settingsRejected } from "./settings.ts";
 import {
   comm,
   decodeState,
@@ -72,7 +72,7 @@ class WindowsPort implements Transport, ControlLines {
     const accepted = comm("SetCommState", handle, encodeState(before, settings, this.levels));
     const after = accepted ? readState(handle) : undefined;
     const refusal = after
-      ? refusalOf(this.path, settings, decodeState(after))
+      ? settingsMismatch(this.path, settings, decodeState(after))
       : settingsRejected(this.path, settings, "SetCommState failed");
     if (refusal) {
       comm("SetCommState", handle, encodeState(before, this.settings, this.levels));
@@ -185,12 +185,12 @@ class WindowsPort implements Transport, ControlLines {
     if (this.levels.rts)
       for (const step of lineSteps(this.levels, { rts: false })) comm("EscapeCommFunction", handle, step);
     comm("CancelIoEx", handle, null);
-    // It fails only for a device that is gone, whose handle is of no more use.
+    // Closing fails only for a device that is gone, whose handle is of no more use.
     await this.port.close().catch(() => undefined);
   }
 }
 
-/** The binding gives only text. */
+/** Finds the cause in the message, since the binding gives no error code. */
 function explain(path: string, settings: LineSettings, message: string): BenchError {
   if (message.includes("Access denied")) {
     return new BenchError(

@@ -41,7 +41,7 @@ export class Atmega328p {
     this.usart = new avr.AVRUSART(cpu, avr.usart0Config, CLOCK_HZ);
     this.cpu = cpu;
     cpu.data[avr.watchdogConfig.MCUSR] = resetCause;
-    // Only the watchdog calls this.
+    // avr8js calls `cpu.reset` only for the watchdog.
     cpu.reset = (): void => {
       this.watchdogFired = true;
     };

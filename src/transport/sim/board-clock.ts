@@ -3,7 +3,7 @@ export class BoardClock {
   private readonly speed: number;
   private boardMs = 0;
   private hostMs = performance.now();
-  // The start counts as a tick.
+  // The time of the pending tick. The board's start counts as one.
   private tickMs = 0;
   private tickTaken = true;
   private periodMs = Number.POSITIVE_INFINITY;

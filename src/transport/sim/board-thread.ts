@@ -27,7 +27,7 @@ function advance(): void {
   if (boardRestMs > 0 && clock.takeTick()) tell("tick");
   const restMs = boardRestMs && clock.hostMsFor(boardRestMs);
   if (restMs === 0) immediate = setImmediate(advance);
-  // More usually follows traffic at once, even if the firmware sleeps between bytes.
+  // Look again soon after traffic: more usually follows, even if the firmware sleeps between bytes.
   else if (traffic) timer = setTimeout(advance, 1);
   else if (Number.isFinite(restMs)) timer = setTimeout(advance, restMs);
 }

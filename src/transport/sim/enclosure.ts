@@ -27,7 +27,7 @@ export class Enclosure implements Peripheral {
   attach(chip: Atmega328p): void {
     const plugged = (): boolean => chip.portD.pinState(UNPLUG_BIT) !== PinState.High;
     this.sensor.connect(chip.twi, plugged);
-    // Without power it forgets its settings.
+    // An unplugged sensor forgets its settings.
     chip.portD.addListener(() => plugged() || this.sensor.reset());
     const step = (): void => {
       this.step(fanDuty(chip));
@@ -36,7 +36,7 @@ export class Enclosure implements Peripheral {
     step();
   }
 
-  /** Its steps are events of the chip, and end with it. */
+  /** There is nothing to stop: the model's steps are clock events of the chip, and end with it. */
   detach(): void {}
 
   private step(duty: number): void {

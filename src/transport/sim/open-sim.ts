@@ -70,7 +70,7 @@ export class SimTransport implements Transport {
       if (signal?.aborted) throw new WriteFailed("cancelled", written, bytes.length);
       if (this.state !== "running") throw new WriteFailed("disconnected", written, bytes.length);
       if (this.queued < QUEUE_BYTES) {
-        // A copy, because a message carries all the memory behind a view.
+        // The bytes are copied, because a message to a thread carries all the memory behind a view.
         const piece = new Uint8Array(bytes.subarray(written, written + QUEUE_BYTES - this.queued));
         this.enqueue(piece);
         written += piece.length;
@@ -116,7 +116,7 @@ export class SimTransport implements Transport {
     await this.worker.terminate();
   }
 
-  /** Only after the host has acted on the start or on a tick. */
+  /** Lets the board's clock run on, once the host has acted on the start or on a tick. */
   private letTimePass(): void {
     setImmediate(() => this.post({ type: "tick_seen" }));
   }

@@ -80,7 +80,7 @@ export class SerialWire {
     cpu.addClockEvent(() => this.feed(chip), Math.round((BITS_PER_FRAME * CLOCK_HZ) / usart.baudRate));
   }
 
-  /** Ends that disagree spoil every byte, though not into the values that a real receiver would sample. */
+  /** Garbles a byte when the two ends' settings differ, though not into what a real receiver would sample. */
   private across(usart: avr.AVRUSART, byte: number): number {
     const { baud, data_bits, parity } = this.settings;
     const chipParity = usart.parityEnabled ? (usart.parityOdd ? "odd" : "even") : "none";

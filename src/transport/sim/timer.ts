@@ -1,6 +1,6 @@
 import * as avr from "avr8js";
 
-/** What avr8js keeps to itself. The compare values are those in use, which lag the registers in PWM modes. */
+/** The private fields of avr8js's timer. The compare values are those in use, which lag the registers in PWM modes. */
 interface TimerState {
   ocrA: number;
   lastCycle: number;
@@ -47,7 +47,7 @@ export class Timer {
     if (this.parked || !divider || lastCycle === this.skippedFrom || state.updateDivider || state.tcntUpdated) return;
     this.skippedFrom = lastCycle;
     const { TOP, debugTCNT: count } = timer;
-    // A timer that interrupts nobody only repeats itself from here on.
+    // A timer with no interrupt enabled only repeats itself from here on, so it needs no more events.
     this.parked = timer.TIMSK === 0 && sleptCycles > ROUNDS_TO_SETTLE * (TOP + 1) * divider;
     cpu.clearClockEvent(timer.count);
     if (this.parked) return;

@@ -7,7 +7,7 @@ import { holdersOf } from "../../../src/transport/holders.ts";
 import { permissionHint } from "../../../src/transport/serial/open-errors.ts";
 import { openSerial } from "../../../src/transport/serial/open-serial.ts";
 import { driverType, lockersOf } from "../../../src/transport/serial/posix-device.ts";
-import { refusalOf } from "../../../src/transport/serial/settings.ts";
+import { settingsMismatch } from "../../../src/transport/serial/settings.ts";
 import { decodeState, ESCAPE, encodeState, lineSteps } from "../../../src/transport/serial/windows-comm.ts";
 import { tempDir } from "../../support/scratch.ts";
 import { recorder, SETTINGS } from "./tcp-support.ts";
@@ -85,8 +85,10 @@ test.each([0, -1, 1.5, 2 ** 32])("%d is not a rate", async (baud) => {
 });
 
 test("a rate rounded by the divisor is accepted, and a fallback is not", () => {
-  expect(refusalOf("p", SETTINGS, { ...SETTINGS, baud: 115384 })).toBeUndefined();
-  expect(refusalOf("p", SETTINGS, { ...SETTINGS, baud: 9600 }).message).toBe("p refused baud 115200 (it chose 9600).");
+  expect(settingsMismatch("p", SETTINGS, { ...SETTINGS, baud: 115384 })).toBeUndefined();
+  expect(settingsMismatch("p", SETTINGS, { ...SETTINGS, baud: 9600 }).message).toBe(
+    "p refused baud 115200 (it chose 9600).",
+  );
 });
 
 test.each([
