@@ -7,7 +7,7 @@ import { ABSENT_PORT_MS, type PortConnection } from "../connection/port/port-con
 import type { Wait } from "../connection/wait/wait.ts";
 import type { BuildResult, FirmwareProject, Work } from "../firmware/project.ts";
 import type { Artifacts } from "../firmware/toolchain.ts";
-import { admitFlash } from "./admit-flash.ts";
+import { admitBuild, admitFlash, type BurntEfuses } from "./admit-flash.ts";
 import type { BoardNames, FirmwareChoice } from "./board-names.ts";
 import type { BoardConfig, Boot, Driver, FlashRequest, Upload } from "./driver.ts";
 import { markBootNow, resetByPower, unlessUnsupported } from "./reset.ts";
@@ -93,6 +93,8 @@ export class Board {
     const project = options.project ?? (await this.project());
     const target = options.target ?? (this.choice?.project === project.directory ? this.choice.target : undefined);
 
+    admitBuild(this.connection.gate, project, { target, compile: true });
+
     // The folder stays locked until its image is on the board, but not while the boot is watched.
     return builds.take(project.directory, signal, async (releaseFolder) => {
       const { ok, elapsed_ms: _buildMs, ...build } = await project.build({ target, compile: true }, work);
@@ -162,7 +164,7 @@ export class Board {
         `Add ${connection.name} = ["PROGRAM", "ARGUMENT"] under [power], or use mode "run".`,
       );
     }
-    connection.gate.admit({ type: "power" });
+    connection.gate.admit({ type: "power", commands: [command] });
     return resetByPower(connection, command, services.projectDir, signal);
   }
 
@@ -174,7 +176,7 @@ export class Board {
     const { connection } = this;
     const artifacts = await project.artifacts(target);
     const anyDevice = (await this.driver.mayReachAnyBoard?.({ flash: artifacts })) ?? false;
-    await admitFlash(connection, project.directory, artifacts, anyDevice);
+    const burnt = await admitFlash(connection, project, artifacts, anyDevice);
     const { keepElf } = await import("../symbols/elf-store.ts");
     const elfFolder = join(this.services.stateDir, "elf", connection.name);
     // A project without its ELF can still be flashed. Its crashes then say that they cannot be resolved.
@@ -185,20 +187,30 @@ export class Board {
 
     // A board that is left half written may not start again, so from here on only a cancel stops the work.
     const written = await runToEnd(work.signal, (signal) =>
-      this.upload({ connection, project, target, artifacts, work: { ...work, signal } }, elf),
+      this.upload({ connection, project, target, artifacts, work: { ...work, signal } }, elf, burnt),
     );
     return { ...written, notes };
   }
 
   /** `elf` is the kept copy, for the crashes of this firmware. */
-  private async upload(request: FlashRequest, elf: string | undefined): Promise<{ upload: Upload; boot?: Boot }> {
+  private async upload(
+    request: FlashRequest,
+    elf: string | undefined,
+    burnt: BurntEfuses,
+  ): Promise<{ upload: Upload; boot?: Boot }> {
     const { connection, project, artifacts } = request;
     const { upload, firmware } = await this.driver.flash(request).catch((error: unknown) => {
       connection.record("flash", { ok: false, project: project.directory, cause: reportOf(error).message });
       throw error;
     });
     const detail = firmware ? { from: firmware.from, elf, addr2line: artifacts.addr2line } : { cause: upload.cause };
-    connection.record("flash", { ok: upload.ok, project: project.directory, target: artifacts.target, ...detail });
+    connection.record("flash", {
+      ok: upload.ok,
+      project: project.directory,
+      target: artifacts.target,
+      ...detail,
+      ...burnt,
+    });
     return { upload, boot: await firmware?.start() };
   }
 

@@ -57,6 +57,7 @@ export async function resetByCommand(
   flashedAt?: number,
 ): Promise<number> {
   const command = words(connection.address.port, target);
+  connection.gate.admit({ type: "reset", commands: [command] });
   const listen = (timing: { timeoutMs: number; idleMs?: number }): Promise<object> =>
     follow(connection, { from: connection.journal.end, conditions: [], stopOnCrash: false, signal, ...timing });
   const run = async (): Promise<object> => {

@@ -41,11 +41,9 @@ export class Person {
     return approved ? this.send(previewed.bytes, previewed.token) : this.typed();
   }
 
-  private async passOn(keys: Buffer): Promise<Typed> {
-    const { connection } = this;
-    if (/[\r\n]/.test(keys.toString("latin1")) || keys.includes(0x03)) connection.prompts.typedAt = true;
-    await connection.write(keys, undefined, { person: this.by });
-    return this.typed();
+  private passOn(keys: Buffer): Promise<Typed> {
+    if (/[\r\n]/.test(keys.toString("latin1")) || keys.includes(0x03)) this.connection.prompts.typedAt = true;
+    return this.send(keys);
   }
 
   /** Edits the line here, where the result is certain. Returns the lines that were entered, and other control keys. */

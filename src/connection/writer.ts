@@ -99,6 +99,8 @@ export class Writer {
       });
     }
     return this.queue(this.pacedWrites, signal, options.deadlineMs, () => {
+      // The whole text is judged first, so that a dry run leaves none of it on the device.
+      gate.admit({ type: "write", bytes });
       const write = inStep(secrets.send(bytes), (piece, recorded) =>
         // The port may have come back as a guarded one, whose gate passes more than the last piece.
         this.throughGate(piece, signal, options, (passed) =>

@@ -1,6 +1,7 @@
 import { BenchError } from "../base/errors.ts";
-import { readArguments, text } from "../tools/arguments.ts";
+import { readArguments } from "../tools/arguments.ts";
 import { requireValidConfig } from "../tools/call-tool.ts";
+import { tokenArgument } from "../tools/guarded-run.ts";
 import type { Call, Tool } from "../tools/tool.ts";
 import type { Dialect, DialectCall, DialectTool } from "./dialect.ts";
 
@@ -38,10 +39,10 @@ function dialectCall(call: Call, offer: Offer): DialectCall {
 }
 
 function served(tool: DialectTool, offer: Offer): Tool {
-  const takesToken = offer.guarded && (tool.takesToken || tool.effect === "device");
+  const takesToken = tool.takesToken || tool.effect === "device" || tool.needs.includes("build");
   return {
     ...tool,
-    input: takesToken ? { ...tool.input, token: text("From this call's dry run") } : tool.input,
+    input: takesToken ? { ...tool.input, token: tokenArgument({ guarded: offer.guarded, listed: false }) } : tool.input,
     opens: tool.needs.includes("open"),
     neverJob: true,
     run: async (args, call) => ({ ...(await tool.run(args, dialectCall(call, offer))), asIs: true }),

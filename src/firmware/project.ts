@@ -46,6 +46,7 @@ export interface UploadResult {
 export interface FirmwareProject {
   directory: string;
   toolchain: string;
+  section: FirmwareSection;
   /** `[firmware] reset`. */
   reset: ResetCommand | undefined;
   build(request: BuildRequest, work: Work): Promise<BuildResult>;
@@ -71,6 +72,7 @@ export function openProject(
   return {
     directory,
     toolchain,
+    section,
     reset: resetCommandOf(directory, section),
 
     async artifacts(target) {

@@ -1,110 +1,154 @@
-import { isDeepStrictEqual } from "node:util";
+import { maskCredentials } from "../base/credentials.ts";
+import { BenchError, codeOf, limitExceeded } from "../base/errors.ts";
+import { LIMITS } from "../base/limits.ts";
 import { startsBootloader } from "../devices/reset-sequences.ts";
 import type { JournalReader } from "../journal/records.ts";
-import { type DeviceMemory, isCertainBoot } from "./device-memory.ts";
-import type { Action, Gate } from "./gate.ts";
-import { type GuardedConnection, GuardedPort } from "./guarded-port.ts";
-import { fragmentAfter, HeldLines } from "./held-lines.ts";
-import { Intent } from "./intent.ts";
-import { Judge, UNTOUCHED } from "./judge.ts";
-import { escaped } from "./preview.ts";
+import { WriteFailed } from "../transport/transport.ts";
+import { type Action, type DeviceAction, INCLUDED_ACTIONS, type WriteAction } from "./actions.ts";
+import type { Approvals } from "./approvals.ts";
+import { describeRequest, digestOf, permanenceWarnings } from "./describe.ts";
+import { isCertainBoot } from "./device-memory.ts";
+import type { Gate } from "./gate.ts";
+import { HeldLines, NOTHING, splitAtLineEnd } from "./held-lines.ts";
+import { type Grants, Intent, type PlannedWrite } from "./intent.ts";
+import { type Irreversible, irreversibleInCommand } from "./irreversible/commands.ts";
+import { InputLine } from "./irreversible/input-line.ts";
+import { type DeviceState, Judge, UNTOUCHED } from "./judge.ts";
+import { PortMatch, type Protection } from "./port-match.ts";
+import { DryRun, quoted } from "./preview.ts";
 import { Refusal } from "./refusal.ts";
-import { Rules } from "./rules.ts";
-import type { GuardSection } from "./section.ts";
-import { deviceKey, type Target } from "./targets.ts";
+import { requireApproval } from "./require-approval.ts";
+import type { Rules } from "./rules.ts";
+import { TOKEN_LIFE_MS } from "./section.ts";
+import type { Target } from "./targets.ts";
+import { isPermitted, type Verdict, verdictOn } from "./verdict.ts";
 
-type Host = GuardedConnection & { readonly journal: JournalReader };
+/** What a guard needs of its connection. */
+interface Host {
+  readonly name: string;
+  readonly journal: JournalReader;
+  /** The line that the cursor is on. */
+  readonly unfinishedLine: string;
+  record(event: string, detail: Record<string, unknown>): void;
+  /** A copy with secrets masked. */
+  conceal(bytes: Buffer): Buffer;
+}
 
-/** One connection's way through the gate. */
+/** What a call asks for in one go. */
+interface Request {
+  actions: DeviceAction[];
+  writes: PlannedWrite[];
+  /** The start of the first line, which an earlier call gave. */
+  held: Buffer;
+}
+
+type Send = (bytes: Buffer) => Promise<void>;
+
+const QUOTED_CHARACTERS = 120;
+
+const quote = (line: string): string => quoted(line.slice(0, QUOTED_CHARACTERS));
+
+/**
+ * Everything that changes a device passes its connection's guard, also where no [[guard]] matches: refusals first, then
+ * what needs approval. `admit` judges a call's actions together, and `write` checks each write again at the wire.
+ */
 export class Checkpoint {
-  /** Someone has done more than listen. */
+  /** True once someone has done more than listen. */
   used = false;
   private readonly gate: Gate;
   private readonly connection: Host;
-  private guarded: GuardedPort | undefined;
-  /** Judges the project's commands, which can reach a guarded device whatever this port is. */
-  private commands: GuardedPort | undefined;
-  /** Each path that the port has had, the newest last. */
-  private readonly targets = new Map<string, Target>();
-  /** The guards from the start and those in the file, from which `rules` was made. */
-  private matched: GuardSection[][] = [];
-  private memory: DeviceMemory | undefined;
+  private readonly match: PortMatch;
   private readonly held = new HeldLines();
-  /** The unfinished line that went out with no guard. A guard that is added later judges it with its end. */
-  private unguardedFragment: string | undefined;
+  private readonly input: InputLine;
+  /** True if the last write went out with no rules, which therefore know nothing of its unfinished line. */
+  private wroteUnguarded = false;
   private stopUpdates: (() => void) | undefined;
 
   constructor(gate: Gate, connection: Host) {
     this.gate = gate;
     this.connection = connection;
+    this.match = new PortMatch(gate, connection.journal);
+    this.input = new InputLine(() => connection.unfinishedLine);
   }
 
-  /** Undefined unless the port is guarded. */
+  /** Undefined unless a [[guard]] matches the port. */
   get rules(): Rules | undefined {
-    return this.guarded?.guarding.rules;
+    return this.match.protection?.rules;
   }
 
-  /** The server is, or the client whose call this is. */
+  /** True if the server or the calling client is read-only. */
   get readOnly(): boolean {
     return this.gate.readOnly || Boolean(Intent.current().options.readOnly);
   }
 
-  get approvals(): Gate["approvals"] {
+  get approvals(): Approvals {
     return this.gate.approvals;
   }
 
-  /** Whether the device has part of a line. */
+  /** True if a guarded device has part of a line. */
   get midLine(): boolean {
-    return Boolean(this.guarded?.guarding.memory.state.fragment);
+    return Boolean(this.match.protection?.memory.state.fragment);
   }
 
-  /** Call before each opening of the port. A board that comes back on another path keeps its guards and gains that path's. */
+  /** Call before each opening of the port. */
   async arriveAt(target: Target): Promise<void> {
-    this.targets.delete(target.port);
-    this.targets.set(target.port, target);
-    this.stopUpdates ??= this.gate.onUpdate(async () => {
+    const { gate, match, input, connection } = this;
+    // A device keeps its unfinished line while the port is closed.
+    if (match.port === undefined) input.text = gate.unfinishedLines.get(target.port) ?? "";
+    match.add(target);
+    this.stopUpdates ??= gate.onUpdate(async () => {
       const before = this.rules;
-      await this.match();
-      if (this.rules !== before) this.connection.record("guard_changed", { guarded: this.rules !== undefined });
+      await this.refresh();
+      if (this.rules !== before) connection.record("guard_changed", { guarded: this.rules !== undefined });
     });
-    await this.match();
+    await this.refresh();
   }
 
   /**
-   * Throws unless all of these may go ahead. Each action is checked again where it meets the transport, so a call
-   * needs this only to have several judged before the first is done, or to say more about one.
+   * Throws unless all of these may go ahead, and otherwise grants them to the running call. Each is checked again at
+   * the transport, so a call needs this only to have several judged before the first is done, or to say more about one.
    */
-  admit(...actions: Action[]): void {
-    for (const action of actions) this.gate.admit(action);
-    const port = this.guardCommand(actions) ?? this.guarded;
-    port?.admit(actions, Intent.current());
-    this.used ||= actions.length > 0;
+  admit(...given: Action[]): void {
+    for (const action of given) this.gate.admit(action);
+    const call = Intent.current();
+    const grants = call.grantsOn(this);
+    const isNew = (action: DeviceAction): boolean =>
+      !grants.actions.has(action.type) || this.irreversibleIn({ actions: [action], writes: [] }, grants).length > 0;
+    const actions = given.filter((action): action is DeviceAction => action.type !== "write" && isNew(action));
+    const typed = given.filter((action) => action.type === "write");
+    if (actions.length + typed.length === 0) return;
+    const protection =
+      actions.map((action) => this.match.againstCommand(action)).find(Boolean) ?? this.match.protection;
+    const request = { actions, ...this.planWrites(typed, call) };
+    const verdict = protection && this.judge(protection, bytesToJudge(request.writes), actions);
+    const irreversible = this.irreversibleIn(request, grants);
+    const approved = irreversible.length > 0 || (verdict !== undefined && verdict.needs !== "nothing");
+    if (approved) this.seekApproval(request, protection, verdict?.warnings ?? [], irreversible, call);
+    this.used = true;
+    for (const { command } of irreversible) grants.irreversible.add(command);
+    if (!protection) return;
+    // The person saw the whole call, so `open` may both detect the baud rate and reset.
+    const implied = isPermitted(protection.rules, actions) ? [] : INCLUDED_ACTIONS.reset;
+    for (const type of [...actions.flatMap(({ type }) => INCLUDED_ACTIONS[type]), ...implied]) grants.actions.add(type);
+    grants.writes.push(...request.writes.map((write) => ({ ...write, approved })));
+  }
+
+  /** For a program that acts on no device of its own, such as a build. */
+  admitCommand(command: readonly string[], cwd: string): void {
+    this.gate.admitCommand(command, cwd);
   }
 
   /** Opening a port has no dry run, so opening at a rate that starts bootloaders is refused unless resets are allowed. */
   admitOpening(baud: number): void {
-    const { guarded } = this;
-    if (!guarded || !startsBootloader(baud)) return;
+    const { rules } = this;
+    if (!rules || !startsBootloader(baud)) return;
     this.gate.admit({ type: "reset" });
-    if (guarded.guarding.rules.permits.includes("reset") || Intent.current().clearanceOn(guarded).actions.has("reset"))
-      return;
+    if (rules.permits.includes("reset") || Intent.current().grantsOn(this).actions.has("reset")) return;
     throw new Refusal(
       "denied",
       `This port is guarded, and opening it at ${baud} baud starts the bootloader of many boards.`,
       `Open it with another baud, closing it first if it is listed. A change to ${baud} is then a dry run. For a device that speaks at ${baud}, the user can add "reset" to permit.`,
     );
-  }
-
-  /** Calls `send` with what may go on the wire now, if there is any. */
-  write(bytes: Buffer, inTransfer: boolean, send: (bytes: Buffer) => Promise<void>): Promise<void> {
-    this.gate.admit({ type: "write" });
-    this.used = true;
-    if (this.guarded) return this.guarded.write(bytes, inTransfer, send);
-    // A guard that has been removed may still hold the start of this line.
-    const held = this.held.take(Intent.current().options.owner);
-    const whole = held.length > 0 ? Buffer.concat([held, bytes]) : bytes;
-    this.unguardedFragment = inTransfer ? "" : fragmentAfter(this.unguardedFragment, whole.toString("latin1"));
-    return send(whole);
   }
 
   /** The person who wrote the guard has approved this one line. Another guard can still refuse it. */
@@ -116,77 +160,232 @@ export class Checkpoint {
     new Judge(rules, UNTOUCHED).write(bytes);
   }
 
+  /** The check at the wire. Calls `send` with what may go out now, if there is any. */
+  write(bytes: Buffer, inTransfer: boolean, send: Send): Promise<void> {
+    this.gate.admit({ type: "write" });
+    this.used = true;
+    const { protection } = this.match;
+    return protection
+      ? this.writeGuarded(protection, bytes, inTransfer, send)
+      : this.writeUnguarded(bytes, inTransfer, send);
+  }
+
   booted(cause: unknown): void {
-    if (isCertainBoot(cause)) this.guarded?.guarding.memory.booted(this.guarded.guarding.rules.setpoints);
+    const { protection } = this.match;
+    if (isCertainBoot(cause)) protection?.memory.booted(protection.rules.setpoints);
   }
 
   closed(): void {
+    const { gate, match, input } = this;
     this.stopUpdates?.();
-    for (const port of [this.guarded, this.commands]) if (port) this.gate.approvals.removeAll(port);
+    gate.approvals.removeAll(this);
+    if (match.port === undefined) return;
+    if (input.started) gate.unfinishedLines.set(match.port, input.text);
+    else gate.unfinishedLines.delete(match.port);
   }
 
   /** For `status`: the bounds, and the line that is held for this caller. */
   describe(owner: object): Record<string, unknown> | undefined {
-    if (!this.guarded) return undefined;
-    const { rules, memory } = this.guarded.guarding;
+    if (!this.match.protection) return undefined;
+    const { rules, memory } = this.match.protection;
     const held = this.connection.conceal(this.held.of(owner)).toString();
     return { ...rules.describe((name) => memory.state.values.get(name)?.value), held: held || undefined };
   }
 
-  /** Finds the guards of every path that the port has had. */
-  private async match(): Promise<void> {
-    const { gate, connection } = this;
-    const { now } = gate;
-    const targets = [...this.targets.values()];
-    const target = targets.at(-1);
-    const found = (await Promise.all(targets.map((each) => gate.guardsOf(each)))).flat();
-    const key = target && found.length > 0 && !this.memory ? await deviceKey(target) : undefined;
-    if (gate.now !== now) return this.match();
-    const matched = new Set([...(this.rules?.guards ?? []), ...found]);
-    const lists = [gate.atStart, now].map(({ guards }) => guards.filter((guard) => matched.has(guard)));
-    const [atStart = [], present = []] = lists;
-    if (!target || atStart.length + present.length === 0) {
-      if (!this.guarded) return;
-      this.unguardedFragment = this.guarded.guarding.memory.state.fragment;
-      gate.approvals.removeAll(this.guarded);
-      this.guarded = undefined;
-      return;
-    }
-    const rules = this.rules && isDeepStrictEqual(lists, this.matched) ? this.rules : new Rules(atStart, present);
-    this.matched = lists;
-    this.memory ??= gate.memoryOf(key);
-    const { memory } = this;
-    memory.recall(rules.setpoints, connection.journal);
-    const { board, description, serial_number } = target.info ?? {};
-    const device = escaped([target.port, board ?? description, serial_number].filter(Boolean).join(", "));
-    if (this.guarded) {
-      this.guarded.guarding = { rules, memory, device };
-      return;
-    }
-    if (this.unguardedFragment !== undefined) memory.state = { ...memory.state, fragment: this.unguardedFragment };
-    this.guarded = new GuardedPort(connection, gate.approvals, this.held, { rules, memory, device });
+  private async refresh(): Promise<void> {
+    await this.match.refresh();
+    const memory = this.match.protection?.memory;
+    if (!memory || !this.wroteUnguarded) return;
+    memory.state = { ...memory.state, fragment: this.input.text };
+    this.wroteUnguarded = false;
   }
 
-  /**
-   * A project's command may reach another device than this connection's, so it needs approval unless every guard
-   * permits it. Power is the exception where the port has guards of its own: they decide.
-   */
-  private guardCommand(actions: Action[]): GuardedPort | undefined {
-    const action = actions.find((each) => each.type === "power" || (each.type !== "write" && each.anyDevice));
-    if (!action) return undefined;
-    const { gate, connection } = this;
-    const own = this.rules?.guards ?? [];
-    const needed = action.type === "power" ? "reset" : action.type;
-    const objecting = [gate.atStart, gate.now].flatMap(({ guards }) => {
-      if (action.type === "power" && guards.some((guard) => own.includes(guard))) return [];
-      return guards.every(({ permit }) => permit.some((type) => type === needed)) ? [] : guards;
-    });
-    if (objecting.length === 0) return undefined;
-    const rules = new Rules([...new Set([...objecting, ...own])].map((guard) => ({ ...guard, permit: [] })));
-    const device = action.type === "power" ? "its power command" : `whichever board its ${action.type} command finds`;
-    const guarding = { rules, memory: this.memory ?? gate.memoryOf(undefined), device };
-    this.commands ??= new GuardedPort(connection, gate.approvals, new HeldLines(), guarding);
-    this.commands.guarding = guarding;
-    return this.commands;
+  private writeUnguarded(given: Buffer, inTransfer: boolean, send: Send): Promise<void> {
+    // A guard that an edit has removed may still hold the start of this line.
+    const { owner } = Intent.current().options;
+    const held = this.held.of(owner);
+    const bytes = held.length > 0 ? Buffer.concat([held, given]) : given;
+    if (!inTransfer) this.admit({ type: "write", bytes });
+    this.held.take(owner);
+    this.wroteUnguarded = true;
+    this.input.sent(bytes);
+    return send(bytes);
   }
+
+  /** The refusals are checked again, since time has passed since `admit`. */
+  private async writeGuarded(protection: Protection, given: Buffer, inTransfer: boolean, send: Send): Promise<void> {
+    const call = Intent.current();
+    const grants = call.grantsOn(this);
+    if (inTransfer && grants.actions.has("transfer")) {
+      const { state } = this.judge(protection, [], [{ type: "transfer", content: given }]);
+      return this.deliver(protection, given, state, send);
+    }
+    const write = this.takeGrant(given, grants);
+    const { bytes, rest, approved } = write;
+    const { needs, warnings, state } = this.judge(protection, [bytes], []);
+    const unseen = this.irreversibleIn({ actions: [], writes: [{ ...write, repeated: false }] }, grants);
+    if ((needs !== "nothing" && !approved) || unseen.length > 0) {
+      const error =
+        "Another caller left part of a line on the device meanwhile, or its guard changed, so this was not sent.";
+      throw new BenchError("approval_required", error, "Repeat the call for a preview.");
+    }
+    if (bytes.length > 0) await this.deliver(protection, bytes, state, send);
+    const { options, ledger } = call;
+    this.held.add(options.owner, rest);
+    ledger.outcome = {
+      sentBytes: (ledger.outcome?.sentBytes ?? 0) + bytes.length,
+      held: this.connection.conceal(this.held.of(options.owner)).toString(),
+    };
+    for (const warning of warnings) ledger.warnings.add(warning);
+  }
+
+  /** Admits a write that the call has not had admitted. Only a repeated write's grant is good more than once. */
+  private takeGrant(given: Buffer, { writes }: Grants): Grants["writes"][number] {
+    const find = (): Grants["writes"][number] | undefined => writes.find((write) => write.given.equals(given));
+    if (!find()) this.admit({ type: "write", bytes: given });
+    const granted = find();
+    if (!granted) throw new Error("A write was admitted but not granted.");
+    if (!granted.repeated) writes.splice(writes.indexOf(granted), 1);
+    return granted;
+  }
+
+  /** On a guarded port this takes the caller's held line, so a refusal or a dry run drops it. */
+  private planWrites(given: WriteAction[], call: Intent): Omit<Request, "actions"> {
+    const { owner, repeat } = call.options;
+    const guarded = this.rules !== undefined;
+    // A preview keeps the held start of its line, so that an abandoned one spoils no later line.
+    const taken = guarded && given.length > 0 ? this.held.take(owner) : undefined;
+    const held = (taken?.length === 0 ? this.approvals.find(call.token)?.preview.held : taken) ?? NOTHING;
+    const plan = (bytes: Buffer, before: Buffer, whole: boolean, repeated: boolean): PlannedWrite => ({
+      given: bytes,
+      ...(guarded ? splitAtLineEnd(before, bytes, whole) : { bytes, rest: NOTHING }),
+      repeated,
+    });
+    const writes = given.map(({ bytes, whole }, at) =>
+      plan(bytes, at === 0 ? held : NOTHING, Boolean(whole || repeat || !owner), false),
+    );
+    if (repeat && !call.grantsOn(this).writes.some(({ repeated }) => repeated))
+      writes.push(plan(Buffer.from(repeat), NOTHING, true, true));
+    return { held, writes };
+  }
+
+  /** What the request would do for good, and a person has not yet approved for this call. */
+  private irreversibleIn({ actions, writes }: Omit<Request, "held">, grants: Grants): Irreversible[] {
+    const done = actions.flatMap(({ commands = [], irreversible = [] }) => [
+      ...commands.flatMap(irreversibleInCommand),
+      ...irreversible.map((effect) => ({ command: effect, effect })),
+    ]);
+    const typed = this.input.irreversibleIn(bytesToJudge(writes));
+    return [...done, ...typed].filter(({ command }) => !grants.irreversible.has(command));
+  }
+
+  /** Throws a refusal, and records it. */
+  private judge({ rules, memory }: Protection, writes: Buffer[], actions: DeviceAction[]): Verdict {
+    const verdict = verdictOn(rules, memory.state, { writes, actions });
+    if (!(verdict instanceof Refusal)) return verdict;
+    const { line, message } = verdict;
+    // A refusal's reason names the pin, address or value that it read, so it is not given for a secret.
+    const secret =
+      (memory.secretInFragment && memory.state.fragment !== "") ||
+      [Buffer.from(line ?? "", "latin1"), ...writes].some((bytes) => this.holdsSecret(bytes));
+    const explained = secret
+      ? "This is refused. The line and the reason are left out, since they could show a secret."
+      : `${line === undefined ? "This" : quote(line)} is refused. ${message}`;
+    this.connection.record("refused", { code: verdict.code, message: explained });
+    throw verdict.with({ message: explained });
+  }
+
+  /** Spends the call's token, or throws a dry run. */
+  private seekApproval(
+    { actions, writes: planned, held }: Request,
+    protection: Protection | undefined,
+    warnings: string[],
+    irreversible: Irreversible[],
+    call: Intent,
+  ): void {
+    const { connection, match } = this;
+    const conceal = (bytes: Buffer): Buffer =>
+      Buffer.from(maskCredentials(connection.conceal(bytes).toString("latin1")), "latin1");
+    const writes = planned.filter(({ bytes }) => bytes.length > 0);
+    if (!protection) checkReviewable(writes);
+    const request = { actions, writes, summary: call.options.summary?.() };
+    const elsewhere =
+      protection !== match.protection && actions.find(({ type, anyDevice }) => type === "power" || anyDevice);
+    const device = elsewhere ? `whatever its ${elsewhere.type} command reaches` : match.device;
+    const preview = {
+      connection: connection.name,
+      device,
+      actions: describeRequest(request, conceal),
+      hex: writes.map(({ bytes }) => conceal(bytes).toString("hex")).join(""),
+      warnings: [...permanenceWarnings(irreversible), ...warnings, ...this.warningsAbout(writes)],
+      scope: this,
+      binding: digestOf(device, describeRequest(request), permanenceWarnings(irreversible)),
+      held,
+      needsPerson: irreversible.length > 0 || Boolean(protection?.rules.needsPerson || call.options.byPerson),
+      lifeMs: protection?.rules.tokenLifeMs ?? TOKEN_LIFE_MS,
+      record: (event: string, detail: Record<string, unknown>) => connection.record(event, detail),
+    };
+    try {
+      requireApproval(this.approvals, preview, call);
+    } catch (error) {
+      if (error instanceof BenchError && !(error instanceof DryRun) && codeOf(error) !== "approval_pending")
+        connection.record("refused", { code: error.code, message: error.message });
+      throw error;
+    }
+  }
+
+  /** What a person cannot see from the bytes alone. */
+  private warningsAbout(writes: PlannedWrite[]): string[] {
+    if (writes.length === 0) return [];
+    const memory = this.match.protection?.memory;
+    const fragment = memory?.state.fragment ?? this.input.text;
+    const shown = (): string => quote(this.connection.conceal(Buffer.from(fragment, "latin1")).toString("latin1"));
+    const warnings: string[] = [];
+    if (/[!-~]/.test(fragment)) {
+      const start = `The device already has the start of a line: ${memory?.secretInFragment ? "a secret" : shown()}.`;
+      warnings.push(memory ? start : `${start} Ctrl-C drops it.`);
+    }
+    if (writes.some(({ bytes }) => this.holdsSecret(bytes)))
+      warnings.push("Part of this is masked as a secret. Agree only if a password is expected here.");
+    return warnings;
+  }
+
+  /** Sends judged bytes, and keeps the device's memory true to what arrived. */
+  private async deliver({ rules, memory }: Protection, bytes: Buffer, after: DeviceState, send: Send): Promise<void> {
+    const before = memory.state;
+    memory.secretInFragment = this.holdsSecret(bytes) || (memory.secretInFragment && before.fragment !== "");
+    memory.state = after;
+    this.input.sent(bytes);
+    try {
+      await send(bytes);
+    } catch (error) {
+      const arrived = bytes.subarray(0, error instanceof WriteFailed ? error.written : 0);
+      const partial = new Judge(rules, { ...before, values: arrived.length > 0 ? after.values : before.values });
+      partial.leave(arrived.toString("latin1"));
+      memory.state = partial.state;
+      throw error;
+    }
+    for (const [name, last] of after.values) {
+      if (last !== before.values.get(name))
+        this.connection.record("setpoint", { name, value: last.value, device: memory.key });
+    }
+  }
+
+  private holdsSecret(bytes: Buffer): boolean {
+    return !this.connection.conceal(bytes).equals(bytes);
+  }
+}
+
+/** `repeat` is judged twice: the end of one copy and the start of the next could form a denied line. */
+function bytesToJudge(writes: PlannedWrite[]): Buffer[] {
+  return [...writes, ...writes.filter(({ repeated }) => repeated)].map(({ bytes }) => bytes);
+}
+
+function checkReviewable(writes: PlannedWrite[]): void {
+  const length = writes.reduce((sum, { bytes }) => sum + bytes.length, 0);
+  if (length <= LIMITS.guardedWriteBytes) return;
+  throw limitExceeded(
+    `Among these ${length} bytes is a command that can never be undone, and a person is shown at most ${LIMITS.guardedWriteBytes}.`,
+    "Nothing was sent. Send that command in a call of its own.",
+  );
 }

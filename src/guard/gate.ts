@@ -1,28 +1,20 @@
 import { isDeepStrictEqual } from "node:util";
 import { BenchError } from "../base/errors.ts";
 import { splitCommand } from "../base/shell-words.ts";
+import type { Action } from "./actions.ts";
 import { Approvals } from "./approvals.ts";
+import { commandText, digestOf, permanenceWarnings } from "./describe.ts";
 import { DeviceMemory } from "./device-memory.ts";
+import { NOTHING } from "./held-lines.ts";
 import { Intent } from "./intent.ts";
+import { irreversibleInCommand } from "./irreversible/commands.ts";
+import { programName } from "./irreversible/shell-line.ts";
+import { escaped } from "./preview.ts";
 import { RESTART_TO_LOOSEN, Refusal } from "./refusal.ts";
-import type { GuardSection, SpawnSection } from "./section.ts";
+import { requireApproval } from "./require-approval.ts";
+import { type GuardSection, type SpawnSection, TOKEN_LIFE_MS } from "./section.ts";
 import { checkSpawn, listsCommand, type Spawning } from "./spawn-rule.ts";
 import { guardsPort, type Target } from "./targets.ts";
-
-/** Everything that changes a device. */
-export type Action =
-  /** A `whole` write is a frame: its end is not held back as an unfinished line. */
-  | { type: "write"; bytes: Buffer; whole?: boolean }
-  /**
-   * A token is bound to `detail`, such as an image's digest. `content` is a file that would go over the wire.
-   * `anyDevice` marks a command that picks its own board, so every guard applies.
-   */
-  | {
-      type: "reset" | "power" | "flash" | "control" | "transfer";
-      detail?: string;
-      content?: Buffer;
-      anyDevice?: boolean;
-    };
 
 /** The sections of benchwire.toml that restrict what a caller may do. */
 export interface GuardConfig {
@@ -45,7 +37,9 @@ export class Gate {
   readonly readOnly: boolean;
   readonly approvals = new Approvals();
   /** What the server started with. An agent can edit the file, so these hold until a person restarts the server. */
-  readonly atStart: GuardConfig;
+  atStart: GuardConfig;
+  /** By port, the start of a line that a device still had when it was closed. */
+  readonly unfinishedLines = new Map<string, string>();
   private inFile: GuardConfig;
   private applying: Promise<unknown> = Promise.resolve();
   private readonly projectDir: string;
@@ -69,12 +63,16 @@ export class Gate {
     return [...new Set([...this.atStart.guards, ...this.now.guards])];
   }
 
-  /** Takes the file's present guards and [spawn]. Resolves once they hold on every open connection. */
-  async update({ guards, spawn }: GuardConfig): Promise<void> {
+  /**
+   * Takes the file's present guards and [spawn]. Resolves once they hold on every open connection. `asStart` is for
+   * the first valid version of a file that was broken when the server started.
+   */
+  async update({ guards, spawn }: GuardConfig, asStart = false): Promise<void> {
     // An unchanged guard keeps its identity, and with it the ports that it has matched.
     const known = this.guards;
     const same = guards.map((guard) => known.find((other) => isDeepStrictEqual(guard, other)) ?? guard);
     const config = withSpawnDefault({ guards: same, spawn });
+    if (asStart) this.atStart = config;
     if (!isDeepStrictEqual(config, this.inFile)) {
       this.inFile = config;
       this.applying = Promise.all([...this.listeners].map((listener) => listener()));
@@ -109,7 +107,7 @@ export class Gate {
     const { guards } = this;
     if (guards.length === 0 || (await this.guardsOf(target)).length > 0) return;
     const { unguardedWarning } = await import("./near-miss.ts");
-    Intent.current().warnings.add(await unguardedWarning(guards, target, this.projectDir));
+    Intent.current().ledger.warnings.add(await unguardedWarning(guards, target, this.projectDir));
   }
 
   admitSpawn(launch: Spawning): void {
@@ -118,8 +116,30 @@ export class Gate {
     try {
       if (this.atStart.spawn) checkSpawn(this.atStart.spawn, launch, this.projectDir);
     } catch (error) {
-      throw error instanceof Refusal ? error.withHint(RESTART_TO_LOOSEN) : error;
+      throw error instanceof Refusal ? error.with({ hint: RESTART_TO_LOOSEN }) : error;
     }
+    this.admitCommand(launch.command, launch.cwd, launch.env);
+  }
+
+  /** For a program that belongs to no connection yet. Throws a dry run if it would do what can never be undone. */
+  admitCommand(command: readonly string[], cwd: string, env: Record<string, string> = {}): void {
+    const warnings = permanenceWarnings(irreversibleInCommand(command));
+    if (warnings.length === 0) return;
+    const variables = Object.keys(env).join(", ");
+    const preview = {
+      connection: escaped(programName(commandText(command.slice(0, 1)))),
+      device: escaped(`a program to be started in ${cwd}`),
+      actions: [escaped(`run ${commandText(command)}${variables && ` with ${variables} set`}`)],
+      hex: "",
+      warnings,
+      scope: this,
+      binding: digestOf(command, cwd, env),
+      held: NOTHING,
+      needsPerson: true,
+      lifeMs: TOKEN_LIFE_MS,
+      record: () => {},
+    };
+    requireApproval(this.approvals, preview, Intent.current());
   }
 
   /** The entries of [spawn] that both versions of the file allow. Undefined if anything can be spawned. */

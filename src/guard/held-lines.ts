@@ -29,12 +29,6 @@ export function splitAtLineEnd(held: Buffer, given: Buffer, whole: boolean): { b
   return { bytes: data.subarray(0, end), rest: data.subarray(end) };
 }
 
-/** The unfinished line that a device has after `data`, as far as it is remembered. */
-export function fragmentAfter(fragment: string | undefined, data: string): string {
-  const tail = ((fragment ?? "") + data.slice(-1024)).slice(-1024);
-  return tail.slice(Math.max(tail.lastIndexOf("\n"), tail.lastIndexOf("\r")) + 1);
-}
-
 /** Each caller has its own unfinished line, so that two cannot make one command between them. */
 export class HeldLines {
   private readonly lines = new WeakMap<object, Buffer>();

@@ -22,7 +22,7 @@ export class DryRun extends BenchError {
 
   constructor(ticket: Ticket) {
     const { actions, connection } = ticket.approval;
-    super("approval_required", `${connection} is guarded: ${actions.join(", ")} needs approval.`, nextStep(ticket));
+    super("approval_required", `On ${connection}, ${actions.join(", ")} needs approval.`, nextStep(ticket));
     this.ticket = ticket;
   }
 

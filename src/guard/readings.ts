@@ -34,7 +34,7 @@ const EDITS: [keys: string[], edit: (editor: Editor) => Editor][] = [
 const EDIT_OF_KEY = new Map(EDITS.flatMap(([keys, edit]) => keys.map((key) => [key, edit] as const)));
 
 /** The line that a line editor ends up with. */
-function edited(line: string): string {
+export function edited(line: string): string {
   let editor = { left: "", right: "" };
   for (const [key] of line.matchAll(ESCAPE_OR_KEY)) {
     editor = EDIT_OF_KEY.get(key)?.(editor) ?? { ...editor, left: editor.left + (PRINTABLE.test(key) ? key : "") };
@@ -60,7 +60,7 @@ export function sevenBit(data: string): string {
   return data.replace(/[\x80-\xff]/g, (byte) => String.fromCharCode(byte.charCodeAt(0) & 0x7f));
 }
 
-function isText(data: string): boolean {
+export function isText(data: string): boolean {
   return !data.includes("\0") && !Buffer.from(data, "latin1").toString().includes("\ufffd");
 }
 

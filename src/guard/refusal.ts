@@ -8,6 +8,7 @@ export const RESTART_TO_LOOSEN =
 
 /** What no token and no person can override. */
 export class Refusal extends BenchError {
+  declare readonly code: Code;
   /** The line that was refused, as it was given. */
   line: string | undefined;
 
@@ -15,7 +16,8 @@ export class Refusal extends BenchError {
     super(code, message, hint);
   }
 
-  withHint(hint: string): BenchError {
-    return new BenchError(this.code, this.message, hint);
+  /** A copy with other words. */
+  with({ message = this.message, hint = this.hint }: { message?: string; hint?: string }): Refusal {
+    return Object.assign(new Refusal(this.code, message, hint), { line: this.line });
   }
 }

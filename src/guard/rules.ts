@@ -1,6 +1,7 @@
 import type { RE2JS } from "re2js";
 import { checkBridgeWrites, hexByte, isBridgeRead, readListOf, whitelistOf } from "./bridge.ts";
 import { forbiddenPins } from "./chips.ts";
+import { irreversibleInLine } from "./irreversible/commands.ts";
 import { linePattern } from "./line-pattern.ts";
 import { asciiRequest, isModbusRead } from "./modbus-frames.ts";
 import { PRINTABLE } from "./readings.ts";
@@ -105,7 +106,8 @@ export class Rules {
     const { keepAlive } = present;
     const passes = (set: RuleSet): boolean =>
       keepAlive !== undefined && (set.keepAlive?.line === keepAlive.line || set.allows(keepAlive.line));
-    this.keepAlive = sets.every(passes) ? keepAlive : original.keepAlive && keepAlive && original.keepAlive;
+    const chosen = sets.every(passes) ? keepAlive : keepAlive && original.keepAlive;
+    this.keepAlive = chosen && irreversibleInLine(chosen.line).length === 0 ? chosen : undefined;
   }
 
   /** Throws what refuses one reading of a line. `strict` also refuses a guarded command whose number is unclear. */

@@ -5,6 +5,7 @@ import { CHIP_NAMES } from "./chips.ts";
 import { linePattern } from "./line-pattern.ts";
 
 const PERMITS = ["flash", "reset", "control", "transfer"] as const;
+export const TOKEN_LIFE_MS = 600_000;
 export const HIGHEST_PIN = 255;
 
 const printable = z.string().regex(/^[ -~]+$/, "must be one line of printable ASCII, without its ending");
@@ -73,7 +74,7 @@ const guard = z
     allow: z.array(pattern).default([]),
     permit: z.array(z.enum(PERMITS)).default([]),
     approval: z.enum(["human", "token"]).default("human"),
-    token_life_ms: z.int().min(1).max(LIMITS.timeoutMs).default(600_000),
+    token_life_ms: z.int().min(1).max(LIMITS.timeoutMs).default(TOKEN_LIFE_MS),
     setpoints: z.record(z.string().regex(/^[A-Za-z][\w.-]*$/), setpoint).default({}),
     keep_alive: z
       .strictObject({ line: printable, interval_ms: z.int().min(20).max(3_600_000).default(1000) })

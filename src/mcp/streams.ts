@@ -36,7 +36,7 @@ class SubscriptionTrackingTransport extends StdioServerTransport {
 }
 
 /** Serves one client over a pair of streams, in whichever protocol version it speaks. */
-function serveStreams(
+export function serveStreams(
   session: Session,
   input: Readable,
   output: Writable,

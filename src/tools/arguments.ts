@@ -20,6 +20,8 @@ export interface Argument<Value, Required extends boolean = boolean> {
   /** Always has a value: the caller's, or the schema's default. */
   required: Required;
   takesEmpty?: true;
+  /** It is accepted, but clients are not told of it. */
+  unlisted?: true;
   /** A name that callers try for it, though it looks nothing like it. */
   triedAs?: string;
   read(value: unknown, name: string): Value;
@@ -168,7 +170,7 @@ export function checkedBy<Value>(schema: z.ZodType<Value>, description?: string)
 }
 
 export function schemaOf(shape: Shape): JsonSchema & { type: "object" } {
-  const entries = Object.entries(shape);
+  const entries = Object.entries(shape).filter(([, { unlisted }]) => !unlisted);
   const needed = entries
     .filter(([, { required, schema }]) => required && schema.default === undefined)
     .map(([name]) => name);

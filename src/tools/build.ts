@@ -1,3 +1,4 @@
+import { admitBuild } from "../board/admit-flash.ts";
 import type { Work } from "../firmware/project.ts";
 import { choice, flag, text, withDefault } from "./arguments.ts";
 import { waitMs } from "./shared-arguments.ts";
@@ -22,6 +23,7 @@ export const buildTool = defineTool({
   },
   async run({ project: folder, target, clean, compile }, call) {
     const project = await call.workspace.firmware(folder);
+    admitBuild(call.workspace.gate, project, { target, clean, compile });
     return {
       fields: await call.workspace.builds.take(project.directory, call.signal, () =>
         project.build({ target, clean, compile }, workOf(call)),

@@ -107,7 +107,7 @@ export async function callTool(tool: Tool, given: unknown, request: Request): Pr
   const waitMs = typeof args.wait_ms === "number" ? args.wait_ms : DEFAULTS.jobWaitMs;
   const job = workspace.jobs.start(tool.name, (jobSignal, progress) => {
     const call = { workspace, session, caller, signal: jobSignal, progress, channel };
-    return workspace.gate.guards.length > 0 || session.readOnly ? runGuarded(tool, args, call) : tool.run(args, call);
+    return tool.effect === "none" && !session.readOnly ? tool.run(args, call) : runGuarded(tool, args, call);
   });
   if (!request.unrecorded) recordCall(workspace, tool, args, job.result);
   const report = (): void =>

@@ -1,6 +1,7 @@
 import type { Ticket } from "../guard/approvals.ts";
 import { Intent } from "../guard/intent.ts";
 import { ApprovalPending, DryRun } from "../guard/preview.ts";
+import { type Argument, text } from "./arguments.ts";
 import { SEND_WAIT } from "./shared-arguments.ts";
 import type { Call, Fields, Reply, Tool } from "./tool.ts";
 
@@ -8,6 +9,15 @@ const HELD_HINT = "This port is guarded, so an unfinished line waits here until 
 
 /** These make their own lines or frames, which a held start of a line would spoil. */
 const NOT_TYPING = new Set(["i2c_read", "i2c_write", "gpio", "setpoint", "modbus", "transfer"]);
+
+/**
+ * With no guard, dry runs are rare and each says how to use its token. The argument then has no description, and is
+ * `listed` only where a dry run is likely, for clients that send nothing but listed arguments.
+ */
+export function tokenArgument({ guarded, listed }: { guarded: boolean; listed: boolean }): Argument<string, false> {
+  const argument = { ...text(guarded ? "From this call's dry run" : undefined), triedAs: "dry_run" };
+  return guarded || listed ? argument : { ...argument, unlisted: true };
+}
 
 /** The call that each preview was made for. */
 const previewedCalls = new WeakMap<Ticket, string>();
@@ -21,10 +31,10 @@ function summaryOf(tool: Tool, { token: _token, connection: _connection, ...args
 /** Runs a tool as one intent, so that the gate can preview it, redeem its token and hold its unfinished line. */
 export async function runGuarded(tool: Tool, args: Fields, call: Call): Promise<Reply> {
   const { token, ...own } = args;
-  const summary = summaryOf(tool, args);
+  const summary = (): string => summaryOf(tool, args);
   const ticket = typeof token === "string" ? call.workspace.gate.approvals.find(token) : undefined;
   // The person is asked before any work: after a slow build the call would be a job, which nobody can be asked in.
-  if (ticket?.state === "pending" && previewedCalls.get(ticket) === summary) {
+  if (ticket?.state === "pending" && previewedCalls.get(ticket) === summary()) {
     const { approval } = ticket;
     if ((args.connection ?? approval.connection) === approval.connection) throw new ApprovalPending(approval);
   }
@@ -40,10 +50,11 @@ export async function runGuarded(tool: Tool, args: Fields, call: Call): Promise<
     reply = await intent.run(() => tool.run(own, call));
   } catch (error) {
     if (!(error instanceof DryRun)) throw error;
-    previewedCalls.set(error.ticket, summary);
-    return { fields: error.fields, about: call.workspace.connections.get(error.ticket.approval.connection) };
+    previewedCalls.set(error.ticket, summary());
+    const about = call.workspace.connections.all().find(({ gate }) => gate === error.ticket.preview.scope);
+    return { fields: error.fields, about };
   }
-  const { outcome, warnings } = intent;
+  const { outcome, warnings } = intent.ledger;
   if (!outcome && warnings.size === 0) return reply;
   const fields = {
     ...reply.fields,

@@ -1,6 +1,5 @@
 import { invalidArgument } from "../base/errors.ts";
 import { nearestName } from "../base/nearest.ts";
-import { text } from "./arguments.ts";
 import { BRIDGE_TOOLS } from "./bridge.ts";
 import { buildTool } from "./build.ts";
 import { checksumTool } from "./checksum.ts";
@@ -9,6 +8,7 @@ import { controlTool } from "./control.ts";
 import { execTool } from "./exec.ts";
 import { exportTool } from "./export.ts";
 import { flashTool } from "./flash.ts";
+import { tokenArgument } from "./guarded-run.ts";
 import { jobTool } from "./job.ts";
 import { listPortsTool } from "./list-ports.ts";
 import { logTool } from "./log.ts";
@@ -47,16 +47,20 @@ const TOOLS: readonly Tool[] = [
   checksumTool,
 ];
 
-const token = { ...text("From this call's dry run"), triedAs: "dry_run" };
+/** These can run or type what can never be undone, which is a dry run with no guard too. */
+const ALWAYS_PREVIEW: readonly Tool[] = [spawnTool, sendTool, execTool, resetTool, buildTool, flashTool];
 
 /** `open` can reset a board and change its line. */
-function withToken(tool: Tool): Tool {
-  const acts = tool === openTool || (tool.effect === "device" && tool !== spawnTool);
-  return acts ? { ...tool, input: { ...tool.input, token } } : tool;
+function withToken(tool: Tool, guarded: boolean): Tool {
+  const previews = ALWAYS_PREVIEW.includes(tool);
+  if (!previews && tool !== openTool && tool.effect !== "device") return tool;
+  return { ...tool, input: { ...tool.input, token: tokenArgument({ guarded, listed: previews }) } };
 }
 
+const UNGUARDED_TOOLS = TOOLS.map((tool) => withToken(tool, false));
+
 /** The tools of a project that has a guard. */
-export const GUARDED_TOOLS: readonly Tool[] = [...TOOLS, ...BRIDGE_TOOLS].map(withToken);
+export const GUARDED_TOOLS: readonly Tool[] = [...TOOLS, ...BRIDGE_TOOLS].map((tool) => withToken(tool, true));
 
 interface Selection {
   tools?: string[];
@@ -74,7 +78,7 @@ export function selectTools({ tools: names, readOnly, guarded }: Selection): Too
       `Tools: ${known.join(", ")}.`,
     );
   }
-  return (guarded ? GUARDED_TOOLS : TOOLS).filter(
+  return (guarded ? GUARDED_TOOLS : UNGUARDED_TOOLS).filter(
     ({ name, effect }) => (names?.includes(name) ?? true) && (!readOnly || effect === "none" || effect === "bench"),
   );
 }

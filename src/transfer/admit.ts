@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { Connection } from "../connection/connection.ts";
-import type { Action } from "../guard/gate.ts";
+import type { Action } from "../guard/actions.ts";
 import { loadSource, type OutgoingFile } from "./files.ts";
 import type { TransferFile } from "./transfer.ts";
 

@@ -277,7 +277,7 @@ test("once a guard exists, spawn runs only what is allowed", async () => {
   const takingTokens = async ({ client }) =>
     (await client.listTools()).tools.filter(({ inputSchema }) => inputSchema.properties.token).map(({ name }) => name);
   expect((await takingTokens(bare)).sort().join(" ")).toBe(
-    "control exec flash gpio i2c_read i2c_write modbus open reset send setpoint transfer",
+    "build control exec flash gpio i2c_read i2c_write modbus open reset send setpoint spawn transfer",
   );
   expect(await takingTokens(await startServer())).toEqual([]);
 });

@@ -110,11 +110,10 @@ export class Exec {
   private admitAll(): void {
     const { connection } = this;
     const { command, exit_code, exit_code_command: probe = exit_code ? SHELL_EXIT_CODE : undefined } = this.request;
-    if (!connection.gate.rules) return;
-    checkGuardedSize(Buffer.byteLength(command ?? ""));
+    if (connection.gate.rules) checkGuardedSize(Buffer.byteLength(command ?? ""));
     const typed = [...(command === undefined ? [] : linesOf(command).lines), ...(probe === undefined ? [] : [probe])];
     if (command !== undefined) connection.openTransport();
-    connection.secrets.inspect(Buffer.from(typed.join("\n")));
+    if (connection.gate.rules) connection.secrets.inspect(Buffer.from(typed.join("\n")));
     connection.gate.admit(...typed.map((line) => ({ type: "write" as const, bytes: this.entered(line) })));
   }
 

@@ -28,13 +28,13 @@ async function write(port: PortConnection, line: string, dryRun: boolean, call: 
   const bytes = Buffer.from(line);
   const intent = Intent.current();
   if (dryRun) {
-    intent.token = undefined;
-    const preview = await previewOf(call, async () => port.gate.admit({ type: "write", bytes }));
+    const admit = async (): Promise<void> => port.gate.admit({ type: "write", bytes });
+    const preview = await previewOf(call, () => intent.with({ token: undefined }).run(admit));
     return { ok: true, dry_run: true, would_send: line, ...preview };
   }
   const kept = call.workspace.approvals.find(linkOf(call).token);
-  if (kept?.approval.hex.endsWith(bytes.toString("hex"))) intent.token ??= kept.token;
-  const preview = await previewOf(call, () => port.write(bytes, call.signal));
+  const token = intent.token ?? (kept?.approval.hex.endsWith(bytes.toString("hex")) ? kept.token : undefined);
+  const preview = await previewOf(call, () => intent.with({ token }).run(() => port.write(bytes, call.signal)));
   if (!preview) return { ok: true, sent: line };
   return { ...failure("preview_required", "Nothing was sent. Check would_send, then repeat this call."), ...preview };
 }

@@ -1,0 +1,83 @@
+import { isDeepStrictEqual } from "node:util";
+import type { JournalReader } from "../journal/records.ts";
+import { type DeviceAction, permitFor } from "./actions.ts";
+import type { DeviceMemory } from "./device-memory.ts";
+import type { Gate } from "./gate.ts";
+import { escaped } from "./preview.ts";
+import { Rules } from "./rules.ts";
+import type { GuardSection } from "./section.ts";
+import { deviceKey, type Target } from "./targets.ts";
+
+/** The rules for a device, and what is known of its state. */
+export interface Protection {
+  rules: Rules;
+  memory: DeviceMemory;
+}
+
+/** Which guards apply to one connection. A board that comes back on another path keeps its guards and gains that path's. */
+export class PortMatch {
+  /** Undefined while no guard matches. */
+  protection: Protection | undefined;
+  private readonly gate: Gate;
+  private readonly journal: JournalReader;
+  /** Each path that the port has had, the newest last. */
+  private targets: Target[] = [];
+  /** The guards from the start and those in the file, from which the rules were made. */
+  private matched: GuardSection[][] = [];
+  private memory: DeviceMemory | undefined;
+
+  constructor(gate: Gate, journal: JournalReader) {
+    this.gate = gate;
+    this.journal = journal;
+  }
+
+  /** Undefined for a program. */
+  get port(): string | undefined {
+    return this.targets.at(-1)?.port;
+  }
+
+  /** For a person to recognise the device by. */
+  get device(): string {
+    const { board, description, serial_number } = this.targets.at(-1)?.info ?? {};
+    return escaped([this.port, board ?? description, serial_number].filter(Boolean).join(", ") || "a spawned program");
+  }
+
+  add(target: Target): void {
+    this.targets = [...this.targets.filter(({ port }) => port !== target.port), target];
+  }
+
+  /** Finds the guards again, after the port has moved or the file was edited. */
+  async refresh(): Promise<void> {
+    const { gate, targets } = this;
+    const { now } = gate;
+    const newest = targets.at(-1);
+    const found = (await Promise.all(targets.map((target) => gate.guardsOf(target)))).flat();
+    if (newest && found.length > 0) this.memory ??= gate.memoryOf(await deviceKey(newest));
+    if (gate.now !== now || this.targets !== targets) return this.refresh();
+    const applying = new Set([...this.matched.flat(), ...found]);
+    const matched = [gate.atStart, now].map(({ guards }) => guards.filter((guard) => applying.has(guard)));
+    if (isDeepStrictEqual(matched, this.matched)) return;
+    this.matched = matched;
+    const [atStart = [], inFile = []] = matched;
+    const { memory } = this;
+    this.protection = memory && matched.flat().length > 0 ? { rules: new Rules(atStart, inFile), memory } : undefined;
+    if (this.protection) memory?.recall(this.protection.rules.setpoints, this.journal);
+  }
+
+  /**
+   * A project's command may reach another device than this connection's, so it needs approval unless every guard
+   * permits it. Power is the exception where the port has guards of its own: they decide. Undefined if none objects.
+   */
+  againstCommand(action: DeviceAction): Protection | undefined {
+    if (action.type !== "power" && !action.anyDevice) return undefined;
+    const { gate } = this;
+    const own = this.matched.flat();
+    const objecting = [gate.atStart, gate.now].flatMap(({ guards }) => {
+      if (action.type === "power" && guards.some((guard) => own.includes(guard))) return [];
+      return guards.every(({ permit }) => permit.includes(permitFor(action))) ? [] : guards;
+    });
+    if (objecting.length === 0) return undefined;
+    const rules = new Rules([...new Set([...objecting, ...own])].map((guard) => ({ ...guard, permit: [] })));
+    return { rules, memory: this.memory ?? gate.memoryOf(undefined) };
+  }
+}
