@@ -97,14 +97,15 @@ const isInJob = kernel32Function("int __stdcall IsProcessInJob(intptr_t process,
 const openProcess = kernel32Function("intptr_t __stdcall OpenProcess(uint32_t access, int inherit, uint32_t pid)");
 const CURRENT_PROCESS = -1;
 const JOB_OBJECT_QUERY = 0x4;
-const PROCESS_QUERY_LIMITED_INFORMATION = 0x1000;
+/** An elevated process grants only the limited right to query it, and Wine wants the full one. */
+const MAXIMUM_ALLOWED = 0x0200_0000;
 
 const jobName = (serverPid: number): string => `benchwire-programs-${serverPid}`;
 
 function isInServersJob(pid: number, serverPid: number): boolean {
   const job = openJob(JOB_OBJECT_QUERY, 0, jobName(serverPid));
   if (!job) return false;
-  const handle = openProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, pid);
+  const handle = openProcess(MAXIMUM_ALLOWED, 0, pid);
   const inside = new Int32Array(1);
   const known = handle !== 0 && isInJob(handle, job, inside) !== 0;
   if (handle) closeHandle(handle);

@@ -68,6 +68,9 @@ function socketPids(socket: Socket): Pids {
 const createPipe = kernel32Function(
   "intptr_t __stdcall CreateNamedPipeW(str16 name, uint32_t access, uint32_t mode, uint32_t instances, uint32_t outBytes, uint32_t inBytes, uint32_t timeout, void *security)",
 );
+const peekPipe = kernel32Function(
+  "int __stdcall PeekNamedPipe(intptr_t pipe, void *buffer, uint32_t size, void *read, void *available, void *left)",
+);
 const pipeClientPid = kernel32Function("int __stdcall GetNamedPipeClientProcessId(intptr_t pipe, void *pid)");
 const DUPLEX_AND_FIRST_INSTANCE = 0x3 | 0x80000;
 const REJECT_REMOTE_CLIENTS = 0x8;
@@ -82,8 +85,10 @@ async function pipePids(link: Link): Promise<Pids> {
   link.send({ identifyAt: name });
   const pid = new Int32Array(1);
   const deadline = performance.now() + IDENTIFY_MS;
-  while (!(pipeClientPid(pipe, pid) && pid[0]) && !link.closed.aborted && performance.now() < deadline)
-    await sleep(IDENTIFY_POLL_MS);
+  // Peeking fails until a client has connected.
+  const connected = (): boolean => peekPipe(pipe, null, 0, null, null, null) !== 0;
+  while (!connected() && !link.closed.aborted && performance.now() < deadline) await sleep(IDENTIFY_POLL_MS);
+  if (connected()) pipeClientPid(pipe, pid);
   closeHandle(pipe);
   return pid[0] ? [pid[0]] : undefined;
 }
