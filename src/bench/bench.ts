@@ -161,7 +161,7 @@ export class Bench implements Workspace {
     // An editor can leave the file empty or missing for a moment. That must not pass for the mended file.
     const asStart = this.awaitsFirstConfig && Object.keys(config).length > 0;
     if (asStart) this.awaitsFirstConfig = false;
-    this.guardsApplied = this.gate.update({ guards: config.guard ?? [], spawn: config.spawn });
+    this.guardsApplied = this.gate.update({ guards: config.guard ?? [], spawn: config.spawn }, asStart);
     // The next call reports a failure. The watcher has nobody to report it to.
     this.guardsApplied.catch(() => {});
     if (this.tools !== tools) for (const listener of this.toolListeners) listener();
