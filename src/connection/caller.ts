@@ -1,4 +1,5 @@
 import { limitExceeded } from "../base/errors.ts";
+import type { Progress } from "../base/jobs.ts";
 import { Connection } from "./connection.ts";
 import type { Output } from "./output.ts";
 
@@ -46,4 +47,11 @@ export class NamedCallers {
     this.callers.set(name, caller);
     return caller;
   }
+}
+
+/** Who is calling, and how their call is cancelled and watched. */
+export interface Invocation {
+  caller: Caller;
+  signal: AbortSignal;
+  progress(progress: Progress): void;
 }

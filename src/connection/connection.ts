@@ -6,7 +6,7 @@ import type { Gate } from "../guard/gate.ts";
 import { gatedTransport } from "../guard/gated-transport.ts";
 import type { JournalWriter } from "../journal/records.ts";
 import type { Screen } from "../text/screen.ts";
-import type { LineSettings, TerminalSize, Transport } from "../transport/transport.ts";
+import type { LineErrors, LineSettings, ModemStatus, TerminalSize, Transport } from "../transport/transport.ts";
 import { Prompts } from "./exec/prompts.ts";
 import { LogMirror } from "./log-mirror.ts";
 import { Monitor } from "./monitor.ts";
@@ -19,6 +19,19 @@ import { type WriteOptions, Writer } from "./writer.ts";
 
 const DOWNLOAD_MODE =
   "The chip is in its ROM loader, waiting for a flasher, so no firmware runs. Call reset. If it stays there, its BOOT button or boot pin is held low: release it and press RESET, or cycle the power.";
+
+/** What `status` shows only for a port, or only for a program. */
+export interface ConnectionDetails extends Partial<TerminalSize> {
+  port?: string;
+  board?: string;
+  modem?: ModemStatus;
+  line_errors?: LineErrors;
+  reconnects?: number;
+  command?: string;
+  pid?: number;
+  exit_code?: number;
+  signal?: string;
+}
 
 /** A transport joined to a journal. */
 export abstract class Connection implements Output {
@@ -90,7 +103,7 @@ export abstract class Connection implements Output {
   /** Frees the port, or ends the program and its children. */
   abstract close(): Promise<void>;
   /** What `status` shows beside the fields that every connection has. */
-  abstract describe(): Promise<Record<string, unknown>>;
+  abstract describe(): Promise<ConnectionDetails>;
   protected abstract mayAnswer(query: Query): boolean;
   /** Why nothing can be written in the present state. */
   protected abstract notOpen(): BenchError;

@@ -4,7 +4,7 @@ import type { Gate } from "../guard/gate.ts";
 import type { JournalWriter } from "../journal/records.ts";
 import type { PtyOptions } from "../transport/pty/open-pty.ts";
 import type { EndReason } from "../transport/transport.ts";
-import { Connection } from "./connection.ts";
+import { Connection, type ConnectionDetails } from "./connection.ts";
 import type { ConsoleSettings } from "./settings.ts";
 
 export interface Launch extends PtyOptions {
@@ -52,7 +52,7 @@ export class ProgramConnection extends Connection {
     }
   }
 
-  async describe(): Promise<Record<string, unknown>> {
+  async describe(): Promise<ConnectionDetails> {
     return {
       command: this.shownCommand,
       pid: this.pid,

@@ -1,7 +1,7 @@
 import type { Breather } from "../base/breather.ts";
 import { isoTime } from "../base/clock.ts";
 import { type Field, fieldOf, fieldReport, gapsReport } from "./field-report.ts";
-import type { Findings } from "./fit.ts";
+import type { Findings, Overview } from "./fit.ts";
 import { notesOn } from "./notes.ts";
 import { instant, rounded } from "./numbers.ts";
 import { DATE_UNIT } from "./readings.ts";
@@ -76,7 +76,7 @@ async function responses(steps: Step[], { signal, gaps }: Field, breather: Breat
   return found;
 }
 
-function clockReport({ deviceClock }: Recorded): object | string {
+function clockReport({ deviceClock }: Recorded): Overview["clock"] {
   if (!deviceClock?.first) return "receipt";
   const { first, unit, wraps, restarts } = deviceClock;
   return {

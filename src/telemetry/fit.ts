@@ -1,9 +1,35 @@
-import type { FieldReport } from "./field-report.ts";
+import type { FieldReport, GapsReport } from "./field-report.ts";
 import type { StepResponse } from "./step-response.ts";
 
-/** What a reply could say, before it is cut to size. */
+/** What a reply says of the samples as a whole. Without samples it has no times. */
+export interface Overview {
+  samples: number;
+  other_lines: number;
+  from: number;
+  next: number;
+  lost?: number;
+  first_at?: string;
+  last_at?: string;
+  clock?: "receipt" | { field: string; unit: string; first: number; wraps?: number; restarts?: number };
+  duration_s?: number;
+  interval_s?: number;
+  gaps?: GapsReport;
+  setpoint_field?: string;
+  measured_field?: string;
+  plot_path?: string;
+}
+
+export interface TelemetrySummary extends Overview {
+  fields: Record<string, FieldReport>;
+  steps: StepResponse[];
+  /** What did not fit in the reply. */
+  omitted?: { fields?: number; field_names?: string[]; steps?: number; hint: string };
+  notes: string[];
+}
+
+/** Everything that the analysis found, before it is cut to the size of a reply. */
 export interface Findings {
-  head: object;
+  head: Overview;
   /** The most important first. */
   fields: [name: string, report: FieldReport][];
   /** The names of those without a report. */
@@ -25,7 +51,7 @@ const EVENT_TEXT_CHARACTERS = 100;
 
 export const jsonBytes = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
 
-function omitted(names: string[], steps: number): object | undefined {
+function omitted(names: string[], steps: number): TelemetrySummary["omitted"] {
   if (names.length === 0 && steps === 0) return undefined;
   let bytes = 0;
   const listed = names.filter((name) => {
@@ -67,7 +93,7 @@ export function briefNews<Full extends News>(news: Full): Full & { events_hint?:
 }
 
 /** Leaves out the last fields and the oldest steps, from whichever takes more room, until the reply fits. */
-export function fitted(findings: Findings, maxBytes: number): object {
+export function fitted(findings: Findings, maxBytes: number): TelemetrySummary {
   const [fields, steps, names] = [[...findings.fields], [...findings.steps], [...findings.otherFields]];
   for (;;) {
     const reply = {

@@ -5,12 +5,12 @@ import { messageOf } from "../base/errors.ts";
 import type { Output } from "../connection/output.ts";
 import { analyse } from "./analyse.ts";
 import { chartSvg, pngOf } from "./chart.ts";
-import { type Findings, fitted, jsonBytes } from "./fit.ts";
+import { type Findings, fitted, jsonBytes, type TelemetrySummary } from "./fit.ts";
 import { record, type TelemetryQuery } from "./record.ts";
 
 export interface Telemetry {
   /** The reply, cut so that it stays under the limit together with `beside`. */
-  reply(beside: object): object;
+  reply(beside: object): TelemetrySummary;
   png?: Buffer;
 }
 

@@ -1,15 +1,21 @@
+import { type ProfileFields, profileFields } from "../connection/port/change-settings.ts";
 import { PortConnection } from "../connection/port/port-connection.ts";
-import { profileFields } from "./port-settings.ts";
 import { connection } from "./shared-arguments.ts";
-import { defineTool } from "./tool.ts";
+import { defineTool, type Reply } from "./tool.ts";
+
+export interface CloseResult extends ProfileFields {
+  state: "closed";
+  exit_code?: number;
+}
 
 export const closeTool = defineTool({
   name: "close",
   description: "Free a port, or end a program and its children. log still reads its output. Not needed before flash.",
   effect: "bench",
+  step: "allowed",
   destructive: true,
   input: { connection },
-  async run(args, { workspace }) {
+  async run(args, { workspace }): Promise<Reply<CloseResult>> {
     const closing = workspace.connections.get(args.connection);
     await workspace.connections.close(closing);
     const profile = closing instanceof PortConnection ? profileFields(closing) : {};

@@ -1,10 +1,12 @@
 import { invalidArgument } from "../base/errors.ts";
-import { Exec } from "../connection/exec/exec.ts";
+import { Exec, type Executed } from "../connection/exec/exec.ts";
 import { deadlineAfter } from "../connection/writer.ts";
 import { flag, text, verbatim } from "./arguments.ts";
 import { connection, secret, WRITING_WAIT } from "./shared-arguments.ts";
-import { defineTool } from "./tool.ts";
-import { consoleWait, protocolFor, waitedReply, withFields } from "./waiting.ts";
+import { defineTool, type Reply } from "./tool.ts";
+import { consoleWait, protocolFor, type WaitedResult, waitedReply, withFields } from "./waiting.ts";
+
+export type ExecResult = WaitedResult & Executed["fields"];
 
 const AT_COMMAND = /^AT/i;
 
@@ -13,6 +15,8 @@ export const execTool = defineTool({
   description:
     'Type a command at a shell, REPL or bootloader and wait for its prompt, which is learned by itself. stop "input" means it asks for something: answer with another exec.',
   effect: "device",
+  dryRun: "always",
+  step: "recorded",
   input: {
     connection,
     command: verbatim(
@@ -25,7 +29,7 @@ export const execTool = defineTool({
     secret,
     ...WRITING_WAIT,
   },
-  async run(args, { workspace, caller, signal }) {
+  async run(args, { workspace, caller, signal }): Promise<Reply<ExecResult>> {
     const target = workspace.connections.get(args.connection);
     const canEnd = args.prompt || target.settings.prompt || target.prompts.any || args.until || args.idle_ms;
     if (!canEnd && AT_COMMAND.test(args.command ?? "") && protocolFor(workspace, target)?.awaitsReply) {

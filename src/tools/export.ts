@@ -3,10 +3,21 @@ import { Readable } from "node:stream";
 import { invalidArgument, unsupported } from "../base/errors.ts";
 import { EXPORT_FORMATS, exported } from "../connection/export.ts";
 import { spanOf } from "../connection/moments.ts";
-import type { CaptureFolder } from "../journal/capture-folder.ts";
+import type { Capture, CaptureFolder } from "../journal/capture-folder.ts";
+import type { ExportedSteps } from "../steps/record/export-steps.ts";
 import { choice, required, text } from "./arguments.ts";
 import { connection } from "./shared-arguments.ts";
-import { defineTool, type Workspace } from "./tool.ts";
+import { defineTool, type Reply, type Workspace } from "./tool.ts";
+
+/** A steps file has the summary's fields. The other formats have `from` and `next`. */
+export interface ExportResult extends Capture, Partial<StepsSummary> {
+  format: Format;
+  from?: number;
+  next?: number;
+  lost?: number;
+}
+
+type StepsSummary = ExportedSteps["summary"];
 
 const ENDINGS = { ...EXPORT_FORMATS, steps: { extensions: [".toml"] } };
 type Format = keyof typeof ENDINGS;
@@ -41,7 +52,7 @@ export const exportTool = defineTool({
     since: text("As for log"),
     before: text(),
   },
-  async run(args, { workspace, signal }) {
+  async run(args, { workspace, signal }): Promise<Reply<ExportResult>> {
     const captures = captureFolderOf(workspace);
     const output = workspace.connections.output(args.connection);
     const format = args.format ?? formatOf(args.file);

@@ -2,9 +2,12 @@ import { BenchError } from "../base/errors.ts";
 import { DEFAULTS } from "../base/limits.ts";
 import { ApprovalPending } from "../guard/preview.ts";
 import { flag, required, text } from "./arguments.ts";
-import { runningReply } from "./call-tool.ts";
+import { type RunningJob, runningReply } from "./results.ts";
 import { milliseconds } from "./shared-arguments.ts";
-import { defineTool } from "./tool.ts";
+import { defineTool, type Fields, type Reply } from "./tool.ts";
+
+/** A job that is done has the fields of its tool's result too. */
+export type JobResult = (RunningJob | { state: "done" | "cancelled"; job: string }) & Fields;
 
 export const jobTool = defineTool({
   name: "job",
@@ -12,13 +15,16 @@ export const jobTool = defineTool({
   effect: "bench",
   neverJob: true,
   input: { job: required(text()), cancel: flag(), wait_ms: milliseconds("Default 45000") },
-  async run({ job: id, cancel, wait_ms = DEFAULTS.jobWaitMs }, { workspace, signal, progress }) {
+  async run(
+    { job: id, cancel, wait_ms = DEFAULTS.jobWaitMs },
+    { workspace, signal, progress },
+  ): Promise<Reply<JobResult>> {
     const job = workspace.jobs.get(id);
     if (cancel) await job.cancel();
     const stopForwarding = job.forwardProgress(progress);
     await job.watch(wait_ms, signal);
     stopForwarding();
-    if (job.state === "running") return runningReply(id, job);
+    if (job.state === "running") return { fields: { ...runningReply(id, job).fields } };
     if (job.state === "cancelled") {
       const hint = job.tool === "flash" ? "If the flasher had begun, the board may be half flashed." : undefined;
       return { fields: { state: "cancelled", job: id, hint } };
@@ -29,7 +35,7 @@ export const jobTool = defineTool({
       const hint = `Repeat the ${job.tool} call exactly as it was previewed, with its token.`;
       throw new BenchError(error.code, `${id} ended before it was approved, so nothing was sent.`, hint);
     });
-    reply.fields = { state: "done", job: id, ...reply.fields };
-    return reply;
+    // The stored reply is changed in place, so that delivering it moves the cursor only once.
+    return Object.assign(reply, { fields: { state: "done" as const, job: id, ...reply.fields } });
   },
 });

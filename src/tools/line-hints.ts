@@ -1,4 +1,3 @@
-import type { Connection } from "../connection/connection.ts";
 import type { Output } from "../connection/output.ts";
 import { PortConnection } from "../connection/port/port-connection.ts";
 import type { Wait, WaitResult } from "../connection/wait/wait.ts";
@@ -46,16 +45,4 @@ export async function literalHint({ args }: Wait, { stop, text = "", from }: Wai
   const regex = source ? await LineRegex.compile(source, "until").catch(() => undefined) : undefined;
   if (!regex?.mayMatch(text.slice(-REGEX_SAMPLE))) return undefined;
   return `until was taken as plain text. If it is a regex, read with from: ${from} and match: "regex".`;
-}
-
-/** Says what to try when a port stays silent after a write. */
-export function silenceHint({ settings }: Connection, sent: { framedAs?: Protocol; ended: boolean }): string {
-  const { framedAs, ended } = sent;
-  if (!framedAs) {
-    return ended
-      ? `No reply. The line ended with ${settings.eol.toUpperCase()}; control sets eol.`
-      : "No reply. No line ending is added without enter: true.";
-  }
-  const ending = framedAs.type === "line" ? ", and the line ending (framing.send_ending)" : "";
-  return `No reply to the ${framedAs.name} frame. Check baud and parity${ending}.`;
 }

@@ -1,6 +1,32 @@
+import type { ErrorReport } from "../base/errors.ts";
 import { namesOf } from "../connection/port/port-opener.ts";
 import { listPorts } from "../devices/discovery.ts";
-import { defineTool } from "./tool.ts";
+import type { PortInfo } from "../devices/port-info.ts";
+import type { ProfileMatch } from "../devices/profiles/profiles.ts";
+import { defineTool, type Reply } from "./tool.ts";
+
+export interface ListedPort extends Omit<PortInfo, "vid" | "pid" | "hardware_id"> {
+  /** Four hex digits. */
+  vid?: string;
+  pid?: string;
+  /** The connection that has this port open. */
+  connection?: string;
+  /** The processes that have it open. */
+  holder?: string;
+  /** False if --allowlist excludes it. */
+  allowed?: false;
+  /** Why it cannot be opened. */
+  problem?: string;
+  profile?: string;
+  profile_match: Partial<Pick<ProfileMatch, "confidence" | "outcome">> & { candidates?: string[] };
+}
+
+export interface ListPortsResult {
+  count: number;
+  ports: ListedPort[];
+  profiles_error?: ErrorReport;
+  hint?: string;
+}
 
 const hex4 = (id: number | undefined): string | undefined => id?.toString(16).padStart(4, "0");
 
@@ -9,7 +35,7 @@ export const listPortsTool = defineTool({
   description: "List serial ports with their USB identity, likely board, holder and profile. Opens none.",
   effect: "none",
   input: {},
-  async run(_, { workspace }) {
+  async run(_, { workspace }): Promise<Reply<ListPortsResult>> {
     const { holdersOf } = await import("../transport/holders.ts");
     const { accessProblem } = await import("../transport/serial/open-errors.ts");
     const attached = await listPorts();
@@ -17,7 +43,7 @@ export const listPortsTool = defineTool({
       holdersOf(attached.map(({ port }) => port)),
       workspace.profiles.preview(attached),
     ]);
-    const ports = attached.map(async (info, index) => {
+    const ports = attached.map(async (info, index): Promise<ListedPort> => {
       const { vid, pid, hardware_id: _spelledOut, ...facts } = info;
       const { selected_profile, confidence, outcome, candidates = [] } = matches[index] ?? {};
       const holder = holders

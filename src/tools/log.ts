@@ -2,14 +2,32 @@ import { Breather } from "../base/breather.ts";
 import { isoTime } from "../base/clock.ts";
 import { invalidArgument } from "../base/errors.ts";
 import { LIMITS } from "../base/limits.ts";
+import type { LogResult } from "../connection/log/log.ts";
 import { type Span, spanOf, within } from "../connection/moments.ts";
 import type { CrashSighting, Output } from "../connection/output.ts";
+import type { ResolvedCrash } from "../symbols/resolve.ts";
 import { LOG_LEVELS } from "../text/log-level.ts";
 import { choice, flag, integer, list, text, withDefault } from "./arguments.ts";
 import { newsOf } from "./call-tool.ts";
 import { crashReport } from "./crash-report.ts";
+import type { News } from "./results.ts";
 import { connection, maxBytes, moment } from "./shared-arguments.ts";
-import { type Call, defineTool, type Fields } from "./tool.ts";
+import { type Call, defineTool, type Reply } from "./tool.ts";
+
+/** Only the newest crashes have a backtrace. */
+export interface PastCrash extends Partial<ResolvedCrash> {
+  connection: string;
+  at: string;
+  from: number;
+  to: number;
+}
+
+export interface LogToolResult extends LogResult, Partial<News> {
+  /** Only when several were merged. */
+  connections?: string[];
+  crashes?: PastCrash[];
+  crash_count?: number;
+}
 
 const MAX_CONTEXT = 1000;
 const CRASHES_LISTED = 20;
@@ -20,8 +38,8 @@ async function pastCrashes(
   output: Output,
   span: Span,
   { workspace, signal }: Call,
-): Promise<{ listed: Fields[]; count: number }> {
-  const listed: Fields[] = [];
+): Promise<{ listed: PastCrash[]; count: number }> {
+  const listed: PastCrash[] = [];
   const breather = new Breather(signal);
   let count = 0;
   for (const record of output.journal.eventsNewestFirst()) {
@@ -66,7 +84,7 @@ export const logTool = defineTool({
     connections: list(text(), LIMITS.connections, "Several, merged by time"),
     max_bytes: maxBytes,
   },
-  async run(args, call) {
+  async run(args, call): Promise<Reply<LogToolResult>> {
     if (args.connection !== undefined && args.connections?.length)
       throw invalidArgument("Both connection and connections were given.", "Give one of them.");
     const names = args.connections?.length ? [...new Set(args.connections)] : [args.connection];
@@ -86,7 +104,13 @@ export const logTool = defineTool({
       events.map((event) => ({ connection: names[index], ...event })),
     );
     return {
-      fields: { connections: names, ...result, ...crashes, events, problems: news.flatMap(({ problems }) => problems) },
+      fields: {
+        connections: outputs.map(({ name }) => name),
+        ...result,
+        ...crashes,
+        events,
+        problems: news.flatMap(({ problems }) => problems),
+      },
     };
   },
 });

@@ -1,13 +1,19 @@
 import * as z from "zod";
 import { invalidArgument } from "../base/errors.ts";
-import { withChanges } from "../connection/port/change-settings.ts";
+import { checkPrompt, requirePort, withChanges } from "../connection/port/change-settings.ts";
+import type { ProfileView, Rollback, SavedProfile } from "../devices/profiles/profiles.ts";
 import { selectorSchema } from "../devices/profiles/schema.ts";
 import { resolveProtocol } from "../protocol/protocol.ts";
 import { checkedBy, choice, flag, integer, nested, required, text } from "./arguments.ts";
-import { checkPrompt } from "./port-settings.ts";
 import { connection, SETTINGS } from "./shared-arguments.ts";
-import { defineTool } from "./tool.ts";
-import { portOf } from "./waiting.ts";
+import { defineTool, type Reply } from "./tool.ts";
+
+/** `save` and `set` give `profile` and `created`, `list` gives `profiles`, and `rollback` gives the revisions. */
+export interface ProfileResult extends Partial<SavedProfile>, Partial<Rollback> {
+  count?: number;
+  profiles?: ProfileView[];
+  deleted?: string;
+}
 
 const revision = integer(0, Number.MAX_SAFE_INTEGER);
 
@@ -40,7 +46,7 @@ export const profileTool = defineTool({
     revision,
     expected_revision: revision,
   },
-  async run(args, { workspace }) {
+  async run(args, { workspace }): Promise<Reply<ProfileResult>> {
     const { profiles, connections, protocols } = workspace;
     const { action, settings, selector, overwrite } = args;
     if (action === "list") {
@@ -52,7 +58,7 @@ export const profileTool = defineTool({
     if (settings?.protocol) resolveProtocol({}, settings, protocols);
     switch (action) {
       case "save": {
-        const port = portOf(connections.get(args.connection), "have a profile");
+        const port = requirePort(connections.get(args.connection), "have a profile");
         return {
           fields: await profiles.save(port.profile, name, withChanges(port.settings, settings ?? {}), overwrite),
           about: port,

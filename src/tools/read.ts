@@ -5,8 +5,8 @@ import { PortConnection } from "../connection/port/port-connection.ts";
 import { Wait } from "../connection/wait/wait.ts";
 import { integer, text } from "./arguments.ts";
 import { BARE_FRAMING, connection, WAIT } from "./shared-arguments.ts";
-import { defineTool } from "./tool.ts";
-import { protocolFor, resultReply, waitedReply } from "./waiting.ts";
+import { defineTool, type Reply } from "./tool.ts";
+import { protocolFor, resultReply, type WaitedResult, waitedReply } from "./waiting.ts";
 
 function offsetOf(from: string, output: Output, reader: Caller): number {
   switch (from.toLowerCase()) {
@@ -26,6 +26,7 @@ export const readTool = defineTool({
   description:
     "Read output from where you last stopped; what has already arrived is searched first. With no condition it returns one page at once. Never writes, and nothing is consumed. send, exec, reset and flash take the same wait arguments.",
   effect: "none",
+  step: "recorded",
   input: {
     connection,
     from: text("cursor (default), now, start, boot, or an offset"),
@@ -34,7 +35,7 @@ export const readTool = defineTool({
     max_frames: integer(1, Number.MAX_SAFE_INTEGER, "Stop after this many"),
     cursor: text("Name of a cursor that the server keeps, in place of yours"),
   },
-  async run(args, { workspace, caller, signal }) {
+  async run(args, { workspace, caller, signal }): Promise<Reply<WaitedResult>> {
     const output = workspace.connections.output(args.connection);
     const reader = args.cursor === undefined ? caller : workspace.cursors.get(args.cursor);
     const place = args.from?.toLowerCase() ?? "cursor";

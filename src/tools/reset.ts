@@ -2,14 +2,16 @@ import { RESET_MODES } from "../board/board.ts";
 import { choice, withDefault } from "./arguments.ts";
 import { workOf } from "./build.ts";
 import { connection, WRITING_WAIT } from "./shared-arguments.ts";
-import { defineTool } from "./tool.ts";
-import { bootReply, consoleWait } from "./waiting.ts";
+import { defineTool, type Reply } from "./tool.ts";
+import { bootReply, consoleWait, type WaitedResult } from "./waiting.ts";
 
 export const resetTool = defineTool({
   name: "reset",
   description:
     "Restart the board and return its boot output. With no wait argument (see read) it ends when the boot falls silent.",
   effect: "device",
+  dryRun: "always",
+  step: "recorded",
   input: {
     connection,
     mode: withDefault(
@@ -18,7 +20,7 @@ export const resetTool = defineTool({
     ),
     ...WRITING_WAIT,
   },
-  async run(args, call) {
+  async run(args, call): Promise<Reply<WaitedResult>> {
     const board = call.workspace.boards.get(args.connection, "be reset");
     const wait = await consoleWait(call.workspace, board.connection, args);
     return bootReply(board, await board.reset(args.mode, wait, workOf(call)), call);

@@ -1,25 +1,64 @@
-import type { Connection } from "../connection/connection.ts";
+import type { Job } from "../base/jobs.ts";
+import type { FirmwareChoice } from "../board/board-names.ts";
+import type { Connection, ConnectionDetails } from "../connection/connection.ts";
+import type { State } from "../connection/output.ts";
+import { type ProfileFields, profileFields } from "../connection/port/change-settings.ts";
 import { PortConnection } from "../connection/port/port-connection.ts";
-import { newsOf, tidy } from "./call-tool.ts";
-import { profileFields } from "./port-settings.ts";
+import type { PortSettings } from "../connection/settings.ts";
+import type { GuardSection } from "../guard/section.ts";
+import { newsOf } from "./call-tool.ts";
+import { compact, type News } from "./results.ts";
 import { connection } from "./shared-arguments.ts";
-import { type Call, defineTool, type Fields } from "./tool.ts";
+import { type Call, defineTool, type Reply } from "./tool.ts";
+
+export interface ConnectionStatus
+  extends ConnectionDetails,
+    Partial<FirmwareChoice>,
+    Partial<PortSettings>,
+    ProfileFields,
+    Partial<News> {
+  connection: string;
+  state: State;
+  /** The bounds that its guards set. */
+  guard?: Record<string, unknown>;
+  received_bytes: number;
+  sent_bytes: number;
+  unread_bytes: number;
+  /** The journal offsets of this opening's output. */
+  start: number;
+  end: number;
+  uptime_ms: number;
+  silent_ms: number;
+  log_path?: string;
+  last_error?: string;
+}
+
+export interface StatusResult {
+  connections: ConnectionStatus[];
+  jobs: { job: string; state: Job<Reply>["state"]; progress?: string; elapsed_ms: number }[];
+  project: { directory: string; toolchain?: string };
+  config_error?: string;
+  guards: Pick<GuardSection, "port" | "vid" | "pid" | "serial_number">[];
+  spawn_allow?: readonly string[];
+  approvals: { id: string; connection: string; action: string }[];
+  read_only?: true;
+}
 
 /** Enough to recognise a preview by. The person who approves it sees all of it. */
 const ACTION_CHARACTERS = 100;
 
-async function statusOf(connection: Connection, call: Call): Promise<Fields> {
+async function statusOf(connection: Connection, call: Call): Promise<ConnectionStatus> {
   const { journal, name, state } = connection;
   const { events, events_omitted } = await newsOf(connection, call);
   const guard = connection.gate.describe(call.caller);
-  return tidy({
+  return compact({
     connection: name,
     state,
     ...(await connection.describe()),
     ...call.workspace.boards.of(connection)?.firmware,
     ...connection.settings,
     ...(connection instanceof PortConnection && profileFields(connection)),
-    guard: guard && tidy(guard),
+    guard: guard && compact(guard),
     received_bytes: journal.end - connection.start,
     sent_bytes: connection.sentBytes,
     unread_bytes: journal.end - call.caller.cursor(connection),
@@ -41,7 +80,7 @@ export const statusTool = defineTool({
     "Show connections (state, settings, counters, modem lines, guard bounds, last error), jobs and the project.",
   effect: "none",
   input: { connection },
-  async run(args, call) {
+  async run(args, call): Promise<Reply<StatusResult>> {
     const { connections, jobs, projectDir, gate, configError } = call.workspace;
     const shown = args.connection === undefined ? connections.all() : [connections.get(args.connection)];
     const firmware = await call.workspace.firmware().catch(() => undefined);

@@ -1,9 +1,17 @@
 import { join } from "node:path";
+import type { TelemetrySummary } from "../telemetry/fit.ts";
 import { TIME_UNITS } from "../telemetry/time-units.ts";
 import { choice, flag, list, text } from "./arguments.ts";
 import { newsOf } from "./call-tool.ts";
+import type { News } from "./results.ts";
 import { connection } from "./shared-arguments.ts";
-import { defineTool } from "./tool.ts";
+import { defineTool, type Reply } from "./tool.ts";
+
+export interface TelemetryResult extends TelemetrySummary, News {
+  events_hint?: string;
+  /** The chart, in base64. */
+  png?: string;
+}
 
 const MAX_FIELDS = 64;
 const field = (description?: string): ReturnType<typeof text> => text(description, 256);
@@ -23,7 +31,7 @@ export const telemetryTool = defineTool({
     setpoint_field: field("Default: sp, setpoint or target"),
     plot: flag("Add a PNG chart"),
   },
-  async run(args, call) {
+  async run(args, call): Promise<Reply<TelemetryResult>> {
     const output = call.workspace.connections.output(args.connection);
     const { readTelemetry } = await import("../telemetry/telemetry.ts");
     const { briefNews } = await import("../telemetry/fit.ts");

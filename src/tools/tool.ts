@@ -1,8 +1,8 @@
-import type { BenchError } from "../base/errors.ts";
-import type { Jobs, Progress } from "../base/jobs.ts";
+import { BenchError } from "../base/errors.ts";
+import type { Jobs } from "../base/jobs.ts";
 import type { KeyedTurns } from "../base/turns.ts";
 import type { Boards } from "../board/boards.ts";
-import type { Caller, NamedCallers } from "../connection/caller.ts";
+import type { Caller, Invocation, NamedCallers } from "../connection/caller.ts";
 import type { Connection } from "../connection/connection.ts";
 import type { Connections } from "../connection/connections.ts";
 import type { CrashSighting, Output } from "../connection/output.ts";
@@ -56,23 +56,20 @@ export interface SessionRights {
   offers(tool: string): boolean;
 }
 
-export interface Call {
+export interface Call extends Invocation {
   workspace: Workspace;
   session: SessionRights;
-  caller: Caller;
-  signal: AbortSignal;
-  progress(progress: Progress): void;
   channel?: Channel;
 }
 
 export type Fields = Record<string, unknown>;
 
-/** A tool's answer. What it does to the caller happens only when the caller gets it. */
-export interface Reply {
-  fields: object;
-  /** The fields go out with their empty lists, and with nothing added. */
+/** A tool's answer. Its effects on the caller, such as moving a cursor, happen only when it is delivered. */
+export interface Reply<Result extends object = object> {
+  fields: Result;
+  /** Deliver the fields unchanged: keep empty lists, and add nothing. */
   asIs?: true;
-  /** The reply names this connection and lists its untold events. */
+  /** The connection that the reply names, and whose new events it lists. */
   about?: Output;
   /** A crash to resolve and return as `crash`. */
   sighting?: CrashSighting;
@@ -80,24 +77,49 @@ export interface Reply {
   read?: { reader: Caller; next: number; wroteAt?: number; rewinds?: boolean };
 }
 
-export interface Tool<Input extends Shape = Shape> {
-  name: string;
-  description: string;
+/** How the front ends, the guard and the recorder treat a tool. */
+export interface Policy {
   /**
    * `none` only looks. `bench` changes Benchwire's own state or adds files, and stays under --read-only.
    * `host` runs programs or changes stored settings. `device` can do to a device what cannot be undone.
    */
   effect: "none" | "bench" | "host" | "device";
-  /** It can end or replace something. A `device` tool can, unless it says otherwise. */
+  /** The tool can end or replace something. The default is true for `device` tools. */
   destructive?: boolean;
-  /** It opens a port, which needs a valid benchwire.toml even though its effect is `bench`. */
+  /** The tool can leave a new connection open, so it needs a valid benchwire.toml and a server that keeps running. */
   opens?: boolean;
-  input: Input;
-  /** It bounds its own waiting, and never becomes a job. */
+  /** The tool bounds its own waiting, and never becomes a job. */
   neverJob?: true;
-  run(args: Values<Input>, call: Call): Promise<Reply>;
+  /** When a call can be a dry run, and so takes `token`: only on a `guarded` device, or `always`. */
+  dryRun?: "guarded" | "always";
+  /** The tool builds its own lines or frames, so the guard must not join them to the caller's unfinished line. */
+  writesWholeMessages?: true;
+  /** A steps file may call the tool. `recorded` calls are also saved in the journal, for `export`. */
+  step?: "recorded" | "allowed";
 }
 
-export function defineTool<Input extends Shape>(tool: Tool<Input>): Tool {
+export interface Tool<Input extends Shape = Shape, Result extends object = object> extends Policy {
+  name: string;
+  description: string;
+  input: Input;
+  run(args: Values<Input>, call: Call): Promise<Reply<Result>>;
+}
+
+/** Keeps the literal types of the name and the policy, from which the library's methods are derived. */
+export function defineTool<
+  const Name extends string,
+  Input extends Shape,
+  Result extends object,
+  DryRun extends Policy["dryRun"] = undefined,
+>(tool: Tool<Input, Result> & { name: Name; dryRun?: DryRun }): typeof tool {
   return tool;
+}
+
+/** A read-only client of a shared bench may change only what it opened, since other clients use the rest. */
+export function readOnlyRefusal(action: string): BenchError {
+  return new BenchError(
+    "read_only",
+    `This client was started with --read-only, so it does not ${action}.`,
+    "Ask the user to start it without that flag.",
+  );
 }

@@ -1,15 +1,17 @@
-import { type BenchError, unsupported } from "../base/errors.ts";
 import type { Board } from "../board/board.ts";
 import type { WatchedBoot } from "../board/verdict.ts";
 import type { Caller } from "../connection/caller.ts";
 import { Connection } from "../connection/connection.ts";
 import type { Output } from "../connection/output.ts";
-import { PortConnection } from "../connection/port/port-connection.ts";
 import { Wait, type WaitArguments, type Waited, type WaitResult } from "../connection/wait/wait.ts";
 import type { ProtocolChoice } from "../protocol/precedence.ts";
 import { type Protocol, resolveProtocol } from "../protocol/protocol.ts";
 import { literalHint, unreadableHint } from "./line-hints.ts";
 import type { Call, Fields, Reply, Workspace } from "./tool.ts";
+
+export interface WaitedResult extends WaitResult {
+  hint?: string;
+}
 
 export function protocolFor(
   workspace: Workspace,
@@ -28,20 +30,14 @@ export function consoleWait(
   return Wait.prepare(args, args.format === "frames" ? protocolFor(workspace, connection) : undefined);
 }
 
-export function portOf(connection: Connection, action: string): PortConnection {
-  if (connection instanceof PortConnection) return connection;
-  throw notAPort(connection, action);
-}
-
-function notAPort({ name }: Connection, action: string): BenchError {
-  return unsupported(
-    `${name} is a program, and only a port can ${action}.`,
-    "Name a port's connection. `status` lists them.",
-  );
-}
-
 /** `wroteAt` is given when the wait began at a write or a reset, and not at the caller's cursor. */
-export function resultReply(output: Output, wait: Wait, result: WaitResult, reader: Caller, wroteAt?: number): Reply {
+export function resultReply(
+  output: Output,
+  wait: Wait,
+  result: WaitResult,
+  reader: Caller,
+  wroteAt?: number,
+): Reply<WaitedResult> {
   return {
     fields: { ...result, hint: unreadableHint(output, wait, result) },
     about: output,
@@ -55,26 +51,29 @@ export async function waitedReply(
   waited: Waited,
   reader: Caller,
   wrote: boolean,
-): Promise<Reply> {
+): Promise<Reply<WaitedResult>> {
   const result = await wait.result(output, waited);
   const reply = resultReply(output, wait, result, reader, wrote ? waited.from : undefined);
   const hint = await literalHint(wait, result);
   return { ...reply, fields: hint ? { ...reply.fields, hint } : reply.fields, sighting: waited.sighting };
 }
 
-/** Puts a tool's own fields before the wait's. Those that are undefined hide nothing. */
-export function withFields(fields: object, reply: Reply): Reply {
+/** Puts a tool's own fields before the wait's. An undefined field does not hide the wait's field of that name. */
+export function withFields<Own extends object, Rest extends object>(
+  fields: Own,
+  reply: Reply<Rest>,
+): Reply<Own & Rest> {
   const own: Fields = {};
   for (const [name, value] of Object.entries(fields)) if (value !== undefined) own[name] = value;
-  return { ...reply, fields: Object.assign({}, own, reply.fields, own) };
+  return { ...reply, fields: Object.assign({}, own as Own, reply.fields, own) };
 }
 
 export async function bootReply(
   { connection }: Board,
   { wait, waited, hint }: WatchedBoot,
   { caller }: Call,
-): Promise<Reply> {
+): Promise<Reply<WaitedResult>> {
   const reply = await waitedReply(connection, wait, waited, caller, true);
   // A wrong baud rate explains more than the board's own hint does.
-  return { ...reply, fields: { ...reply.fields, hint: ("hint" in reply.fields && reply.fields.hint) || hint } };
+  return { ...reply, fields: { ...reply.fields, hint: reply.fields.hint ?? hint } };
 }

@@ -1,9 +1,37 @@
 import { unsupported } from "../../base/errors.ts";
-import type { Persistence } from "../../devices/profiles/binding.ts";
+import type { Persistence, ProfileReport } from "../../devices/profiles/binding.ts";
 import { startsBootloader } from "../../devices/reset-sequences.ts";
+import { LineRegex } from "../../text/regex.ts";
 import type { LineSettings } from "../../transport/transport.ts";
+import type { Connection } from "../connection.ts";
 import { DEFAULT_LINE, lineOf, type PortSettings } from "../settings.ts";
-import type { PortConnection } from "./port-connection.ts";
+import { PortConnection } from "./port-connection.ts";
+
+/** `action` completes "only a port can ...". */
+export function requirePort(connection: Connection, action: string): PortConnection {
+  if (connection instanceof PortConnection) return connection;
+  throw unsupported(
+    `${connection.name} is a program, and only a port can ${action}.`,
+    "Name a port's connection. `status` lists them.",
+  );
+}
+
+/** Refuses a bad prompt regex when it is set, so that it does not fail each later `exec`. */
+export async function checkPrompt(prompt: string | undefined): Promise<void> {
+  if (prompt !== undefined) await LineRegex.compile(prompt, "prompt");
+}
+
+export interface ProfileFields {
+  profile?: ProfileReport;
+  profile_persistence?: Persistence;
+}
+
+/** Empty for a port that has no profile and no USB identity to match one by. */
+export function profileFields(connection: PortConnection, persistence?: Persistence): ProfileFields {
+  const profile = connection.profile.report();
+  const relevant = profile.source !== "transient" || connection.address.info || profile.last_persistence_error;
+  return relevant ? { profile, profile_persistence: persistence } : {};
+}
 
 /** A new protocol comes without the old one's adjustments, unless they are given again. */
 export function withChanges<Settings extends Partial<PortSettings>>(

@@ -2,8 +2,9 @@ import { knownBoard } from "../../devices/boards.ts";
 import { startsBootloader } from "../../devices/reset-sequences.ts";
 import { readBytes } from "../../journal/read-bytes.ts";
 import { textScore } from "../../text/wrong-baud.ts";
+import type { Invocation } from "../caller.ts";
 import { type Condition, follow } from "../wait/follow.ts";
-import { applySettings, lineChanger } from "./change-settings.ts";
+import { applySettings, changeSettings, lineChanger, type ProfileFields, profileFields } from "./change-settings.ts";
 import type { PortConnection } from "./port-connection.ts";
 
 /** Most likely first. 74880 is the ESP8266's boot ROM. */
@@ -88,4 +89,30 @@ export async function detectBaud(
       ? "the device sent nothing. Make it print, with its reset button for instance, and try again"
       : "no usual rate gave text. It may speak a binary protocol, or use another rate or parity";
   return { reason: `Cannot tell the baud rate: ${why}. It is still ${original}.` };
+}
+
+export interface DetectedBaud extends ProfileFields {
+  baud_detected: boolean;
+  baud?: number;
+  /** Bytes that were received at wrong rates, which the caller's cursor has passed over. */
+  noise_skipped?: number;
+  hint?: string;
+}
+
+/** Detects the baud rate, saves it in the profile, and moves the caller's cursor past the noise. */
+export async function adoptDetectedBaud(
+  connection: PortConnection,
+  { caller, signal, progress }: Invocation,
+): Promise<DetectedBaud> {
+  const before = connection.settings.baud;
+  const found = await detectBaud(connection, signal, (baud) => progress({ message: `listening at ${baud} baud` }));
+  if (found.baud === undefined) return { baud_detected: false, hint: found.reason };
+  const noise = found.baud === before ? 0 : Math.max(0, found.from - caller.cursor(connection));
+  if (noise > 0) caller.moveTo(connection, found.from);
+  return {
+    baud_detected: true,
+    baud: found.baud,
+    noise_skipped: noise || undefined,
+    ...profileFields(connection, await changeSettings(connection, { baud: found.baud })),
+  };
 }

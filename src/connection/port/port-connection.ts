@@ -5,7 +5,7 @@ import type { Allowlist } from "../../guard/allowlist.ts";
 import type { Gate } from "../../guard/gate.ts";
 import type { JournalWriter } from "../../journal/records.ts";
 import type { EndReason, LineSettings, Transport, TransportSink } from "../../transport/transport.ts";
-import { Connection } from "../connection.ts";
+import { Connection, type ConnectionDetails } from "../connection.ts";
 import { PORT_TERMINAL } from "../output.ts";
 import { lineOf, type PortSettings } from "../settings.ts";
 import type { Query } from "../terminal.ts";
@@ -210,7 +210,7 @@ export class PortConnection extends Connection {
     });
   }
 
-  async describe(): Promise<Record<string, unknown>> {
+  async describe(): Promise<ConnectionDetails> {
     const lines = await this.transport?.lines?.status().catch(() => undefined);
     return {
       port: this.address.port,

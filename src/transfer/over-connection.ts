@@ -1,0 +1,95 @@
+import { unsupported } from "../base/errors.ts";
+import type { Invocation } from "../connection/caller.ts";
+import type { Connection } from "../connection/connection.ts";
+import { PortConnection } from "../connection/port/port-connection.ts";
+import { LINE_ENDINGS } from "../connection/settings.ts";
+import type { Hit } from "../connection/wait/follow.ts";
+import { Wait, type WaitResult } from "../connection/wait/wait.ts";
+import { deadlineAfter } from "../connection/writer.ts";
+import { admitTransfer } from "./admit.ts";
+import { JournalChannel } from "./journal-channel.ts";
+import {
+  checkTransfer,
+  type TransferFile,
+  type TransferOptions,
+  type TransferResult,
+  transferFile,
+} from "./transfer.ts";
+
+export interface TransferRequest extends TransferFile, Pick<TransferOptions, "method"> {
+  /** Typed first, to start the other end. */
+  command?: string;
+  timeout_ms: number;
+}
+
+export interface TransferReport extends TransferResult {
+  ok: true;
+  elapsed_ms: number;
+  /** What the device printed after the transfer. */
+  text?: string;
+}
+
+/** How far back to look for the start request of a receiver that was already waiting. */
+const RECENT_BYTES = 256;
+const TRAILING = { idle_ms: 300, timeout_ms: 2000, max_bytes: 2048 };
+
+/** Reads the device's report on the file, up to its prompt. Left unread, that prompt would end the next `exec` early. */
+async function readTrailingOutput(target: Connection, from: number, signal: AbortSignal): Promise<WaitResult> {
+  const quiet = (silenceMs: number): Hit | number | undefined => {
+    const next = target.journal.end;
+    const neededMs = next > from ? target.prompts.silenceFor(target.unfinishedLine) : undefined;
+    return neededMs === undefined || silenceMs < neededMs ? neededMs : { stop: "prompt", next };
+  };
+  const wait = await Wait.prepare(TRAILING);
+  const also = { push: () => undefined, quiet };
+  return wait.result(target, await wait.run(target, { from, signal, onPort: false, also }));
+}
+
+function requireBinarySafeLine(target: Connection): void {
+  if (!(target instanceof PortConnection)) return;
+  const { data_bits, flow_control } = target.settings;
+  if (data_bits === 8 && flow_control !== "software") return;
+  throw unsupported(
+    `A transfer uses every byte value, and ${target.name} has ${data_bits === 8 ? "software flow control" : `${data_bits} data bits`}.`,
+    'Set data_bits 8 and flow_control "none" or "hardware" with control, and the same on the device.',
+  );
+}
+
+/** Moves one file over a connection. `from` and `next` are the journal offsets of all that the transfer read. */
+export async function transferOverConnection(
+  target: Connection,
+  { method, command, timeout_ms, ...file }: TransferRequest,
+  { signal, progress }: Invocation,
+): Promise<{ report: TransferReport; from: number; next: number }> {
+  const { direction, path } = file;
+  checkTransfer(file);
+  requireBinarySafeLine(target);
+  const report = (done: number, total?: number): void =>
+    progress({
+      message: total ? `${done} of ${total} bytes` : `${done} bytes`,
+      fraction: total ? done / total : undefined,
+    });
+  const deadlineMs = deadlineAfter(timeout_ms);
+  return target.exchange(signal, deadlineMs, async () => {
+    const typed = command === undefined ? undefined : Buffer.from(command + LINE_ENDINGS[target.settings.eol]);
+    if (typed) target.secrets.inspect(typed);
+    const source = await admitTransfer(target, file, typed);
+    const beganMs = performance.now();
+    // With no command, the other end was started earlier, and its start request may already have been read.
+    const from =
+      command === undefined ? Math.max(target.writer.wroteAt, target.journal.end - RECENT_BYTES) : target.journal.end;
+    const channel = new JournalChannel(target, from);
+    if (typed) {
+      target.prompts.learn(target.unfinishedLine);
+      await target.write(typed, signal, { deadlineMs });
+    }
+    const options = { ...file, source, method, startTimeoutMs: timeout_ms, signal, progress: report };
+    const result = await transferFile(channel, options).finally(() => channel.close());
+    target.record("transfer", { direction, method, path, bytes: result.bytes, crc32: result.crc32 });
+    const elapsed_ms = Math.round(performance.now() - beganMs);
+    const trailing = await readTrailingOutput(target, channel.position, signal);
+    // The last block's CRC can look like the start of a character.
+    const text = trailing.text?.replace(/^\ufffd/, "") || undefined;
+    return { report: { ok: true, ...result, elapsed_ms, text }, from, next: trailing.next };
+  });
+}
