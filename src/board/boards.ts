@@ -51,12 +51,12 @@ export class Boards {
   }
 
   /** Opens a board's console, or gives the connection that has it already. */
-  async open(request: OpenRequest, signal: AbortSignal): Promise<Opened & { board: Board }> {
+  async open(request: OpenRequest, signal: AbortSignal, toFlash = false): Promise<Opened & { board: Board }> {
     const { services } = this;
     const address = await this.ports.resolve(request);
     let created: Board | undefined;
     const project = (): Promise<FirmwareProject> => created?.project() ?? services.project();
-    const driver = await driverFor({ ...services, address, project });
+    const driver = await driverFor({ ...services, address, project, toFlash });
     const onOpen = (connection: PortConnection): void => {
       created = new Board(connection, driver, services);
       this.boards.set(connection, created);
@@ -90,7 +90,7 @@ export class Boards {
     const mayAppear = !port?.includes("://") || /^(?:tcp|rfc2217):/i.test(port);
     for (;;) {
       try {
-        return (await this.open({ port, settings: {} }, work.signal)).board;
+        return (await this.open({ port, settings: {} }, work.signal, true)).board;
       } catch (error) {
         if (codeOf(error) !== "port_not_found" || !mayAppear || performance.now() > deadlineMs) throw error;
         work.progress(`waiting for ${port ?? "a board"}`);

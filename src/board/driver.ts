@@ -3,15 +3,19 @@ import type { ConsoleSource, PortConnection } from "../connection/port/port-conn
 import type { ResetMode } from "../devices/reset.ts";
 import type { FirmwareProject, UploadResult, Work } from "../firmware/project.ts";
 import type { Artifacts } from "../firmware/toolchain.ts";
+import type { QemuSettings } from "./qemu/section.ts";
 
 /** The sections of benchwire.toml that boards read. */
 export interface BoardConfig {
   power?: Record<string, string[]>;
+  qemu?: QemuSettings;
 }
 
 /** What a driver is told of its board. */
 export interface DriverContext {
   address: Address;
+  /** The board is being opened for a flash, so what it holds now is not wanted. */
+  toFlash?: boolean;
   projectDir: string;
   stateDir: string;
   /** benchwire.toml as it is now. */
@@ -63,6 +67,8 @@ export interface Flashed {
  * calls `flash` or `reset`. What a driver cannot do, it refuses with `unsupported`.
  */
 export interface Driver extends ConsoleSource {
+  /** What someone who has just opened this board needs to know. */
+  readonly hint?: string;
   flash(request: FlashRequest): Promise<Flashed>;
   /** True if this would run a tool that chooses a board by itself, so that every guard has to agree. */
   mayReachAnyBoard?(action: { flash: Artifacts } | { reset: ResetMode }): Promise<boolean>;

@@ -68,6 +68,12 @@ function inDownloadMode({ journal }: PortConnection, mark: number): boolean {
   return false;
 }
 
+/** Emulated firmware can end, as a test does. Only code 0 is a good end. */
+function exitHint({ exitCode }: PortConnection): string | undefined {
+  if (exitCode === undefined) return "The emulator stopped: see `events`.";
+  return exitCode === 0 ? undefined : `The firmware exited with code ${exitCode}.`;
+}
+
 /** What the wait alone says of the firmware. */
 function judgeWait(connection: PortConnection, boot: Boot, wait: Wait, waited: Waited): { ok: boolean; hint?: string } {
   const { stop, next } = waited;
@@ -75,6 +81,10 @@ function judgeWait(connection: PortConnection, boot: Boot, wait: Wait, waited: W
   if (stop === "match") return { ok: true };
   const nothingToRun = loaderHint(connection, boot.mark, next);
   if (nothingToRun || stop === "crash" || stop === "fail") return { ok: false, hint: nothingToRun };
+  if (stop === "exit") {
+    const hint = exitHint(connection) ?? (awaited ? "The firmware exited before anything matched `until`." : undefined);
+    return { ok: !hint, hint };
+  }
   if (stop === "disconnect") {
     return {
       ok: false,
@@ -129,6 +139,6 @@ export async function judgeBoot(
   // With `repeat` the caller has caught a bootloader, which may not wait long for its next command.
   const watchMs = settleMs ?? (wait.args.repeat ? 0 : DEFAULT_SETTLE_MS);
   const { stop, next, sighting } = await settle(connection, wait, waited.next, watchMs, signal);
-  const hint = loaderHint(connection, waited.next, next);
+  const hint = loaderHint(connection, waited.next, next) ?? (stop === "exit" ? exitHint(connection) : undefined);
   return hint || stop === "crash" || stop === "fail" ? { ...first, ok: false, sighting, hint } : first;
 }

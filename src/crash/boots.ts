@@ -15,6 +15,7 @@ export class Boots {
 
   expect(): void {
     this.#expected = true;
+    this.#crash = undefined;
   }
 
   /** For firmware with no banner, whose expected boot `begin` never saw. */
@@ -44,7 +45,8 @@ export class Boots {
     const crashes: Crash[] = [];
     // After a dump, a watchdog's reset is only the way that crash ended.
     if (banner.fault && !expected && !dumped && this.#turns < LOOP_BOOTS) {
-      crashes.push({ kind: banner.fault, reason: `Reset by ${banner.fault} (${banner.reason})`, frames: [] });
+      const detail = banner.reason === banner.fault ? "" : ` (${banner.reason})`;
+      crashes.push({ kind: banner.fault, reason: `Reset by ${banner.fault}${detail}`, frames: [] });
     }
     if (this.#turns === LOOP_BOOTS) crashes.push(loopOf(dumped, banner));
     return { expected, crashes };

@@ -46,6 +46,18 @@ export const RIGS = {
     programs: ["openocd", "qemu-system-arm", "arm-none-eabi-gcc", "gdb-multiarch"],
     apt: ["openocd", "qemu-system-arm", "gcc-arm-none-eabi", "gdb-multiarch"],
   },
+  qemu: {
+    programs: [
+      "qemu-system-arm",
+      "qemu-system-riscv32",
+      "qemu-system-riscv64",
+      "arm-none-eabi-gcc",
+      "riscv64-unknown-elf-gcc",
+      "make",
+      "ps",
+    ],
+    apt: ["qemu-system-arm", "qemu-system-misc", "gcc-arm-none-eabi", "gcc-riscv64-unknown-elf", "make", "procps"],
+  },
   lrzsz: { programs: ["sx", "sb", "rx", "rb"], apt: ["lrzsz"] },
   ssh: { programs: ["ssh", "ssh-keygen"], files: ["/usr/sbin/sshd"], apt: ["openssh-client", "openssh-server"] },
   passwords: {

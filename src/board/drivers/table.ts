@@ -10,6 +10,7 @@ const serial = (): Promise<DriverModule> => import("./serial.ts");
 const DRIVERS = new Map<string, () => Promise<DriverModule>>([
   ["tcp", serial],
   ["rfc2217", serial],
+  ["qemu", () => import("./qemu.ts")],
   ["sim", () => import("./sim.ts")],
 ]);
 

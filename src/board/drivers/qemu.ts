@@ -1,0 +1,152 @@
+import { existsSync } from "node:fs";
+import { join, relative } from "node:path";
+import { BenchError, codeOf, invalidArgument, unsupported } from "../../base/errors.ts";
+import type { ConsoleSink } from "../../connection/port/port-connection.ts";
+import { keepElf } from "../../symbols/elf-store.ts";
+import type { LineSettings, Transport } from "../../transport/transport.ts";
+import type { Boot, Driver, DriverContext, Flashed, FlashRequest, ResetRequest } from "../driver.ts";
+import { Emulator } from "../qemu/emulator.ts";
+import { checkLoaded, type Image, readImage } from "../qemu/image.ts";
+import { checkMachine, commandFor } from "../qemu/machines.ts";
+
+const NO_FIRMWARE = "It has no firmware yet. `flash` builds the project and starts it.";
+
+/** An emulated board. Its console stays open, while each flash starts a new QEMU behind it. */
+class QemuDriver implements Driver {
+  private readonly context: DriverContext;
+  private readonly machine: string;
+  private sink: ConsoleSink | undefined;
+  private emulator: Emulator | undefined;
+  /** What the board holds, as a real one's flash would. */
+  private image: Image | undefined;
+  private released = false;
+
+  constructor(context: DriverContext) {
+    this.context = context;
+    this.machine = context.address.port.slice("qemu://".length);
+    if (!/^\w[\w.-]*$/.test(this.machine)) {
+      throw invalidArgument(
+        `${context.address.port} does not name a machine.`,
+        "Write qemu://MACHINE, such as qemu://mps2-an385. Its options go in `args` under [qemu].",
+      );
+    }
+  }
+
+  get hint(): string | undefined {
+    return this.image ? undefined : NO_FIRMWARE;
+  }
+
+  async openConsole(port: string, _settings: LineSettings, sink: ConsoleSink): Promise<Transport> {
+    const first = !this.sink;
+    this.sink = sink;
+    if (first) await this.powerOn();
+    else if (this.image && !this.emulator?.running) sink.stopped({});
+    const drain = async (): Promise<void> => this.emulator?.drain();
+    return {
+      write: async (bytes, signal) => {
+        if (this.emulator?.running) return this.emulator.write(bytes, signal);
+        throw new BenchError(
+          "disconnected",
+          `Nothing is running on ${port}.`,
+          this.hint ?? "Wait for `flash`, or `reset` it.",
+        );
+      },
+      drainInput: drain,
+      close: drain,
+    };
+  }
+
+  async release(): Promise<void> {
+    this.released = true;
+    await this.emulator?.stop();
+  }
+
+  async flash({ connection, artifacts: { elf } }: FlashRequest): Promise<Flashed> {
+    try {
+      if (!elf)
+        throw unsupported(
+          "QEMU runs an ELF, and this project names none.",
+          "Set `elf` under [firmware] in benchwire.toml.",
+        );
+      const { emulator, notes } = await this.load(await this.keep(elf));
+      const start = async (): Promise<Boot> => {
+        const mark = connection.markBoot("flash");
+        await emulator.resume();
+        return { mark, reset: true };
+      };
+      return { upload: { ok: true, notes }, firmware: { from: connection.journal.end, start } };
+    } catch (error) {
+      if (!(error instanceof BenchError)) throw error;
+      return { upload: { ok: false, cause: error.message, hint: error.hint } };
+    }
+  }
+
+  async reset({ connection, mode, cause }: ResetRequest): Promise<number> {
+    if (mode !== "run") throw unsupported("An emulated board has no bootloader.", 'Use mode "run", or `flash`.');
+    let mark = connection.journal.end;
+    const markBoot = (): void => {
+      mark = connection.markBoot(cause);
+    };
+    if (await this.emulator?.reset(markBoot)) return mark;
+    const image = this.image ?? (await this.builtImage());
+    if (!image) throw unsupported(`${connection.address.port} has nothing to run.`, NO_FIRMWARE);
+    const { emulator } = await this.load(image);
+    markBoot();
+    await emulator.resume();
+    return mark;
+  }
+
+  /** A new board runs what the project last built, unless a flash is about to replace that. */
+  private async powerOn(): Promise<void> {
+    const { config, projectDir, toFlash } = this.context;
+    const image = toFlash ? undefined : await this.builtImage();
+    if (image) await (await this.load(image)).emulator.resume();
+    else await checkMachine(this.machine, undefined, config().qemu ?? {}, projectDir);
+  }
+
+  private async builtImage(): Promise<Image | undefined> {
+    // Whatever is wrong with the project, `flash` will say.
+    const artifacts = await this.context
+      .project()
+      .then((project) => project.artifacts())
+      .catch(() => undefined);
+    return artifacts?.elf && existsSync(artifacts.elf) ? this.keep(artifacts.elf) : undefined;
+  }
+
+  private async keep(elf: string): Promise<Image> {
+    const { stateDir, projectDir } = this.context;
+    return readImage(await keepElf(elf, join(stateDir, "qemu", this.machine)), relative(projectDir, elf));
+  }
+
+  /** Ends the old QEMU first, since `args` may name a file or a port that only one can have. The new one is paused. */
+  private async load(image: Image): Promise<{ emulator: Emulator; notes: string[] }> {
+    const { machine, context } = this;
+    const settings = context.config().qemu ?? {};
+    const command = commandFor(machine, image, settings);
+    const wasRunning = this.emulator?.running;
+    await this.emulator?.stop();
+    try {
+      const emulator = await Emulator.start(command, context.projectDir, {
+        output: (bytes) => this.sink?.data(bytes),
+        rebooted: (reason) => this.sink?.rebooted(reason),
+        exited: ({ code, signal }) => this.sink?.stopped({ code: code ?? undefined, signal }),
+      });
+      this.emulator = emulator;
+      const notes = await checkLoaded(emulator.qmp, image, machine);
+      if (this.released) throw new BenchError("unknown_connection", "The board was closed.", "Open it again.");
+      this.image = image;
+      return { emulator, notes };
+    } catch (error) {
+      await this.emulator?.stop();
+      if (wasRunning) this.sink?.stopped({});
+      // Listing machines takes as long as starting one, so it waits until there is something to explain.
+      if (codeOf(error) === "emulator_failed" || codeOf(error) === "toolchain_missing")
+        await checkMachine(machine, image, settings, context.projectDir);
+      throw error;
+    }
+  }
+}
+
+export function createDriver(context: DriverContext): Driver {
+  return new QemuDriver(context);
+}
