@@ -2,9 +2,11 @@ import { randomBytes } from "node:crypto";
 import { appendFileSync, closeSync, openSync, readdirSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { isoTime, stampNow } from "../base/clock.ts";
+import { maskCredentials } from "../base/credentials.ts";
 import { BenchError, messageOf } from "../base/errors.ts";
 import { makeFolder } from "../base/make-folder.ts";
 import { runProgram } from "../base/run-program.ts";
+import { Secrets } from "../text/secrets.ts";
 import { ToolLines } from "./tool-lines.ts";
 import type { Runner, RunOptions } from "./toolchain.ts";
 
@@ -78,11 +80,29 @@ export async function runLogged(
     });
   };
 
+  /** A program may repeat the credentials of its command line, as make and `set -x` do. */
+  const maskedStream = (commandLine: string, options: RunOptions): Pick<ToolLines, "push" | "end"> => {
+    const lines = newStream(options);
+    const secrets = new Secrets((bytes) => {
+      log(bytes);
+      lines.push(bytes);
+    });
+    secrets.addCredentialsOf(commandLine);
+    return {
+      push: (bytes) => secrets.receive(Buffer.from(bytes)),
+      end() {
+        secrets.flush();
+        lines.end();
+      },
+    };
+  };
+
   const run = async (command: string[], options: RunOptions = {}): Promise<void> => {
     work.signal.throwIfAborted();
-    log(`$ ${command.join(" ")}\n`);
+    const commandLine = command.map((word) => (/\s/.test(word) ? `'${word.replaceAll("'", "'\\''")}'` : word)).join(" ");
+    log(`$ ${maskCredentials(commandLine)}\n`);
     tail = [];
-    const streams = { stdout: newStream(options), stderr: newStream(options) };
+    const streams = { stdout: maskedStream(commandLine, options), stderr: maskedStream(commandLine, options) };
     const ended = await runProgram({
       command,
       cwd: plan.directory,
@@ -93,10 +113,7 @@ export async function runLogged(
       // Compiler caches leave a daemon behind on purpose; nothing of a flasher may keep the port.
       keepDaemons: plan.kind === "build",
       outlivesServer: plan.kind === "flash",
-      onOutput(bytes, stream) {
-        log(bytes);
-        streams[stream].push(bytes);
-      },
+      onOutput: (bytes, stream) => streams[stream].push(bytes),
     });
     streams.stdout.end();
     streams.stderr.end();

@@ -107,6 +107,16 @@ test("a guard's held lines and previews mask it", async () => {
   expectNowhere(bench, [held, status, preview, sent]);
 });
 
+test("a build's log and result mask the credentials of its command", async () => {
+  const project = tempDir();
+  const build = ["sh", "-c", 'echo "error: $1 refused"; exit 1', "--password", SECRET];
+  writeFileSync(join(project, "benchwire.toml"), `[firmware]\nbuild = ${JSON.stringify(build)}\n`);
+  const server = await startServer({ project });
+  const result = await server.call("build");
+  expect(JSON.stringify(result)).toContain(`${MASKED} refused`);
+  expectNowhere({ home: server.home, project: tempDir() }, result);
+});
+
 describe.skipIf(!requireRig("passwords"))("with real programs", () => {
   test("ssh-keygen, openssl and gpg get their passphrases", async () => {
     const [agent, cwd] = [await startAgent(), tempDir()];
