@@ -99,7 +99,9 @@ export async function runLogged(
 
   const run = async (command: string[], options: RunOptions = {}): Promise<void> => {
     work.signal.throwIfAborted();
-    const commandLine = command.map((word) => (/\s/.test(word) ? `'${word.replaceAll("'", "'\\''")}'` : word)).join(" ");
+    const commandLine = command
+      .map((word) => (/\s/.test(word) ? `'${word.replaceAll("'", "'\\''")}'` : word))
+      .join(" ");
     log(`$ ${maskCredentials(commandLine)}\n`);
     tail = [];
     const streams = { stdout: maskedStream(commandLine, options), stderr: maskedStream(commandLine, options) };

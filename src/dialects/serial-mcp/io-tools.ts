@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { checkWriteSize } from "../../connection/send.ts";
+import { deadlineAfter } from "../../connection/writer.ts";
 import { Intent } from "../../guard/intent.ts";
 import { decodePayload } from "../../protocol/payload.ts";
 import { described, flag, required, type Values, verbatim, withDefault } from "../../tools/arguments.ts";
@@ -19,17 +20,21 @@ const BOOT_TIMEOUT_MS = 5000;
 const WRITE = { connection_id, data: required(verbatim()), encoding, ...TX };
 
 /** Checks and frames the data. Returns a function that sends it. */
-function prepareWrite(view: PortView, args: Values<typeof WRITE>): (signal: AbortSignal) => Promise<Fields> {
+function prepareWrite(
+  view: PortView,
+  args: Values<typeof WRITE>,
+): (signal: AbortSignal, deadlineMs?: number) => Promise<Fields> {
   const { port } = view;
   const payload = decodePayload(args.data, args.encoding, "data");
   checkWriteSize(payload.length);
   const protocol = txProtocol(args, view.settings);
   const bytes = protocol?.encode(payload) ?? payload;
   checkWriteSize(bytes.length);
-  return async (signal) => {
+  return async (signal, deadlineMs) => {
+    if (protocol) port.secrets.inspect(bytes);
     // Mark the frame as whole, so that a guard does not hold it back as an unfinished line.
     if (protocol) port.gate.admit({ type: "write", bytes, whole: true });
-    if (bytes.length > 0) await port.write(bytes, signal);
+    if (bytes.length > 0) await port.write(bytes, signal, { deadlineMs });
     view.counters.write_ops++;
     const bytes_written = Intent.current().outcome?.sentBytes ?? bytes.length;
     return { ...view.identity, bytes_written, decoded_bytes: payload.length, encoding: args.encoding };
@@ -80,11 +85,12 @@ const transactTool = (budget: Budget): DialectTool =>
       const view = PortView.withId(call.workspace, args.connection_id);
       const { port } = view;
       const [send, receiver] = [prepareWrite(view, args), await Receiver.prepare(view, args)];
+      const deadlineMs = deadlineAfter(args.timeout_ms);
       return budget.reserve(receiver.maxBytes, () =>
-        port.exchanges.take(signal, async () => {
+        port.exchange(signal, deadlineMs, async () => {
           const start = startOf(view, caller, args.from ?? { type: "now" });
           const reading = { ...start, liveFrom: port.journal.end, timeoutMs: args.timeout_ms ?? READ_TIMEOUT_MS };
-          const written = await send(signal);
+          const written = await send(signal, deadlineMs);
           const { fields, next } = await receive(receiver, reading, call);
           return {
             fields: { ...view.identity, write: written, read: fields },
