@@ -1,6 +1,8 @@
+import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { irreversibleInLine } from "../../src/guard/irreversible/commands.ts";
 import { startServer } from "../support/client.ts";
 import { startDesk } from "../support/command-line.ts";
 import { startDevice } from "../support/device.ts";
@@ -119,6 +121,16 @@ test("a person who types one confirms it in place", async () => {
 });
 
 describe.skipIf(!requireRig("esptool"))("real espefuse", () => {
+  test("of its own lists, every burn command is recognised in both spellings, and no read command", () => {
+    const script =
+      "import espefuse, json; print(json.dumps([espefuse.SUPPORTED_BURN_COMMANDS, espefuse.SUPPORTED_READ_COMMANDS]))";
+    const [burns, reads] = JSON.parse(execFileSync(condaBin("python"), ["-c", script], { encoding: "utf8" }));
+    const recognised = (name) =>
+      [name, name.replaceAll("-", "_")].every((each) => irreversibleInLine(`espefuse ${each}`).length > 0);
+    expect(burns).toContain("burn-efuse");
+    expect([...burns, ...reads].filter(recognised)).toEqual(burns);
+  });
+
   test("a burn waits for a person in spawn and in a shell, and its virtual mode does not", async () => {
     const server = await startServer(agreeing());
     const espefuse = `${condaBin("espefuse")} --chip esp32c3`;

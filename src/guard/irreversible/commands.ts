@@ -32,11 +32,11 @@ type Rule = [pattern: RegExp, effect: string];
 const PROGRAMS: [name: RegExp, rules: Rule[]][] = [
   [
     // A variable may stand for the program, since these subcommands are espefuse's alone.
-    /^(?:espefuse|\$\w+|%\w+%)$/,
+    /^(?:(?:-m)?espefuse|\$\w+|%\w+%)$/,
     [
       [/(?:^| )(?:read|write)[-_]protect[-_]efuse(?: |$)/, EFUSE_PROTECTION],
       [/(?:^| )burn[-_](?:efuse|bit|block[-_]data|key|key[-_]digest|custom[-_]mac)(?: |$)/, EFUSES],
-      [/(?:^| )(?:set[-_]flash[-_]voltage|execute[-_]scripts|--recovery)(?: |$)/, EFUSES],
+      [/(?:^| )(?:set[-_]flash[-_]voltage|execute[-_]scripts|check[-_]error --recovery)(?: |$)/, EFUSES],
     ],
   ],
   [
@@ -131,8 +131,15 @@ const PROTECTED_ADDRESSES: [first: number, last: number][] = [
 const UNPROTECTED = /^(?:0x)?(?:(?:0{6}|f{6})?5a|50fa50fa)$/;
 
 /** Every rule needs one of these, so most text is passed over after one search. */
-const KEYWORD =
-  /fus?e? |fuse|otp|ahab_|stm32|stboard|mmc|lock|secur|gpnvm|fcf_|opt|burn|voltage|scripts|recovery|rbp|nrfutil|devpro|st-link|avrdude|bfa0|1ff[0f8]|40023c1|10001[02]0|ff800/i;
+const KEYWORD = new RegExp(
+  [
+    "fuse|fus? (?:prog|write)|burn[-_]|flash.voltage|execute.scripts|check.error|otp|mmc |ahab_|stboard",
+    "stm32|st-link|st-flash|nrfjprog|nrfutil|jflash|devpro|avrdude",
+    "str9xpec|em357|rsl10|sim3x|efm32|at91sam|atsamv|kinetis|lpc2900",
+    "bfa0|1ff[0f8]|40023c1|10001[02]0|ff800",
+  ].join("|"),
+  "i",
+);
 
 function writesProtectedAddress(words: string[]): boolean {
   const verb = words.findIndex((word) => WRITES_MEMORY.test(word));

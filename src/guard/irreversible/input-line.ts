@@ -6,6 +6,8 @@ const REMEMBERED_CHARACTERS = 4096;
 const LINE_END = /\r\n|\r|\n/;
 const CONTINUATION = /\\(?:\r\n|\r|\n)/g;
 const EDITING_KEY = /[\x01-\x08\x0b\x15\x17\x1b\x7f]/;
+/** Colours, and the marks around a paste. */
+const DECORATION = /\x1b\[(?:[\d;]*m|20[01]~)/g;
 const PROMPT = /^.*?[$#>%)] /;
 
 /** The line as a shell or line editor ends up with it. */
@@ -37,7 +39,7 @@ export class InputLine {
   irreversibleIn(writes: Buffer[]): Irreversible[] {
     const data = writes.map((bytes) => bytes.toString("latin1")).join("");
     if (!LINE_END.test(data)) return [];
-    const all = (this.text + data).replace(CONTINUATION, "");
+    const all = (this.text + data).replace(CONTINUATION, "").replace(DECORATION, "");
     const lines = mayBeIrreversible(all) || EDITING_KEY.test(all) ? all.split(LINE_END).slice(0, -1) : [];
     if (this.text !== "" && !this.text.endsWith("\\")) {
       // The start of the line may have been keys that a pager or a countdown took, or that recalled a command.

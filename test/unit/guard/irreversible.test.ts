@@ -53,6 +53,17 @@ openocd -f board.cfg -c init --command="stm32f2x otp 1 enable"
 gdb-multiarch -ex "monitor stm32f2x options_write 0 0x2c" app.elf
 echo "stm32f1x lock 0" | nc localhost 4444
 at91samd set-security enable
+atsamv gpnvm set 0
+efm32 debuglock 0
+em357 lock 0
+rsl10 lock 1 2 3 4
+sim3x lock
+str9xpec options_write 0
+kinetis fcf_source write
+lpc2900 secure_jtag 0
+ambiqmicro program_otp 0 0 1
+stboard -y 1264 1 A 0 1
+$TOOL set_flash_voltage 1.8V
 flash fillw 0x10001208 0xffffff00 1
 STM32_Programmer_CLI -c port=SWD -ob RDP=0xCC
 STM32_Programmer_CLI -c port=SWD -d app.hex -ob displ -ob nBOOT0=0
@@ -99,6 +110,7 @@ print("fuse prog 0 0 1")
 man espefuse burn-efuse
 help fuse prog 0
 mkdir burn_key
+$ADB reboot --recovery
 fuse read 0 6
 fuse sense 0 6
 fuse override 0 6 2
