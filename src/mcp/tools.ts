@@ -1,4 +1,5 @@
 import {
+  type CallToolResult,
   type Tool as ListedTool,
   ProtocolError,
   ProtocolErrorCode,
@@ -6,6 +7,7 @@ import {
   type Server,
   type ServerContext,
 } from "@modelcontextprotocol/server";
+import { reportOf } from "../base/errors.ts";
 import { nearestName } from "../base/nearest.ts";
 import type { Session } from "../bench/session.ts";
 import { ApprovalPending } from "../guard/preview.ts";
@@ -13,7 +15,33 @@ import { schemaOf } from "../tools/arguments.ts";
 import type { Request } from "../tools/call-tool.ts";
 import type { Channel, Fields, Tool } from "../tools/tool.ts";
 import { askInRequest, askInResult, canAsk, takeAnswer } from "./approval.ts";
-import { errorResult, toolResult } from "./results.ts";
+
+/**
+ * Formats a result for clients that read only text: the fields as one line of JSON, then `text` unescaped. A dialect
+ * returns a bare string or list as a lone `result` field.
+ */
+function textOf(fields: Fields): string {
+  const { text, ...rest } = fields;
+  const { result } = fields;
+  if (result !== undefined && Object.keys(fields).length === 1)
+    return typeof result === "string" ? result : JSON.stringify(result);
+  return typeof text === "string" && text !== "" ? `${JSON.stringify(rest)}\n${text}` : JSON.stringify(fields);
+}
+
+/** Builds a tool's result. The base64 field `png` is sent only as an image block. */
+function toolResult({ png, ...fields }: Fields): CallToolResult {
+  const images = typeof png === "string" ? [{ type: "image" as const, mimeType: "image/png", data: png }] : [];
+  return { content: [{ type: "text", text: textOf(fields) }, ...images], structuredContent: fields };
+}
+
+function errorResult(failure: unknown): CallToolResult {
+  const error = reportOf(failure);
+  return {
+    isError: true,
+    content: [{ type: "text", text: `${error.code}: ${error.message}\n${error.hint}` }],
+    structuredContent: { error },
+  };
+}
 
 /** The reason of the cancellation that stands for a dropped HTTP request. */
 export const CLIENT_GONE = "The client has gone.";
