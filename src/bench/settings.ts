@@ -8,14 +8,14 @@ export type ClientOptions = Pick<
 >;
 
 /** The flags that apply to every client, by flag name, with absolute paths. */
-export type Settings = Record<string, string>;
+export type BenchSettings = Record<string, string>;
 
 export function clientOptionsOf(options: BenchOptions): ClientOptions {
   const { tools, readOnly, dialect, maxProgramBufferedBytes, maxToolBufferedBytes } = options;
   return { tools, readOnly, dialect, maxProgramBufferedBytes, maxToolBufferedBytes };
 }
 
-export function settingsOf(options: BenchOptions): Settings {
+export function settingsOf(options: BenchOptions): BenchSettings {
   const path = (given: string | undefined): string | undefined => given && resolve(given);
   const flags = {
     "--config": path(options.config),

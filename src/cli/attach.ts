@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { invalidArgument } from "../base/errors.ts";
 import { Exchange } from "../ipc/client.ts";
-import type { FromPerson, ToPerson } from "../ipc/protocol.ts";
+import type { AttachEvent, PersonInput } from "../ipc/protocol.ts";
 import type { TerminalSize } from "../transport/transport.ts";
 import { approvalText } from "./approve.ts";
 import { needServer } from "./choose-server.ts";
@@ -38,7 +38,7 @@ class AttachView {
     this.detachKeyName = detachKeyName;
   }
 
-  async show(event: ToPerson): Promise<void> {
+  async show(event: AttachEvent): Promise<void> {
     const erase = "\b \b".repeat([...this.held].length);
     if (erase) process.stdout.write(erase);
     if ("output" in event) process.stdout.write(this.filtered(Buffer.from(event.output, "base64")));
@@ -56,7 +56,7 @@ class AttachView {
     if (process.stdout.writableNeedDrain) await once(process.stdout, "drain");
   }
 
-  inputFor(keys: string): FromPerson {
+  inputFor(keys: string): PersonInput {
     if (!this.asking) return { typed: keys };
     this.asking = false;
     const approved = /^y\r?$/i.test(keys);

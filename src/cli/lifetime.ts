@@ -2,7 +2,7 @@ import { killAllChildrenNow } from "../base/process-tree.ts";
 import type { Bench } from "../bench/bench.ts";
 import { tell } from "./tell.ts";
 
-/** A device with stuck output can hold up a clean close, and clients do not wait long. */
+/** The time limit for closing. A stuck device can block a clean close, and clients do not wait long. */
 const CLOSE_MS = 3000;
 
 export function signalled(): Promise<string> {
@@ -11,8 +11,8 @@ export function signalled(): Promise<string> {
   });
 }
 
-/** Runs until `ended` settles or a signal comes, then leaves no child running and no port held. */
-export async function liveUntil(bench: Bench, ended: Promise<void>, beforeClosing?: () => void): Promise<never> {
+/** Runs until `ended` settles or a signal arrives. Then ends every child, frees every port and exits. */
+export async function runUntil(bench: Bench, ended: Promise<void>, beforeClosing?: () => void): Promise<never> {
   process.on("exit", killAllChildrenNow);
   await Promise.race([ended, signalled()]);
   // The client that read our messages may be gone.

@@ -5,7 +5,7 @@ import { listen } from "../ipc/listen.ts";
 import { serveOnStdio } from "../mcp/streams.ts";
 import type { ServerFlags } from "./flags.ts";
 import { startHttp } from "./http-flags.ts";
-import { liveUntil } from "./lifetime.ts";
+import { runUntil } from "./lifetime.ts";
 import { tellError } from "./tell.ts";
 
 /** Runs a private bench. On stdio it ends with its client, and on HTTP with a signal. */
@@ -15,5 +15,5 @@ export async function runOwnServer(flags: ServerFlags): Promise<never> {
   const session = await Session.open(bench, flags);
   const ended = (await startHttp(session, flags)) ? new Promise<void>(() => {}) : serveOnStdio(session);
   listen(new Host(bench, flags)).catch(tellError);
-  return liveUntil(bench, ended);
+  return runUntil(bench, ended);
 }

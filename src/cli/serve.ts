@@ -12,7 +12,7 @@ import { runFile } from "../ipc/registry.ts";
 import { serveRelayed } from "../mcp/streams.ts";
 import type { ServerFlags } from "./flags.ts";
 import { startHttp } from "./http-flags.ts";
-import { liveUntil } from "./lifetime.ts";
+import { runUntil } from "./lifetime.ts";
 import { findShared, type StartReport } from "./shared-bench.ts";
 import { tell, tellError } from "./tell.ts";
 
@@ -96,7 +96,7 @@ export async function serve(given: ServerFlags): Promise<never> {
     throw error;
   });
   if (flags.idleExit !== undefined) whenIdle(host, flags.idleExit, () => stopping.abort());
-  const running = liveUntil(host.bench, ended, stopListening);
+  const running = runUntil(host.bench, ended, stopListening);
   tell(`Benchwire ${VERSION} is the shared bench of ${host.bench.projectDir} (pid ${process.pid}).`);
   await report({});
   return running;

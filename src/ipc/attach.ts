@@ -7,7 +7,7 @@ import { feed, replayStart } from "./feed.ts";
 import { forwardKeys } from "./keyboard.ts";
 import type { Link } from "./link.ts";
 import { linkPeer } from "./peer.ts";
-import type { AttachRequest, ToPerson } from "./protocol.ts";
+import type { AttachEvent, AttachRequest } from "./protocol.ts";
 
 /** How much earlier output `attach` shows: about one screen. */
 const REPLAY_BYTES = 2048;
@@ -46,7 +46,7 @@ export async function attach(bench: Bench, request: AttachRequest, link: Link): 
   const connection = bench.connections.get(request.connection);
   const readOnly = request.readOnly || bench.readOnly;
   const peer = await linkPeer(bench.stateDir, link);
-  const show = (event: ToPerson): void => link.send({ event });
+  const show = (event: AttachEvent): void => link.send({ event });
   const resizer = new TerminalResizer(connection);
   const { from, picture } = await replayStart(connection, REPLAY_BYTES);
   show({ attached: connection.name, readOnly });

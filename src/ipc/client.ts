@@ -3,10 +3,10 @@ import { connect } from "node:net";
 import { BenchError, codeOf } from "../base/errors.ts";
 import { VERSION } from "../base/version.ts";
 import { Link } from "./link.ts";
-import type { Answer, EventOf, Greeting, RequestOf, RequestType, ResultOf } from "./protocol.ts";
+import type { EventOf, RequestOf, RequestType, ResponseMessage, ResultOf, ServerInfo } from "./protocol.ts";
 import { type Listing, listings, withdraw } from "./registry.ts";
 
-export type Running = Listing & Greeting;
+export type Running = Listing & ServerInfo;
 
 export interface Survey {
   running: Running[];
@@ -51,7 +51,7 @@ export class Exchange<Type extends RequestType> {
 
   /** Throws the server's error, or `bench_ended`. */
   async next(): Promise<{ event: EventOf<Type> } | { result: ResultOf<Type> }> {
-    const answer = await this.link.next<Answer<Type>>();
+    const answer = await this.link.next<ResponseMessage<Type>>();
     if (!answer) throw benchEnded(this.server);
     if ("error" in answer) throw new BenchError(answer.error.code, answer.error.message, answer.error.hint);
     if (!("identifyAt" in answer)) return answer;
@@ -91,7 +91,7 @@ export async function isListening({ address }: Listing): Promise<boolean> {
   }
 }
 
-async function requestInfo(server: Listing): Promise<Greeting | undefined> {
+async function requestInfo(server: Listing): Promise<ServerInfo | undefined> {
   const hello = new Exchange(server, "hello", {});
   const timer = setTimeout(() => hello.link.close(), HELLO_MS);
   const info = await hello.result().catch(() => undefined);

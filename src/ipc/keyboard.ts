@@ -6,8 +6,8 @@ import { LINE_ENDINGS } from "../connection/settings.ts";
 import type { TerminalSize } from "../transport/transport.ts";
 import type { Link } from "./link.ts";
 import type { Peer } from "./peer.ts";
-import type { FromPerson } from "./protocol.ts";
-import type { ToKeyboard } from "./views.ts";
+import type { PersonInput } from "./protocol.ts";
+import type { InputFeedback } from "./views.ts";
 
 /** Sends a person's keys through the guard until the link closes. `by` names their front end in the journal. */
 export async function forwardKeys(
@@ -20,12 +20,12 @@ export async function forwardKeys(
 ): Promise<void> {
   const person = new Person(connection, by);
   // Only a reply to the keys waits for the link to drain, so Ctrl-C gets through a flood of output.
-  const show = (event: ToKeyboard): Promise<void> => {
+  const show = (event: InputFeedback): Promise<void> => {
     link.send({ event });
     return link.drained();
   };
   let last: Typed = { held: "" };
-  for (let message = await link.next<FromPerson>(); message; message = await link.next<FromPerson>()) {
+  for (let message = await link.next<PersonInput>(); message; message = await link.next<PersonInput>()) {
     if ("size" in message) {
       resized?.(message.size);
       continue;

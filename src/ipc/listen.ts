@@ -7,7 +7,7 @@ import { newListing, publish, withdraw } from "./registry.ts";
 function accept(host: Host, socket: Socket): void {
   socket.on("error", () => {});
   import("./requests.ts").then(
-    ({ answer }) => answer(host, socket),
+    ({ serveSocket: answer }) => answer(host, socket),
     // The import fails if an upgrade has replaced the package under this process.
     () => socket.destroy(),
   );

@@ -11,7 +11,7 @@ import { linkPeer } from "./peer.ts";
 import type { RequestOf, RequestType, ResultOf } from "./protocol.ts";
 import { runTool } from "./run-tool.ts";
 
-/** Nothing is sent for a result of undefined. */
+/** Handles one type of request. If it returns undefined, no result is sent. */
 type Handler<Type extends RequestType> = (
   request: RequestOf<Type>,
   host: Host,
@@ -25,7 +25,7 @@ function sharingOf({ sharing }: Host): Sharing {
   throw unsupported("This server belongs to one client, and ends with it.", "Start the client with --shared.");
 }
 
-/** A new request is a row here and a row in `Exchanges`. */
+/** To add a request, add a handler here and its types to `Requests`. */
 const HANDLERS: { [Type in RequestType]: Handler<Type> } = {
   hello: async (_, { bench, options }) => ({
     version: VERSION,
@@ -102,7 +102,7 @@ async function handle(host: Host, link: Link): Promise<unknown> {
   }
 }
 
-export async function answer(host: Host, socket: Socket): Promise<void> {
+export async function serveSocket(host: Host, socket: Socket): Promise<void> {
   const link = new Link(socket, MAX_REQUEST_LENGTH);
   try {
     const result = await handle(host, link);

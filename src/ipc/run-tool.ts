@@ -3,12 +3,18 @@ import { type CallOptions, Session, type SessionOptions } from "../bench/session
 import type { Fields } from "../tools/tool.ts";
 import type { ToolRequest } from "./protocol.ts";
 
-/** All commands typed in a shell are one reader, so that a `read` goes on where the last command stopped. */
+/** All shell commands share one cursor, so that `read` continues where the last command stopped. */
 const SHELL_CURSOR = "command-line";
-/** A crash is told once to each reader, so a command typed during a replay must not take it from the replay. */
+/**
+ * A replay has its own cursor, because each cursor hears of a crash only once and a shell command could take the
+ * report.
+ */
 const REPLAY_CURSOR = "replay";
 
-/** Runs a tool for the command line, where nothing times out: it becomes a job only if `wait_ms` asks for that. */
+/**
+ * Runs a tool for the command line. No client times out there, so the call becomes a job only if `wait_ms` asks for
+ * one.
+ */
 export async function runTool(
   bench: Bench,
   { tool, args, client, replay }: ToolRequest,

@@ -59,7 +59,7 @@ export interface Update {
 }
 
 /** The guard's feedback to a person who types. */
-export type ToKeyboard = { note: string } | { held: string } | { approval: Approval };
+export type InputFeedback = { note: string } | { held: string } | { approval: Approval };
 
 export const WRITE_BYTES_SHOWN = 256;
 const SAME_WRITE_MS = { person: 10_000, agent: 250 };

@@ -55,14 +55,14 @@ function listed({ name, description, input, effect, destructive }: Tool): Listed
   };
 }
 
-/** Progress must grow with every notification, and only time is sure to. */
+/** Sends progress notifications. MCP requires progress to increase each time, so it is the elapsed time. */
 function progressSender({ mcpReq }: ServerContext): Request["progress"] {
   const progressToken = mcpReq._meta?.progressToken;
   if (progressToken === undefined) return undefined;
   return ({ message, fraction, elapsedMs }) => {
     const total = fraction ? Math.round(elapsedMs / fraction) : undefined;
     const params = { progressToken, progress: elapsedMs, total, message };
-    // A client that has gone needs no progress.
+    // Sending fails only if the client has gone.
     mcpReq.notify({ method: "notifications/progress", params }).catch(() => {});
   };
 }

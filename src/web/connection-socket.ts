@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { invalidArgument, reportOf } from "../base/errors.ts";
 import { Exchange } from "../ipc/client.ts";
-import type { ToKeyboard, Update } from "../ipc/views.ts";
+import type { InputFeedback, Update } from "../ipc/views.ts";
 import { type ConnectionInput, type ConnectionMessage, MAX_TYPED_BYTES } from "./messages.ts";
 import type { PageSocket } from "./page-socket.ts";
 import { type PageContext, serverNamed } from "./servers-socket.ts";
@@ -30,7 +30,7 @@ async function relay(context: PageContext, query: URLSearchParams, page: PageSoc
     await exchange.link.drained();
   });
   // Browsers apply no backpressure to a WebSocket, so wait until the page says that it has shown each update.
-  await exchange.result(async (event: Update | ToKeyboard) => {
+  await exchange.result(async (event: Update | InputFeedback) => {
     if (page.closed.aborted) return;
     if (!("output" in event)) return page.send(event);
     const { stamps: _stamps, ...update } = event;

@@ -1,4 +1,4 @@
-import type { Overview, ToKeyboard, Update } from "../ipc/views.ts";
+import type { InputFeedback, Overview, Update } from "../ipc/views.ts";
 
 export const MAX_TYPED_BYTES = 64 * 1024;
 
@@ -28,7 +28,7 @@ export interface Decision {
 }
 
 /** A message on a `connection` socket. The next update comes once the page has answered this one with `shown`. */
-export type ConnectionMessage = (Omit<Update, "stamps"> & { traces: Trace[] }) | ToKeyboard;
+export type ConnectionMessage = (Omit<Update, "stamps"> & { traces: Trace[] }) | InputFeedback;
 
 /** `typed` has one character for each byte. `approved` answers the approval of a line that was typed here. */
 export type ConnectionInput = { shown: true } | { typed: string } | { approved: boolean };

@@ -12,7 +12,7 @@ import { ByteWait } from "../byte-wait.ts";
 import { type DialectCall, dialectTool, type MakeDialect } from "../dialect.ts";
 import { bareResult, baudRate, portLabels } from "../python-server.ts";
 import { i2cWrite } from "./i2c-write.ts";
-import { connectedPort, linkOf, NOT_CONNECTED } from "./link.ts";
+import { clientStateOf, connectedPort, NOT_CONNECTED } from "./link.ts";
 
 const RECV_MS = 1000;
 /** After this much silence, an incomplete UTF-8 character is returned as it is. */
@@ -28,7 +28,7 @@ const listDevices = dialectTool({
 });
 
 async function releasePort(call: DialectCall): Promise<void> {
-  const client = linkOf(call);
+  const client = clientStateOf(call);
   const port = connectedPort(call);
   if (port && !client.joined) await call.native("close", { connection: port.name });
   client.port = undefined;
@@ -43,7 +43,7 @@ const connect = dialectTool({
   needs: ["open", "close"],
   input: { port: required(text()), baudrate: baudRate },
   run({ port, baudrate }, call) {
-    const client = linkOf(call);
+    const client = clientStateOf(call);
     return client.connecting.take(call.signal, async () => {
       const { fields, about } = await call.native("open", { port, baud: baudrate, profile: "none" });
       const opened = about as PortConnection;
@@ -98,7 +98,7 @@ const recv = dialectTool({
   needs: ["read"],
   input: { max_bytes: withDefault(256, integer(1, LIMITS.replyBytes)) },
   run: ({ max_bytes }, call) =>
-    linkOf(call).receiving.take(call.signal, async () => {
+    clientStateOf(call).receiving.take(call.signal, async () => {
       const port = connectedPort(call);
       return port ? receive(port, max_bytes, call) : bareResult(`error: ${NOT_CONNECTED}`);
     }),
@@ -112,7 +112,7 @@ const disconnect = dialectTool({
   needs: ["close"],
   input: {},
   async run(_, call) {
-    await linkOf(call).connecting.take(call.signal, () => releasePort(call));
+    await clientStateOf(call).connecting.take(call.signal, () => releasePort(call));
     return bareResult("disconnected");
   },
 });

@@ -7,18 +7,21 @@ import { flag, withDefault } from "../../tools/arguments.ts";
 import { I2C_WRITE, i2cWriteLine } from "../../tools/bridge.ts";
 import type { Call, Fields } from "../../tools/tool.ts";
 import { dialectTool } from "../dialect.ts";
-import { connectedPort, linkOf, NOT_CONNECTED } from "./link.ts";
+import { clientStateOf, connectedPort, NOT_CONNECTED } from "./link.ts";
 
 const failure = (error_kind: string, message: string): Fields => ({ ok: false, error_kind, message });
 
-/** The gate's preview, if it wants one. Its token is kept, since the article's tool has no place for one. */
+/**
+ * Runs `attempt`, and returns the guard's preview if it makes one. The token is kept here, since this dialect's results
+ * have no field for it.
+ */
 async function previewOf(call: Call, attempt: () => Promise<void>): Promise<Fields | undefined> {
   try {
     await attempt();
     return undefined;
   } catch (error) {
     if (!(error instanceof DryRun)) throw error;
-    linkOf(call).token = error.ticket.token;
+    clientStateOf(call).token = error.ticket.token;
     const { dry_run, would_send, warnings, approval_id } = error.fields;
     return { dry_run, would_send, ...(Array.isArray(warnings) && warnings.length > 0 && { warnings }), approval_id };
   }
@@ -32,7 +35,7 @@ async function write(port: PortConnection, line: string, dryRun: boolean, call: 
     const preview = await previewOf(call, () => intent.with({ token: undefined }).run(admit));
     return { ok: true, dry_run: true, would_send: line, ...preview };
   }
-  const kept = call.workspace.approvals.find(linkOf(call).token);
+  const kept = call.workspace.approvals.find(clientStateOf(call).token);
   const token = intent.token ?? (kept?.approval.hex.endsWith(bytes.toString("hex")) ? kept.token : undefined);
   const preview = await previewOf(call, () => intent.with({ token }).run(() => port.write(bytes, call.signal)));
   if (!preview) return { ok: true, sent: line };

@@ -16,9 +16,9 @@ interface ClientState {
   readonly receiving: Turns;
 }
 
-export const linkOf = perClient((): ClientState => ({ connecting: new Turns(), receiving: new Turns() }));
+export const clientStateOf = perClient((): ClientState => ({ connecting: new Turns(), receiving: new Turns() }));
 
 export function connectedPort(call: Call): PortConnection | undefined {
-  const { port } = linkOf(call);
+  const { port } = clientStateOf(call);
   return port?.state === "closed" ? undefined : port;
 }

@@ -10,9 +10,9 @@ import { accessToken, HttpAccess, urlHost } from "../../bench/http-access.ts";
 import type { Session } from "../../bench/session.ts";
 import { tcpPeer } from "../../ipc/tcp-peer.ts";
 import { peers } from "../approval.ts";
-import { type Exchange, failure } from "./exchange.ts";
-import { ResponseWriter } from "./outbox.ts";
-import { Sessions } from "./sessions.ts";
+import { errorResponse, type HttpRequest } from "./request.ts";
+import { ResponseWriter } from "./response-writer.ts";
+import { HttpSessions } from "./sessions.ts";
 import { StatelessHandler } from "./stateless.ts";
 
 export interface HttpOptions {
@@ -35,34 +35,34 @@ const IDLE_SOCKET_MS = 65_000;
 function router(
   template: Session,
   access: HttpAccess,
-): (incoming: IncomingMessage, over: AbortSignal) => Promise<Response> {
-  const sessions = new Sessions(template);
+): (incoming: IncomingMessage, ended: AbortSignal) => Promise<Response> {
+  const sessions = new HttpSessions(template);
   const stateless = new StatelessHandler(template);
-  return async (incoming, over) => {
+  return async (incoming, ended) => {
     const refusal = access.refusal(incoming);
-    if (refusal) return failure(refusal.status, refusal.message, { headers: refusal.headers });
+    if (refusal) return errorResponse(refusal.status, refusal.message, { headers: refusal.headers });
     const [path, query] = (incoming.url ?? "").split("?");
-    if (path !== PATH && path !== `${PATH}/`) return failure(404, `MCP is served at ${PATH}.`);
+    if (path !== PATH && path !== `${PATH}/`) return errorResponse(404, `MCP is served at ${PATH}.`);
     if (!["GET", "POST", "DELETE"].includes(incoming.method ?? ""))
-      return failure(405, "MCP uses GET, POST and DELETE.", { headers: { allow: "GET, POST, DELETE" } });
+      return errorResponse(405, "MCP uses GET, POST and DELETE.", { headers: { allow: "GET, POST, DELETE" } });
 
     const name = new URLSearchParams(query).get("client");
-    const named = name ? template.bench.cursors.get(name) : undefined;
+    const namedCaller = name ? template.bench.cursors.get(name) : undefined;
     const address = incoming.socket.remoteAddress;
-    const request = await toWebRequest(incoming, undefined, { signal: over, maxRequestBodySize: MAX_REQUEST_BYTES });
+    const request = await toWebRequest(incoming, undefined, { signal: ended, maxRequestBodySize: MAX_REQUEST_BYTES });
     peers.set(request, tcpPeer(template.bench.stateDir, incoming.socket));
     const body: unknown = request.method === "POST" ? await request.json() : undefined;
-    const exchange: Exchange = { request, body, over, named, address };
-    return (await isLegacyRequest(request, body)) ? sessions.answer(exchange) : stateless.answer(exchange);
+    const http: HttpRequest = { request, body, ended, namedCaller, address };
+    return (await isLegacyRequest(request, body)) ? sessions.answer(http) : stateless.answer(http);
   };
 }
 
 function responseForError(error: unknown): Response {
-  if (error instanceof BenchError) return failure(400, `${error.message} ${error.hint}`);
+  if (error instanceof BenchError) return errorResponse(400, `${error.message} ${error.hint}`);
   if (error instanceof SyntaxError)
-    return failure(400, `The body is not JSON: ${error.message}`, { code: ProtocolErrorCode.ParseError });
-  if (error instanceof Error && "status" in error && error.status === 413) return failure(413, error.message);
-  return failure(500, messageOf(error), { code: ProtocolErrorCode.InternalError });
+    return errorResponse(400, `The body is not JSON: ${error.message}`, { code: ProtocolErrorCode.ParseError });
+  if (error instanceof Error && "status" in error && error.status === 413) return errorResponse(413, error.message);
+  return errorResponse(500, messageOf(error), { code: ProtocolErrorCode.InternalError });
 }
 
 async function listen(server: Server, { host, port }: HttpOptions): Promise<string> {
@@ -90,9 +90,9 @@ export async function serveOnHttp(template: Session, options: HttpOptions): Prom
     // A pipelined request waits for the socket. Otherwise its response would queue up behind one that is not being
     // read.
     if (!outgoing.socket) await once(outgoing, "socket");
-    const over = new AbortController();
-    outgoing.once("close", () => over.abort());
-    await writer.send(await route(incoming, over.signal).catch(responseForError), outgoing, over.signal);
+    const ended = new AbortController();
+    outgoing.once("close", () => ended.abort());
+    await writer.send(await route(incoming, ended.signal).catch(responseForError), outgoing, ended.signal);
   }
 
   const server = createServer({ keepAliveTimeout: IDLE_SOCKET_MS }, (incoming, outgoing) => {

@@ -8,10 +8,10 @@ import {
 import type { Session } from "../../bench/session.ts";
 import { createServer } from "../server.ts";
 import { announceToolChanges, CLIENT_GONE } from "../tools.ts";
-import { type Exchange, failure, whenOver } from "./exchange.ts";
+import { errorResponse, type HttpRequest, onEnded } from "./request.ts";
 
 const MAX_SESSIONS = 256;
-/** An agent may be left alone overnight, and few clients start a new session by themselves. */
+/** Sessions last a day, because an agent may be idle overnight and few clients start a new session by themselves. */
 const IDLE_SESSION_MS = 24 * 60 * 60 * 1000;
 
 interface HttpSession {
@@ -21,8 +21,8 @@ interface HttpSession {
 }
 
 /** Clients of the 2025 protocol versions, whose cancellation, approval and subscriptions need a session. */
-export class Sessions {
-  /** Least recently used first. */
+export class HttpSessions {
+  /** In LRU order, oldest first. */
   private readonly byId = new Map<string, HttpSession>();
   private readonly template: Session;
 
@@ -30,21 +30,21 @@ export class Sessions {
     this.template = template;
   }
 
-  async answer(exchange: Exchange): Promise<Response> {
-    if (isInitializeRequest(exchange.body)) return this.begin(exchange);
-    const id = exchange.request.headers.get("mcp-session-id");
-    if (id === null) return failure(400, "There is no Mcp-Session-Id header. Send initialize first.");
+  async answer(http: HttpRequest): Promise<Response> {
+    if (isInitializeRequest(http.body)) return this.begin(http);
+    const id = http.request.headers.get("mcp-session-id");
+    if (id === null) return errorResponse(400, "There is no Mcp-Session-Id header. Send initialize first.");
     const session = this.byId.get(id);
-    if (!session) return failure(404, "Session not found. Send initialize again.");
+    if (!session) return errorResponse(404, "Session not found. Send initialize again.");
     this.byId.delete(id);
     this.byId.set(id, session);
-    return serve(session, exchange);
+    return serve(session, http);
   }
 
-  private async begin(exchange: Exchange): Promise<Response> {
+  private async begin(http: HttpRequest): Promise<Response> {
     if (this.byId.size >= MAX_SESSIONS) {
       const idle = [...this.byId.values()].find(({ openRequests }) => openRequests === 0);
-      if (!idle) return failure(503, `${MAX_SESSIONS} sessions are in use. Close a client, and try again.`);
+      if (!idle) return errorResponse(503, `${MAX_SESSIONS} sessions are in use. Close a client, and try again.`);
       void idle.transport.close();
     }
     const id = randomUUID();
@@ -56,33 +56,34 @@ export class Sessions {
       clearTimeout(session.expiry);
       this.byId.delete(id);
     };
-    const server = createServer(this.template.fork(exchange.named));
+    const server = createServer(this.template.fork(http.namedCaller));
     announceToolChanges(server, this.template);
     await server.connect(transport);
     session.openRequests--;
-    const response = await serve(session, exchange);
+    const response = await serve(session, http);
     if (!response.ok) await transport.close();
     return response;
   }
 }
 
-async function serve(session: HttpSession, { request, body, over }: Exchange): Promise<Response> {
+async function serve(session: HttpSession, { request, body, ended }: HttpRequest): Promise<Response> {
   const { transport, expiry } = session;
   session.openRequests++;
-  whenOver(over, () => {
+  onEnded(ended, () => {
     session.openRequests--;
     expiry.refresh();
   });
-  // A client that comes back may do so before its old stream is known to be dead.
+  // Close the old stream, since a client may reconnect before that stream is known to be dead.
   if (request.method === "GET") transport.closeStandaloneSSEStream();
   const response = await transport.handleRequest(request, { parsedBody: body });
   if (!response.ok) return response;
   if (isJSONRPCRequest(body)) {
-    // Streams cannot be resumed, so a call that went on would move a cursor past output that nobody gets.
+    // Cancel the call when its stream ends. Streams cannot be resumed, so it would move a cursor past output that
+    // nobody gets.
     const params = { requestId: body.id, reason: CLIENT_GONE };
-    whenOver(over, () => transport.onmessage?.({ jsonrpc: "2.0", method: "notifications/cancelled", params }));
+    onEnded(ended, () => transport.onmessage?.({ jsonrpc: "2.0", method: "notifications/cancelled", params }));
   } else if (isJSONRPCNotification(body) && body.method === "notifications/cancelled") {
-    // A cancelled call gets no answer, which is what would have ended its stream.
+    // Close the stream here: a response would normally close it, and a cancelled call gets none.
     const id = body.params?.requestId;
     if (typeof id === "string" || typeof id === "number") transport.closeSSEStream(id);
   }

@@ -9,7 +9,7 @@ import type { Session } from "../../bench/session.ts";
 import { Caller } from "../../connection/caller.ts";
 import { interestsOf, Subscriptions } from "../resources/subscriptions.ts";
 import { createServer } from "../server.ts";
-import { type Exchange, whenOver } from "./exchange.ts";
+import { type HttpRequest, onEnded } from "./request.ts";
 
 const MAX_CLIENTS = 256;
 
@@ -31,18 +31,18 @@ export class StatelessHandler {
     this.subscriptions = new Subscriptions(template.bench, { updated: resourceUpdated, listChanged: resourcesChanged });
   }
 
-  answer(exchange: Exchange): Promise<Response> {
-    const { request, body, over, named } = exchange;
-    this.callers.set(request, named ?? this.identify(exchange));
+  answer(http: HttpRequest): Promise<Response> {
+    const { request, body, ended, namedCaller } = http;
+    this.callers.set(request, namedCaller ?? this.identify(http));
     if (isJSONRPCRequest(body) && body.method === "subscriptions/listen") {
       this.subscriptions.set(request, interestsOf(body.params?.notifications));
-      whenOver(over, () => this.subscriptions.delete(request));
+      onEnded(ended, () => this.subscriptions.delete(request));
     }
     return this.handler.fetch(request, { parsedBody: body });
   }
 
   /** Identifies a client by its address and its `clientInfo`, since stateless requests carry nothing else. */
-  private identify({ address, body }: Exchange): Caller {
+  private identify({ address, body }: HttpRequest): Caller {
     const info = isJSONRPCRequest(body) ? body.params?._meta?.[CLIENT_INFO_META_KEY] : undefined;
     const key = createHash("sha256")
       .update(JSON.stringify([address, info]))

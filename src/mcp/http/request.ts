@@ -1,21 +1,21 @@
 import type { Caller } from "../../connection/caller.ts";
 
 /** An HTTP request that has passed access control. */
-export interface Exchange {
+export interface HttpRequest {
   request: Request;
   /** The parsed JSON of a POST. */
   body: unknown;
   /** Aborts when the response has ended or the client has gone. */
-  over: AbortSignal;
+  ended: AbortSignal;
   /** The cursor that the URL's `?client=` names. */
-  named: Caller | undefined;
+  namedCaller: Caller | undefined;
   address: string | undefined;
 }
 
 /** JSON-RPC's first code for a server's own errors. */
 const SERVER_ERROR = -32000;
 
-export function failure(
+export function errorResponse(
   status: number,
   message: string,
   { code = SERVER_ERROR, headers }: { code?: number; headers?: Record<string, string> } = {},
@@ -23,7 +23,7 @@ export function failure(
   return Response.json({ jsonrpc: "2.0", id: null, error: { code, message } }, { status, headers });
 }
 
-export function whenOver(over: AbortSignal, action: () => void): void {
-  if (over.aborted) action();
-  else over.addEventListener("abort", action, { once: true });
+export function onEnded(ended: AbortSignal, action: () => void): void {
+  if (ended.aborted) action();
+  else ended.addEventListener("abort", action, { once: true });
 }

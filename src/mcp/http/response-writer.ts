@@ -1,5 +1,5 @@
 import type { ServerResponse } from "node:http";
-import { whenOver } from "./exchange.ts";
+import { onEnded } from "./request.ts";
 
 const MAX_UNSENT_BYTES = 32 * 1024 * 1024;
 /** Node's memory overhead for each queued write, which is larger than a notification itself. */
@@ -14,12 +14,12 @@ export class ResponseWriter {
   private readonly unsent = new Map<ServerResponse, number>();
   private total = 0;
 
-  async send({ status, headers, body }: Response, outgoing: ServerResponse, over: AbortSignal): Promise<void> {
+  async send({ status, headers, body }: Response, outgoing: ServerResponse, ended: AbortSignal): Promise<void> {
     outgoing.writeHead(status, Object.fromEntries(headers));
     // Flush the headers now: the client waits for them, and an event stream may stay silent for long.
     if (headers.get("content-type") === "text/event-stream") outgoing.flushHeaders();
     const reader = body?.getReader();
-    whenOver(over, () => {
+    onEnded(ended, () => {
       this.clearUnsent(outgoing);
       reader?.cancel().catch(() => {});
     });
