@@ -55,9 +55,9 @@ export class Monitor {
     this.runningHash = undefined;
   }
 
-  rebooted(reason: string, nowMs: number): void {
+  rebooted(reason: string, afterInput: boolean): void {
     this.settle();
-    this.report(this.detector.rebooted(reason, nowMs));
+    this.report(this.detector.rebooted(reason, afterInput, performance.now()));
   }
 
   crashAfter(offset: number): CrashSighting | undefined {

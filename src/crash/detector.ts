@@ -95,11 +95,12 @@ export class CrashDetector {
   }
 
   /** An emulator has seen the firmware reset the board. A banner that follows belongs to this boot. */
-  rebooted(reason: string, nowMs: number): Finding[] {
+  rebooted(reason: string, afterInput: boolean, nowMs: number): Finding[] {
     const at = this.#history.end;
     this.#nowMs = nowMs;
     this.#boots.expectedBootEnded();
-    this.#boot({ stage: -1, reason, fault: reason === "watchdog" ? reason : undefined, from: at }, at);
+    const fault = reason === "watchdog" ? reason : undefined;
+    this.#boot({ stage: -1, reason, fault, innocent: afterInput && !fault, from: at }, at);
     return this.#found.splice(0);
   }
 

@@ -87,3 +87,8 @@ const PLACEHOLDER_SERIAL = /^(0*1?|0?123456(78(90?)?)?|0123456789ab(cdef)?)$/i;
 export function hasOwnSerial(port: Pick<PortFacts, "vid" | "pid" | "serial_number">): boolean {
   return !PLACEHOLDER_SERIAL.test(port.serial_number ?? "") && !knownBoard(port)?.sharedSerial;
 }
+
+/** Whether this board is known to restart into its bootloader when its port is set to `baud`. */
+export function rebootsAt(port: Pick<PortFacts, "vid" | "pid"> | undefined, baud: number): boolean {
+  return baud === 1200 && knownBoard(port ?? {})?.reset === "touch_1200";
+}

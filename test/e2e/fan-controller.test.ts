@@ -114,7 +114,7 @@ it("serves the bridge tools, and goes safe when the sensor is pulled out", async
   expect(await approved("i2c_write", { address: 0x76, data: [0xf4, 0x27], ...patient })).toMatchObject({ ok: true });
   expect(asked).toEqual([expect.stringContaining("I2C_WRITE,76,f4,27")]);
   expect(await call("i2c_read", { address: 0x76, register: 0xf4, ...patient })).toMatchObject({ data: [0x27] });
-  expect(await call("i2c_read", { address: 0x77, register: 0xd0, ...patient })).toMatchObject({ ok: false });
+  expect(await call("i2c_read", { address: 0x68, register: 0xd0, ...patient })).toMatchObject({ ok: false });
   expect(await call("gpio", { pin: 2, mode: "IN", ...patient })).toMatchObject({ value: 0 });
   expect((await refused("gpio", { pin: 9, mode: "OUT", value: 0 })).code).toBe("pin_forbidden");
 

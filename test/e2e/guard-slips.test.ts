@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { EXECUTABLE, isolatedEnvironment, startServer } from "../support/client.ts";
 import { startDevice } from "../support/device.ts";
 import { guardToml, projectWith, startGuarded } from "../support/guarded.ts";
@@ -95,6 +95,21 @@ describe("a rate that starts bootloaders", () => {
     const back = startDevice({ link: bench.device.path });
     await expect.poll(statusOf(bench, "last_error"), SOON).toEqual([expect.stringContaining("starts the bootloader")]);
     expect(back.baud()).not.toBe(1200);
+  });
+
+  test("is left out of detect_baud", async () => {
+    const bench = await startGuarded({ more: UNATTENDED });
+    const noise = setInterval(() => bench.device.write(Buffer.alloc(64, 0x80)), 5);
+    onTestFinished(() => clearInterval(noise));
+    expect(await bench.insist("control", { detect_baud: true })).toMatchObject({ baud_detected: false });
+    expect((await bench.events()).match(/"baud":(?:2400|1200)\b/g)).toEqual(['"baud":2400']);
+  });
+
+  test("is refused under --read-only on a board that is known to take it so", async () => {
+    const bench = usbBench();
+    bench.plug({ ...UNO, pid: 0x8036 });
+    const server = await bench.startServer({ args: ["--read-only"] });
+    expect((await server.refused("open", { baud: 1200 })).code).toBe("read_only");
   });
 
   test("is free where resets are permitted", async () => {

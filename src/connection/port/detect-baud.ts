@@ -1,4 +1,4 @@
-import { knownBoard } from "../../devices/boards.ts";
+import { rebootsAt } from "../../devices/boards.ts";
 import { startsBootloader } from "../../devices/reset-sequences.ts";
 import { readBytes } from "../../journal/read-bytes.ts";
 import { textScore } from "../../text/wrong-baud.ts";
@@ -63,8 +63,9 @@ export async function detectBaud(
   lineChanger(connection);
   const original = connection.settings.baud;
   // A guarded board must not be restarted by a search, nor one whose own USB port is known to do that.
-  const mayReboot = connection.gate.rules || knownBoard(connection.address.info ?? {})?.reset === "touch_1200";
-  const rates = USUAL_RATES.filter((baud) => !(mayReboot && startsBootloader(baud)));
+  const rates = USUAL_RATES.filter(
+    (baud) => !(connection.gate.rules ? startsBootloader(baud) : rebootsAt(connection.address.info, baud)),
+  );
   let found: number | undefined;
   let heard = 0;
   try {

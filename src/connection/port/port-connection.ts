@@ -1,5 +1,6 @@
 import { BenchError, messageOf } from "../../base/errors.ts";
 import { Turns } from "../../base/turns.ts";
+import { rebootsAt } from "../../devices/boards.ts";
 import type { Binding } from "../../devices/profiles/binding.ts";
 import type { Allowlist } from "../../guard/allowlist.ts";
 import type { Gate } from "../../guard/gate.ts";
@@ -60,6 +61,8 @@ export class PortConnection extends Connection {
   private readonly reconnector: Reconnector = new Reconnector(this, () => this.setState("disconnected"));
   private readonly lifecycle = new Turns();
   private readonly plan: PortPlan;
+  /** A reboot with no input since the last boot is one that nobody typed. */
+  private sentAtBoot = 0;
 
   private constructor(journal: JournalWriter, gate: Gate, plan: PortPlan) {
     super(journal, gate, PORT_TERMINAL);
@@ -116,6 +119,7 @@ export class PortConnection extends Connection {
       this.exitCode = undefined;
       this.setState("open");
     }
+    this.sentAtBoot = this.sentBytes;
     // A boot that began earlier was expected then, and may have shown its banner already.
     if (from === this.journal.end) this.monitor.expectBoot();
     this.record("boot", { cause, from });
@@ -257,6 +261,8 @@ export class PortConnection extends Connection {
     this.plan.allowlist.check(address.names);
     await this.gate.arriveAt(address);
     this.gate.admitOpening(this.settings.baud);
+    // A read-only server may listen at 1200 baud, but not to a board that is known to restart at that rate.
+    if (this.gate.readOnly && rebootsAt(address.info, this.settings.baud)) this.gate.admit({ type: "reset" });
     let early: (() => void)[] | undefined = [];
     const deliver = (news: () => void): void => void (early ? early.push(news) : news());
     this.transport = await this.plan.source.openConsole(address.port, lineOf(this.settings), {
@@ -291,7 +297,8 @@ export class PortConnection extends Connection {
 
   private rebooted(reason: string): void {
     this.secrets.flush();
-    this.monitor.rebooted(reason, performance.now());
+    this.monitor.rebooted(reason, this.sentBytes > this.sentAtBoot);
+    this.sentAtBoot = this.sentBytes;
   }
 
   private stopped({ code, signal }: { code?: number; signal?: string }): void {
