@@ -10,7 +10,6 @@ import { callTool, type Request } from "../tools/call-tool.ts";
 import { selectTools } from "../tools/table.ts";
 import type { Fields, SessionRights, Tool } from "../tools/tool.ts";
 import type { Bench } from "./bench.ts";
-import { restrictToOwnConnections } from "./own-connections.ts";
 import type { ClientOptions } from "./settings.ts";
 
 export interface SessionOptions extends ClientOptions {
@@ -92,8 +91,10 @@ export class Session implements SessionRights {
       signal: signal ?? new AbortController().signal,
       unrecorded: options.unrecorded || this.dialect !== undefined,
     };
-    if (!neverJob) return callTool(tool, args, request);
-    if ("wait_ms" in tool.input) return callTool(tool, { wait_ms: LIMITS.timeoutMs, ...args }, request);
+    if (!neverJob || ("wait_ms" in tool.input && args.wait_ms !== undefined)) return callTool(tool, args, request);
+    // `job` does its own waiting, so it gets the longest that it takes.
+    if (tool.neverJob && "wait_ms" in tool.input)
+      return callTool(tool, { ...args, wait_ms: LIMITS.timeoutMs }, request);
     return callTool({ ...tool, neverJob: true }, args, request);
   }
 
@@ -112,10 +113,9 @@ export class Session implements SessionRights {
     const { bench, dialect, readOnly, options } = this;
     // With a dialect, --tools names the dialect's tools.
     const wanted = selectTools({ tools: dialect ? undefined : options.tools, readOnly, guarded: true });
-    const offered = bench.tools.filter(
+    const native = bench.tools.filter(
       ({ name }) => wanted.some((tool) => tool.name === name) && (options.grantedTools?.includes(name) ?? true),
     );
-    const native = this.ownConnections ? restrictToOwnConnections(offered, this.ownConnections) : offered;
     const guarded = bench.gate.guards.length > 0;
     const tools = dialect ? servedTools(dialect, { native, names: options.tools, readOnly, guarded }) : native;
     return { from: bench.tools, tools };

@@ -2,6 +2,7 @@ import { BenchError } from "../base/errors.ts";
 import { readArguments } from "../tools/arguments.ts";
 import { requireValidConfig } from "../tools/call-tool.ts";
 import { tokenArgument } from "../tools/guarded-run.ts";
+import { GUARDED_TOOLS } from "../tools/table.ts";
 import type { Call, Tool } from "../tools/tool.ts";
 import type { Dialect, DialectCall, DialectTool } from "./dialect.ts";
 
@@ -39,11 +40,13 @@ function dialectCall(call: Call, offer: Offer): DialectCall {
 }
 
 function served(tool: DialectTool, offer: Offer): Tool {
-  const takesToken = tool.takesToken || tool.effect === "device" || tool.needs.includes("build");
+  const standsInFor = GUARDED_TOOLS.filter(({ name }) => tool.needs.includes(name));
+  const takesToken =
+    tool.takesToken || tool.effect === "device" || standsInFor.some(({ dryRun }) => dryRun === "always");
   return {
     ...tool,
     input: takesToken ? { ...tool.input, token: tokenArgument({ guarded: offer.guarded, listed: false }) } : tool.input,
-    opens: tool.needs.includes("open"),
+    opens: standsInFor.some(({ opens }) => opens),
     neverJob: true,
     run: async (args, call) => ({ ...(await tool.run(args, dialectCall(call, offer))), asIs: true }),
   };

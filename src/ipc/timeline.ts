@@ -3,7 +3,7 @@ import type { Connection } from "../connection/connection.ts";
 import type { CrashSighting } from "../connection/output.ts";
 import type { EventRecord, SentRecord } from "../journal/records.ts";
 import { asPrinted } from "../symbols/backtrace.ts";
-import { crashReport } from "../tools/crash-report.ts";
+import { crashReport } from "../tools/results.ts";
 import type { Workspace } from "../tools/tool.ts";
 import { type Entry, joinWrites, type Update, WRITE_BYTES_SHOWN, type Write } from "./views.ts";
 

@@ -1,8 +1,8 @@
 import { admitBuild } from "../board/admit-flash.ts";
-import type { Work } from "../firmware/project.ts";
+import type { BuildResult, Work } from "../firmware/project.ts";
 import { choice, flag, text, withDefault } from "./arguments.ts";
 import { waitMs } from "./shared-arguments.ts";
-import { type Call, defineTool } from "./tool.ts";
+import { type Call, defineTool, type Reply } from "./tool.ts";
 
 export function workOf({ signal, progress }: Call): Work {
   return { signal, progress: (message, fraction) => progress({ message, fraction }) };
@@ -13,6 +13,8 @@ export const buildTool = defineTool({
   description:
     "Build the firmware (ESP-IDF, PlatformIO, Arduino, Zephyr, or [firmware] in benchwire.toml). Returns diagnostics with file and line, and sizes. flash builds by itself.",
   effect: "host",
+  dryRun: "always",
+  step: "allowed",
   destructive: true,
   input: {
     project: text("Folder. Default: the server's project"),
@@ -21,7 +23,7 @@ export const buildTool = defineTool({
     compile: withDefault(true, flag("false: only clean, or set the target")),
     wait_ms: waitMs,
   },
-  async run({ project: folder, target, clean, compile }, call) {
+  async run({ project: folder, target, clean, compile }, call): Promise<Reply<BuildResult>> {
     const project = await call.workspace.firmware(folder);
     admitBuild(call.workspace.gate, project, { target, clean, compile });
     return {

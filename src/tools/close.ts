@@ -1,7 +1,7 @@
 import { type ProfileFields, profileFields } from "../connection/port/change-settings.ts";
 import { PortConnection } from "../connection/port/port-connection.ts";
 import { connection } from "./shared-arguments.ts";
-import { defineTool, type Reply } from "./tool.ts";
+import { defineTool, type Reply, readOnlyRefusal } from "./tool.ts";
 
 export interface CloseResult extends ProfileFields {
   state: "closed";
@@ -15,8 +15,10 @@ export const closeTool = defineTool({
   step: "allowed",
   destructive: true,
   input: { connection },
-  async run(args, { workspace }): Promise<Reply<CloseResult>> {
+  async run(args, { workspace, session }): Promise<Reply<CloseResult>> {
     const closing = workspace.connections.get(args.connection);
+    if (session.ownConnections && !session.ownConnections.has(closing))
+      throw readOnlyRefusal(`close ${closing.name}, which another client opened`);
     await workspace.connections.close(closing);
     const profile = closing instanceof PortConnection ? profileFields(closing) : {};
     return { fields: { state: "closed", exit_code: closing.exitCode, ...profile }, about: closing };

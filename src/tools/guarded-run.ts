@@ -7,9 +7,6 @@ import type { Call, Fields, Reply, Tool } from "./tool.ts";
 
 const HELD_HINT = "This port is guarded, so an unfinished line waits here until its ending is sent. Ctrl-C drops it.";
 
-/** These make their own lines or frames, which a held start of a line would spoil. */
-const NOT_TYPING = new Set(["i2c_read", "i2c_write", "gpio", "setpoint", "modbus", "transfer"]);
-
 /**
  * With no guard, dry runs are rare and each says how to use its token. The argument then has no description, and is
  * `listed` only where a dry run is likely, for clients that send nothing but listed arguments.
@@ -39,7 +36,7 @@ export async function runGuarded(tool: Tool, args: Fields, call: Call): Promise<
     if ((args.connection ?? approval.connection) === approval.connection) throw new ApprovalPending(approval);
   }
   const intent = new Intent({
-    owner: NOT_TYPING.has(tool.name) ? undefined : call.caller,
+    owner: tool.writesWholeMessages ? undefined : call.caller,
     readOnly: call.session.readOnly,
     token: typeof token === "string" ? token : undefined,
     repeat: typeof args.repeat === "string" ? args.repeat : undefined,

@@ -4,7 +4,7 @@ import { ApprovalPending } from "../guard/preview.ts";
 import { flag, required, text } from "./arguments.ts";
 import { type RunningJob, runningReply } from "./results.ts";
 import { milliseconds } from "./shared-arguments.ts";
-import { defineTool, type Fields, type Reply } from "./tool.ts";
+import { defineTool, type Fields, type Reply, readOnlyRefusal } from "./tool.ts";
 
 /** A job that is done has the fields of its tool's result too. */
 export type JobResult = (RunningJob | { state: "done" | "cancelled"; job: string }) & Fields;
@@ -17,9 +17,11 @@ export const jobTool = defineTool({
   input: { job: required(text()), cancel: flag(), wait_ms: milliseconds("Default 45000") },
   async run(
     { job: id, cancel, wait_ms = DEFAULTS.jobWaitMs },
-    { workspace, signal, progress },
+    { workspace, session, signal, progress },
   ): Promise<Reply<JobResult>> {
     const job = workspace.jobs.get(id);
+    if (cancel && session.ownConnections && !session.offers(job.tool))
+      throw readOnlyRefusal(`cancel another client's ${job.tool}`);
     if (cancel) await job.cancel();
     const stopForwarding = job.forwardProgress(progress);
     await job.watch(wait_ms, signal);

@@ -8,9 +8,7 @@ import type { CrashSighting, Output } from "../connection/output.ts";
 import type { ResolvedCrash } from "../symbols/resolve.ts";
 import { LOG_LEVELS } from "../text/log-level.ts";
 import { choice, flag, integer, list, text, withDefault } from "./arguments.ts";
-import { newsOf } from "./call-tool.ts";
-import { crashReport } from "./crash-report.ts";
-import type { News } from "./results.ts";
+import { crashReport, type News, newsOf } from "./results.ts";
 import { connection, maxBytes, moment } from "./shared-arguments.ts";
 import { type Call, defineTool, type Reply } from "./tool.ts";
 

@@ -1,11 +1,45 @@
+import { isDeepStrictEqual } from "node:util";
 import { BenchError } from "../base/errors.ts";
 import { unlessUnsupported } from "../board/reset.ts";
+import type { Connection } from "../connection/connection.ts";
+import type { State } from "../connection/output.ts";
+import { addressOf, sameAddress } from "../connection/port/address.ts";
+import { checkPrompt, profileFields } from "../connection/port/change-settings.ts";
+import { adoptDetectedBaud, type DetectedBaud } from "../connection/port/detect-baud.ts";
+import type { PortSettings } from "../connection/settings.ts";
+import type { GuardSection } from "../guard/section.ts";
 import { flag, text } from "./arguments.ts";
 import { workOf } from "./build.ts";
-import { checkPrompt, detectedFields, profileFields } from "./port-settings.ts";
 import { detectBaud, SETTINGS } from "./shared-arguments.ts";
-import { defineTool } from "./tool.ts";
-import { bootReply, consoleWait, withFields } from "./waiting.ts";
+import { defineTool, type Fields, type Reply, readOnlyRefusal, type Workspace } from "./tool.ts";
+import { bootReply, consoleWait, type WaitedResult, withFields } from "./waiting.ts";
+
+/** With `reset`, the boot's output comes in the wait's fields. */
+export interface OpenResult
+  extends PortSettings,
+    Partial<Omit<DetectedBaud, "baud">>,
+    Partial<Omit<WaitedResult, "prompt">> {
+  port: string;
+  board?: string;
+  state: State;
+  guarded?: boolean;
+  keep_alive?: GuardSection["keep_alive"];
+  already_open?: true;
+  log_path?: string;
+  reset?: boolean;
+}
+
+/** Throws if opening would change the settings of a port that another client opened. */
+async function refuseChangingOthers(own: WeakSet<Connection>, args: Fields, workspace: Workspace): Promise<void> {
+  const address = args.port === undefined ? undefined : await addressOf(String(args.port), workspace.projectDir);
+  for (const port of workspace.ports.ports()) {
+    if (own.has(port) || (address && !sameAddress(port.address, address))) continue;
+    const settings: Fields = { ...port.settings };
+    const changes = Object.keys(SETTINGS).some((key) => key in args && !isDeepStrictEqual(args[key], settings[key]));
+    if (changes || args.detect_baud || args.log_path)
+      throw readOnlyRefusal(`change the settings of ${port.name}, which another client opened`);
+  }
+}
 
 const DEFAULT_BOARD = /^sim:(?!.*firmware=)/;
 const DEFAULT_BOARD_HINT =
@@ -16,6 +50,9 @@ export const openTool = defineTool({
   description:
     "Open a port and record all it prints from now on. It reconnects by itself after an unplug. Opening it again returns the same connection. Settings default to 8N1, or to the board's profile.",
   effect: "bench",
+  opens: true,
+  dryRun: "guarded",
+  step: "recorded",
   input: {
     port: text("Path, COMn, tcp://HOST:PORT, rfc2217://HOST:PORT or sim://uno. Default: the only likely board"),
     name: text(),
@@ -25,15 +62,19 @@ export const openTool = defineTool({
     ...SETTINGS,
     detect_baud: detectBaud,
   },
-  async run({ port, name, reset, profile, log_path, detect_baud, ...settings }, call) {
+  async run(args, call): Promise<Reply<OpenResult>> {
+    const { port, name, reset, profile, log_path, detect_baud, ...settings } = args;
     const { workspace, signal } = call;
+    const own = call.session.ownConnections;
+    if (own) await refuseChangingOthers(own, args, workspace);
     if (reset) workspace.gate.admit({ type: "reset" });
     await checkPrompt(settings.prompt);
     const { board, connection, already, persistence } = await workspace.boards.open(
       { port, name, profile, log_path, settings },
       signal,
     );
-    const detected = detect_baud ? await detectedFields(connection, call) : {};
+    if (!already) own?.add(connection);
+    const detected = detect_baud ? await adoptDetectedBaud(connection, call) : {};
     const fields = {
       port: connection.address.port,
       board: connection.address.info?.board,

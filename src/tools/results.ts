@@ -1,11 +1,40 @@
 import type { Job } from "../base/jobs.ts";
-import type { Fields, Reply } from "./tool.ts";
+import { Connection } from "../connection/connection.ts";
+import type { Notice } from "../connection/notices.ts";
+import type { CrashSighting, Output } from "../connection/output.ts";
+import { explainCrash } from "../firmware/explain-crash.ts";
+import type { ResolvedCrash } from "../symbols/resolve.ts";
+import type { Call, Fields, Reply, Workspace } from "./tool.ts";
+
+/** Something that happened on a connection since the caller's last reply about it. */
+export interface ReportedEvent extends Pick<Notice, "type" | "at" | "offset"> {
+  /** Only the newest crashes have a backtrace. */
+  crash?: Partial<ResolvedCrash>;
+  /** How many events of this kind it stands for, if more than one. */
+  count?: number;
+  /** The other fields depend on `type`. */
+  [detail: string]: unknown;
+}
 
 export interface News {
-  events?: Fields[];
+  events?: ReportedEvent[];
   events_omitted?: number;
+  /** What is wrong with the journal, such as a full disk. */
   problems: readonly string[];
 }
+
+/** What `deliver` adds to a result that is about one connection. */
+export interface ConnectionFields extends Partial<News> {
+  connection?: string;
+  crash?: ResolvedCrash;
+  /** Unread bytes from before the write, which the cursor has passed over. */
+  skipped?: number;
+}
+
+type Recipient = Pick<Call, "workspace" | "caller" | "signal">;
+
+const EVENTS_LISTED = 12;
+const BACKTRACES_LISTED = 2;
 
 /** A call that outlasted `wait_ms`. The `job` tool gets its result. */
 export interface RunningJob {
@@ -32,4 +61,57 @@ export function compact<T extends object>(fields: T): Compact<T> {
     if (value !== undefined && !(Array.isArray(value) && value.length === 0)) kept[name] = value;
   }
   return kept as Compact<T>;
+}
+
+export function crashReport(workspace: Workspace, output: Output, sighting: CrashSighting): Promise<ResolvedCrash> {
+  const folder = workspace.boards.of(output)?.firmware?.project;
+  return explainCrash(output.journal, sighting, () => workspace.firmware(folder));
+}
+
+async function untoldEvents(
+  connection: Connection,
+  { workspace, caller }: Recipient,
+  shown: CrashSighting | undefined,
+): Promise<Omit<News, "problems">> {
+  const untold = connection.notices
+    .tell(caller)
+    .filter(({ sighting, count }) => !sighting || sighting !== shown || count > 1);
+  if (untold.length === 0) return {};
+  const listed = untold.slice(-EVENTS_LISTED);
+  const resolved = listed.filter(({ sighting }) => sighting && sighting !== shown).slice(-BACKTRACES_LISTED);
+  const events = listed.map(async (notice): Promise<ReportedEvent> => {
+    const { type, at, offset, detail, sighting, count } = notice;
+    const brief = sighting && { kind: sighting.crash.kind, reason: sighting.crash.reason };
+    const crash = sighting && resolved.includes(notice) ? await crashReport(workspace, connection, sighting) : brief;
+    return { type, at, offset, ...detail, crash, count: count > 1 ? count : undefined };
+  });
+  return { events: await Promise.all(events), events_omitted: untold.length - listed.length || undefined };
+}
+
+/** A connection's events and journal problems that this caller has not been told of yet. */
+export async function newsOf(output: Output, request: Recipient, shown?: CrashSighting): Promise<News> {
+  // Flush first, so that output which a reply shows survives `kill -9`.
+  if (output instanceof Connection) output.journal.flush();
+  const problems = request.caller.untoldProblems(output);
+  return { ...(output instanceof Connection && (await untoldEvents(output, request, shown))), problems };
+}
+
+/** Turns a reply into the caller's result: resolves its crash, moves the cursor, and adds new events. */
+export async function deliver(reply: Reply, request: Recipient): Promise<Fields> {
+  const { about, sighting, read } = reply;
+  if (reply.asIs) {
+    if (about instanceof Connection) about.journal.flush();
+    if (about) read?.reader.moveTo(about, read.next);
+    return { ...reply.fields };
+  }
+  if (!about) return compact({ ...reply.fields });
+  const crash = sighting && (await crashReport(request.workspace, about, sighting));
+  request.signal.throwIfAborted();
+  const skipped = read?.wroteAt === undefined ? 0 : Math.max(0, read.wroteAt - read.reader.cursor(about));
+  // Other calls may have read further while this one waited, or while its job's result lay unclaimed.
+  if (read && (read.rewinds || read.next > read.reader.cursor(about))) read.reader.moveTo(about, read.next);
+  // Asking for a job's result again must not move the cursor back.
+  reply.read = undefined;
+  const news = await newsOf(about, request, sighting);
+  return compact({ connection: about.name, ...reply.fields, crash, skipped: skipped || undefined, ...news });
 }

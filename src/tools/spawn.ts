@@ -3,10 +3,16 @@ import { maskCredentials } from "../base/credentials.ts";
 import { invalidArgument } from "../base/errors.ts";
 import { splitCommand } from "../base/shell-words.ts";
 import { checkName, numbered, usableStem } from "../connection/connections.ts";
+import type { State } from "../connection/output.ts";
 import { ProgramConnection } from "../connection/program-connection.ts";
 import { dictionary, required, text, verbatim, withDefault } from "./arguments.ts";
 import { terminalSide } from "./shared-arguments.ts";
-import { defineTool } from "./tool.ts";
+import { defineTool, type Reply } from "./tool.ts";
+
+export interface SpawnResult {
+  state: State;
+  pid?: number;
+}
 
 const MAX_COMMAND_LENGTH = 128 * 1024;
 
@@ -25,6 +31,9 @@ export const spawnTool = defineTool({
   description:
     "Run a program (bash, ssh, python3, gdb, qemu) on a terminal that stays open. Then use exec, send and read.",
   effect: "device",
+  opens: true,
+  dryRun: "always",
+  step: "recorded",
   input: {
     command: required(text("Quoted as in a shell, but no shell is run", MAX_COMMAND_LENGTH)),
     name: text(),
@@ -33,7 +42,10 @@ export const spawnTool = defineTool({
     rows: withDefault(40, terminalSide),
     cols: withDefault(120, terminalSide),
   },
-  async run({ command: commandLine, name, cwd = ".", env = {}, rows, cols }, { workspace }) {
+  async run(
+    { command: commandLine, name, cwd = ".", env = {}, rows, cols },
+    { workspace },
+  ): Promise<Reply<SpawnResult>> {
     const { connections, gate, projectDir } = workspace;
     const { command, variables } = splitVariables(splitCommand(commandLine));
     const launch = {

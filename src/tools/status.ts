@@ -6,8 +6,7 @@ import { type ProfileFields, profileFields } from "../connection/port/change-set
 import { PortConnection } from "../connection/port/port-connection.ts";
 import type { PortSettings } from "../connection/settings.ts";
 import type { GuardSection } from "../guard/section.ts";
-import { newsOf } from "./call-tool.ts";
-import { compact, type News } from "./results.ts";
+import { compact, type News, newsOf } from "./results.ts";
 import { connection } from "./shared-arguments.ts";
 import { type Call, defineTool, type Reply } from "./tool.ts";
 

@@ -24,7 +24,7 @@ import { telemetryTool } from "./telemetry.ts";
 import type { Tool } from "./tool.ts";
 import { transferTool } from "./transfer.ts";
 
-const TOOLS: readonly Tool[] = [
+const TOOLS = [
   listPortsTool,
   openTool,
   spawnTool,
@@ -37,7 +37,7 @@ const TOOLS: readonly Tool[] = [
   controlTool,
   resetTool,
   buildTool,
-  flashTool,
+  { ...flashTool, opens: true, dryRun: "always", step: "recorded" },
   jobTool,
   modbusTool,
   telemetryTool,
@@ -45,16 +45,14 @@ const TOOLS: readonly Tool[] = [
   profileTool,
   exportTool,
   checksumTool,
-];
+] as const;
 
-/** These can run or type what can never be undone, which is a dry run with no guard too. */
-const ALWAYS_PREVIEW: readonly Tool[] = [spawnTool, sendTool, execTool, resetTool, buildTool, flashTool];
+/** Every tool with its own type, from which the library's methods are derived. */
+export type AnyTool = (typeof TOOLS)[number] | (typeof BRIDGE_TOOLS)[number];
 
-/** `open` can reset a board and change its line. */
 function withToken(tool: Tool, guarded: boolean): Tool {
-  const previews = ALWAYS_PREVIEW.includes(tool);
-  if (!previews && tool !== openTool && tool.effect !== "device") return tool;
-  return { ...tool, input: { ...tool.input, token: tokenArgument({ guarded, listed: previews }) } };
+  if (!tool.dryRun) return tool;
+  return { ...tool, input: { ...tool.input, token: tokenArgument({ guarded, listed: tool.dryRun === "always" }) } };
 }
 
 const UNGUARDED_TOOLS = TOOLS.map((tool) => withToken(tool, false));

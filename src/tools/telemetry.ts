@@ -2,8 +2,7 @@ import { join } from "node:path";
 import type { TelemetrySummary } from "../telemetry/fit.ts";
 import { TIME_UNITS } from "../telemetry/time-units.ts";
 import { choice, flag, list, text } from "./arguments.ts";
-import { newsOf } from "./call-tool.ts";
-import type { News } from "./results.ts";
+import { type News, newsOf } from "./results.ts";
 import { connection } from "./shared-arguments.ts";
 import { defineTool, type Reply } from "./tool.ts";
 

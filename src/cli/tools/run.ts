@@ -18,9 +18,6 @@ import { ProgressBar } from "./progress-bar.ts";
 
 type Watch = Pick<Request, "signal" | "progress" | "clientLeft">;
 
-/** They leave a connection, which something must go on holding. */
-const OPENING = ["open", "spawn", "flash"];
-
 export function connectionIn({ connection, connections }: Fields): string | undefined {
   const [name] = [connection ?? connections ?? []].flat();
   return name === undefined ? undefined : String(name);
@@ -35,7 +32,7 @@ function needsConnection(tool: string, args: Fields): boolean {
 }
 
 export async function serverFor({ tool, args }: ToolRequest, flags: CommandFlags): Promise<Running | undefined> {
-  const opens = OPENING.includes(tool);
+  const opens = GUARDED_TOOLS.some(({ name, opens }) => name === tool && opens);
   const server = await chooseServer(flags, connectionIn(args), needsConnection(tool, args));
   if (opens && (!server || server.shared)) return joinShared(flags);
   const mismatch = server && mismatchOf(server, flags);

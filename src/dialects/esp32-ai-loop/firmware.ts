@@ -1,7 +1,7 @@
 import { codeOf, messageOf, unsupported } from "../../base/errors.ts";
 import { ApprovalPending, DryRun } from "../../guard/preview.ts";
 import { required, text } from "../../tools/arguments.ts";
-import { crashReport } from "../../tools/crash-report.ts";
+import { crashReport } from "../../tools/results.ts";
 import type { Fields, Reply } from "../../tools/tool.ts";
 import { type DialectCall, dialectTool } from "../dialect.ts";
 import { monitoredPort, portFor } from "./monitor.ts";

@@ -23,24 +23,6 @@ export interface Step {
   version?: number;
 }
 
-/** The tools whose calls are recorded. */
-export const STEP_CALLS: ReadonlySet<string> = new Set([
-  "open",
-  "spawn",
-  "read",
-  "send",
-  "exec",
-  "control",
-  "reset",
-  "flash",
-  "modbus",
-  "transfer",
-  "i2c_read",
-  "i2c_write",
-  "gpio",
-  "setpoint",
-]);
-
 export function isTable(value: unknown): value is Table {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }

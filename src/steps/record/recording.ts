@@ -1,7 +1,7 @@
 import { findCredentials } from "../../base/credentials.ts";
 import type { Connection } from "../../connection/connection.ts";
 import { decodePayload, type PayloadEncoding } from "../../protocol/payload.ts";
-import { isGiven, isTable, STEP_CALLS, type Table } from "./format.ts";
+import { isGiven, isTable, type Table } from "./format.ts";
 
 /** A call as the journal has it. Its output is not repeated: `result.from` and `result.next` point to it. */
 export interface RecordedCall {
@@ -110,7 +110,7 @@ function storable(connection: Connection, name: string, value: unknown, args: Ta
 
 /** A read that waits for nothing changes nothing and proves nothing, and agents make many. */
 export function isRecorded(tool: string, args: Table, fields: Table): boolean {
-  if (tool !== "read") return STEP_CALLS.has(tool) && !fields.dry_run;
+  if (tool !== "read") return !fields.dry_run;
   return isGiven(args.until) || isGiven(args.fail_on) || args.max_frames !== undefined || fields.stop === "exit";
 }
 

@@ -1,12 +1,12 @@
 import { BenchError, invalidArgument, reportOf } from "../../base/errors.ts";
 import { nearestName } from "../../base/nearest.ts";
+import { checkPrompt } from "../../connection/port/change-settings.ts";
 import { Patterns } from "../../connection/wait/patterns.ts";
 import { decodePayload, type PayloadEncoding } from "../../protocol/payload.ts";
 import { readArguments, type Shape, text } from "../../tools/arguments.ts";
-import { checkPrompt } from "../../tools/port-settings.ts";
 import { milliseconds } from "../../tools/shared-arguments.ts";
 import { GUARDED_TOOLS } from "../../tools/table.ts";
-import { isTable, STEP_CALLS, type Step, type Table } from "../record/format.ts";
+import { isTable, type Step, type Table } from "../record/format.ts";
 import { type Environment, isFromEnvironment, partsOf } from "./environment.ts";
 import { readExpectation } from "./expectation.ts";
 
@@ -16,7 +16,7 @@ export interface PlannedStep extends Step {
   line: number | undefined;
 }
 
-const CALLS = [...STEP_CALLS, "build", "close"];
+const CALLS = GUARDED_TOOLS.filter(({ step }) => step).map(({ name }) => name);
 const OWN = { title: text(), pause_ms: milliseconds() };
 /** They belong to one approval or one client. */
 const NOT_IN_A_FILE = ["token", "wait_ms", "cursor"];
