@@ -12,6 +12,7 @@ import { Profiles } from "../devices/profiles/profiles.ts";
 import { defaultProfilesPath } from "../devices/profiles/store.ts";
 import type { DialectOptions } from "../dialects/dialect.ts";
 import type { DialectName } from "../dialects/table.ts";
+import type { ProbeSection } from "../firmware/probe-settings.ts";
 import type { FirmwareProject } from "../firmware/project.ts";
 import { Allowlist } from "../guard/allowlist.ts";
 import type { Approvals } from "../guard/approvals.ts";
@@ -78,6 +79,7 @@ export class Bench implements Workspace {
   private guardsApplied: Promise<void> | undefined;
   /** True until the gate has its start-up guards, which a file that was broken at the start could not give. */
   private awaitsFirstConfig: boolean;
+  private probesAtStart: readonly ProbeSection[];
 
   constructor(options: BenchOptions) {
     this.projectDir = projectFolder(options.project);
@@ -86,14 +88,26 @@ export class Bench implements Workspace {
     const configPath = resolve(options.config ?? join(this.projectDir, CONFIG_FILE));
     this.liveConfig = new LiveConfig(configPath, options.config !== undefined, () => this.applyConfig());
     this.awaitsFirstConfig = this.configError !== undefined;
-    const { guard: guards = [], spawn } = this.config;
+    const { guard: guards = [], spawn, probe = [] } = this.config;
+    this.probesAtStart = probe;
     // With a dialect, --tools names the dialect's.
     const tools = options.dialect ? undefined : options.tools;
     this.toolSets = {
       plain: selectTools({ ...options, tools }),
       guarded: selectTools({ ...options, tools, guarded: true }),
     };
-    this.gate = new Gate({ readOnly: this.readOnly, projectDir: this.projectDir, guards, spawn });
+    this.gate = new Gate({
+      readOnly: this.readOnly,
+      projectDir: this.projectDir,
+      guards,
+      spawn,
+      otherWays: async () =>
+        (await import("../board/probe/reach.ts")).otherWays({
+          projectDir: this.projectDir,
+          atStart: this.probesAtStart,
+          now: this.config.probe ?? [],
+        }),
+    });
     this.approvals = this.gate.approvals;
     this.allowlist = new Allowlist(options.allowlist, this.projectDir);
     this.captures = captureFolder(options);
@@ -121,6 +135,10 @@ export class Bench implements Workspace {
       names: new BoardNames(join(this.stateDir, "boards.json")),
       builds: this.builds,
       config: () => this.config,
+      allowlist,
+      guards: () => gate.guards,
+      probesAtStart: () => this.probesAtStart,
+      admitCommand: (command, cwd) => gate.admitCommand(command, cwd),
       project: (folder) => this.firmware(folder),
     });
   }
@@ -160,7 +178,10 @@ export class Bench implements Workspace {
     const { config, tools } = this;
     // An editor can leave the file empty or missing for a moment. That must not pass for the mended file.
     const asStart = this.awaitsFirstConfig && Object.keys(config).length > 0;
-    if (asStart) this.awaitsFirstConfig = false;
+    if (asStart) {
+      this.awaitsFirstConfig = false;
+      this.probesAtStart = config.probe ?? [];
+    }
     this.guardsApplied = this.gate.update({ guards: config.guard ?? [], spawn: config.spawn }, asStart);
     // The next call reports a failure. The watcher has nobody to report it to.
     this.guardsApplied.catch(() => {});

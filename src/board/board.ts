@@ -4,25 +4,27 @@ import { runToEnd } from "../base/jobs.ts";
 import type { KeyedTurns } from "../base/turns.ts";
 import { applySettings } from "../connection/port/change-settings.ts";
 import { ABSENT_PORT_MS, type PortConnection } from "../connection/port/port-connection.ts";
-import type { Wait } from "../connection/wait/wait.ts";
+import { Wait } from "../connection/wait/wait.ts";
 import type { BuildResult, FirmwareProject, Work } from "../firmware/project.ts";
 import type { Artifacts } from "../firmware/toolchain.ts";
 import { admitBuild, admitFlash, type BurntEfuses } from "./admit-flash.ts";
 import type { BoardNames, FirmwareChoice } from "./board-names.ts";
-import type { BoardConfig, Boot, Driver, FlashRequest, Upload } from "./driver.ts";
+import type { BoardConfig, Boot, Driver, FlashRequest, ProbeLimits, Upload } from "./driver.ts";
 import { markBootNow, resetByPower, unlessUnsupported } from "./reset.ts";
-import { judgeBoot, type Verdict, type WatchedBoot, watchBoot } from "./verdict.ts";
+import { judgeBoot, NO_CONSOLE_HINT, type Verdict, type WatchedBoot, watchBoot } from "./verdict.ts";
 
 export const RESET_MODES = ["run", "bootloader", "power", "none"] as const;
 
 /** What boards need of the bench. */
-export interface BoardServices {
+export interface BoardServices extends ProbeLimits {
   projectDir: string;
   stateDir: string;
   names: BoardNames;
   /** One lock for each project folder: two builds in one would spoil each other. */
   builds: KeyedTurns;
   config(): BoardConfig;
+  /** Throws a dry run if a command would do what can never be undone. */
+  admitCommand(command: string[], cwd: string): void;
   /** `folder` defaults to the server's project. */
   project(folder?: string): Promise<FirmwareProject>;
 }
@@ -31,6 +33,8 @@ export interface FlashOptions {
   /** Default: the one that was last flashed to this board, or else the server's. */
   project?: FirmwareProject;
   target?: string;
+  /** A build that this call has made already. */
+  built?: BuildResult;
   settleMs?: number;
   /** Called as the boot begins, since a wait counts its time from when it is made. */
   prepareWait(): Promise<Wait>;
@@ -55,24 +59,46 @@ export interface FlashOutcome {
   boot?: Verdict;
 }
 
+function refuseToAwait({ args }: Wait): void {
+  if (args.until?.length || args.repeat)
+    throw unsupported("probe:// has no console, so there is no output to wait for.", NO_CONSOLE_HINT);
+}
+
 /** A device that runs firmware. It goes by its console's name, and its driver does what depends on its kind. */
 export class Board {
   readonly connection: PortConnection;
+  /** When the board was last opened or flashed by this console. */
+  usedMs = performance.now();
   private readonly driver: Driver;
+  private readonly boardOf: (connection: PortConnection) => Board | undefined;
   private readonly services: BoardServices;
   private choice: FirmwareChoice | undefined;
 
-  constructor(connection: PortConnection, driver: Driver, services: BoardServices) {
+  constructor(connection: PortConnection, driver: Driver, services: BoardServices, boardOf: Board["boardOf"]) {
     const { identity } = connection.address;
     this.connection = connection;
     this.driver = driver;
     this.services = services;
+    this.boardOf = boardOf;
     this.choice = identity && services.names.recall(identity)?.firmware;
   }
 
   /** What `flash` last used here. */
   get firmware(): FirmwareChoice | undefined {
     return this.choice;
+  }
+
+  get hasConsole(): boolean {
+    return this.driver.console !== "none";
+  }
+
+  get mayHaveOtherConsoles(): boolean {
+    return this.driver.otherConsoles !== undefined;
+  }
+
+  /** The bench's other connections to this board, such as RTT beside its UART. */
+  async otherConsoles(): Promise<PortConnection[]> {
+    return (await this.driver.otherConsoles?.(this.connection)) ?? [];
   }
 
   project(): Promise<FirmwareProject> {
@@ -93,18 +119,24 @@ export class Board {
     const project = options.project ?? (await this.project());
     const target = options.target ?? (this.choice?.project === project.directory ? this.choice.target : undefined);
 
-    admitBuild(this.connection.gate, project, { target, compile: true });
+    if (!options.built) admitBuild(this.connection.gate, project, { target, compile: true });
 
     // The folder stays locked until its image is on the board, but not while the boot is watched.
     return builds.take(project.directory, signal, async (releaseFolder) => {
-      const { ok, elapsed_ms: _buildMs, ...build } = await project.build({ target, compile: true }, work);
+      const {
+        ok,
+        elapsed_ms: _buildMs,
+        ...build
+      } = options.built ?? (await project.build({ target, compile: true }, work));
       const built = { project: project.directory === projectDir ? undefined : project.directory, ...build };
       // The choice is kept after a failed build too: the call that follows the fix means the same project.
       await this.remember({ project: project.directory, target });
       if (!ok) return { report: { ok, stage: "build", ...built } };
 
-      return this.locked(signal, async () => {
-        const { upload, notes, boot } = await this.write(project, target, work);
+      if (!this.hasConsole) refuseToAwait(await options.prepareWait());
+      this.usedMs = performance.now();
+      return this.locked(signal, async (others) => {
+        const { upload, notes, boot } = await this.write(project, target, others, work);
         releaseFolder();
         const { cause, hint, tail, log_path } = upload;
         const report = {
@@ -114,12 +146,17 @@ export class Board {
           tail,
           log_path: log_path ?? built.log_path,
           build_log_path: log_path && built.diagnostics_omitted ? built.log_path : undefined,
-          notes: [...(built.notes ?? []), ...(upload.notes ?? []), ...notes],
+          notes: [...(built.notes ?? []), ...(upload.notes ?? []), ...notes, ...(boot?.note ? [boot.note] : [])],
         };
         if (!boot) return { report: { ok: false, stage: "flash", ...report } };
+        if (!this.hasConsole) {
+          const hint = `The firmware was written. probe:// has no console, so its boot was not seen. ${NO_CONSOLE_HINT}`;
+          return { report: { ok: true, stage: "flash", ...report, hint, reset: boot.reset } };
+        }
 
         work.progress("waiting for the boot");
-        const verdict = await judgeBoot(this.connection, boot, await options.prepareWait(), options.settleMs, signal);
+        const wait = await options.prepareWait();
+        const verdict = this.explained(await judgeBoot(this.connection, boot, wait, options.settleMs, signal));
         return {
           report: { ok: verdict.ok, stage: "boot", ...report, reset: boot.reset },
           boot: verdict,
@@ -130,32 +167,54 @@ export class Board {
 
   /** Restarts the board and waits for its boot. */
   reset(mode: (typeof RESET_MODES)[number], wait: Wait, { signal, progress }: Work): Promise<WatchedBoot> {
-    return this.locked(signal, async () => {
-      const mark = await this.restart(mode, mode === "bootloader" ? "reset to bootloader" : "reset", signal);
+    return this.locked(signal, async (others) => {
+      if (!this.hasConsole) refuseToAwait(wait);
+      const mark = await this.restart(mode, mode === "bootloader" ? "reset to bootloader" : "reset", others, signal);
       progress("waiting for the boot");
-      return watchBoot(this.connection, { mark, reset: mode === "run" }, wait, signal);
+      const watched = this.hasConsole ? wait : await Wait.prepare({ timeout_ms: 0 }, undefined);
+      return this.explained(await watchBoot(this.connection, { mark, reset: mode === "run" }, watched, signal));
     });
   }
 
   /** Restarts the board without waiting for its boot. Gives the boot's offset, or why this board cannot be reset. */
   resetIfPossible(cause: string, signal: AbortSignal): Promise<number | BenchError> {
-    return this.locked(signal, () => unlessUnsupported(this.restart("run", cause, signal)));
+    return this.locked(signal, (others) => unlessUnsupported(this.restart("run", cause, others, signal)));
   }
 
-  /** The board's one lock is its console's, so that no command is typed into a flash or a reset. */
-  private locked<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-    return this.connection.exchanges.take(signal, work);
+  /** The board's one lock is that of all its consoles, so that no command is typed into a flash or a reset. */
+  private async locked<T>(signal: AbortSignal, work: (others: PortConnection[]) => Promise<T>): Promise<T> {
+    const others = await this.otherConsoles();
+    // Every caller takes the locks in one order, so two calls cannot wait for each other.
+    const consoles = [this.connection, ...others].sort((a, b) => (a.name < b.name ? -1 : 1));
+    const take = ([first, ...rest]: PortConnection[]): Promise<T> =>
+      first ? first.exchanges.take(signal, () => take(rest)) : work(others.filter(({ state }) => state !== "closed"));
+    return take(consoles);
   }
 
-  private async restart(mode: (typeof RESET_MODES)[number], cause: string, signal: AbortSignal): Promise<number> {
+  /** The driver knows better than the verdict why a board that it restarted prints nothing. */
+  private explained<Watched extends WatchedBoot>(boot: Watched): Watched {
+    const { connection, driver } = this;
+    const silent = boot.hint !== undefined && boot.waited.next === boot.waited.from && connection.state === "open";
+    return { ...boot, hint: (silent && driver.explainSilence?.(connection)) || boot.hint };
+  }
+
+  private async restart(
+    mode: (typeof RESET_MODES)[number],
+    cause: string,
+    others: PortConnection[],
+    signal: AbortSignal,
+  ): Promise<number> {
     const { connection, services } = this;
-    if (mode === "none") return markBootNow(connection, "button");
+    if (mode === "none") {
+      for (const other of others) await markBootNow(other, "button");
+      return markBootNow(connection, "button");
+    }
     if (mode !== "power") {
-      const anyDevice = await this.driver.mayReachAnyBoard?.({ reset: mode });
+      const anyDevice = await this.driver.mayReachAnyBoard?.({ reset: mode }, connection);
       // Throw now if the port is closed, before a token is spent.
-      connection.openTransport();
+      if (!(this.driver.console && connection.gone)) connection.openTransport();
       connection.gate.admit({ type: "reset", anyDevice });
-      return this.driver.reset({ connection, mode, cause, target: this.choice?.target, signal });
+      return this.driver.reset({ connection, others, mode, cause, target: this.choice?.target, signal });
     }
     const command = new Map(Object.entries(services.config().power ?? {})).get(connection.name);
     if (!command) {
@@ -165,59 +224,62 @@ export class Board {
       );
     }
     connection.gate.admit({ type: "power", commands: [command] });
+    for (const other of others) await markBootNow(other, "power");
     return resetByPower(connection, command, services.projectDir, signal);
   }
 
   private async write(
     project: FirmwareProject,
     target: string | undefined,
+    others: PortConnection[],
     work: Work,
   ): Promise<{ upload: Upload; notes: string[]; boot?: Boot }> {
     const { connection } = this;
     const artifacts = await project.artifacts(target);
-    const anyDevice = (await this.driver.mayReachAnyBoard?.({ flash: artifacts })) ?? false;
+    const anyDevice = (await this.driver.mayReachAnyBoard?.({ flash: artifacts }, connection)) ?? false;
     const burnt = await admitFlash(connection, project, artifacts, anyDevice);
     const { keepElf } = await import("../symbols/elf-store.ts");
-    const elfFolder = join(this.services.stateDir, "elf", connection.name);
     // A project without its ELF can still be flashed. Its crashes then say that they cannot be resolved.
-    const elf = artifacts.elf && (await keepElf(artifacts.elf, elfFolder).catch(() => undefined));
+    const keep = async ({ name }: PortConnection): Promise<string | undefined> =>
+      artifacts.elf && keepElf(artifacts.elf, join(this.services.stateDir, "elf", name)).catch(() => undefined);
+    const [elf, ...otherElfs] = await Promise.all([connection, ...others].map(keep));
     if (connection.borrower === "user") await connection.reclaim();
-    await connection.whenOpen(ABSENT_PORT_MS, work.signal);
+    if (!this.driver.console) await connection.whenOpen(ABSENT_PORT_MS, work.signal);
     const notes = await this.adoptBaud(artifacts);
 
     // A board that is left half written may not start again, so from here on only a cancel stops the work.
     const written = await runToEnd(work.signal, (signal) =>
-      this.upload({ connection, project, target, artifacts, work: { ...work, signal } }, elf, burnt),
+      this.upload({ connection, others, project, target, artifacts, elf, work: { ...work, signal } }, otherElfs, burnt),
     );
     return { ...written, notes };
   }
 
-  /** `elf` is the kept copy, for the crashes of this firmware. */
+  /** Each console has its own copy of the ELF, for the crashes of this firmware. */
   private async upload(
     request: FlashRequest,
-    elf: string | undefined,
+    otherElfs: (string | undefined)[],
     burnt: BurntEfuses,
   ): Promise<{ upload: Upload; boot?: Boot }> {
-    const { connection, project, artifacts } = request;
+    const { connection, others, project, artifacts } = request;
     const { upload, firmware } = await this.driver.flash(request).catch((error: unknown) => {
       connection.record("flash", { ok: false, project: project.directory, cause: reportOf(error).message });
       throw error;
     });
-    const detail = firmware ? { from: firmware.from, elf, addr2line: artifacts.addr2line } : { cause: upload.cause };
-    connection.record("flash", {
-      ok: upload.ok,
-      project: project.directory,
-      target: artifacts.target,
-      ...detail,
-      ...burnt,
-    });
-    return { upload, boot: await firmware?.start() };
+    const record = (on: PortConnection, from: number | undefined, elf: string | undefined): void => {
+      const detail = firmware ? { from, elf, addr2line: artifacts.addr2line } : { cause: upload.cause };
+      on.record("flash", { ok: upload.ok, project: project.directory, target: artifacts.target, ...detail, ...burnt });
+    };
+    record(connection, firmware?.from, request.elf);
+    for (const [index, other] of others.entries()) record(other, other.journal.end, otherElfs[index]);
+    const boot = await firmware?.start();
+    for (const other of others) await this.boardOf(other)?.remember(this.choice);
+    return { upload, boot };
   }
 
   private async adoptBaud({ baud }: Artifacts): Promise<string[]> {
     const { connection } = this;
     if (!baud || baud === connection.settings.baud || connection.baudChosen) return [];
-    if (!connection.openTransport().configure) return [];
+    if (connection.gone || !connection.openTransport().configure) return [];
     await applySettings(connection, { baud });
     return [`The connection now uses ${baud} baud, the project's console rate.`];
   }

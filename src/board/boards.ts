@@ -5,8 +5,11 @@ import type { Output } from "../connection/output.ts";
 import type { Address } from "../connection/port/address.ts";
 import { ABSENT_PORT_MS, type PortConnection } from "../connection/port/port-connection.ts";
 import type { Opened, OpenRequest, PortOpener } from "../connection/port/port-opener.ts";
-import type { FirmwareProject, Work } from "../firmware/project.ts";
+import type { BuildResult, FirmwareProject, Work } from "../firmware/project.ts";
+import type { Artifacts } from "../firmware/toolchain.ts";
+import { admitBuild } from "./admit-flash.ts";
 import { Board, type BoardServices } from "./board.ts";
+import type { DriverContext } from "./driver.ts";
 import { driverFor } from "./drivers/table.ts";
 
 const RETRY_MS = 100;
@@ -20,6 +23,9 @@ export interface BoardChoice {
 /** The boards of a bench: one for each open port. */
 export class Boards {
   private readonly boards = new WeakMap<Output, Board>();
+  private readonly probes: DriverContext["probes"] = new Map();
+  /** The probe:// that a flash opened for want of a console. Any other port replaces it. */
+  private standIn: Board | undefined;
   private readonly connections: Connections;
   private readonly ports: PortOpener;
   private readonly services: BoardServices;
@@ -56,35 +62,86 @@ export class Boards {
     const address = await this.ports.resolve(request);
     let created: Board | undefined;
     const project = (): Promise<FirmwareProject> => created?.project() ?? services.project();
-    const driver = await driverFor({ ...services, address, project, toFlash });
+    const driver = await driverFor({
+      ...services,
+      address,
+      project,
+      target: () => created?.firmware?.target,
+      toFlash,
+      consoles: () => this.all().flatMap((board) => (board.mayHaveOtherConsoles ? [board.connection] : [])),
+      probes: this.probes,
+    });
     const onOpen = (connection: PortConnection): void => {
-      created = new Board(connection, driver, services);
+      created = new Board(connection, driver, services, (other) => this.of(other));
       this.boards.set(connection, created);
     };
-    const names = (stem: string): Iterable<string> => this.defaultNames(address, stem);
+    const names = (stem: string): Iterable<string> => this.defaultNames(address, stem || (driver.nameStem ?? ""));
     const opened = await this.ports.open(request, { address, source: driver, names, onOpen }, signal);
     await created?.remember();
-    return { ...opened, board: created ?? this.get(opened.connection.name, "be opened") };
+    const board = created ?? this.get(opened.connection.name, "be opened");
+    const { standIn } = this;
+    this.standIn = undefined;
+    if (standIn && standIn !== board && standIn.connection.exchanges.idle && this.all().includes(standIn))
+      await this.connections.close(standIn.connection);
+    return { ...opened, board };
   }
 
   /** The open board that a flash of `project` means, if there is one. */
-  findToFlash({ connection, port }: BoardChoice, project: FirmwareProject | undefined): Board | undefined {
+  async findToFlash(
+    { connection, port }: BoardChoice,
+    project: FirmwareProject | undefined,
+  ): Promise<Board | undefined> {
     if (connection !== undefined && port !== undefined)
       throw invalidArgument("Both connection and port were given.", "Give one of them.");
     if (connection !== undefined) return this.get(connection, "be flashed");
     if (port !== undefined) return undefined;
-    const boards = this.all();
+    const boards = this.all().filter((board) => board !== this.standIn);
     const ofProject = project ? boards.filter(({ firmware }) => firmware?.project === project.directory) : [];
-    const [only, second] = ofProject.length > 0 ? ofProject : boards;
-    if (second) throw ambiguousConnection(boards.map((board) => board.connection));
+    const [only, ...rest] = (ofProject.length > 0 ? ofProject : boards).toSorted((a, b) => b.usedMs - a.usedMs);
+    // Several consoles of one board are no ambiguity. The boot is shown from the one that was used last.
+    const same = rest.length > 0 ? await only?.otherConsoles() : [];
+    if (rest.some((board) => !same?.includes(board.connection)))
+      throw ambiguousConnection(boards.map((board) => board.connection));
     // A board that runs another project is meant only if no other is attached, which opening without a port checks.
     const runsAnother = project && only?.firmware && only.firmware.project !== project.directory;
     return runsAnother && only.connection.address.info?.likely_board ? undefined : only;
   }
 
-  /** Opens the board for a flash. Its port gets time to appear, since a board is absent for a moment after a reset. */
-  async openToFlash(given: string | undefined, project: FirmwareProject | undefined, work: Work): Promise<Board> {
-    const port = given ?? defaultPort(project ?? (await this.services.project()));
+  /** Opens the board for a flash. Gives the project's build too, if the choice of port needed one. */
+  async openToFlash(
+    { port, target }: { port?: string; target?: string },
+    given: FirmwareProject | undefined,
+    work: Work,
+  ): Promise<{ board: Board; built?: BuildResult }> {
+    if (port !== undefined) return { board: await this.openWhenThere(port, work) };
+    const { builds, config, projectDir } = this.services;
+    const project = given ?? (await this.services.project());
+    const artifacts = await project.artifacts(target);
+    let built: BuildResult | undefined;
+    const build = async (): Promise<Artifacts> => {
+      admitBuild(this.services, project, { target, compile: true });
+      built = await builds.take(project.directory, work.signal, () => project.build({ target, compile: true }, work));
+      return built.ok ? project.artifacts(target) : {};
+    };
+    const { probe: sections = [] } = config();
+    let chosen = defaultPort(project);
+    if (sections.length > 0 && !artifacts.flashUsesPort && (project.directory === projectDir || !project.hasFlasher)) {
+      const { consoleOfProbe } = await import("./probe/default-port.ts");
+      const likelyBoard = async (): Promise<string> => (await this.ports.resolve({ settings: {} })).port;
+      chosen = await consoleOfProbe({ sections, projectDir, build, likelyBoard });
+    }
+    // A flasher that is not told a port finds its board by itself.
+    const needsNoPort = project.hasFlasher && !(artifacts.flashUsesPort ?? project.toolchain !== "custom");
+    const board = await this.openWhenThere(chosen, work).catch((error: unknown) => {
+      if (chosen !== undefined || !needsNoPort || codeOf(error) !== "port_not_found") throw error;
+      return this.openWhenThere("probe://", work);
+    });
+    if (!board.hasConsole) this.standIn = board;
+    return { board, built };
+  }
+
+  /** The port gets time to appear, since a board is absent for a moment after a reset. */
+  private async openWhenThere(port: string | undefined, work: Work): Promise<Board> {
     const deadlineMs = performance.now() + (port === undefined ? ABSENT_PORT_MS / 4 : ABSENT_PORT_MS);
     // Only a device or a server can turn up later.
     const mayAppear = !port?.includes("://") || /^(?:tcp|rfc2217):/i.test(port);

@@ -1,18 +1,31 @@
 import type { Address } from "../connection/port/address.ts";
 import type { ConsoleSource, PortConnection } from "../connection/port/port-connection.ts";
 import type { ResetMode } from "../devices/reset.ts";
+import type { ProbeSection } from "../firmware/probe-settings.ts";
 import type { FirmwareProject, UploadResult, Work } from "../firmware/project.ts";
 import type { Artifacts } from "../firmware/toolchain.ts";
+import type { Allowlist } from "../guard/allowlist.ts";
+import type { GuardSection } from "../guard/section.ts";
+import type { SharedProbe } from "./probe/probe.ts";
 import type { QemuSettings } from "./qemu/section.ts";
 
 /** The sections of benchwire.toml that boards read. */
 export interface BoardConfig {
   power?: Record<string, string[]>;
   qemu?: QemuSettings;
+  probe?: ProbeSection[];
+}
+
+/** What limits the boards that a debug probe may reach. */
+export interface ProbeLimits {
+  allowlist: Allowlist;
+  guards(): readonly GuardSection[];
+  /** The [probe] tables that the server started with. */
+  probesAtStart(): readonly ProbeSection[];
 }
 
 /** What a driver is told of its board. */
-export interface DriverContext {
+export interface DriverContext extends ProbeLimits {
   address: Address;
   /** The board is being opened for a flash, so what it holds now is not wanted. */
   toFlash?: boolean;
@@ -22,18 +35,32 @@ export interface DriverContext {
   config(): BoardConfig;
   /** The project that was last flashed to this board, or else the server's. */
   project(): Promise<FirmwareProject>;
+  /** The target that was last flashed to this board. */
+  target(): string | undefined;
+  /** The bench's open connections to boards that are not virtual. */
+  consoles(): PortConnection[];
+  /** The bench's debug probes, by the key of their choice. */
+  probes: Map<string, SharedProbe>;
 }
 
 export interface FlashRequest {
   connection: PortConnection;
+  /** What `otherConsoles` gave. The boot is to be marked on these too. */
+  others: PortConnection[];
   project: FirmwareProject;
   target: string | undefined;
   artifacts: Artifacts;
+  /** A copy of the ELF that no later build changes. */
+  elf: string | undefined;
+  /** The USB serial number of the board's debug probe. */
+  probeSerial?: string;
   work: Work;
 }
 
 export interface ResetRequest {
   connection: PortConnection;
+  /** As for a flash. */
+  others?: PortConnection[];
   mode: ResetMode;
   /** For the journal's `boot` event. */
   cause: string;
@@ -47,7 +74,10 @@ export interface Boot {
   mark: number;
   /** True only if Benchwire itself reset the board. */
   reset: boolean;
+  note?: string;
 }
+
+export type BoardAction = { flash: Artifacts } | { reset: ResetMode };
 
 export type Upload = Partial<UploadResult> & { ok: boolean };
 
@@ -69,9 +99,17 @@ export interface Flashed {
 export interface Driver extends ConsoleSource {
   /** What someone who has just opened this board needs to know. */
   readonly hint?: string;
+  /** What a connection is called if nothing names it. Default "serial". */
+  readonly nameStem?: string;
+  /** "optional" if the board can be flashed and reset while its console is disconnected, "none" if it has no console. */
+  readonly console?: "optional" | "none";
+  /** The bench's other connections to this same board. They share its lock and its firmware. */
+  otherConsoles?(connection: PortConnection): Promise<PortConnection[]>;
+  /** Why a board that this driver has restarted may print nothing. */
+  explainSilence?(connection: PortConnection): string | undefined;
   flash(request: FlashRequest): Promise<Flashed>;
   /** True if this would run a tool that chooses a board by itself, so that every guard has to agree. */
-  mayReachAnyBoard?(action: { flash: Artifacts } | { reset: ResetMode }): Promise<boolean>;
+  mayReachAnyBoard?(action: BoardAction, connection: PortConnection): Promise<boolean>;
   /** Restarts the board, marks the boot in the journal and returns its offset. */
   reset(request: ResetRequest): Promise<number>;
 }

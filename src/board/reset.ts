@@ -50,18 +50,29 @@ export async function markBootNow(connection: PortConnection, cause: string): Pr
   return connection.markBoot(cause);
 }
 
-/** Runs `[firmware] reset`. After a flash, `flashedAt` is where the new firmware's output begins. */
-export async function resetByCommand(
-  { connection, cause, target, signal }: ResetRequest,
-  { words, cwd, usesPort }: ResetCommand,
-  flashedAt?: number,
-): Promise<number> {
+/** Asks the guard about `[firmware] reset`, and returns what runs it. */
+export function admitResetCommand(
+  { connection, target, signal }: ResetRequest,
+  { words, cwd }: ResetCommand,
+): () => Promise<void> {
   const command = words(connection.address.port, target);
   connection.gate.admit({ type: "reset", commands: [command] });
+  return () => runCommand(command, cwd, signal, "reset_failed", "`reset` under [firmware]");
+}
+
+/** Runs `[firmware] reset`. After a flash, `flashedAt` is where the new firmware's output begins. */
+export async function resetByCommand(
+  request: ResetRequest,
+  command: ResetCommand,
+  flashedAt?: number,
+): Promise<number> {
+  const runReset = admitResetCommand(request, command);
+  const { connection, cause, signal } = request;
+  const { usesPort } = command;
   const listen = (timing: { timeoutMs: number; idleMs?: number }): Promise<object> =>
     follow(connection, { from: connection.journal.end, conditions: [], stopOnCrash: false, signal, ...timing });
   const run = async (): Promise<object> => {
-    await runCommand(command, cwd, signal, "reset_failed", "`reset` under [firmware]");
+    await runReset();
     return usesPort ? {} : listen(AFTER_COMMAND).then(() => ({}));
   };
   if (flashedAt !== undefined) await listen(FLASHERS_BOOT);

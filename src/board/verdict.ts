@@ -10,6 +10,7 @@ import { readBytes } from "../journal/read-bytes.ts";
 import type { Boot } from "./driver.ts";
 
 export const DEFAULT_SETTLE_MS = 1000;
+export const NO_CONSOLE_HINT = "Name the board's serial port as `port`, or rtt:// if its firmware has RTT.";
 const LOADER_SEARCH_BYTES = 64 * 1024;
 /** How long a crash dump that is still arriving at the end of the watch is waited for. */
 const DUMP_MS = 3000;

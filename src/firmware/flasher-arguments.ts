@@ -5,6 +5,9 @@ const TARGET = /^\w[\w.:,=@/+-]{0,499}$/;
 const DEVICE = /^(?:\\\\\.\\\w+|[\p{L}\p{N}_/.][\p{L}\p{N}_/.:,=@+#-]*)$/u;
 const NETWORK_PORT = /^(?:tcp|rfc2217):\/\/(?:\w[\w.-]*|\[[\da-f:.]+\]):\d+\/?(?:\?[\w=.]+)?$/i;
 
+/** The port of a flasher that finds its board through a debug probe, and is told of no serial port. */
+export const NO_PORT = "probe://";
+
 export function checkTarget(target: string | undefined): void {
   if (target === undefined || (TARGET.test(target) && !target.includes(".."))) return;
   throw invalidArgument(
@@ -14,7 +17,7 @@ export function checkTarget(target: string | undefined): void {
 }
 
 export function checkPort(port: string): void {
-  if ((port.includes("://") ? NETWORK_PORT : DEVICE).test(port)) return;
+  if (port === NO_PORT || (port.includes("://") ? NETWORK_PORT : DEVICE).test(port)) return;
   throw invalidArgument(
     `${JSON.stringify(port)} cannot be given to a flasher.`,
     "Use a device path without spaces or shell characters, COMn, tcp://HOST:PORT or rfc2217://HOST:PORT.",
@@ -26,7 +29,7 @@ export type Flasher = "esptool" | "avrdude" | "other";
 /** The port as this flasher spells it. */
 export function portFor(flasher: Flasher, port: string): string {
   const [, scheme, address] = /^(\w+):\/\/(.*?)\/?$/.exec(port) ?? [];
-  if (!scheme || flasher === "other") return port;
+  if (!scheme || port === NO_PORT || flasher === "other") return port;
   const raw = scheme.toLowerCase() === "tcp";
   if (flasher === "esptool") return `${raw ? "socket" : "rfc2217"}://${address}`;
   if (raw) return `net:${address}`;

@@ -14,6 +14,8 @@ export type { ResetCommand, Work };
 
 /** 16 MB at 460800 baud takes about six minutes. */
 const DEFAULT_FLASH_TIMEOUT_MS = 600_000;
+const TOO_SLOW_HINT =
+  "The board may be half flashed: flash again. If it needs longer, raise `flash_timeout_ms` under [firmware] in benchwire.toml.";
 
 export interface BuildResult extends BuildFindings {
   ok: boolean;
@@ -47,6 +49,8 @@ export interface FirmwareProject {
   directory: string;
   toolchain: string;
   section: FirmwareSection;
+  /** False if the project only builds. A debug probe can then flash its ELF. */
+  hasFlasher: boolean;
   /** `[firmware] reset`. */
   reset: ResetCommand | undefined;
   build(request: BuildRequest, work: Work): Promise<BuildResult>;
@@ -54,6 +58,11 @@ export interface FirmwareProject {
   artifacts(target?: string): Promise<Artifacts>;
   /** Flashes what `build` made. The flasher has ended by the time this settles. */
   upload(request: UploadRequest, work: Work): Promise<UploadResult>;
+  /** Logs and limits a flasher that is not the project's, as `upload` does. Its `BenchError` becomes the result. */
+  uploadWith(
+    flasher: (log: (line: string) => void, signal: AbortSignal) => Promise<void>,
+    work: Work,
+  ): Promise<UploadResult>;
 }
 
 export function openProject(
@@ -63,6 +72,8 @@ export function openProject(
   const directory = resolve(folder);
   const { toolchain, driver } = chooseToolchain(directory, section);
   const places = { directory, logDirectory: resolve(logDirectory) };
+  const timeoutMs = section.flash_timeout_ms ?? DEFAULT_FLASH_TIMEOUT_MS;
+  const tooSlow = `The flasher was still running after ${timeoutMs / 1000} s and was ended.`;
 
   const checked = (target = section.target): string | undefined => {
     checkTarget(target);
@@ -73,6 +84,7 @@ export function openProject(
     directory,
     toolchain,
     section,
+    hasFlasher: toolchain !== "custom" || section.flash !== undefined,
     reset: resetCommandOf(directory, section),
 
     async artifacts(target) {
@@ -104,15 +116,29 @@ export function openProject(
       };
     },
 
-    async upload({ port, target: requested }, work) {
+    async uploadWith(flasher, work) {
+      const timeout = AbortSignal.timeout(timeoutMs);
+      let failure: { cause: string; hint: string } | undefined;
+      const { logPath } = await runLogged({ ...places, kind: "flash", newReader: () => () => {} }, work, (_, log) =>
+        flasher(log, AbortSignal.any([work.signal, timeout])).catch((error: unknown) => {
+          work.signal.throwIfAborted();
+          if (timeout.aborted) failure = { cause: tooSlow, hint: TOO_SLOW_HINT };
+          else if (error instanceof BenchError) failure = { cause: error.message, hint: error.hint };
+          else throw error;
+          log(failure.cause);
+        }),
+      );
+      return { ok: !failure, ...failure, log_path: logPath };
+    },
+
+    async upload({ port, target: requested, probeSerial }, work) {
       checkPort(port);
       const target = checked(requested);
-      const timeoutMs = section.flash_timeout_ms ?? DEFAULT_FLASH_TIMEOUT_MS;
       const output = new FlasherOutput();
       const { logPath, notes, failure } = await runLogged(
         { ...places, kind: "flash", timeoutMs, newReader: () => (line) => output.read(line) },
         work,
-        (runner) => driver.upload({ port, target }, runner),
+        (runner) => driver.upload({ port, target, probeSerial }, runner),
       );
       const result = { ...(notes.length > 0 && { notes }), log_path: logPath };
       const { movedTo = port, portRefused, writingAtUs } = output;
@@ -123,11 +149,8 @@ export function openProject(
       const known = output.failures.failure();
       const explanation = failure.timedOut
         ? {
-            cause:
-              `The flasher was still running after ${timeoutMs / 1000} s and was ended. ${known?.cause ?? ""}`.trim(),
-            hint:
-              known?.hint ??
-              "The board may be half flashed: flash again. If it needs longer, raise `flash_timeout_ms` under [firmware] in benchwire.toml.",
+            cause: `${tooSlow} ${known?.cause ?? ""}`.trim(),
+            hint: known?.hint ?? TOO_SLOW_HINT,
           }
         : (known ?? { cause: failure.summary, hint: "Read `tail`; the full output is in `log_path`." });
       return { ok: false, ...explanation, ...(portRefused && { portRefused }), tail: failure.tail, ...result };

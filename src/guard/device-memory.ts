@@ -12,12 +12,24 @@ export function isCertainBoot(cause: unknown): boolean {
 /** What is known of a guarded device. It outlives a connection, so that closing and opening resets no limit. */
 export class DeviceMemory {
   readonly key: string | undefined;
-  state: DeviceState = UNTOUCHED;
   /** The state's fragment has a secret in it, which a later connection could not mask. */
   secretInFragment = false;
+  private own: DeviceState = UNTOUCHED;
+  private readonly board: DeviceMemory | undefined;
 
-  constructor(key: string | undefined) {
+  /** `board` is the memory of another console of the same device, which has the same setpoints but lines of its own. */
+  constructor(key: string | undefined, board?: DeviceMemory) {
     this.key = key;
+    this.board = board;
+  }
+
+  get state(): DeviceState {
+    return this.board ? { ...this.own, values: this.board.state.values } : this.own;
+  }
+
+  set state(state: DeviceState) {
+    this.own = state;
+    if (this.board) this.board.state = { ...this.board.state, values: state.values };
   }
 
   /** Gives each setpoint that has no value yet the one that the journal says was last sent, or else its `initial`. */

@@ -14,7 +14,7 @@ import { RESTART_TO_LOOSEN, Refusal } from "./refusal.ts";
 import { requireApproval } from "./require-approval.ts";
 import { type GuardSection, type SpawnSection, TOKEN_LIFE_MS } from "./section.ts";
 import { checkSpawn, listsCommand, type Spawning } from "./spawn-rule.ts";
-import { guardsPort, type Target } from "./targets.ts";
+import { deviceKey, guardsPort, type Target } from "./targets.ts";
 
 /** The sections of benchwire.toml that restrict what a caller may do. */
 export interface GuardConfig {
@@ -22,9 +22,18 @@ export interface GuardConfig {
   spawn: SpawnSection | undefined;
 }
 
+/** A board with a debug probe has more ways to it than its serial port. */
+export interface OtherWays {
+  /** Those of `guards` that name another way to the board of `target`. */
+  guardsOf(target: Target, guards: readonly GuardSection[]): Promise<GuardSection[]>;
+  /** For a way through a probe: the serial port of the same board. */
+  consoleOf(target: Target, guards: readonly GuardSection[]): Promise<Target | undefined>;
+}
+
 export interface GateOptions extends GuardConfig {
   readOnly: boolean;
   projectDir: string;
+  otherWays?(): Promise<OtherWays>;
 }
 
 /** Once a guard exists, a missing [spawn] allows nothing. */
@@ -43,10 +52,12 @@ export class Gate {
   private inFile: GuardConfig;
   private applying: Promise<unknown> = Promise.resolve();
   private readonly projectDir: string;
+  private readonly otherWays: GateOptions["otherWays"];
   private readonly memories = new Map<string, DeviceMemory>();
   private readonly listeners = new Set<() => Promise<void>>();
 
-  constructor({ readOnly, projectDir, ...config }: GateOptions) {
+  constructor({ readOnly, projectDir, otherWays, ...config }: GateOptions) {
+    this.otherWays = otherWays;
     this.readOnly = readOnly;
     this.projectDir = projectDir;
     this.atStart = withSpawnDefault(config);
@@ -99,7 +110,9 @@ export class Gate {
   async guardsOf(target: Target): Promise<GuardSection[]> {
     const { guards } = this;
     const matches = await Promise.all(guards.map((guard) => guardsPort(guard, target, this.projectDir)));
-    return guards.filter((_, index) => matches[index]);
+    const rest = guards.filter((_, index) => !matches[index]);
+    const indirect = rest.length > 0 ? await (await this.otherWays?.())?.guardsOf(target, rest) : [];
+    return guards.filter((guard, index) => matches[index] || indirect?.includes(guard));
   }
 
   /** Tells the running call if there are guards and none is for this port, which may be a slip in one. */
@@ -150,6 +163,13 @@ export class Gate {
     return [...new Set(sections.flatMap(({ allow }) => allow))].filter((entry) =>
       sections.every(({ allow }) => listsCommand(allow, { command: splitCommand(entry), cwd: projectDir }, projectDir)),
     );
+  }
+
+  /** The consoles of one board share its setpoints, or taking turns between them would get round `max_step`. */
+  async memoryFor(target: Target, guards: readonly GuardSection[]): Promise<DeviceMemory> {
+    const console = target.local ? undefined : await (await this.otherWays?.())?.consoleOf(target, guards);
+    const memory = this.memoryOf(await deviceKey(console ?? target));
+    return console ? new DeviceMemory(memory.key, memory) : memory;
   }
 
   memoryOf(key: string | undefined): DeviceMemory {

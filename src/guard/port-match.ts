@@ -6,7 +6,7 @@ import type { Gate } from "./gate.ts";
 import { escaped } from "./preview.ts";
 import { Rules } from "./rules.ts";
 import type { GuardSection } from "./section.ts";
-import { deviceKey, type Target } from "./targets.ts";
+import type { Target } from "./targets.ts";
 
 /** The rules for a device, and what is known of its state. */
 export interface Protection {
@@ -52,7 +52,7 @@ export class PortMatch {
     const { now } = gate;
     const newest = targets.at(-1);
     const found = (await Promise.all(targets.map((target) => gate.guardsOf(target)))).flat();
-    if (newest && found.length > 0) this.memory ??= gate.memoryOf(await deviceKey(newest));
+    if (newest && found.length > 0) this.memory ??= await gate.memoryFor(newest, found);
     if (gate.now !== now || this.targets !== targets) return this.refresh();
     const applying = new Set([...this.matched.flat(), ...found]);
     const matched = [gate.atStart, now].map(({ guards }) => guards.filter((guard) => applying.has(guard)));

@@ -22,12 +22,14 @@ export const flashTool = defineTool({
     const { workspace } = call;
     const work = workOf(call);
     const project = args.project === undefined ? undefined : await workspace.firmware(args.project);
-    const open = workspace.boards.findToFlash(args, project);
+    const open = await workspace.boards.findToFlash(args, project);
     // Mistakes in the wait arguments are found before a port is touched.
     await consoleWait(workspace, open?.connection, args);
-    const board = open ?? (await workspace.boards.openToFlash(args.port, project, work));
+    const { board, built } = open
+      ? { board: open, built: undefined }
+      : await workspace.boards.openToFlash(args, project, work);
     const prepareWait = () => consoleWait(workspace, board.connection, args);
-    const options = { project, target: args.target, settleMs: args.settle_ms, prepareWait };
+    const options = { project, built, target: args.target, settleMs: args.settle_ms, prepareWait };
     const { report, boot } = await board.flash(options, work);
     if (!boot) return { fields: report, about: board.connection };
     return withFields(report, { ...(await bootReply(board, boot, call)), sighting: boot.sighting });

@@ -3,17 +3,18 @@ import { ABSENT_PORT_MS, type PortConnection } from "../../connection/port/port-
 import { follow, type Hit } from "../../connection/wait/follow.ts";
 import type { ResetMode } from "../../devices/reset.ts";
 import type { ResetCommand, UploadResult } from "../../firmware/project.ts";
-import type { Artifacts } from "../../firmware/toolchain.ts";
 import type { LineSettings, Transport, TransportSink } from "../../transport/transport.ts";
-import type { Boot, Driver, DriverContext, Flashed, FlashRequest, ResetRequest } from "../driver.ts";
+import type { BoardAction, Boot, Driver, DriverContext, Flashed, FlashRequest, ResetRequest } from "../driver.ts";
 import { type ExternalRun, runBesideConsole, runWithPortLent } from "../external-tool.ts";
+import { projectIfAny } from "../probe/board-probe.ts";
+import { WithProbe } from "../probe/with-probe.ts";
 import { hasResetLine, resetByCommand, resetByLines, unlessUnsupported } from "../reset.ts";
 
 /** How soon after its restart a board is expected to print. */
 const BOOT_MS = 300;
 
 export function createDriver(context: DriverContext): Driver {
-  return new SerialDriver(context);
+  return new WithProbe(context, new SerialDriver(context));
 }
 
 /** A board behind a serial port, local or over the network. The project's own tools flash it. */
@@ -33,7 +34,7 @@ class SerialDriver implements Driver {
     return (await import("../../transport/serial/open-serial.ts")).openSerial(port, settings, sink);
   }
 
-  async mayReachAnyBoard(action: { flash: Artifacts } | { reset: ResetMode }): Promise<boolean> {
+  async mayReachAnyBoard(action: BoardAction): Promise<boolean> {
     const command = await this.resetCommand("reset" in action ? action.reset : "run");
     return ("flash" in action && !action.flash.flashUsesPort) || command?.usesPort === false;
   }
@@ -50,16 +51,13 @@ class SerialDriver implements Driver {
   }
 
   private async resetCommand(mode: ResetMode): Promise<ResetCommand | undefined> {
-    if (mode !== "run") return undefined;
-    const project = await this.context.project().catch((error: unknown) => {
-      if (codeOf(error) !== "project_not_found") throw error;
-    });
-    return project?.reset;
+    return mode === "run" ? (await projectIfAny(this.context))?.reset : undefined;
   }
 
   private async runFlasher(request: FlashRequest): Promise<ExternalRun<UploadResult>> {
-    const { connection, project, artifacts, target, work } = request;
-    const upload = (): Promise<UploadResult> => project.upload({ port: connection.address.port, target }, work);
+    const { connection, project, artifacts, target, probeSerial, work } = request;
+    const upload = (): Promise<UploadResult> =>
+      project.upload({ port: connection.address.port, target, probeSerial }, work);
     if (!(artifacts.flashUsesPort ?? this.portWantedBy === project.directory)) {
       const run = await runBesideConsole(connection, upload, { mayOpenPort: artifacts.flashUsesPort === undefined });
       const wantedPort = run.lent || (artifacts.flashUsesPort === undefined && run.result.portRefused);

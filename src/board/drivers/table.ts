@@ -6,11 +6,15 @@ type DriverModule = { createDriver(context: DriverContext): Driver };
 
 const serial = (): Promise<DriverModule> => import("./serial.ts");
 
+const probe = (): Promise<DriverModule> => import("./probe.ts");
+
 /** By the scheme of `port`. Each loads on first use. */
 const DRIVERS = new Map<string, () => Promise<DriverModule>>([
   ["tcp", serial],
   ["rfc2217", serial],
   ["qemu", () => import("./qemu.ts")],
+  ["rtt", probe],
+  ["probe", probe],
   ["sim", () => import("./sim.ts")],
 ]);
 

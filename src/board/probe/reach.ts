@@ -7,6 +7,7 @@ import { schemeOf } from "../../devices/port-name.ts";
 import { listProbes, type ProbeInfo } from "../../devices/probes.ts";
 import type { ProbeSection } from "../../firmware/probe-settings.ts";
 import type { Allowlist } from "../../guard/allowlist.ts";
+import type { OtherWays } from "../../guard/gate.ts";
 import type { GuardSection } from "../../guard/section.ts";
 import { guardsPort, type Target } from "../../guard/targets.ts";
 import { chooseProbe, isProbeUrl, type ProbeChoice, probeOfPort } from "./choice.ts";
@@ -18,6 +19,8 @@ export interface Wiring {
   now: readonly ProbeSection[];
 }
 
+/** Stands for what a toolchain describes, which is not known here. */
+const ANY_PROBE = { server: "openocd" } as const;
 const VIRTUAL = new Set(["sim", "qemu"]);
 
 const namesProbeUrl = ({ port = [] }: GuardSection): boolean =>
@@ -100,10 +103,8 @@ export async function guardsOfOtherWays(
   if (VIRTUAL.has(address.scheme ?? "")) return [];
   const { projectDir, atStart, now } = wiring;
   const attached = await listProbes();
-  // What a toolchain describes is not known here, so it may be any probe.
-  const described = { server: "openocd" } as const;
   if (isProbeUrl(address)) {
-    const choice = await chooseProbe(address, { sections: now, described, attached, projectDir });
+    const choice = await chooseProbe(address, { sections: now, described: ANY_PROBE, attached, projectDir });
     return choice ? guardsOfProbe(choice, guards, wiring, attached) : [...guards];
   }
   const own = probeOfPort(address, attached);
@@ -118,6 +119,44 @@ export async function guardsOfOtherWays(
   };
   const found = await Promise.all(guards.map(applies));
   return guards.filter((_, index) => found[index]);
+}
+
+/** The serial port of the board behind rtt://: the one that its guards name, or else the one that [probe] does. */
+async function consoleOf(
+  address: Address,
+  guards: readonly GuardSection[],
+  wiring: Wiring,
+): Promise<Target | undefined> {
+  if (!isProbeUrl(address)) return undefined;
+  const { projectDir, now } = wiring;
+  const literal = guards.flatMap(({ port = [] }) => port).filter((pattern) => !/[*?]/.test(pattern));
+  const ports = [...literal, ...(await listPorts()).map(({ port }) => port)];
+  const guarded: Address[] = [];
+  for (const each of await Promise.all(ports.map((port) => addressOf(port, projectDir)))) {
+    if (isProbeUrl(each) || guarded.some((other) => sameAddress(other, each))) continue;
+    if ((await Promise.all(guards.map((guard) => guardsPort(guard, each, projectDir)))).includes(true))
+      guarded.push(each);
+  }
+  if (guarded.length === 1) return guarded[0];
+  const choice = await chooseProbe(address, {
+    sections: now,
+    described: ANY_PROBE,
+    attached: await listProbes(),
+    projectDir,
+  });
+  const own = choice?.candidates.length === 1 ? choice.candidates[0]?.ports[0] : undefined;
+  // With no serial port, the probe's key stands for the board.
+  const board = { port: `probe ${choice?.key}`, names: [], local: true };
+  if (choice?.console && !isProbeUrl(choice.console)) return choice.console;
+  return own ? addressOf(own, projectDir) : board;
+}
+
+export function otherWays(wiring: Wiring): OtherWays {
+  const addressOfTarget = (target: Target): Address => ({ ...target, scheme: schemeOf(target.port) });
+  return {
+    guardsOf: (target, guards) => guardsOfOtherWays(addressOfTarget(target), guards, wiring),
+    consoleOf: (target, guards) => consoleOf(addressOfTarget(target), guards, wiring),
+  };
 }
 
 /** An allowed console opens the way to its own board only. */

@@ -13,6 +13,8 @@ export function tclWord(text: string): string {
  * Runs before the project's files, which may call `init` themselves. OpenOCD 0.11 finds a command by the name that
  * it is called by, so a command that was set aside gets its name back before it runs.
  *
+ * Cores are resumed last to first, as the first one may expect the others to run.
+ *
  * The only server is Tcl on stdin: whoever can reach one of OpenOCD's TCP ports can run programs as this user.
  */
 const PRELUDE = String.raw`
@@ -46,6 +48,14 @@ proc benchwire_write {address width values} {
   set count 0
   foreach value $values { set items($count) $value; incr count }
   array2mem items $width $address $count
+}
+proc benchwire_resume {} {
+  set current [target current]
+  foreach name [lreverse [target names]] {
+    if {[$name curstate] eq "halted"} { targets $name; resume }
+  }
+  targets $current
+  set ::benchwire_halted 0
 }
 set benchwire_halted 0
 benchwire_replace shutdown {

@@ -53,7 +53,6 @@ class Openocd implements ProbeServer {
   private readonly tcl: TclLink;
   /** What OpenOCD logged as it found the probe and the chip. */
   private startLog: string[] = [];
-  private halted = false;
 
   constructor(helper: Helper) {
     this.helper = helper;
@@ -92,10 +91,10 @@ class Openocd implements ProbeServer {
     }
   }
 
-  /** The second reset starts every core as at power-on, which `resume` would not. */
+  /** `reset run` lets a halted Cortex-M go before it resets it, so the boot would begin twice. */
   async reset(whileHalted: () => Promise<void>, signal: AbortSignal): Promise<void> {
     try {
-      if (!this.halted) await this.halt("halt", signal);
+      await this.halt("halt", signal);
       await whileHalted();
     } catch (error) {
       await this.run().catch(() => {});
@@ -124,12 +123,10 @@ class Openocd implements ProbeServer {
   private async halt(mode: "halt" | "init", signal: AbortSignal): Promise<string[]> {
     const options = { signal, timeoutMs: COMMAND_TIMEOUT_MS, context: this.startLog };
     const { log } = await this.tcl.call(`set benchwire_halted 1; reset ${mode}`, options);
-    this.halted = true;
     return log;
   }
 
   private async run(): Promise<void> {
-    this.halted = false;
-    await this.tcl.call("reset run; set benchwire_halted 0", { timeoutMs: COMMAND_TIMEOUT_MS });
+    await this.tcl.call("benchwire_resume", { timeoutMs: COMMAND_TIMEOUT_MS });
   }
 }

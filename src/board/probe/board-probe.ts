@@ -1,0 +1,199 @@
+import { existsSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { BenchError, codeOf } from "../../base/errors.ts";
+import { type Address, sameAddress } from "../../connection/port/address.ts";
+import type { PortConnection } from "../../connection/port/port-connection.ts";
+import { listProbes, type ProbeInfo } from "../../devices/probes.ts";
+import type { ProbeSettings } from "../../firmware/probe-settings.ts";
+import type { FirmwareProject } from "../../firmware/project.ts";
+import { irreversibleInCommand } from "../../guard/irreversible/commands.ts";
+import type { DriverContext, Flashed, FlashRequest, ResetRequest } from "../driver.ts";
+import { markBootNow } from "../reset.ts";
+import { chooseProbe, isProbeUrl, type ProbeChoice, parseProbeUrl, probeOfPort } from "./choice.ts";
+import { Probe, type ProbeLease, type SharedProbe } from "./probe.ts";
+import { checkProbeAllowed, guardsOfProbe, type Wiring } from "./reach.ts";
+import { RttPlaces } from "./rtt-places.ts";
+import type { ProbeLaunch } from "./server.ts";
+
+/** A USB serial bridge holds back what it has received for up to 16 ms. */
+const UART_LATENCY_MS = 25;
+
+/** A project that has no firmware to build can still have a probe. */
+export async function projectIfAny(context: DriverContext): Promise<FirmwareProject | undefined> {
+  return context.project().catch((error: unknown) => {
+    if (codeOf(error) !== "project_not_found") throw error;
+    return undefined;
+  });
+}
+
+/** The probe that the project's toolchain names. A project that cannot be read says so when it is built. */
+async function describedProbe(context: DriverContext): Promise<ProbeSettings | undefined> {
+  try {
+    return (await (await context.project()).artifacts(context.target())).probe;
+  } catch (error) {
+    if (!(error instanceof BenchError)) throw error;
+    return undefined;
+  }
+}
+
+/** The debug probe of one port's board, as chosen for one call. */
+export class BoardProbe {
+  readonly choice: ProbeChoice;
+  readonly shared: SharedProbe;
+  private readonly context: DriverContext;
+  private readonly address: Address;
+  private readonly attached: ProbeInfo[];
+
+  private constructor(context: DriverContext, address: Address, choice: ProbeChoice, attached: ProbeInfo[]) {
+    this.context = context;
+    this.address = address;
+    this.choice = choice;
+    this.attached = attached;
+    const builtElf = async (): Promise<string | undefined> => (await (await context.project()).artifacts()).elf;
+    this.shared = context.probes.get(choice.key) ?? {
+      probe: new Probe(),
+      places: new RttPlaces(builtElf),
+      consoles: new WeakSet(),
+    };
+    context.probes.set(choice.key, this.shared);
+  }
+
+  static async of(context: DriverContext, address: Address): Promise<BoardProbe | undefined> {
+    const described = await describedProbe(context);
+    const { probe: sections = [] } = context.config();
+    if (sections.length === 0 && !described) return undefined;
+    const attached = await listProbes();
+    const choice = await chooseProbe(address, { sections, described, attached, projectDir: context.projectDir });
+    return choice && new BoardProbe(context, address, choice, attached);
+  }
+
+  /** Throws if the probe may be another board's, or must not be used. */
+  check(): void {
+    if (this.choice.refusal) throw this.choice.refusal;
+    const { commands = [], args = [] } = this.choice.settings;
+    const [irreversible] = irreversibleInCommand(["openocd", ...commands.flatMap((line) => ["-c", line]), ...args]);
+    if (irreversible) {
+      throw new BenchError(
+        "denied",
+        "[probe] has a command that can never be undone, and it would run each time the probe is used.",
+        "Take it out of [probe]. `spawn` can run it once, with a person's approval.",
+      );
+    }
+    checkProbeAllowed(this.address, this.choice, this.context.allowlist, this.wiring());
+  }
+
+  /** Whether a guard that does not hold on `connection` may be for the board that this probe is wired to. */
+  async mayReachGuarded(connection: PortConnection): Promise<boolean> {
+    const own = connection.gate.rules?.guards ?? [];
+    const others = this.context.guards().filter((guard) => !own.includes(guard));
+    return (await guardsOfProbe(this.choice, others, this.wiring(), this.attached)).length > 0;
+  }
+
+  /** The other open connections to this probe's board. */
+  async otherConsoles(connection: PortConnection): Promise<PortConnection[]> {
+    const { context, attached, choice, shared } = this;
+    if (choice.refusal) return [];
+    const described = await describedProbe(context);
+    const facts = { sections: context.config().probe ?? [], described, attached, projectDir: context.projectDir };
+    const wired = context.consoles();
+    const uarts = wired.filter(({ address }) => !isProbeUrl(address));
+    const isConsole = async (other: PortConnection): Promise<boolean> => {
+      const theirs = other === connection ? undefined : await chooseProbe(other.address, facts);
+      if (theirs?.key !== choice.key || theirs.refusal) return false;
+      const { address } = other;
+      const declared = theirs.console && sameAddress(theirs.console, address);
+      if (isProbeUrl(address) || declared || probeOfPort(address, attached) || shared.consoles.has(other)) return true;
+      // A guard forgets its setpoints at a boot, so a guess is not good enough for a guarded port.
+      return uarts.length === 1 && !other.gate.rules;
+    };
+    const found = await Promise.all(wired.map(isConsole));
+    return wired.filter((_, index) => found[index]);
+  }
+
+  launch(mayReset: boolean, signal: AbortSignal): ProbeLaunch {
+    this.check();
+    return { settings: this.choice.settings, cwd: this.context.projectDir, mayReset, signal };
+  }
+
+  /** Writes and verifies the ELF. The chip then stays halted, and the probe held, until the firmware is started. */
+  async flash(request: FlashRequest): Promise<Flashed> {
+    const { connection, others, project, artifacts, elf = artifacts.elf, work } = request;
+    this.check();
+    if (!elf || !existsSync(elf)) {
+      throw new BenchError(
+        "elf_not_found",
+        `A probe flashes an ELF, and the build has made ${elf ? `no ${elf}` : "none that Benchwire knows of"}.`,
+        "Set `elf` under [firmware] in benchwire.toml to the file that the build makes.",
+      );
+    }
+    const consoles = [connection, ...others];
+    let lease: ProbeLease | undefined;
+    let halted = false;
+    const abandon = async (): Promise<void> => {
+      if (halted) for (const each of consoles) await markBootNow(each, "failed flash");
+      await lease?.release(true);
+    };
+    const upload = await project
+      .uploadWith(async (log, signal) => {
+        const held = await this.shared.probe.acquire(this.launch(true, signal));
+        lease = held;
+        const whileHalted = async (): Promise<void> => {
+          halted = true;
+          await this.endOldRun(held, consoles);
+        };
+        await held.server.flash({ elf, signal, log, whileHalted });
+      }, work)
+      .catch(async (error: unknown) => {
+        await abandon();
+        throw error;
+      });
+    if (!upload.ok || !lease) {
+      await abandon();
+      return { upload };
+    }
+    const held = lease;
+    await this.shared.places.flashing(elf);
+    // A chip that has been written is started, also if the call has been cancelled since.
+    const reset = { connection, others, cause: "flash", signal: new AbortController().signal };
+    const start = async () => ({ mark: await this.restart(held, reset, halted), reset: true });
+    return { upload, firmware: { from: connection.journal.end, start } };
+  }
+
+  async reset(request: Omit<ResetRequest, "mode">): Promise<number> {
+    return this.restart(await this.shared.probe.acquire(this.launch(true, request.signal)), request, false);
+  }
+
+  /** Marks the boot on every console while the core stands still, and returns the mark of the one that was named. */
+  private async restart(lease: ProbeLease, request: Omit<ResetRequest, "mode">, silent: boolean): Promise<number> {
+    const { connection, others = [], cause, signal } = request;
+    let mark: number | undefined;
+    let failed = true;
+    try {
+      await lease.server.reset(async () => {
+        await this.endOldRun(lease, [connection, ...others], silent);
+        mark = await markBootNow(connection, cause);
+        for (const other of others) await markBootNow(other, cause);
+      }, signal);
+      failed = false;
+    } finally {
+      await lease.release(failed);
+    }
+    this.shared.consoles.add(connection);
+    return mark ?? connection.journal.end;
+  }
+
+  /** Takes in the last output of the firmware that has just been halted. If it is `silent`, that was long ago. */
+  private async endOldRun(lease: ProbeLease, consoles: PortConnection[], silent = false): Promise<void> {
+    const { places } = this.shared;
+    const away = consoles
+      .filter(({ address, state }) => address.scheme === "rtt" && state !== "open")
+      .map(({ address }) => ({ channel: parseProbeUrl(address.port).channel, places: () => places.list() }));
+    const hasUart = consoles.some(({ address }) => !isProbeUrl(address));
+    await Promise.all([lease.whileHalted(away), hasUart && !silent && sleep(UART_LATENCY_MS)]);
+  }
+
+  private wiring(): Wiring {
+    const { projectDir, probesAtStart, config } = this.context;
+    return { projectDir, atStart: probesAtStart(), now: config().probe ?? [] };
+  }
+}

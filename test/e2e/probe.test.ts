@@ -1,0 +1,183 @@
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, it, onTestFinished } from "vitest";
+import { listProcesses } from "../../src/base/process-table.ts";
+import { startServer } from "../support/client.ts";
+import { buildDemo, demoCommand, startProbeRig } from "../support/probe.ts";
+import { requireRig, tempDir } from "../support/rigs.ts";
+
+const QUICK = { settle_ms: 0, timeout_ms: 30_000 };
+const RUNNING = { from: "now", until: ["beat"], timeout_ms: 30_000 };
+
+/** A chip that runs "old firmware", and a project for it. `edit` writes benchwire.toml with the next build in it. */
+async function bench({ old = [], project = tempDir(), blank = false } = {}) {
+  const rig = await startProbeRig(blank ? undefined : buildDemo(undefined, "old firmware", ...old));
+  onTestFinished(rig.stop);
+  const edit = (banner, { flags = [], firmware = "", probe = rig.toml } = {}) => {
+    const build = JSON.stringify(demoCommand("app.elf", banner, ...flags));
+    writeFileSync(
+      join(project, "benchwire.toml"),
+      `[firmware]\nbuild = ${build}\nelf = "app.elf"\n${firmware}\n[probe]\n${probe}`,
+    );
+  };
+  edit("first");
+  return { rig, edit, ...(await startServer({ project })) };
+}
+
+const childrenOf = (pid) => listProcesses().filter(({ parent }) => parent === pid);
+const openocdsOf = (pid) =>
+  childrenOf(pid).filter((child) => {
+    try {
+      return readFileSync(`/proc/${child.pid}/comm`, "utf8") === "openocd\n";
+    } catch {
+      return false;
+    }
+  });
+const count = (text, word) => text.split(word).length - 1;
+
+describe.skipIf(!requireRig("probe"))("a Cortex-M behind OpenOCD", () => {
+  it("flashes and resets with the UART open, and frees the probe in between", async () => {
+    const project = join(tempDir(), "a {b} $c [exit]");
+    mkdirSync(project);
+    const { rig, call, edit, pid } = await bench({ project });
+    const { connection } = await call("open", { port: rig.uart });
+    await call("read", RUNNING);
+
+    const boot = await call("flash", { until: ["beat 2"], ...QUICK });
+    expect(boot).toMatchObject({ ok: true, stage: "boot", reset: true, connection });
+    expect(boot.text).toMatch(/^first\nbeat 1\nbeat 2/);
+    expect(readFileSync(boot.log_path, "utf8")).toMatch(/verified \d+ bytes/);
+    expect((await call("reset", { until: ["beat 1"] })).text).toMatch(/^first\nbeat 1/);
+    await expect.poll(() => childrenOf(pid)).toEqual([]);
+
+    // OpenOCD itself reports success for this image.
+    edit("misplaced", { flags: ["-Wl,-Ttext=0"] });
+    const misplaced = await call("flash", QUICK);
+    expect(misplaced).toMatchObject({ ok: false, stage: "flash", hint: expect.stringContaining("linker script") });
+    expect(misplaced.cause).toContain("linked for 0x00000000");
+    expect((await call("read", RUNNING)).stop).toBe("match");
+
+    edit("second", { probe: rig.toml.replace("stm32f1x", "stm32f4x") });
+    expect(await call("flash", QUICK)).toMatchObject({ ok: false, cause: expect.stringContaining("is not the one") });
+    expect((await call("read", RUNNING)).stop).toBe("match");
+  });
+
+  it("gives RTT and the UART of one board the same boot, without the old firmware's buffer", async () => {
+    const { rig, call, edit, pid } = await bench({ old: ["-DRTT_LATE=1"] });
+    // With no ELF yet, the control block is searched for. Opening does not restart the chip.
+    await call("open", { port: rig.uart, name: "uart" });
+    await call("read", { connection: "uart", ...RUNNING, until: ["beat ([3-9]|\\d\\d)"], match: "regex" });
+    await call("open", { port: "rtt://", name: "rtt" });
+    expect((await call("read", { connection: "rtt", until: ["beat 3"], timeout_ms: 30_000 })).text).toMatch(
+      /^old firmware\nbeat 1/,
+    );
+    expect((await call("open", { port: "rtt://0" })).connection).toBe("rtt");
+
+    // The new block is where the old one was, and is set up late.
+    edit("late", { flags: ["-DRTT_LATE=30"] });
+    const late = await call("flash", { connection: "uart", until: ["beat 1"], ...QUICK });
+    expect(late.text).toMatch(/^late\nbeat 1/);
+    const viaRtt = await call("read", { connection: "rtt", from: "boot", until: ["beat 1"], timeout_ms: 30_000 });
+    expect(viaRtt.text).toMatch(/^late\nbeat 1/);
+    expect(openocdsOf(pid)).toHaveLength(1);
+
+    // This build has its block elsewhere. With no connection named, the two count as one board.
+    edit("moved");
+    expect((await call("flash", { until: ["beat 1"], ...QUICK })).text).toMatch(/^moved\nbeat 1/);
+    expect((await call("reset", { connection: "rtt", until: ["beat 1"], timeout_ms: 30_000 })).text).toMatch(
+      /^moved\nbeat 1/,
+    );
+    expect((await call("read", { connection: "uart", from: "boot", until: ["beat 1"] })).text).toMatch(
+      /^moved\nbeat 1/,
+    );
+    for (const connection of ["uart", "rtt"])
+      expect((await call("log", { connection, events: true, lines: 1000 })).text.match(/flash\b.*ok/g)).toHaveLength(2);
+
+    // The firmware's input buffer holds 15 bytes.
+    const keys = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    const typed = await call("send", { connection: "rtt", data: keys, until: ["key Z"], timeout_ms: 30_000 });
+    expect([...typed.text.matchAll(/key (.)/g)].map(([, key]) => key).join("")).toBe(keys);
+    const restarted = await call("send", {
+      connection: "rtt",
+      data: "r",
+      until: ["moved\nbeat 1"],
+      timeout_ms: 30_000,
+    });
+    expect(count(restarted.text, "moved")).toBe(1);
+
+    await call("close", { connection: "rtt" });
+    expect(childrenOf(pid)).toEqual([]);
+  });
+
+  it("flashes a blank chip with no port named: over RTT if the firmware has it, else with no console", async () => {
+    const { call, refused, edit } = await bench({ blank: true });
+    edit("plain", { flags: ["-D_SEGGER_RTT=other_name"] });
+    expect(await call("flash")).toMatchObject({ ok: true, reset: true, hint: expect.stringContaining("no console") });
+    expect((await refused("reset", { until: ["beat"] })).message).toContain("no console");
+    expect((await refused("send", { data: "x" })).message).toContain("no console");
+
+    edit("with rtt");
+    const boot = await call("flash", { until: ["beat 1"], ...QUICK });
+    expect(boot).toMatchObject({ ok: true, text: expect.stringMatching(/^with rtt\nbeat 1/) });
+  });
+
+  it("steps aside for the project's own flash command, and comes back after the probe was lost", async () => {
+    const { rig, call, edit } = await bench();
+    const flash = rig.openocd("program app.elf verify reset exit");
+    edit("by command", { firmware: `flash = ${JSON.stringify(flash)}` });
+    await call("open", { port: "rtt://" });
+    const boot = await call("flash", { until: ["beat 1"], ...QUICK });
+    expect(boot).toMatchObject({ ok: true, text: expect.stringMatching(/^by command\nbeat 1/) });
+    expect(boot.events).toBeUndefined();
+
+    await rig.unplug();
+    await expect.poll(async () => (await call("status")).connections[0].state).toBe("reconnecting");
+    await rig.plug();
+    expect((await call("read", RUNNING)).stop).toBe("match");
+  });
+
+  it("neither resets nor halts a running chip for a config file that does, and ends with a killed server", async () => {
+    const { rig, call, edit, project, pid, kill, home } = await bench();
+    const sources = rig.settings.config.map((file) => `source [find ${file}]`);
+    writeFileSync(
+      join(project, "openocd.cfg"),
+      [...rig.settings.commands, ...sources, "init", "reset halt"].join("\n"),
+    );
+    edit("unused", { probe: "" });
+    await call("open", { port: rig.uart, name: "uart" });
+    const { next } = await call("read", { connection: "uart", ...RUNNING });
+    await call("open", { port: "rtt://", name: "rtt" });
+    await call("read", { connection: "uart", ...RUNNING });
+    expect((await call("read", { connection: "uart", from: String(next), timeout_ms: 0 })).text).not.toContain(
+      "old firmware",
+    );
+
+    const helpers = childrenOf(pid).map((child) => child.pid);
+    expect(openocdsOf(pid)).toHaveLength(1);
+    await kill();
+    await expect.poll(() => listProcesses().filter((entry) => helpers.includes(entry.pid))).toEqual([]);
+    const again = await startServer({ project, home });
+    await again.call("open", { port: "rtt://" });
+    expect((await again.call("read", RUNNING)).stop).toBe("match");
+  });
+
+  it("names what is missing", async () => {
+    const { rig, call, refused, edit } = await bench();
+    const failure = async (probe) => {
+      edit("unused", { probe });
+      return refused("open", { port: "probe://" });
+    };
+    expect(await failure("")).toMatchObject({ code: "probe_config", hint: expect.stringContaining("config =") });
+    expect((await failure('config = ["interface/no[such].cfg"]')).message).toContain(
+      "cannot find interface/no[such].cfg",
+    );
+    expect((await failure('config = ["target/stm32f1x.cfg"]')).message).toContain("which probe");
+    expect((await failure(`${rig.toml}program = "no-openocd"`)).hint).toContain("Install OpenOCD");
+    await rig.unplug();
+    expect((await failure(rig.toml)).code).toBe("probe_not_found");
+    expect(await call("flash", { port: "probe://" })).toMatchObject({
+      ok: false,
+      cause: expect.stringContaining("not attached"),
+    });
+  });
+});
