@@ -1,7 +1,7 @@
 import { invalidArgument } from "../base/errors.ts";
 import { LIMITS } from "../base/limits.ts";
 import type { Bench } from "../bench/bench.ts";
-import { lineEntries, localTime } from "../connection/log/entries.ts";
+import { lineRows, localTime } from "../connection/log/entries.ts";
 import { type LogQuery, readLog } from "../connection/log/log.ts";
 import type { Output } from "../connection/output.ts";
 import { lineBefore } from "../text/line-start.ts";
@@ -61,7 +61,7 @@ export async function followLog(bench: Bench, args: Fields, link: Link): Promise
       unfinished = lines.at(-1) && unfinished.length > MAX_LINE_LENGTH ? "" : (lines.pop() ?? "");
       unfinishedMarks = first;
       const shown = lines.filter(passesFilter).map((line) => ({ text: line, marks: first }));
-      for (const { text: row, wallUs } of lineEntries(shown, query.timestamps ?? false))
+      for (const { text: row, wallUs } of lineRows(shown, query.timestamps ?? false))
         rows += `${query.timestamps ? `[${localTime(wallUs)}] ` : ""}${prefix}${row}\n`;
     };
     const flush = (): Promise<void> => {

@@ -12,19 +12,19 @@ export const WANT_CRC = 0x43;
 
 export const SHORT_BLOCK = 128;
 export const LONG_BLOCK = 1024;
-/** For one block, the first try included. */
+/** Attempts for one block, including the first. */
 export const MAX_ATTEMPTS = 10;
 
 export type Method = "xmodem" | "xmodem-1k" | "ymodem";
 export type Check = "crc" | "checksum";
 
-export interface Exchange {
+export interface ProtocolOptions {
   method: Method;
   startTimeoutMs: number;
   progress(done: number, total?: number): void;
 }
 
-export interface Outcome {
+export interface TransferStats {
   check: Check;
   /** Blocks that had to be sent, or asked for, again. */
   retries: number;
@@ -33,14 +33,14 @@ export interface Outcome {
 
 let crc16: typeof jsCrc.crc16 | undefined;
 
-/** The bytes that follow a block's data. */
+/** The checksum or CRC that follows a block's data. */
 export function checkBytes(data: Buffer, check: Check): Buffer {
   if (check === "checksum") return Buffer.of(data.reduce((sum, byte) => sum + byte, 0) & 0xff);
   crc16 ??= jsCrc.createModel({ width: 16, poly: 0x1021, init: 0, refin: false, refout: false, xorout: 0 });
   return Buffer.from(crc16.array(data));
 }
 
-/** In the smaller of the two sizes that holds `data`. */
+/** Encodes `data` as a short block if it fits, and otherwise as a long one. */
 export function encodeBlock(number: number, data: Buffer, check: Check, fill: number): Buffer {
   const body = Buffer.alloc(data.length > SHORT_BLOCK ? LONG_BLOCK : SHORT_BLOCK, fill);
   data.copy(body);
@@ -54,7 +54,7 @@ export function encodeFileHeader(name: string, size: number, modified: Date): Bu
   return Buffer.from(`${name}\0${size} ${seconds.toString(8)}\0`);
 }
 
-/** Undefined for the empty header that ends a batch. */
+/** Returns undefined for the empty header that ends a batch. */
 export function decodeFileHeader(data: Buffer): { name: string; size: number | undefined } | undefined {
   const [name, details = ""] = data.toString().split("\0", 2);
   if (!name) return undefined;

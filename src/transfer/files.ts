@@ -10,7 +10,7 @@ export interface OutgoingFile {
   modified: Date;
 }
 
-/** Over an hour and a half at 115200 baud. A file is held in memory. */
+/** The largest file. It is held in memory, and takes over an hour and a half at 115200 baud. */
 export const MAX_TRANSFER_BYTES = 64 * 1024 * 1024;
 
 export function checkSize(what: string, bytes: number): void {
@@ -61,7 +61,7 @@ export async function loadSource(projectDir: string, path: string): Promise<Outg
 }
 
 export async function saveTarget(projectDir: string, path: string, data: Buffer): Promise<void> {
-  // Folders and links may have changed during a long download.
+  // Resolve the path again: folders and links may have changed during a long download.
   const file = resolveTarget(projectDir, path);
   let created = false;
   try {

@@ -1,7 +1,7 @@
 import type { Connection } from "../connection/connection.ts";
 import { type Condition, follow } from "../connection/wait/follow.ts";
 import { readBytes } from "../journal/read-bytes.ts";
-import type { ByteChannel } from "./channel.ts";
+import type { ByteChannel } from "./link.ts";
 
 const ANY_BYTES: Condition = { push: ({ offset, bytes }) => ({ stop: "data", next: offset + bytes.length }) };
 

@@ -1,15 +1,23 @@
 import { stripVTControlCharacters } from "node:util";
 import { BenchError } from "../base/errors.ts";
 import { CAN } from "./blocks.ts";
-import type { ByteChannel } from "./channel.ts";
 
-/** A read cannot be cancelled, and one left pending would swallow later output, so none is longer than this. */
+/** The byte stream that a transfer runs over. Reading starts with any bytes that were unread when it began. */
+export interface ByteChannel {
+  write(bytes: Buffer): Promise<void>;
+  /** The next unread bytes, empty after `timeoutMs`. */
+  read(timeoutMs: number): Promise<Buffer>;
+  /** Hands back the last `count` bytes that were read, which may span several reads: they are not part of the transfer. */
+  unread(count: number): void;
+}
+
+/** The longest single read. A read cannot be cancelled, and one left pending would swallow later output. */
 const MAX_READ_MS = 100;
 const QUOTED_BYTES = 300;
-/** The backspaces take the CANs off a command line, should the other end have left already. */
+/** The abort sequence. If the peer has already exited, the backspaces erase the CANs from its command line. */
 const CANCEL = Buffer.concat([Buffer.alloc(8, CAN), Buffer.alloc(8, "\b")]);
 
-/** A channel, byte by byte. It remembers where the protocol last ended, so that console text can be handed back. */
+/** Reads a channel byte by byte. It remembers the last protocol byte, so that console text after it can be handed back. */
 export class Link {
   private readonly channel: ByteChannel;
   private readonly signal: AbortSignal | undefined;
@@ -17,8 +25,8 @@ export class Link {
   private at = 0;
   private unclaimedCount = 0;
   private unclaimedTail: number[] = [];
-  /** Whether the other end may be waiting for us. */
-  engaged = false;
+  /** True if the peer may be waiting for an answer, so that a failure must cancel it. */
+  peerWaiting = false;
 
   constructor(channel: ByteChannel, signal: AbortSignal | undefined) {
     this.channel = channel;
@@ -46,7 +54,7 @@ export class Link {
     return byte;
   }
 
-  /** Claims `count` bytes, or fewer if they stop coming for `gapMs`. */
+  /** Reads and claims `count` bytes, or fewer if they stop coming for `gapMs`. */
   async take(count: number, gapMs: number): Promise<Buffer> {
     const bytes = Buffer.alloc(count);
     let filled = 0;
@@ -59,7 +67,7 @@ export class Link {
     return bytes.subarray(0, filled);
   }
 
-  /** All that has been read so far belongs to the transfer. */
+  /** Marks every byte read so far as protocol data, not console text. */
   claim(): void {
     this.unclaimedCount = 0;
     this.unclaimedTail = [];
@@ -67,7 +75,7 @@ export class Link {
 
   async write(bytes: Buffer): Promise<void> {
     this.signal?.throwIfAborted();
-    this.engaged = true;
+    this.peerWaiting = true;
     await this.channel.write(bytes);
   }
 
@@ -79,11 +87,11 @@ export class Link {
   /** Call after reading a CAN. One alone may be noise; with a second, this throws. */
   async checkCancelled(): Promise<void> {
     if ((await this.peek(after(MAX_READ_MS))) !== CAN) return;
-    this.engaged = false;
+    this.peerWaiting = false;
     throw this.failure("transfer_cancelled", "The other end cancelled the transfer.", "`read` shows what it printed.");
   }
 
-  /** Quotes the console text since the protocol's last byte, which often has the reason. */
+  /** An error that quotes the console text since the last protocol byte, which often gives the reason. */
   failure(code: string, message: string, hint: string): BenchError {
     const text = stripVTControlCharacters(Buffer.from(this.unclaimedTail.slice(-QUOTED_BYTES)).toString())
       .replace(/[\s\p{Cc}\ufffd]+/gu, " ")
@@ -91,6 +99,7 @@ export class Link {
     return new BenchError(code, text ? `${message} Its last output: ${JSON.stringify(text)}` : message, hint);
   }
 
+  /** Hands the unclaimed bytes back to the channel. */
   release(): void {
     const count = this.unclaimedCount + this.chunk.length - this.at;
     if (count > 0) this.channel.unread(count);

@@ -1,66 +1,66 @@
 import { BenchError } from "../base/errors.ts";
-import { type Block, QUIET_MS, readArrival } from "./block-reader.ts";
+import { QUIET_MS, type ReceivedBlock, readArrival } from "./block-reader.ts";
 import {
   ACK,
   type Check,
   decodeFileHeader,
-  type Exchange,
   MAX_ATTEMPTS,
   NAK,
-  type Outcome,
   PAD,
+  type ProtocolOptions,
+  type TransferStats,
   WANT_CRC,
 } from "./blocks.ts";
 import { checkSize } from "./files.ts";
 import { after, type Link } from "./link.ts";
 
-export interface Received extends Outcome {
+export interface Received extends TransferStats {
   data: Buffer;
   senderName?: string;
 }
 
 const REQUEST_INTERVAL_MS = 2000;
 const BLOCK_TIMEOUT_MS = 3000;
-/** Unanswered Cs before an XMODEM sender is also offered plain checksums. */
+/** After this many unanswered CRC requests, an XMODEM sender is also offered plain checksums. */
 const CRC_REQUESTS = 3;
 
 export class Receiver {
   private readonly link: Link;
-  private readonly exchange: Exchange;
-  private readonly outcome: Outcome = { check: "crc", retries: 0, notes: [] };
+  private readonly options: ProtocolOptions;
+  private readonly stats: TransferStats = { check: "crc", retries: 0, notes: [] };
   private readonly pieces: Buffer[] = [];
   private length = 0;
 
-  constructor(link: Link, exchange: Exchange) {
+  constructor(link: Link, options: ProtocolOptions) {
     this.link = link;
-    this.exchange = exchange;
+    this.options = options;
   }
 
   async receive(): Promise<Received> {
     const first = await this.awaitSender();
-    if (this.exchange.method !== "ymodem") {
-      if (first !== "end" && first.number !== 1) throw this.wrongStart(first.number);
+    if (this.options.method !== "ymodem") {
+      if (first !== "end" && first.number !== 1) throw this.wrongFirstBlock(first.number);
       await this.receiveData(first, undefined);
-      return { ...this.outcome, data: this.assemble(undefined) };
+      return { ...this.stats, data: this.assemble(undefined) };
     }
 
-    if (first === "end" || first.number !== 0) throw this.wrongStart(first === "end" ? 1 : first.number);
+    if (first === "end" || first.number !== 0) throw this.wrongFirstBlock(first === "end" ? 1 : first.number);
     const header = decodeFileHeader(first.data);
     if (header?.size !== undefined) checkSize("The sender's file", header.size);
     await this.answer(ACK);
     if (!header) {
-      this.link.engaged = false;
+      this.link.peerWaiting = false;
       throw this.link.failure("transfer_failed", "The sender had no file to send.", "Check its name on the device.");
     }
     await this.answer(WANT_CRC);
     await this.receiveData(await this.nextBlock(), header.size);
     const data = this.assemble(header.size);
     await this.endBatch();
-    return { ...this.outcome, data, senderName: header.name };
+    return { ...this.stats, data, senderName: header.name };
   }
 
-  private async awaitSender(): Promise<Block | "end"> {
-    const { method, startTimeoutMs } = this.exchange;
+  private async awaitSender(): Promise<ReceivedBlock | "end"> {
+    const { method, startTimeoutMs } = this.options;
     const deadline = after(startTimeoutMs);
     await this.skipConsoleText(Math.min(deadline, after(REQUEST_INTERVAL_MS)));
     const checks: Check[] = ["crc"];
@@ -74,18 +74,18 @@ export class Receiver {
       const wait = Math.min(after(REQUEST_INTERVAL_MS), Math.max(deadline, after(QUIET_MS)));
       const arrival = await readArrival(this.link, wait, method === "ymodem" ? 0 : 1, checks);
       if (typeof arrival === "object") {
-        this.outcome.check = arrival.check;
+        this.stats.check = arrival.check;
         return arrival;
       }
       if (arrival === "end" && ended) return arrival;
       ended = arrival === "end";
       if (arrival === "nothing") unanswered++;
       if (arrival === "damaged") {
-        this.outcome.retries++;
-        if (++damaged === MAX_ATTEMPTS) throw this.noisyLine();
+        this.stats.retries++;
+        if (++damaged === MAX_ATTEMPTS) throw this.noisyLineError();
       }
     } while (performance.now() < deadline);
-    if (damaged > 0) throw this.noisyLine();
+    if (damaged > 0) throw this.noisyLineError();
     throw this.link.failure(
       "transfer_timeout",
       `No sender began within ${startTimeoutMs / 1000} s.`,
@@ -93,19 +93,19 @@ export class Receiver {
     );
   }
 
-  /** A sender that is still starting would miss the first request. This also passes what an earlier transfer left. */
+  /** Waits for silence, because a sender that is still starting would miss the first request. Also skips leftovers of an earlier transfer. */
   private async skipConsoleText(deadline: number): Promise<void> {
     while ((await this.link.next(Math.min(after(QUIET_MS), deadline))) !== undefined);
   }
 
-  private async receiveData(first: Block | "end", size: number | undefined): Promise<void> {
+  private async receiveData(first: ReceivedBlock | "end", size: number | undefined): Promise<void> {
     for (let block = first; block !== "end"; block = await this.nextBlock()) {
       this.length += block.data.length;
       checkSize("The download", this.length);
       this.pieces.push(block.data);
       await this.answer(ACK);
       const known = this.holdsMoreThan(size) ? undefined : size;
-      this.exchange.progress(Math.min(this.length, known ?? Infinity), known);
+      this.options.progress(Math.min(this.length, known ?? Infinity), known);
     }
     if (size !== undefined && this.length < size) {
       throw this.link.failure(
@@ -117,31 +117,32 @@ export class Receiver {
     await this.answer(ACK);
   }
 
-  private async nextBlock(): Promise<Block | "end"> {
+  private async nextBlock(): Promise<ReceivedBlock | "end"> {
     const number = this.pieces.length + 1;
     const afterHeader = number === 1;
     let ended = false;
     let damaged = false;
     for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-      const arrival = await readArrival(this.link, after(BLOCK_TIMEOUT_MS), number, [this.outcome.check]);
+      const arrival = await readArrival(this.link, after(BLOCK_TIMEOUT_MS), number, [this.stats.check]);
       if (arrival === "end") {
-        // Noise can make one EOT, but only the sender repeats it.
+        // NAK the first EOT: noise can make one, but only a real sender repeats it.
         if (ended) return arrival;
         ended = true;
         await this.answer(NAK);
         continue;
       }
       if (typeof arrival === "object" && arrival.number === (number & 0xff)) return arrival;
-      this.outcome.retries++;
+      this.stats.retries++;
       damaged ||= arrival !== "nothing";
       if (typeof arrival === "string") await this.answer(afterHeader ? WANT_CRC : NAK);
-      else if (arrival.number !== ((number - 1) & 0xff)) throw this.outOfStep(arrival.number, number & 0xff);
-      // A repeat. If more follows it, the sender has had our ACK, and would take another for the next block's.
+      else if (arrival.number !== ((number - 1) & 0xff)) throw this.outOfSequence(arrival.number, number & 0xff);
+      // This is the previous block again. If more data follows, the sender did get the ACK, and a second one would
+      // acknowledge the next block.
       else if ((await this.link.peek(after(QUIET_MS))) === undefined) {
         await this.answer(...(afterHeader ? [ACK, WANT_CRC] : [ACK]));
       }
     }
-    if (damaged) throw this.noisyLine();
+    if (damaged) throw this.noisyLineError();
     throw this.link.failure(
       "transfer_timeout",
       `The sender fell silent after ${this.length} bytes.`,
@@ -149,7 +150,7 @@ export class Receiver {
     );
   }
 
-  /** The file is whole by now, so nothing that the sender does here fails the transfer. */
+  /** Ends a YMODEM batch. The file is already complete, so a failure here is only a note. */
   private async endBatch(): Promise<void> {
     try {
       for (let attempt = 0; attempt < CRC_REQUESTS; attempt++) {
@@ -159,29 +160,29 @@ export class Receiver {
         if (typeof arrival === "string") continue;
         const next = decodeFileHeader(arrival.data);
         if (!next) return await this.answer(ACK);
-        this.outcome.notes.push(`A transfer takes one file. The next, ${JSON.stringify(next.name)}, was cancelled.`);
+        this.stats.notes.push(`A transfer takes one file. The next, ${JSON.stringify(next.name)}, was cancelled.`);
         return await this.link.cancel();
       }
     } catch (error) {
       if (!(error instanceof BenchError)) throw error;
     }
-    this.outcome.notes.push("The file is whole, but the sender did not end its batch.");
+    this.stats.notes.push("The file is whole, but the sender did not end its batch.");
   }
 
   private assemble(size: number | undefined): Buffer {
     const data = Buffer.concat(this.pieces);
-    if (this.holdsMoreThan(size)) this.outcome.notes.push(`The sender announced ${size} bytes but sent more.`);
+    if (this.holdsMoreThan(size)) this.stats.notes.push(`The sender announced ${size} bytes but sent more.`);
     else if (size !== undefined) return data.subarray(0, size);
     const padding = data.length - 1 - data.findLastIndex((byte) => byte !== PAD);
     if (padding > 0) {
-      this.outcome.notes.push(
+      this.stats.notes.push(
         `The last ${padding} bytes are 0x1A, probably padding. They were kept, as they may be data.`,
       );
     }
     return data;
   }
 
-  /** Whether a whole block lies past the announced size, as with a file that grew or one in /proc. */
+  /** True if a whole block lies past the announced size, as with a file that grew or one in /proc. */
   private holdsMoreThan(size: number | undefined): boolean {
     const last = this.pieces.at(-1);
     return size !== undefined && last !== undefined && this.length - last.length >= size;
@@ -191,17 +192,17 @@ export class Receiver {
     return this.link.write(Buffer.from(bytes));
   }
 
-  private wrongStart(number: number): BenchError {
-    if (number > 1) return this.outOfStep(number, this.exchange.method === "ymodem" ? 0 : 1);
+  private wrongFirstBlock(number: number): BenchError {
+    if (number > 1) return this.outOfSequence(number, this.options.method === "ymodem" ? 0 : 1);
     const actual = number === 0 ? "ymodem" : "xmodem";
     return this.link.failure("transfer_failed", `The sender uses ${actual.toUpperCase()}.`, `Use method "${actual}".`);
   }
 
-  private outOfStep(got: number, wanted: number): BenchError {
+  private outOfSequence(got: number, wanted: number): BenchError {
     return this.link.failure("transfer_failed", `Block ${got} came in place of block ${wanted}.`, "Start again.");
   }
 
-  private noisyLine(): BenchError {
+  private noisyLineError(): BenchError {
     return this.link.failure(
       "transfer_failed",
       `A block kept arriving damaged, after ${this.length} bytes.`,

@@ -2,50 +2,50 @@ import {
   ACK,
   CAN,
   EOT,
-  type Exchange,
   encodeBlock,
   encodeFileHeader,
   LONG_BLOCK,
   MAX_ATTEMPTS,
   NAK,
-  type Outcome,
   PAD,
+  type ProtocolOptions,
   SHORT_BLOCK,
+  type TransferStats,
   WANT_CRC,
 } from "./blocks.ts";
 import type { OutgoingFile } from "./files.ts";
 import { after, type Link } from "./link.ts";
 
-/** "noise" is anything else, such as a damaged ACK. */
+/** The receiver's answer. "noise" is any other byte, such as a damaged ACK or console text. */
 type Reply = typeof ACK | typeof NAK | typeof WANT_CRC | "noise" | "silence";
 
 const REPLY_TIMEOUT_MS = 10_000;
 const MAX_SILENCES = 3;
-/** A receiver falls silent after its C. Text that has a C in it does not. */
+/** A `C` counts as a request only if this much silence follows it. Console text may contain the letter too. */
 const REQUEST_QUIET_MS = 100;
 /** How long an ACK may still follow noise, or a request that crossed our block. U-Boot gives up after 2 s. */
 const LATE_ACK_MS = 1000;
 /** How long a receiver may still answer XMODEM's EOT after noise, which is more often the prompt that follows it. */
-const PARTING_MS = 4000;
-/** lrzsz flushes its terminal just after each ACK. On a link this quick, the next block could be there already. */
+const EOT_REPLY_MS = 4000;
+/** lrzsz flushes its terminal just after each ACK. If replies come this fast, pause, or the flush drops the next block. */
 const INSTANT_REPLY_MS = 5;
 const FLUSH_PAUSE_MS = 2;
 
 export class Sender {
   private readonly link: Link;
-  private readonly exchange: Exchange;
-  private readonly outcome: Outcome = { check: "crc", retries: 0, notes: [] };
+  private readonly options: ProtocolOptions;
+  private readonly stats: TransferStats = { check: "crc", retries: 0, notes: [] };
   private acknowledged = 0;
 
-  constructor(link: Link, exchange: Exchange) {
+  constructor(link: Link, options: ProtocolOptions) {
     this.link = link;
-    this.exchange = exchange;
+    this.options = options;
   }
 
-  async send({ name, data, modified }: OutgoingFile): Promise<Outcome> {
-    const { method, progress } = this.exchange;
+  async send({ name, data, modified }: OutgoingFile): Promise<TransferStats> {
+    const { method, progress } = this.options;
     const check = (await this.awaitReceiver()) === NAK ? "checksum" : "crc";
-    this.outcome.check = check;
+    this.stats.check = check;
     progress(0, data.length);
     if (method === "ymodem") {
       await this.deliver(encodeBlock(0, encodeFileHeader(name, data.length, modified), check, 0), true);
@@ -65,16 +65,16 @@ export class Sender {
 
     const padding = -data.length & (SHORT_BLOCK - 1);
     if (method !== "ymodem" && padding > 0) {
-      this.outcome.notes.push(`XMODEM sends no length, so ${padding} bytes of 0x1A follow the file.`);
+      this.stats.notes.push(`XMODEM sends no length, so ${padding} bytes of 0x1A follow the file.`);
     }
     if (!(await this.finish())) {
-      this.outcome.notes.push("Every block was acknowledged, but the end of the transfer was not. Check the device.");
+      this.stats.notes.push("Every block was acknowledged, but the end of the transfer was not. Check the device.");
     }
-    return this.outcome;
+    return this.stats;
   }
 
   private async awaitReceiver(): Promise<Reply> {
-    const { startTimeoutMs } = this.exchange;
+    const { startTimeoutMs } = this.options;
     const deadline = after(startTimeoutMs);
     do {
       const reply = await this.readReply(deadline, { starting: true });
@@ -94,25 +94,25 @@ export class Sender {
     return reply === NAK || reply === WANT_CRC;
   }
 
-  /** `first`: the receiver's repeated request for this block may cross it on the line. */
+  /** Sends a block until it is acknowledged. The `first` block may cross a repeated start request, which is no refusal. */
   private async deliver(block: Buffer, first: boolean): Promise<void> {
     const start = performance.now();
     let silences = 0;
-    let mayBeDoubled = false;
+    let mayBeAckedTwice = false;
     for (let attempt = 0; attempt < MAX_ATTEMPTS && silences < MAX_SILENCES; attempt++) {
-      if (attempt > 0) this.outcome.retries++;
+      if (attempt > 0) this.stats.retries++;
       await this.link.write(block);
       const sentAt = performance.now();
       let reply = await this.readReply(after(REPLY_TIMEOUT_MS), { afterNoiseMs: LATE_ACK_MS });
       const refused = reply === NAK || reply === WANT_CRC;
       if (first && refused && (await this.readReply(after(LATE_ACK_MS))) === ACK) reply = ACK;
       if (reply === ACK) {
-        // An ACK has no number: a second one for this block would pass for the next block's.
-        if (mayBeDoubled) await this.skipAcks(Math.min(performance.now() - start, REPLY_TIMEOUT_MS));
+        // An ACK has no block number, so a second ACK for this block would seem to acknowledge the next.
+        if (mayBeAckedTwice) await this.skipAcks(Math.min(performance.now() - start, REPLY_TIMEOUT_MS));
         else if (performance.now() - sentAt < INSTANT_REPLY_MS) await this.skipAcks(FLUSH_PAUSE_MS);
         return;
       }
-      mayBeDoubled ||= first || !refused;
+      mayBeAckedTwice ||= first || !refused;
       silences = reply === "silence" ? silences + 1 : 0;
     }
     throw silences === MAX_SILENCES
@@ -129,11 +129,11 @@ export class Sender {
   }
 
   private async finish(): Promise<boolean> {
-    const batch = this.exchange.method === "ymodem";
-    if ((await this.deliverLast(Buffer.of(EOT), batch ? Infinity : PARTING_MS)) !== ACK) return false;
+    const batch = this.options.method === "ymodem";
+    if ((await this.deliverLast(Buffer.of(EOT), batch ? Infinity : EOT_REPLY_MS)) !== ACK) return false;
     if (batch) {
       if (!(await this.awaitRequest(REPLY_TIMEOUT_MS))) return false;
-      const reply = await this.deliverLast(encodeBlock(0, Buffer.alloc(0), this.outcome.check, 0), LATE_ACK_MS);
+      const reply = await this.deliverLast(encodeBlock(0, Buffer.alloc(0), this.stats.check, 0), LATE_ACK_MS);
       // The file's end is confirmed already, and console text means that the receiver has left.
       if (reply !== ACK) return reply === "noise";
     }
@@ -143,8 +143,8 @@ export class Sender {
   }
 
   /**
-   * A receiver that flushes its terminal as it exits loses its last ACK. So this repeats only when asked to:
-   * to a shell, EOT is Ctrl-D.
+   * Sends EOT or the closing block, and repeats it only on request. A receiver that flushes its terminal as it exits
+   * loses its last ACK, and the shell behind it would take another EOT as Ctrl-D.
    */
   private async deliverLast(bytes: Buffer, afterNoiseMs: number): Promise<Reply> {
     let reply: Reply = NAK;
@@ -160,14 +160,16 @@ export class Sender {
     while ((await this.link.peek(deadline)) === ACK) await this.link.take(1, 0);
   }
 
-  /** While `starting`, what an earlier transfer left unread is passed over, and the newest request counts. */
+  /** Reads the receiver's next answer. While `starting`, leftovers of an earlier transfer are skipped and the newest request counts. */
   private async readReply(deadline: number, { starting = false, afterNoiseMs = Infinity } = {}): Promise<Reply> {
-    let request: { reply: Reply; standsAt: number } | undefined;
+    let request: { reply: Reply; confirmedAt: number } | undefined;
     let giveUpAt = deadline;
     let previous = "";
     let otherwise: Reply = "silence";
     for (;;) {
-      const byte = await this.link.next(request ? Math.min(request.standsAt, giveUpAt + REQUEST_QUIET_MS) : giveUpAt);
+      const byte = await this.link.next(
+        request ? Math.min(request.confirmedAt, giveUpAt + REQUEST_QUIET_MS) : giveUpAt,
+      );
       if (byte === undefined) break;
       if (!starting && (byte === ACK || byte === NAK)) {
         this.link.claim();
@@ -176,7 +178,7 @@ export class Sender {
       if (byte === CAN && !starting) await this.link.checkCancelled();
       const endsWord = /[0-9A-BD-Za-z]/.test(previous);
       if (byte === NAK || (byte === WANT_CRC && !endsWord)) {
-        request = { reply: byte, standsAt: request?.standsAt ?? after(REQUEST_QUIET_MS) };
+        request = { reply: byte, confirmedAt: request?.confirmedAt ?? after(REQUEST_QUIET_MS) };
       } else {
         request = undefined;
         otherwise = "noise";

@@ -1,8 +1,7 @@
 import { crc32 } from "node:zlib";
-import type { Check, Exchange, Outcome } from "./blocks.ts";
-import type { ByteChannel } from "./channel.ts";
+import type { Check, ProtocolOptions, TransferStats } from "./blocks.ts";
 import { loadSource, type OutgoingFile, resolveSource, resolveTarget, saveTarget } from "./files.ts";
-import { Link } from "./link.ts";
+import { type ByteChannel, Link } from "./link.ts";
 import { Receiver } from "./receiver.ts";
 import { Sender } from "./sender.ts";
 
@@ -12,17 +11,17 @@ export interface TransferFile {
   path: string;
 }
 
-export interface TransferOptions extends TransferFile, Exchange {
-  /** The file as it was read before, which is sent whatever has become of it. */
+export interface TransferOptions extends TransferFile, ProtocolOptions {
+  /** The content that a guard has judged. It is sent even if the file has changed since. */
   source?: OutgoingFile;
   signal?: AbortSignal;
 }
 
 export interface TransferResult {
-  /** As given. */
+  /** The path as the caller gave it. */
   path: string;
   bytes: number;
-  /** Of the file in the project, as zlib and U-Boot compute it. */
+  /** The CRC-32 of the file in the project, as zlib and U-Boot compute it. */
   crc32: string;
   retries: number;
   check: Check;
@@ -41,8 +40,8 @@ export async function transferFile(channel: ByteChannel, options: TransferOption
   const { projectDir, path, signal } = options;
   if (options.direction === "send") {
     const file = options.source ?? (await loadSource(projectDir, path));
-    const outcome = await overLink(channel, signal, (link) => new Sender(link, options).send(file));
-    return resultOf(path, file.data, outcome);
+    const stats = await overLink(channel, signal, (link) => new Sender(link, options).send(file));
+    return resultOf(path, file.data, stats);
   }
   resolveTarget(projectDir, path);
   const received = await overLink(channel, signal, (link) => new Receiver(link, options).receive());
@@ -62,7 +61,7 @@ async function overLink<T>(
   try {
     return await run(link);
   } catch (error) {
-    if (link.engaged || signal?.aborted) await link.cancel();
+    if (link.peerWaiting || signal?.aborted) await link.cancel();
     signal?.throwIfAborted();
     throw error;
   } finally {
@@ -70,7 +69,7 @@ async function overLink<T>(
   }
 }
 
-function resultOf(path: string, data: Buffer, { check, retries, notes }: Outcome): TransferResult {
+function resultOf(path: string, data: Buffer, { check, retries, notes }: TransferStats): TransferResult {
   const sum = crc32(data).toString(16).padStart(8, "0");
   return { path, bytes: data.length, crc32: sum, retries, check, ...(notes.length > 0 && { notes }) };
 }

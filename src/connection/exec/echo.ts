@@ -1,43 +1,43 @@
 import type { StreamText } from "../../text/match-stream.ts";
 
-/** What was typed, and the line it was typed on. */
+/** A typed command, and the prompt that it was typed at. */
 export interface Typed {
   command: string;
   prompt: string;
 }
 
-/** A piece of a command this long is its wrapped echo, not a reply that happens to resemble it. */
-const WRAPPED_PART = 20;
-/** A device that has printed this many other lines does not echo. */
-const PATIENCE_LINES = 50;
+/** A line that repeats at least this many characters of the command is part of a wrapped echo. */
+const MIN_WRAPPED_CHARACTERS = 20;
+/** After this many other lines, the device is taken not to echo. */
+const MAX_LINES_BEFORE_ECHO = 50;
 
-/** Editors pad and wrap with white space, so it is left out of every comparison. */
-function squeeze(text: string): string {
+/** Removes white space before a comparison, because line editors pad and wrap with it. */
+function withoutSpaces(text: string): string {
   return text.replace(/\s+/g, "");
 }
 
-/** Takes a command's echo out of the stream, however it is redrawn or wrapped, and nothing if there is none. */
+/** Removes a command's echo from the output, however it is redrawn or wrapped. Output without an echo passes unchanged. */
 export class EchoFilter {
-  /** The whole echo has gone by. */
+  /** True once the whole echo has been seen. */
   complete = false;
-  /** Lines that are neither echo nor blank. */
+  /** The count of lines that are neither echo nor blank. */
   otherLines = 0;
   private partSeen = false;
   private done = false;
   private held: StreamText = { text: "", index: 0 };
-  /** The start of the unfinished line has been let through. */
+  /** True if the start of the unfinished line has already been passed on. */
   private passing = false;
   private readonly command: string;
   private readonly prompt: string;
 
   constructor({ command, prompt }: Typed) {
-    this.command = squeeze(command);
-    this.prompt = squeeze(prompt);
+    this.command = withoutSpaces(command);
+    this.prompt = withoutSpaces(prompt);
   }
 
-  /** The unfinished line is, so far, the command being echoed. */
+  /** True while the unfinished line is the start of the echo. */
   get typing(): boolean {
-    return !this.prompt.startsWith(squeeze(this.held.text));
+    return !this.prompt.startsWith(withoutSpaces(this.held.text));
   }
 
   filter({ text, index }: StreamText): StreamText[] {
@@ -45,21 +45,21 @@ export class EchoFilter {
     let rest = { text: this.held.text + text, index: index - this.held.text.length };
     for (let end = rest.text.indexOf("\n") + 1; end > 0 && !this.done; end = rest.text.indexOf("\n") + 1) {
       const line = rest.text.slice(0, end);
-      if (this.passing || !this.isEcho(squeeze(line))) {
+      if (this.passing || !this.isEcho(withoutSpaces(line))) {
         passed.push({ text: line, index: rest.index });
         if (this.passing || line.trim()) this.otherLines++;
-        this.done = this.complete || this.otherLines > PATIENCE_LINES;
+        this.done = this.complete || this.otherLines > MAX_LINES_BEFORE_ECHO;
       }
       this.passing = false;
       rest = { text: rest.text.slice(end), index: rest.index + end };
     }
     this.held = rest;
-    return this.done || this.passing || !this.couldBecomeEcho(squeeze(rest.text))
+    return this.done || this.passing || !this.couldBecomeEcho(withoutSpaces(rest.text))
       ? [...passed, ...this.pass()]
       : passed;
   }
 
-  /** After a silence: a bare prompt was held in case it began a redraw. */
+  /** Call after a silence. Passes on a bare prompt that was held back in case it began a redraw. */
   release(): StreamText[] {
     return this.typing ? [] : this.pass();
   }
@@ -92,9 +92,11 @@ export class EchoFilter {
       return true;
     }
     if (typed === "") return redrawn;
-    const firstPart = redrawn ? typed[0] === command[0] : typed.length >= WRAPPED_PART && command.startsWith(typed);
+    const firstPart = redrawn
+      ? typed[0] === command[0]
+      : typed.length >= MIN_WRAPPED_CHARACTERS && command.startsWith(typed);
     // An editor that scrolls sideways marks the cut with one character.
-    const scrolled = typed.length > WRAPPED_PART && /^[<$]/.test(typed) && command.includes(typed.slice(1));
+    const scrolled = typed.length > MIN_WRAPPED_CHARACTERS && /^[<$]/.test(typed) && command.includes(typed.slice(1));
     if (!firstPart && !scrolled && !(this.partSeen && (prompt + command).includes(line))) return false;
     this.partSeen = true;
     this.complete = (prompt + command).endsWith(scrolled ? typed.slice(1) : line);

@@ -1,4 +1,4 @@
-// What an unfinished line is, judged by its looks alone. Lines come without trailing spaces.
+// Classifies an unfinished line by its text alone. Callers remove trailing spaces first.
 
 const PAGER =
   /^(?::|\(END\)|lines \d+-\d+.*)$|--\s?More\s?--|--Type <RET>|\b(?:press|hit) (?:any key|enter|return|\S+ to continue)\D*$/i;
@@ -8,10 +8,10 @@ const CONTINUATION = /^(?:\.\.\.+:?|(?:[a-z]*quote|heredoc|for|if|then|while|fun
 const PROMPT = /(?:[>$❯λ➜]|(?<!#)#|(?<![\d%])%|^\([\w+ .-]{1,20}\)|^In \[\d+\]:|^➜ .*)$/;
 const LOG_LINE = /^(?:[EWIDV] \([\d:.]+\) |\[ *\d+(?:[.:,]\d+)*\]|(?:\d{4}-\d\d-\d\d[ T])?\d\d:\d\d:\d\d)/;
 
-/** No prompt or question is longer, and the bound keeps these patterns cheap on any line. */
+/** The longest prompt or question. The limit keeps these patterns cheap on any line. */
 export const MAX_PROMPT_LENGTH = 256;
 
-/** It wants an answer, not a command. */
+/** True for a question or a pager's prompt, which expects an answer and not a command. */
 export function isQuestion(line: string): boolean {
   const end = line.slice(-MAX_PROMPT_LENGTH);
   return PAGER.test(end) || QUESTION.test(end);
@@ -25,7 +25,7 @@ export function looksLikePrompt(line: string): boolean {
   return line.length <= MAX_PROMPT_LENGTH && PROMPT.test(line) && !isQuestion(line);
 }
 
-/** Any line that may be waiting for input. */
+/** True for any line that may be waiting for input. */
 export function looksLikeRequest(line: string): boolean {
   return line.endsWith(":") || isQuestion(line) || isContinuation(line) || looksLikePrompt(line);
 }

@@ -1,19 +1,19 @@
 import type { JournalReader, JournalRecord } from "../../journal/records.ts";
 import { type Span, within } from "../moments.ts";
-import type { Found } from "./search.ts";
+import type { SearchResult } from "./search.ts";
 
 /** One row of `log`. */
-export interface Entry {
+export interface LogRow {
   text: string;
-  /** Zero when times were not read. */
+  /** The receipt time, or zero if times were not read. */
   wallUs: number;
 }
 
-/** A line that resumes after this long continues on a row of its own, so that a stall shows. */
+/** A pause of this length inside a line starts a new row, so that a stall is visible. */
 export const RESUME_US = 50_000;
 const EVENT_CHARACTERS = 300;
 
-export function lineEntries(lines: Found["lines"], splitPauses: boolean): Entry[] {
+export function lineRows(lines: SearchResult["lines"], splitPauses: boolean): LogRow[] {
   return lines.flatMap(({ text, marks, afterGap }) => {
     const wallUs = marks[0]?.stamp.wallUs ?? 0;
     const entries = afterGap ? [{ text: "--", wallUs }] : [];
@@ -33,15 +33,15 @@ export function lineEntries(lines: Found["lines"], splitPauses: boolean): Entry[
 }
 
 function describe({ event, offset, detail }: Extract<JournalRecord, { kind: "event" }>): string {
-  // Where a flash keeps its symbols is of no use to a reader, and would fill the row.
+  // Leave out a flash's ELF and addr2line paths, which would fill the row.
   const { elf: _elf, addr2line: _addr2line, ...told } = detail;
   const facts = Object.keys(told).length > 0 ? ` ${JSON.stringify(told).slice(0, EVENT_CHARACTERS)}` : "";
   return `-- ${event} at ${offset}${facts} --`;
 }
 
 /** The newest `limit` events of a span that are no older than `sinceUs`, oldest first. */
-export function eventEntries(journal: JournalReader, span: Span, sinceUs: number, limit: number): Entry[] {
-  const entries: Entry[] = [];
+export function eventRows(journal: JournalReader, span: Span, sinceUs: number, limit: number): LogRow[] {
+  const entries: LogRow[] = [];
   for (const record of journal.eventsNewestFirst()) {
     if (record.offset < span.since.offset || record.wallUs < sinceUs || entries.length >= limit) break;
     if (within(span, record)) entries.push({ text: describe(record), wallUs: record.wallUs });
@@ -50,7 +50,7 @@ export function eventEntries(journal: JournalReader, span: Span, sinceUs: number
 }
 
 /** Merges by time. Each list keeps its own order, even where the wall clock was set back. */
-export function mergeByTime(lists: Entry[][]): Entry[] {
+export function mergeByTime(lists: LogRow[][]): LogRow[] {
   const steadied = lists.flatMap((entries) => {
     let latest = 0;
     return entries.map((entry) => {

@@ -4,8 +4,8 @@ import type { LogLevel } from "../../text/log-level.ts";
 import { LineRegex } from "../../text/regex.ts";
 import { type Span, spanOf } from "../moments.ts";
 import type { Output } from "../output.ts";
-import { type Entry, eventEntries, lineEntries, localTime, mergeByTime } from "./entries.ts";
-import { type Found, searchLog } from "./search.ts";
+import { eventRows, type LogRow, lineRows, localTime, mergeByTime } from "./entries.ts";
+import { type SearchResult, searchLog } from "./search.ts";
 
 export interface LogQuery {
   lines: number;
@@ -24,14 +24,14 @@ export interface LogQuery {
 export interface LogResult {
   text: string;
   matches?: number;
-  /** `max_bytes` cut off lines that were asked for. */
+  /** Set if `max_bytes` cut off lines that were asked for. */
   truncated?: true;
   lost?: number;
 }
 
 const MAX_EVENTS = 200;
 
-/** The newest rows that fit. Of a single row that is too long, its end. */
+/** Keeps the newest rows that fit. If the newest row alone is too long, keeps its end. */
 function newestThatFit(rows: string[], maxBytes: number): { text: string; cut: boolean } {
   const all = Buffer.from(rows.join("\n"));
   if (all.length <= maxBytes) return { text: all.toString(), cut: false };
@@ -40,13 +40,13 @@ function newestThatFit(rows: string[], maxBytes: number): { text: string; cut: b
   return { text: all.toString("utf8", start), cut: true };
 }
 
-/** Of several journals' newest lines, the time from which the newest `count` of all begin. */
-function mergedSinceUs(found: Found[], count: number): number {
+/** The time of the oldest line among the newest `count` lines of several journals. */
+function mergedSinceUs(found: SearchResult[], count: number): number {
   const times = found.flatMap(({ lines }) => lines.map(({ marks }) => marks[0]?.stamp.wallUs ?? 0));
   return times.length > count ? (times.sort((a, b) => b - a)[count - 1] ?? 0) : 0;
 }
 
-/** The newest lines or matches of one journal, or of several merged by receipt time. `ends` cuts each output short. */
+/** The newest lines or matches of one journal, or of several merged by receipt time. `ends` gives each journal's last offset to read. */
 export async function readLog(
   outputs: Output[],
   query: LogQuery,
@@ -64,7 +64,7 @@ export async function readLog(
   const grep = query.grep === undefined ? undefined : await LineRegex.compile(query.grep, "grep", query.ignore_case);
   const merging = outputs.length > 1;
   const breather = new Breather(signal);
-  const searches: { output: Output; span: Span; found: Found; lost: number }[] = [];
+  const searches: { output: Output; span: Span; found: SearchResult; lost: number }[] = [];
   for (const [index, output] of outputs.entries()) {
     const span = spanOf(output.journal, query);
     const { start } = output.journal;
@@ -76,7 +76,7 @@ export async function readLog(
       { ...range, lines, maxBytes, grep, level, context, lastN: query.last_n, timed },
       breather,
     );
-    // A time before the oldest byte resolves to it, yet may have asked for more.
+    // A time before the oldest byte resolves to that byte. Count the bytes before it as lost.
     const asked = span.since.wallUs !== undefined && span.since.offset <= start ? 0 : span.since.offset;
     searches.push({
       output,
@@ -93,10 +93,10 @@ export async function readLog(
           lines,
         )
       : 0;
-  const lists = searches.flatMap(({ output, span, found }): Entry[][] => {
+  const lists = searches.flatMap(({ output, span, found }): LogRow[][] => {
     const shown = found.lines.filter(({ marks }) => (marks[0]?.stamp.wallUs ?? 0) >= sinceUs);
     const firstUs = found.reachedStart ? sinceUs : Math.max(sinceUs, shown[0]?.marks[0]?.stamp.wallUs ?? 0);
-    const own = [events ? eventEntries(output.journal, span, firstUs, MAX_EVENTS) : [], lineEntries(shown, timestamps)];
+    const own = [events ? eventRows(output.journal, span, firstUs, MAX_EVENTS) : [], lineRows(shown, timestamps)];
     return merging
       ? own.map((entries) => entries.map((entry) => ({ ...entry, text: `[${output.name}] ${entry.text}` })))
       : own;

@@ -11,10 +11,10 @@ export interface Search {
   to: number;
   /** How many of the newest lines, or matches, to return. */
   lines: number;
-  /** No more is collected than this could show. */
+  /** Collecting stops once the lines exceed this size. */
   maxBytes: number;
   grep?: LineRegex;
-  /** This level and worse. */
+  /** Keep lines of this level or a more severe one. */
   level?: LogLevel;
   context: number;
   /** Look only at this many of the newest lines. */
@@ -22,17 +22,17 @@ export interface Search {
   timed: boolean;
 }
 
-export interface Found {
+export interface SearchResult {
   /** Oldest first. `afterGap` marks a line that does not follow the one before it. */
   lines: (Line & { afterGap?: boolean })[];
-  /** Of all lines looked at, when there is a filter. */
+  /** With a filter, the count of matches among all lines searched. */
   matches?: number;
-  /** `maxBytes` ended the collecting before `lines` did. */
+  /** True if `maxBytes` was reached before `lines`. */
   overflowed: boolean;
   reachedStart: boolean;
 }
 
-/** Where a connection opened or a board was reset, newest first: a line cut short there is not continued. */
+/** The offsets at which a connection opened or a board was reset, newest first. An unfinished line ends at each. */
 function* freshStarts(journal: JournalReader): Generator<number> {
   for (const { event, offset, detail } of journal.eventsNewestFirst()) {
     if (event === "open" || (event === "boot" && detail.cause !== "reboot")) yield offset;
@@ -45,8 +45,8 @@ function countLines(text: string): number {
   return count;
 }
 
-/** As `LineRegex.matching`, for a regex that may be too slow for a whole window in one turn. */
-async function matchingInTurns(
+/** Like `LineRegex.matching`, but in slices, so that a slow regex does not block the event loop. */
+async function matchInSlices(
   grep: LineRegex,
   text: string,
   portion: Portion,
@@ -67,20 +67,20 @@ async function matchingInTurns(
   return found;
 }
 
-/** Lines are numbered from the newest, which is 0. */
-interface Numbered extends Window {
+/** A window with the number of its newest line. The journal's newest line is number 0. */
+interface NumberedWindow extends Window {
   newest: number;
   count: number;
 }
 
-/** Reads backwards, so the last lines cost the same however long the journal is. Only a count needs all of it. */
-export async function searchLog(source: TextSource, search: Search, breather: Breather): Promise<Found> {
+/** Searches backwards, so the last lines cost the same however long the journal is. Only counting matches reads all of it. */
+export async function searchLog(source: TextSource, search: Search, breather: Breather): Promise<SearchResult> {
   const { grep, level, lastN = Number.POSITIVE_INFINITY } = search;
   const levels: readonly (LogLevel | undefined)[] | undefined =
     level && LOG_LEVELS.slice(0, LOG_LEVELS.indexOf(level) + 1);
   const filtered = Boolean(grep || levels);
   const context = filtered ? search.context : 0;
-  const windows: Numbered[] = [];
+  const windows: NumberedWindow[] = [];
   const hits: number[] = [];
   const portion = new Portion(WINDOW_BYTES);
   let [matches, bytes, seen] = [0, 0, 0];
@@ -97,7 +97,7 @@ export async function searchLog(source: TextSource, search: Search, breather: Br
     const count = numbered ? countLines(text) : 0;
     if (numbered) windows.push({ from, to, newest: seen, count });
     const candidates = grep
-      ? await matchingInTurns(grep, text, portion, breather)
+      ? await matchInSlices(grep, text, portion, breather)
       : text.split("\n").slice(0, -1).entries();
     for (const [index, line] of [...candidates].reverse()) {
       const number = seen + count - 1 - index;
@@ -111,7 +111,7 @@ export async function searchLog(source: TextSource, search: Search, breather: Br
     if (breather.due) await breather.breathe();
   }
 
-  const lines: Found["lines"] = [];
+  const lines: SearchResult["lines"] = [];
   let [next, shownBytes, windowIndex] = [0, 0, 0];
   let loaded: { index: number; lines: Line[] } | undefined;
   for (const hit of hits) {

@@ -16,7 +16,7 @@ export interface Line {
   marks: readonly Mark[];
 }
 
-/** The first is small, since most calls want only the last few lines. */
+/** The first window is small, because most calls want only the last few lines. */
 const FIRST_WINDOW_BYTES = 8 * 1024;
 export const WINDOW_BYTES = 64 * 1024;
 const READ_BYTES = 512 * 1024;
@@ -37,14 +37,14 @@ export function textOf({ width }: TextSource, bytes: Buffer): string {
   return text.endsWith("\n") || !text ? text : `${text}\n`;
 }
 
-/** Each read of the journal seeks and checks whole batches, so a walk that goes on reads several windows at once. */
+/** Reads ahead once a search goes past its first windows, because each journal read seeks and verifies whole batches. */
 function backwardReader({ journal }: TextSource, from: number, to: number): (start: number, end: number) => Buffer {
   let held: Block = { offset: to, bytes: Buffer.alloc(0) };
   return (start, end) => {
     if (start < held.offset && to - end > WINDOW_BYTES) {
       const offset = Math.max(from, end - READ_BYTES);
       const bytes = readBytes(journal, offset, end);
-      // With damage in it, nothing says which offset a byte has.
+      // Do not cache a range with damage in it: the offsets of its bytes are unknown.
       held = { offset, bytes: bytes.length === end - offset ? bytes : Buffer.alloc(0) };
     }
     const inside = start >= held.offset && end <= held.offset + held.bytes.length;
@@ -52,7 +52,7 @@ function backwardReader({ journal }: TextSource, from: number, to: number): (sta
   };
 }
 
-/** Newest first, each with its bytes. A window never spans one of `breaks`, where output started afresh. */
+/** Yields windows with their bytes, newest first. No window spans one of `breaks`, at which output restarted. */
 export function* windowsBackward(
   source: TextSource,
   from: number,

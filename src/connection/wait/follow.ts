@@ -18,25 +18,25 @@ export interface Hit {
 
 export interface Outcome extends Hit {
   from: number;
-  /** Bytes that were gone when the wait came to them. */
+  /** How many bytes retention had removed before the wait could read them. */
   lost: number;
 }
 
 export interface Condition {
   push(block: Block): Hit | undefined;
-  /** Asked once all that has arrived was pushed. A number is the silence at which to ask again. */
+  /** Called when all received output has been pushed. A returned number is the silence, in ms, at which to call again. */
   quiet?(silenceMs: number): Hit | number | undefined;
-  /** The silence that `quiet` asks for is short, and decides what has arrived already, so no wait ends inside it. */
+  /** True if `quiet` needs only a short silence to judge output that has already arrived. A timeout waits for that. */
   readonly settles?: boolean;
 }
 
 export interface Following {
   from: number;
-  /** On a tie the earlier one wins. */
+  /** If two conditions hit at the same offset, the earlier in this list wins. */
   conditions: Condition[];
   timeoutMs: number;
   idleMs?: number;
-  /** Silence counts only once something has arrived. */
+  /** True if `idleMs` starts counting only after the first output. */
   idleAfterOutput?: boolean;
   stopOnCrash: boolean;
   signal: AbortSignal;
@@ -51,22 +51,22 @@ function firstToEnd(best: Hit | undefined, hit: Hit | undefined): Hit | undefine
   return hit && (!best || hit.next < best.next) ? hit : best;
 }
 
-/** Wakes a wait on news, at a time, or on cancellation, with one timer however often news comes. */
-class Alarm {
+/** Wakes a wait on new output, at a time, or on cancellation. It reuses one timer, however often output comes. */
+class Waker {
   private wake: ((byTimer: boolean) => void) | undefined;
   private timer: NodeJS.Timeout | undefined;
   private timerAtMs = NEVER;
   private readonly unsubscribe: () => void;
   private readonly signal: AbortSignal;
-  private readonly ring = (): void => this.wake?.(false);
+  private readonly notify = (): void => this.wake?.(false);
 
   constructor(output: Output, signal: AbortSignal) {
     this.signal = signal;
-    this.unsubscribe = output.subscribe(this.ring);
-    signal.addEventListener("abort", this.ring);
+    this.unsubscribe = output.subscribe(this.notify);
+    signal.addEventListener("abort", this.notify);
   }
 
-  /** May wake early. */
+  /** Also returns early, on any output or change of state. */
   async sleepUntil(atMs: number): Promise<void> {
     if (atMs < this.timerAtMs) {
       clearTimeout(this.timer);
@@ -82,18 +82,18 @@ class Alarm {
     const byTimer = await new Promise<boolean>((resolve) => {
       this.wake = resolve;
     });
-    // Timers run before reads: after a stall, bytes waiting in the system must not be taken for silence.
+    // Let pending reads run first. Node runs timers before I/O, so after a stall unread bytes would look like silence.
     if (byTimer) await nextTurn();
   }
 
   dispose(): void {
     clearTimeout(this.timer);
     this.unsubscribe();
-    this.signal.removeEventListener("abort", this.ring);
+    this.signal.removeEventListener("abort", this.notify);
   }
 }
 
-/** Every wait: follows a journal from an offset until a condition holds. What is already there is searched first. */
+/** The one function behind every wait. It reads a journal from an offset until a condition holds, starting with what is already there. */
 export async function follow(output: Output, following: Following): Promise<Outcome> {
   const { from, conditions, idleMs, signal } = following;
   const { journal } = output;
@@ -123,8 +123,8 @@ export async function follow(output: Output, following: Following): Promise<Outc
     return undefined;
   };
 
-  /** With nothing left to read: the end of the wait, or the time at which silence would change things. */
-  const rest = (nowMs: number): Hit | number => {
+  /** Called when all output is read. Returns how the wait ends, or the time at which to check again. */
+  const whenCaughtUp = (nowMs: number): Hit | number => {
     const { state, lastHeardMs } = output;
     const over = state === "exited" || state === "closed" || state === "disconnected";
     let wakeMs = deadlineMs;
@@ -146,30 +146,30 @@ export async function follow(output: Output, following: Following): Promise<Outc
     return { stop: state === "reconnecting" ? "disconnect" : "timeout", next: position };
   };
 
-  const alarm = new Alarm(output, signal);
+  const waker = new Waker(output, signal);
   const breather = new Breather(signal);
   try {
     for (;;) {
       signal.throwIfAborted();
       const sighting = following.stopOnCrash ? output.crashAfter(from) : undefined;
       const limit = sighting?.to ?? journal.end;
-      let step: Hit | number | undefined;
+      let progress: Hit | number | undefined;
       if (position < limit) {
-        // A flood must not keep a wait from its deadline, but what was there at the start is always searched.
+        // Time out even during a flood, but only after searching all the output that was there at the start.
         const late = position >= buffered && performance.now() > deadlineMs + LATE_MS;
-        step = late ? { stop: "timeout", next: position } : advance(limit);
+        progress = late ? { stop: "timeout", next: position } : advance(limit);
       } else {
-        step = sighting ? { stop: "crash", next: sighting.to, sighting } : rest(performance.now());
+        progress = sighting ? { stop: "crash", next: sighting.to, sighting } : whenCaughtUp(performance.now());
       }
-      if (typeof step === "object") return { ...step, next: Math.max(from, step.next), from, lost };
-      if (step !== undefined) {
-        await alarm.sleepUntil(step);
+      if (typeof progress === "object") return { ...progress, next: Math.max(from, progress.next), from, lost };
+      if (progress !== undefined) {
+        await waker.sleepUntil(progress);
         breather.rested();
       } else if (breather.due) {
         await breather.breathe();
       }
     }
   } finally {
-    alarm.dispose();
+    waker.dispose();
   }
 }

@@ -27,17 +27,17 @@ export interface FrameWatch {
   patterns?: Patterns;
   maxFrames?: number;
   maxBytes: number;
-  /** Stop when the reply is full, in place of keeping the head and the tail. */
+  /** True to stop when the reply is full. Otherwise the first and last frames are kept. */
   paging: boolean;
-  /** Picks the reply, where the decoder cannot. */
+  /** Recognises the reply to a request, for protocols whose decoder cannot. */
   isReply?(payload: Buffer): boolean;
 }
 
 const SKIPS_LISTED = 8;
-/** A report is at least this much longer than its payload. */
+/** A frame's report is at least this many bytes longer than its payload. */
 const FRAME_OVERHEAD = 60;
 
-/** Small binary numbers are valid UTF-8 too, but nobody can read them as \u0001\u0003. */
+/** False for a payload of mostly control characters, which is valid UTF-8 but easier to read as hex. */
 function isText(payload: Buffer): boolean {
   if (!isUtf8(payload)) return false;
   const controls = payload.reduce((sum, byte) => sum + Number(byte < 0x09 || (byte > 0x0d && byte < 0x20)), 0);
@@ -94,11 +94,11 @@ export class FrameCondition implements Condition {
     return silenceMs < settleMs ? settleMs : this.take(this.decoder.settle());
   }
 
-  /** `full` is where a page ends, if more frames came than fit. */
+  /** The frames to return. When paging, `full` is the offset at which the reply became full. */
   async excerpt(journal: JournalReader): Promise<FramesExcerpt & { full?: number }> {
     const { maxBytes, paging } = this.watch;
     const kept = [...this.head, ...this.tail];
-    // Frames are parsed only now, perhaps with a caller's regex.
+    // Yield between frames: parsing happens here, and may run a caller's slow regex.
     const breather = new Breather();
     const fitting = async (frames: Frame[], room: number, atLeastOne: boolean): Promise<FrameReport[]> => {
       const reports: FrameReport[] = [];
@@ -164,7 +164,7 @@ export class FrameCondition implements Condition {
     this.tail.push(frame);
     this.tailBytes += cost(frame);
     if (this.tailBytes <= 4 * maxBytes) return;
-    // What stays is still more than a reply holds, so a reply's tail never reaches across the gap.
+    // Drop old frames, but keep more than one reply holds, so that the returned tail has no gap.
     let dropped = 0;
     for (const old of this.tail) {
       if (this.tailBytes - cost(old) <= maxBytes) break;

@@ -20,7 +20,7 @@ export interface PatternArguments {
 
 /** An unfinished line is tried after this much silence, so that `t=(\d+)` does not capture half a number. */
 const UNFINISHED_LINE_MS = 20;
-/** A match that began before a wait's start has ended by this far after it. */
+/** How far past a wait's start a match that began before it is looked for. */
 const ACROSS_BYTES = 16 * 1024;
 
 function literalOf(pattern: string, argument: string): string {
@@ -33,18 +33,22 @@ function literalOf(pattern: string, argument: string): string {
 
 /** A call's `until` and `fail_on`, checked and compiled. */
 export class Patterns {
-  /** Failures first, since they win a tie. */
+  /** The patterns as given. `fail_on` comes first, because it wins a tie. */
   private readonly sources: string[];
-  private readonly failures: number;
+  private readonly failOnCount: number;
   private readonly raw: boolean;
   private readonly newMatcher: () => Matcher;
-  /** How long a match can be. */
-  private readonly reach: number;
+  /** The length of the longest possible match. */
+  private readonly maxMatchLength: number;
 
-  private constructor({ until = [], fail_on = [], match }: PatternArguments, newMatcher: () => Matcher, reach: number) {
-    this.reach = reach;
+  private constructor(
+    { until = [], fail_on = [], match }: PatternArguments,
+    newMatcher: () => Matcher,
+    maxMatchLength: number,
+  ) {
+    this.maxMatchLength = maxMatchLength;
     this.sources = [...fail_on, ...until];
-    this.failures = fail_on.length;
+    this.failOnCount = fail_on.length;
     this.raw = match === "hex";
     this.newMatcher = newMatcher;
   }
@@ -89,15 +93,15 @@ export class Patterns {
   }
 
   /**
-   * Matches what begins on the line before `from` and ends after it: an earlier read may have stopped in the middle of a
-   * marker. Nothing if that part of the line holds a match of its own, which was the earlier read's to find.
+   * Finds a match that starts before `from` and ends after it, because an earlier read may have stopped in the middle of
+   * a marker. Returns undefined if the text before `from` matches by itself: that match belonged to the earlier read.
    */
   across(source: TextSource, from: number): Condition | undefined {
     const matcher = this.newMatcher();
     const text = new PrimedStream(source, from);
     const tail = this.raw
-      ? readBytes(source.journal, Math.max(source.start, from - this.reach), from).toString("latin1")
-      : text.lead.text.slice(-this.reach);
+      ? readBytes(source.journal, Math.max(source.start, from - this.maxMatchLength), from).toString("latin1")
+      : text.lead.text.slice(-this.maxMatchLength);
     const lead = { text: tail, index: (this.raw ? from : text.stream.length) - tail.length };
     if (!tail || (matcher.push(lead) ?? matcher.tryUnfinished?.())) return undefined;
     let near: Condition | undefined = this.raw ? this.inBytes(matcher) : this.inText(text, matcher);
@@ -133,6 +137,6 @@ export class Patterns {
   }
 
   private hit({ pattern, groups }: Match, next: number): Hit {
-    return { stop: pattern < this.failures ? "fail" : "match", next, matched: this.sources[pattern], groups };
+    return { stop: pattern < this.failOnCount ? "fail" : "match", next, matched: this.sources[pattern], groups };
   }
 }

@@ -4,11 +4,11 @@ import { lineBefore } from "../../text/line-start.ts";
 import { MatchStream, type StreamText } from "../../text/match-stream.ts";
 import { EchoFilter, type Typed } from "../exec/echo.ts";
 
-/** The text after an offset, read in the light of the line that leads up to it, and without the echo of `typed`. */
+/** The text after an offset, without the echo of `typed`. The start of the line is read first, so that cursor moves and split escapes decode correctly. */
 export class PrimedStream {
   readonly echo: EchoFilter | undefined;
   readonly stream: MatchStream;
-  /** The text of that line. */
+  /** The part of the line before the offset. */
   readonly lead: StreamText;
 
   constructor({ journal, start, width }: TextSource, from: number, typed?: Typed) {

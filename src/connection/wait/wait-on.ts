@@ -11,7 +11,7 @@ async function keepTyping(connection: Connection, bytes: Buffer, everyMs: number
       if (connection.state === "open") await connection.write(bytes, signal);
       await sleep(everyMs, undefined, { signal });
     } catch (error) {
-      // A board that is restarting takes nothing for a while, and that is what is being waited out.
+      // Ignore failed writes to a board that is restarting: `repeat` exists to outlast that.
       if (!signal.aborted && codeOf(error) !== "disconnected" && codeOf(error) !== "write_timeout") throw error;
     }
   }

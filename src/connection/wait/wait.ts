@@ -31,14 +31,14 @@ export interface WaitStart {
   /** The payload just sent, whose reply a protocol can recognise. */
   request?: Buffer;
   isReply?(payload: Buffer): boolean;
-  /** `from` may lie inside a frame. */
+  /** True if `from` may lie inside a frame. */
   midStream?: boolean;
-  /** An earlier read stopped at `from`, perhaps in the middle of a marker. */
+  /** True if an earlier read stopped at `from`, perhaps in the middle of a marker. */
   resumes?: boolean;
   typed?: Typed;
   also?: Condition;
   timeoutMs?: number;
-  /** With no condition: wait for first output and then for silence. */
+  /** True after a reset or flash. With no other condition, the wait ends at the first silence after some output. */
   boot?: boolean;
 }
 
@@ -75,7 +75,7 @@ function topRows({ text, cursor }: ScreenImage, maxBytes: number): Partial<WaitR
   return { text: kept.join("\n"), cursor, rows_omitted: rows.length - kept.length || undefined };
 }
 
-/** The wait that tools share. Its arguments are checked when it is made, before anything is written. */
+/** A call's wait arguments, compiled. Prepare it before writing, so that a bad argument sends nothing. */
 export class Wait {
   readonly args: WaitArguments;
   readonly format: (typeof FORMATS)[number];
@@ -140,7 +140,7 @@ export class Wait {
     await follow(output, { from: output.journal.end, conditions: [], stopOnCrash: false, signal, ...timing });
   }
 
-  /** A read with no condition: the next page of what is there. */
+  /** Returns the next page of the output that has already arrived, for a read with no condition. */
   async nextPage(output: Output, start: WaitStart): Promise<WaitResult> {
     const { from: asked, signal } = start;
     const { journal, state } = output;
@@ -156,7 +156,7 @@ export class Wait {
       const outcome = await follow(output, { from: asked, conditions, timeoutMs: 0, stopOnCrash: false, signal });
       return this.result(output, { ...outcome, stop: outcome.stop === "data" ? "data" : ending, frames });
     }
-    // A page never joins what lay on either side of lost bytes.
+    // End the page at any lost bytes, so that it does not join the text on both sides of them.
     const whole = firstUnbroken(journal, asked, end, this.maxBytes);
     const { from, to: next, ...shown } = page(output, format, whole.from, whole.to, this.maxBytes);
     return this.assemble(output, { stop: stopAt(next), from, next, lost: from - asked }, shown);
@@ -184,7 +184,7 @@ export class Wait {
   private frameCondition({ journal }: Output, start: WaitStart, paging: boolean): FrameCondition | undefined {
     const { from, request, isReply, midStream = false } = start;
     const { protocol, maxBytes, maxFrames, format } = this;
-    // The caller's own pattern may lie beyond the reply's end, as a +CREG line does after its OK.
+    // With `until`, do not stop at the protocol's reply: the pattern may come later, as +CREG does after OK.
     const awaited = this.args.until?.length ? undefined : request;
     if (!protocol || (format !== "frames" && maxFrames === undefined && !(awaited && protocol.awaitsReply)))
       return undefined;
