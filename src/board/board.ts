@@ -101,6 +101,10 @@ export class Board {
     return (await this.driver.otherConsoles?.(this.connection)) ?? [];
   }
 
+  get hint(): string | undefined {
+    return this.driver.hint;
+  }
+
   project(): Promise<FirmwareProject> {
     return this.services.project(this.choice?.project);
   }
@@ -212,7 +216,7 @@ export class Board {
     if (mode !== "power") {
       const anyDevice = await this.driver.mayReachAnyBoard?.({ reset: mode }, connection);
       // Throw now if the port is closed, before a token is spent.
-      if (!(this.driver.console && connection.gone)) connection.openTransport();
+      if (!(this.driver.console && connection.gone)) connection.requireBoard();
       connection.gate.admit({ type: "reset", anyDevice });
       return this.driver.reset({ connection, others, mode, cause, target: this.choice?.target, signal });
     }
@@ -279,7 +283,7 @@ export class Board {
   private async adoptBaud({ baud }: Artifacts): Promise<string[]> {
     const { connection } = this;
     if (!baud || baud === connection.settings.baud || connection.baudChosen) return [];
-    if (connection.gone || !connection.openTransport().configure) return [];
+    if (connection.state !== "open" || !connection.openTransport().configure) return [];
     await applySettings(connection, { baud });
     return [`The connection now uses ${baud} baud, the project's console rate.`];
   }

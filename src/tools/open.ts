@@ -41,10 +41,6 @@ async function refuseChangingOthers(own: WeakSet<Connection>, args: Fields, work
   }
 }
 
-const DEFAULT_BOARD = /^sim:(?!.*firmware=)/;
-const DEFAULT_BOARD_HINT =
-  "It runs the example uno-hello until flash loads the project's firmware. sim://uno?firmware=fan-controller&speed=50 runs the other example, faster.";
-
 export const openTool = defineTool({
   name: "open",
   description:
@@ -54,7 +50,9 @@ export const openTool = defineTool({
   dryRun: "guarded",
   step: "recorded",
   input: {
-    port: text("Path, COMn, tcp://HOST:PORT, rfc2217://HOST:PORT or sim://uno. Default: the only likely board"),
+    port: text(
+      "Path, COMn, tcp://HOST:PORT, rfc2217://HOST:PORT, qemu://MACHINE or sim://uno. Default: the only likely board",
+    ),
     name: text(),
     reset: flag("Reset the board and return its boot output"),
     profile: text("A saved profile's name, or none"),
@@ -84,7 +82,7 @@ export const openTool = defineTool({
       already_open: already || undefined,
       ...connection.settings,
       log_path: connection.logPath,
-      hint: !already && DEFAULT_BOARD.test(connection.address.port) ? DEFAULT_BOARD_HINT : undefined,
+      hint: already ? undefined : board.hint,
       ...profileFields(connection, persistence),
       ...detected,
     };

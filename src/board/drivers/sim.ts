@@ -1,12 +1,17 @@
 import { reportOf, unsupported } from "../../base/errors.ts";
 import { openSim, type SimTransport } from "../../transport/sim/open-sim.ts";
-import type { Driver } from "../driver.ts";
+import type { Driver, DriverContext } from "../driver.ts";
 import { resetByLines } from "../reset.ts";
 
+const DEFAULT_FIRMWARE_HINT =
+  "It runs the example uno-hello until flash loads the project's firmware. sim://uno?firmware=fan-controller&speed=50 runs the other example, faster.";
+
 /** The virtual Uno, which runs in this process and takes its image directly. */
-export function createDriver(): Driver {
+export function createDriver({ address }: DriverContext): Driver {
   let uno: SimTransport | undefined;
   return {
+    hint: address.port.includes("firmware=") ? undefined : DEFAULT_FIRMWARE_HINT,
+
     async openConsole(url, settings, sink) {
       uno = await openSim(url, settings, sink);
       return uno;
