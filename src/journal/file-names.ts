@@ -37,6 +37,15 @@ export function segmentFile(journal: string, sequence: number, start: number, ca
   return { file, journal, sequence, start, capacity };
 }
 
+/** An empty segment with no capacity. It stands for a journal that retention removed whole, and holds its end offset. */
+export function tombstoneFile({ journal, sequence }: SegmentFile, end: number): SegmentFile {
+  return segmentFile(journal, sequence, end, 0);
+}
+
+export function isTombstone({ capacity }: SegmentFile): boolean {
+  return capacity === 0;
+}
+
 export function filesOf(journal: string, files: string[]): string[] {
   const stem = stemOf(journal);
   return files.filter((file) => file.startsWith(stem));

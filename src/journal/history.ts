@@ -95,7 +95,7 @@ export class History {
       .map((segment) => [segment, segment.sequence === sequence ? position : Number.POSITIVE_INFINITY]);
   }
 
-  private report(problem: string): void {
+  report(problem: string): void {
     if (this.found.size < MAX_PROBLEMS) this.found.add(problem);
     else this.found.add("There is more damage than is listed here.");
   }

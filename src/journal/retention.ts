@@ -1,5 +1,6 @@
-import { rmSync, statSync } from "node:fs";
-import { type Listing, lockFile, type SegmentFile } from "./file-names.ts";
+import { rmSync, statSync, writeFileSync } from "node:fs";
+import { largest } from "../base/largest.ts";
+import { isTombstone, type Listing, lockFile, type SegmentFile, tombstoneFile } from "./file-names.ts";
 import { type JournalFolder, OFFSETS_FILE_BYTES } from "./folder.ts";
 
 const MIN_SEGMENT_BYTES = 512;
@@ -8,11 +9,18 @@ const MAX_SEGMENT_BYTES = 16 * 1024 * 1024;
 const MAX_SEGMENTS = 4096;
 /** Segments being written take about one part in this many of the limit. */
 const OPEN_SHARE = 8;
+/** Tombstones are empty files, so only their number is bounded: one for this many bytes of the limit. */
+const BYTES_PER_TOMBSTONE = 4096;
 
 interface Sealed {
   file: SegmentFile;
   bytes: number;
-  writtenMs: number;
+}
+
+/** One journal's sealed segments, oldest first, and the sum of their sizes. */
+interface Usage {
+  segments: Sealed[];
+  bytes: number;
 }
 
 /** Keeps a project within its limit by setting room aside for each segment before it is written. */
@@ -33,32 +41,56 @@ export class Retention {
   }
 
   /**
-   * Removes old segments until a new one of `name` fits, and returns the usual size of a segment now.
-   * Call with the folder held exclusively.
+   * Removes segments until a new one of `name` fits, and returns the usual size of a segment now. Each is the oldest of
+   * the largest journal, so that a flood erases only its own history. Call with the folder locked.
    */
   makeRoom(listing: Listing, name: string, atLeastBytes: number): number {
     const writers = this.otherWriters(listing, name);
     const usualBytes = this.segmentBytes(writers.size + 1);
 
-    const files = listing.segments.filter((file) => !listing.newer.has(file.journal));
-    const newest = new Map(files.map((file) => [file.journal, file]));
-    const isOpen = (file: SegmentFile): boolean => writers.has(file.journal) && newest.get(file.journal) === file;
-    const sealed = this.oldestFirst(files.filter((file) => !isOpen(file)));
+    const all = listing.segments.filter((file) => !listing.newer.has(file.journal));
+    const newest = new Map(all.map((file) => [file.journal, file]));
+    const isNewest = (file: SegmentFile): boolean => newest.get(file.journal)?.file === file.file;
+    const isOpen = (file: SegmentFile): boolean => writers.has(file.journal) && isNewest(file);
+    const files = all.filter((file) => !isTombstone(file));
+    const tombstones = all.filter(isTombstone);
+    const journals = this.usageOf(files.filter((file) => !isOpen(file)));
     let total = OFFSETS_FILE_BYTES + Math.max(usualBytes, atLeastBytes);
     for (const file of files.filter(isOpen)) total += file.capacity;
-    for (const { bytes } of sealed) total += bytes;
+    for (const { bytes } of journals) total += bytes;
 
-    let count = files.length + 1;
-    for (const { file, bytes } of sealed) {
-      if (total <= this.maxBytes && count <= MAX_SEGMENTS) break;
-      if (newest.get(file.journal)?.file === file.file) {
-        this.folder.retire(file.journal, this.folder.historyOf([file]).settleEnd(() => false) ?? file.start);
+    for (let count = files.length + 1; total > this.maxBytes || count > MAX_SEGMENTS; count--) {
+      const journal = largest(journals, total > this.maxBytes ? ({ bytes }) => bytes : (each) => each.segments.length);
+      const oldest = journal?.segments.shift();
+      if (!journal || !oldest) break;
+      if (isNewest(oldest.file)) {
+        const tombstone = this.writeTombstone(oldest.file);
+        newest.set(tombstone.journal, tombstone);
+        tombstones.push(tombstone);
       }
-      rmSync(this.folder.pathOf(file.file), { force: true });
-      total -= bytes;
-      count--;
+      this.remove(oldest.file);
+      journal.bytes -= oldest.bytes;
+      total -= oldest.bytes;
+    }
+
+    for (const file of tombstones) if (!isNewest(file)) this.remove(file);
+    const allowed = Math.min(MAX_SEGMENTS, Math.ceil(this.maxBytes / BYTES_PER_TOMBSTONE));
+    for (const file of tombstones.filter(isNewest).slice(0, -allowed)) {
+      this.folder.retire(file.journal, file.start);
+      this.remove(file);
     }
     return usualBytes;
+  }
+
+  /** Leaves a record that the journal existed, and where it ended, before its last segment goes. */
+  private writeTombstone(last: SegmentFile): SegmentFile {
+    const tombstone = tombstoneFile(last, this.folder.historyOf([last]).settleEnd(() => false) ?? last.start);
+    writeFileSync(this.folder.pathOf(tombstone.file), "", { mode: 0o600 });
+    return tombstone;
+  }
+
+  private remove({ file }: SegmentFile): void {
+    rmSync(this.folder.pathOf(file), { force: true });
   }
 
   /** Also clears away the lock files that nobody holds. */
@@ -72,21 +104,21 @@ export class Retention {
     return writers;
   }
 
-  /** By last write, but each journal's in their own order even if the clock went back. */
-  private oldestFirst(files: SegmentFile[]): Sealed[] {
-    const latestMs = new Map<string, number>();
-    const sealed = files.map((file) => {
-      const { bytes, writtenMs } = this.measured.get(file.file) ?? this.measure(file);
-      const inOrderMs = Math.max(writtenMs, latestMs.get(file.journal) ?? 0);
-      latestMs.set(file.journal, inOrderMs);
-      return { file, bytes, writtenMs: inOrderMs };
-    });
+  /** `files` come oldest first, so of two journals of one size, the older is listed first. */
+  private usageOf(files: SegmentFile[]): Usage[] {
+    const sealed = files.map((file) => this.measured.get(file.file) ?? this.measure(file));
     this.measured = new Map(sealed.map((entry) => [entry.file.file, entry]));
-    return sealed.sort((a, b) => a.writtenMs - b.writtenMs);
+    const journals = new Map<string, Usage>();
+    for (const entry of sealed) {
+      const usage = journals.get(entry.file.journal) ?? { segments: [], bytes: 0 };
+      usage.segments.push(entry);
+      usage.bytes += entry.bytes;
+      journals.set(entry.file.journal, usage);
+    }
+    return [...journals.values()];
   }
 
   private measure(file: SegmentFile): Sealed {
-    const { size, mtimeMs } = statSync(this.folder.pathOf(file.file));
-    return { file, bytes: Math.max(size, MIN_SEGMENT_BYTES), writtenMs: mtimeMs };
+    return { file, bytes: Math.max(statSync(this.folder.pathOf(file.file)).size, MIN_SEGMENT_BYTES) };
   }
 }

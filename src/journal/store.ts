@@ -1,5 +1,5 @@
 import { Appender } from "./appender.ts";
-import type { Listing } from "./file-names.ts";
+import { isTombstone, type Listing } from "./file-names.ts";
 import { JournalFolder } from "./folder.ts";
 import { Reader } from "./reader.ts";
 import type { JournalReader, JournalWriter } from "./records.ts";
@@ -33,17 +33,28 @@ export class JournalStore {
     const waiting = this.unsaved.get(name);
     if (waiting) return waiting;
     let files = this.folder.segmentsOf(name);
-    if (files.length === 0 && this.folder.hasLockFile(name)) {
+    if (files.every(isTombstone) && this.folder.hasLockFile(name)) {
       files = this.afterRoomIsMade(() => this.folder.segmentsOf(name));
     }
     const history = this.folder.historyOf(files);
     const end = history.settleEnd(() => this.isBeingWritten(name));
-    return end === undefined ? undefined : new Reader(name, history, end);
+    if (end === undefined) return undefined;
+    if (files.every(isTombstone))
+      history.report(`All of this journal (${end} received bytes) was removed to stay within --journal-max-bytes.`);
+    return new Reader(name, history, end);
   }
 
+  /** True if retention may have removed this journal and then its tombstone. Names share slots, so it is a maybe. */
+  mayHaveRemoved(name: string): boolean {
+    return this.folder.retiredEnd(name) > 0;
+  }
+
+  /** The journals that hold something. */
   names(): string[] {
-    const namesIn = ({ segments, newer }: Listing): Set<string> =>
-      new Set([...segments.map((file) => file.journal), ...newer.keys(), ...this.unsaved.names()]);
+    const namesIn = ({ segments, newer }: Listing): Set<string> => {
+      const stored = segments.filter((file) => !isTombstone(file)).map((file) => file.journal);
+      return new Set([...stored, ...newer.keys(), ...this.unsaved.names()]);
+    };
     const listing = this.folder.list();
     let names = namesIn(listing);
     if (listing.locks.some((name) => !names.has(name))) names = namesIn(this.afterRoomIsMade(() => this.folder.list()));

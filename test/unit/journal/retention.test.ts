@@ -1,9 +1,10 @@
-import { readdirSync, renameSync, utimesSync } from "node:fs";
+import { readdirSync, renameSync, utimesSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { JournalFolder } from "../../../src/journal/folder.ts";
 import { JournalStore } from "../../../src/journal/store.ts";
-import { at, bytesOf, fill, folderBytes, intactRanges, pattern, scratchFolder, segmentsIn } from "./support.ts";
+import { at, bytesOf, fill, folderBytes, GIB, intactRanges, pattern, scratchFolder, segmentsIn } from "./support.ts";
 
 const LIMIT = 64_000;
 
@@ -34,15 +35,58 @@ test("two servers stay within the limit together, and no offset goes back", () =
   );
 });
 
-test("most of the limit is put to use, and the oldest journal goes first", () => {
+test("a flood uses most of the limit, and erases only its own history", () => {
   const store = new JournalStore(scratchFolder(), LIMIT);
-  fill(store.openWriter("old"), 10_000).close();
-  fill(store.openWriter("new"), 200_000).close();
-  expect(store.names()).toEqual(["new"]);
-  const { start, end } = store.openReader("new");
-  expect(end - start).toBeGreaterThan(0.7 * LIMIT);
-  const again = store.openWriter("old");
-  expect([again.start, again.end]).toEqual([10_000, 10_000]);
+  fill(store.openWriter("closed"), 15).close();
+  fill(store.openWriter("open"), 3000).close();
+  const open = fill(store.openWriter("open"), 100);
+  fill(store.openWriter("flood"), 500_000).close();
+  open.close();
+  expect(intactRanges(store.openReader("closed"))).toEqual([[0, 15]]);
+  expect(intactRanges(store.openReader("open"))).toEqual([[0, 3100]]);
+  const { start, end } = store.openReader("flood");
+  expect(end - start).toBeGreaterThan(0.5 * LIMIT);
+});
+
+test("an old flood gives way to a new one, until the two are alike", () => {
+  const store = new JournalStore(scratchFolder(), LIMIT);
+  for (const name of ["old", "new"]) fill(store.openWriter(name), 200_000).close();
+  for (const { start, end } of ["old", "new"].map((name) => store.openReader(name)))
+    expect(end - start).toBeGreaterThan(0.3 * LIMIT);
+});
+
+test("a flood of sessions erases only its own, when segments run out before bytes", () => {
+  const folder = scratchFolder();
+  const store = new JournalStore(folder, GIB);
+  fill(store.openWriter("big"), 5_000_000).close();
+  for (let index = 0; index < 4096; index++) writeFileSync(join(folder, `j-busy@${index + 2}-0-512.v1`), "");
+  fill(store.openWriter("busy"), 10).close();
+  expect(segmentsIn(folder)).toHaveLength(4096);
+  expect(store.openReader("big").start).toBe(0);
+});
+
+test("a journal that was removed whole says so, and goes on from its end", () => {
+  const store = new JournalStore(scratchFolder(), LIMIT);
+  fill(store.openWriter("first"), 6000).close();
+  for (let index = 0; index < 12; index++) fill(store.openWriter(`later-${index}`), 5000).close();
+  expect(store.names()).not.toContain("first");
+  expect(store.openReader("first")).toMatchObject({
+    start: 6000,
+    end: 6000,
+    problems: [expect.stringMatching(/6000 received bytes.*--journal-max-bytes/)],
+  });
+  expect(store.mayHaveRemoved("never")).toBe(false);
+
+  fill(store.openWriter("first"), 10).close();
+  expect([intactRanges(store.openReader("first")), store.openReader("first").problems]).toEqual([[[6000, 6010]], []]);
+});
+
+test("a journal whose tombstone has gone too keeps its offset", () => {
+  const store = new JournalStore(scratchFolder(), LIMIT);
+  for (let index = 0; index < 40; index++) fill(store.openWriter(`name-${index}`), 5000).close();
+  expect([store.openReader("name-0"), store.mayHaveRemoved("name-0")]).toEqual([undefined, true]);
+  const again = store.openWriter("name-0");
+  expect(again.end).toBe(5000);
   again.close();
 });
 
