@@ -24,7 +24,7 @@ import { selectTools } from "../tools/table.ts";
 import type { Reply, Tool, Workspace } from "../tools/tool.ts";
 import { CONFIG_FILE, type Config, readConfig } from "./config.ts";
 import { LiveConfig } from "./live-config.ts";
-import { projectFolder, stateFolder } from "./places.ts";
+import { projectFolder, projectState } from "./places.ts";
 
 /** The command line's flags. */
 export interface BenchOptions extends DialectOptions {
@@ -83,7 +83,8 @@ export class Bench implements Workspace {
 
   constructor(options: BenchOptions) {
     this.projectDir = projectFolder(options.project);
-    this.stateDir = stateFolder(this.projectDir, options.stateDir);
+    const state = projectState(this.projectDir, { root: options.stateDir, create: true });
+    this.stateDir = state.folder;
     this.readOnly = options.readOnly ?? false;
     const configPath = resolve(options.config ?? join(this.projectDir, CONFIG_FILE));
     this.liveConfig = new LiveConfig(configPath, options.config !== undefined, () => this.applyConfig());
@@ -132,7 +133,7 @@ export class Bench implements Workspace {
     this.boards = new Boards(connections, this.ports, {
       projectDir,
       stateDir: this.stateDir,
-      names: new BoardNames(join(this.stateDir, "boards.json")),
+      names: new BoardNames(join(this.stateDir, "boards.json"), this.projectDir, state.firstPath),
       builds: this.builds,
       config: () => this.config,
       allowlist,
@@ -193,7 +194,7 @@ export class Bench implements Workspace {
     const { openProject } = await import("../firmware/project.ts");
     const directory = resolve(this.projectDir, folder);
     const config = directory === this.projectDir ? this.config : readConfig(join(directory, CONFIG_FILE));
-    return openProject(directory, { section: config?.firmware, logDirectory: join(this.stateDir, "logs") });
+    return openProject(directory, { section: config?.firmware, stateDir: this.stateDir, root: this.projectDir });
   }
 
   /** Jobs go first: a port is not closed while its flasher runs. */

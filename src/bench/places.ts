@@ -1,9 +1,19 @@
 import { createHash } from "node:crypto";
-import { realpathSync } from "node:fs";
+import {
+  chmodSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  statfsSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { homedir } from "node:os";
 import { basename, join, resolve } from "node:path";
 import { invalidArgument } from "../base/errors.ts";
 import { isFolder } from "../base/find-program.ts";
+import { makeFolder } from "../base/make-folder.ts";
 import { usableStem } from "../connection/connections.ts";
 
 export function projectFolder(given = "."): string {
@@ -20,8 +30,121 @@ function userStateFolder(): string {
     : join(homedir(), ".local", "state");
 }
 
-/** Where a project's journals and build logs are kept. The hash tells apart projects of one name. */
-export function stateFolder(projectDir: string, root = join(userStateFolder(), "benchwire")): string {
-  const hash = createHash("sha256").update(projectDir).digest("hex").slice(0, 12);
-  return resolve(root, `${usableStem(basename(projectDir), "project").slice(0, 24)}-${hash}`);
+const RECORD_FILE = "project.json";
+const OVERLAYFS = 0x794c7630;
+/** FAT and exFAT keep birth times to 10 ms, and make up inode numbers at each mount. */
+const COARSE_TIME_NS = 10_000_000n;
+
+/** What a folder keeps when it is renamed, and a copy lacks. Inode numbers alone are reused at once. */
+interface FolderIdentity {
+  device: string;
+  inode: string;
+  born_ns: string;
+}
+
+/** `project.json` in a state folder: the project folder that it belongs to. */
+interface ProjectRecord extends Partial<FolderIdentity> {
+  path: string;
+  /** The path that the state folder is named after. 0.1.0 stored paths below it. */
+  first_path: string;
+}
+
+export interface ProjectState {
+  folder: string;
+  firstPath: string;
+}
+
+/** Undefined for a folder that is gone, and where the file system keeps no birth times. */
+function identityOf(folder: string): FolderIdentity | undefined {
+  if (!isFolder(folder)) return undefined;
+  const { dev, ino, birthtimeNs, ctimeNs } = statSync(folder, { bigint: true });
+  // Where a sandbox forbids statx, Node gives every file its change time as a birth time. /proc has none of its own.
+  const madeUp = birthtimeNs === ctimeNs && process.platform === "linux" && statSync("/proc").birthtimeMs !== 0;
+  if (birthtimeNs === 0n || madeUp) return undefined;
+  return { device: String(dev), inode: String(ino), born_ns: String(birthtimeNs) };
+}
+
+/** Whether two paths lead to one folder, as they can through a bind mount or with other letter case. */
+export function isSameFolder(one: string, other: string): boolean {
+  if (one === other) return true;
+  const [a, b] = [one, other].map(identityOf);
+  return a !== undefined && a.inode === b?.inode && a.born_ns === b.born_ns;
+}
+
+/** A folder from a container's image gets a new birth time at its first change. This makes that change now. */
+function copyUpFromImage(folder: string): boolean {
+  try {
+    if (statfsSync(folder).type !== OVERLAYFS) return false;
+    const { mode, birthtimeMs } = statSync(folder);
+    chmodSync(folder, mode);
+    return statSync(folder).birthtimeMs !== birthtimeMs;
+  } catch {
+    // A folder that we may not change keeps its birth time.
+    return false;
+  }
+}
+
+function belongsTo(record: ProjectRecord, path: string, identity: FolderIdentity): boolean {
+  if (record.born_ns !== identity.born_ns) return false;
+  if (record.path === path) {
+    const remounted = record.device !== identity.device || BigInt(identity.born_ns) % COARSE_TIME_NS === 0n;
+    return record.inode === identity.inode || remounted;
+  }
+  // A file system's snapshot has the same identity on another device, while the original is still in its place.
+  const original = identityOf(record.path);
+  const isSnapshot = original?.born_ns === identity.born_ns && original.device !== identity.device;
+  return record.inode === identity.inode && !isSnapshot;
+}
+
+function readRecord(folder: string): ProjectRecord | undefined {
+  try {
+    const record: ProjectRecord = JSON.parse(readFileSync(join(folder, RECORD_FILE), "utf8"));
+    return typeof record.path === "string" && typeof record.first_path === "string" ? record : undefined;
+  } catch {
+    // 0.1.0 wrote none, and a damaged one is written anew.
+    return undefined;
+  }
+}
+
+function writeRecord(folder: string, record: ProjectRecord, create: boolean): void {
+  const temporary = join(folder, `${RECORD_FILE}.${process.pid}`);
+  try {
+    if (create) makeFolder(folder, 0o700);
+    writeFileSync(temporary, JSON.stringify(record), { mode: 0o600 });
+    renameSync(temporary, join(folder, RECORD_FILE));
+  } catch {
+    // The folder is not made yet, or the disk fails, which the journal reports.
+  }
+}
+
+function chooseStateFolder(projectDir: string, root: string): { folder: string; identity?: FolderIdentity } {
+  const digest = (text: string): string => createHash("sha256").update(text).digest("hex").slice(0, 12);
+  const named = resolve(root, `${usableStem(basename(projectDir), "project").slice(0, 24)}-${digest(projectDir)}`);
+  const identity = identityOf(projectDir);
+  const record = readRecord(named);
+  if (!identity || (record && belongsTo(record, projectDir, identity))) return { folder: named, identity };
+  if (copyUpFromImage(projectDir)) return { folder: named, identity: identityOf(projectDir) };
+
+  const owned = (isFolder(root) ? readdirSync(root) : []).flatMap((name) => {
+    const other = readRecord(resolve(root, name));
+    return other && belongsTo(other, projectDir, identity) ? [{ folder: resolve(root, name), path: other.path }] : [];
+  });
+  const found = owned.find(({ path }) => path === projectDir) ?? owned[0];
+  const free = record?.born_ns === undefined ? named : `${named}-${digest(identity.inode + identity.born_ns)}`;
+  return { folder: found?.folder ?? free, identity };
+}
+
+/**
+ * Where a project's journals and build logs are kept. The folder is named after the project's first path, and is never
+ * moved or removed: running servers and stored events hold paths into it. A renamed project finds it by its record.
+ */
+export function projectState(
+  projectDir: string,
+  { root = join(userStateFolder(), "benchwire"), create = false }: { root?: string; create?: boolean },
+): ProjectState {
+  const { folder, identity } = chooseStateFolder(projectDir, root);
+  const stored = readRecord(folder);
+  const record = { ...stored, path: projectDir, first_path: stored?.first_path ?? projectDir, ...identity };
+  if (JSON.stringify(record) !== JSON.stringify(stored)) writeRecord(folder, record, create);
+  return { folder, firstPath: record.first_path };
 }

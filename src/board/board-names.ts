@@ -1,5 +1,5 @@
-import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
-import { dirname } from "node:path";
+import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { dirname, relative, resolve, sep } from "node:path";
 import { codeOf } from "../base/errors.ts";
 import { withFileLock } from "../base/file-lock.ts";
 import { type BoardIdentity, sameBoard } from "../devices/identity.ts";
@@ -15,18 +15,30 @@ interface Entry {
   name: string;
   board: BoardIdentity;
   firmware?: FirmwareChoice;
+  /** Where the server's project was when this was stored. 0.1.0 did not say. */
+  project_dir?: string;
 }
 
 /** The name and firmware that each recognisable board last had in this project, so that both stay its own. */
 export class BoardNames {
   private readonly path: string;
+  private readonly projectDir: string;
+  private readonly firstProjectDir: string;
 
-  constructor(path: string) {
+  constructor(path: string, projectDir: string, firstProjectDir: string) {
     this.path = path;
+    this.projectDir = projectDir;
+    this.firstProjectDir = firstProjectDir;
   }
 
   recall(board: BoardIdentity): Entry | undefined {
-    return this.read()?.find((entry) => sameBoard(entry.board, board));
+    const entry = this.read()?.find((each) => sameBoard(each.board, board));
+    if (!entry?.firmware) return entry;
+    // A firmware folder inside the project has moved with it. One outside may have stayed.
+    const { project } = entry.firmware;
+    const path = relative(entry.project_dir ?? this.firstProjectDir, project);
+    const stayed = path.split(sep)[0] === ".." && existsSync(project);
+    return { ...entry, firmware: { ...entry.firmware, project: stayed ? project : resolve(this.projectDir, path) } };
   }
 
   taken(): Set<string> {
@@ -41,7 +53,7 @@ export class BoardNames {
         const others = this.read()?.filter((entry) => entry.name !== name && !sameBoard(entry.board, board));
         if (!others) return;
         const text = JSON.stringify(
-          { version: FORMAT_VERSION, boards: [...others, { name, board, firmware }] },
+          { version: FORMAT_VERSION, boards: [...others, { name, board, firmware, project_dir: this.projectDir }] },
           null,
           2,
         );

@@ -53,8 +53,12 @@ export async function chooseServer(
 /** Most often the command was typed in another folder than the one the client gave its server. */
 export async function otherProjects(flags: CommandFlags, onlyShared = false): Promise<string | undefined> {
   const projects = new Set<string>();
-  for (const server of listingsElsewhere(stateOf(flags)))
-    if ((server.shared || !onlyShared) && (await isListening(server))) projects.add(server.project);
+  for (const server of listingsElsewhere(stateOf(flags))) {
+    if ((onlyShared && !server.shared) || !(await isListening(server))) continue;
+    if (server.project === projectFolder(flags.project))
+      return `The ${titleOf(server)} belongs to the folder that was here before. Use that folder's new path, or end the process.`;
+    projects.add(server.project);
+  }
   if (projects.size === 0) return undefined;
   return `One is running for ${[...projects].join(" and for ")}: give that folder with -C.`;
 }

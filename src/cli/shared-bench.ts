@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { BenchError, codeOf, type ErrorReport } from "../base/errors.ts";
 import { withFileLock } from "../base/file-lock.ts";
 import { VERSION } from "../base/version.ts";
-import { projectFolder, stateFolder } from "../bench/places.ts";
+import { isSameFolder, projectFolder, projectState } from "../bench/places.ts";
 import { settingsOf } from "../bench/settings.ts";
 import { Exchange, notAnswering, type Running, type Survey, survey, titleOf } from "../ipc/client.ts";
 import { runFile } from "../ipc/registry.ts";
@@ -20,7 +20,7 @@ const IDLE_EXIT_SECONDS = 600;
 const START_MS = 30_000;
 
 export function stateOf(flags: ServerFlags): string {
-  return stateFolder(projectFolder(flags.project), flags.stateDir);
+  return projectState(projectFolder(flags.project), { root: flags.stateDir }).folder;
 }
 
 export function explainCrash({ crashed }: Survey): void {
@@ -43,6 +43,8 @@ export async function findShared(stateDir: string): Promise<Running | undefined>
 /** Why a running server cannot do what these flags ask. A flag that is not given accepts what the server has. */
 export function mismatchOf(server: Running, flags: ServerFlags): string | undefined {
   if (server.version !== VERSION) return `is Benchwire ${server.version}, and this is ${VERSION}`;
+  if (!isSameFolder(server.project, projectFolder(flags.project)))
+    return `was started in ${server.project}, and that folder has been moved`;
   for (const [flag, value] of Object.entries(settingsOf(flags))) {
     const its = server.settings[flag];
     if (its !== value)

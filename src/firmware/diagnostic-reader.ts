@@ -77,6 +77,10 @@ const FORMATS: Format[] = [
   { pattern: /^(?:Error during build: )?(?<message>(?:text|data) section exceeds available space.*)/ },
 ];
 
+/** rustc gives the place on the line after the message. A heading with no place only sums up, as in "3 warnings". */
+const RUST_HEADING = /^(?<severity>error|warning)(?:\[\w+\])?: (?<message>.+)/;
+const RUST_PLACE = /^ +--> (?<file>.+):(?<line>\d+):(?<column>\d+)$/;
+
 /** Every format holds one of these, and most lines of a build hold none. */
 const WORTH_PARSING = /error|warning|\bld\b|reference to|definition of|relocation|\*\*\*|Kconfig|exceeds/i;
 const MAX_MESSAGE_LENGTH = 400;
@@ -85,6 +89,7 @@ const MAX_MESSAGE_LENGTH = 400;
 export class DiagnosticReader {
   private readonly report: (diagnostic: Diagnostic) => void;
   private open: { diagnostic: Diagnostic; continues: RegExp } | undefined;
+  private previous = "";
 
   constructor(report: (diagnostic: Diagnostic) => void) {
     this.report = report;
@@ -97,6 +102,10 @@ export class DiagnosticReader {
       return;
     }
     this.end();
+    const place = RUST_PLACE.exec(line)?.groups;
+    const heading = place && RUST_HEADING.exec(this.previous)?.groups;
+    if (heading) this.report(diagnosticOf({ ...heading, ...place }));
+    this.previous = line;
     // Indented lines are quoted source code, which may say anything.
     if (line.startsWith(" ") || !WORTH_PARSING.test(line)) return;
     for (const { pattern, continues } of FORMATS) {

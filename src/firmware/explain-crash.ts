@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { basename, join } from "node:path";
 import type { CrashSighting } from "../connection/output.ts";
 import type { JournalReader } from "../journal/records.ts";
 import type { ResolvedCrash, ResolveOptions } from "../symbols/resolve.ts";
@@ -12,17 +14,32 @@ function flashedBefore(journal: JournalReader, offset: number): ResolveOptions |
   return undefined;
 }
 
+/** The kept ELF of the firmware that the board has now. */
+export function runningElf(journal: JournalReader): string | undefined {
+  return flashedBefore(journal, journal.end)?.elf;
+}
+
 /** Resolves a crash against the ELF that was flashed before it, or else the project's. */
 export async function explainCrash(
   journal: JournalReader,
-  { from, crash, running_hash }: CrashSighting,
+  { from, crash, running_hash: runningHash }: CrashSighting,
+  stateDir: string,
   project: () => Promise<FirmwareProject>,
 ): Promise<ResolvedCrash> {
   const { resolveCrash } = await import("../symbols/resolve.ts");
-  const symbols =
-    flashedBefore(journal, from) ??
-    (await project()
-      .then((found) => found.artifacts())
-      .catch(() => undefined));
-  return resolveCrash(crash, { elf: symbols?.elf, addr2line: symbols?.addr2line, runningHash: running_hash });
+  const flashed = flashedBefore(journal, from);
+  if (flashed?.elf) {
+    // The event has the path of its day, and the state folder may have been moved since.
+    const elf = join(stateDir, "elf", journal.name, basename(flashed.elf));
+    if (!existsSync(elf)) {
+      const warning = "Addresses are not resolved: the ELF that was flashed then is no longer kept.";
+      return { ...(await resolveCrash(crash, {})), warning };
+    }
+    await (await import("../symbols/elf-store.ts")).markCrashed(elf);
+    return resolveCrash(crash, { elf, addr2line: flashed.addr2line, runningHash });
+  }
+  const built = await project()
+    .then((found) => found.artifacts())
+    .catch(() => undefined);
+  return resolveCrash(crash, { elf: built?.elf, addr2line: built?.addr2line, runningHash });
 }

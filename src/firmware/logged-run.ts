@@ -1,18 +1,19 @@
-import { randomBytes } from "node:crypto";
 import { appendFileSync, closeSync, openSync, readdirSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { isoTime, stampNow } from "../base/clock.ts";
 import { maskCredentials } from "../base/credentials.ts";
 import { BenchError, messageOf } from "../base/errors.ts";
+import { largest } from "../base/largest.ts";
 import { makeFolder } from "../base/make-folder.ts";
 import { runProgram } from "../base/run-program.ts";
 import { Secrets } from "../text/secrets.ts";
-import { ToolLines } from "./tool-lines.ts";
+import { DATA_LINE_LENGTH, ToolLines } from "./tool-lines.ts";
 import type { Runner, RunOptions } from "./toolchain.ts";
 
 const LOGS_KEPT = 40;
 const MAX_LOG_MIB = 64;
-const LOG_NAME = /^\d{8}T\d{12}Z-(?:build|flash)-[\da-f]{4}\.log$/;
+/** The time, the kind and the project's key. 0.1.0 had four random digits in place of the key. */
+const LOG_NAME = /^\d{8}T\d{12}Z-(build|flash)-(?:([\da-f]{8})|[\da-f]{4})\.log$/;
 const TAIL_LINES = 15;
 const TAIL_LINE_LENGTH = 300;
 const PROGRESS_INTERVAL_MS = 250;
@@ -26,6 +27,8 @@ export interface RunPlan {
   kind: "build" | "flash";
   directory: string;
   logDirectory: string;
+  /** Eight hex digits that tell this folder's logs from those of the project's other folders. */
+  key: string;
   timeoutMs?: number;
   /** Called once for each output stream of each program, since a message may span lines. */
   newReader(options: RunOptions): (line: string) => void;
@@ -104,7 +107,8 @@ export async function runLogged(
       .join(" ");
     log(`$ ${maskCredentials(commandLine)}\n`);
     tail = [];
-    const streams = { stdout: maskedStream(commandLine, options), stderr: maskedStream(commandLine, options) };
+    const data = options.readStdout && new ToolLines(options.readStdout, DATA_LINE_LENGTH);
+    const streams = { stdout: data ?? maskedStream(commandLine, options), stderr: maskedStream(commandLine, options) };
     const ended = await runProgram({
       command,
       cwd: plan.directory,
@@ -142,13 +146,12 @@ export async function runLogged(
   }
 }
 
-function createLog({ kind, logDirectory }: RunPlan): { logPath: string; fd: number } {
+function createLog({ kind, logDirectory, key }: RunPlan): { logPath: string; fd: number } {
   const time = isoTime(stampNow().wallUs).replace(/[-:.]/g, "");
-  const logPath = join(logDirectory, `${time}-${kind}-${randomBytes(2).toString("hex")}.log`);
+  const logPath = join(logDirectory, `${time}-${kind}-${key}.log`);
   try {
     makeFolder(logDirectory, 0o700);
-    const logs = readdirSync(logDirectory).filter((name) => LOG_NAME.test(name));
-    for (const name of logs.sort().slice(0, 1 - LOGS_KEPT)) rmSync(join(logDirectory, name), { force: true });
+    pruneLogs(logDirectory);
     return { logPath, fd: openSync(logPath, "ax", 0o600) };
   } catch (error) {
     throw new BenchError(
@@ -157,6 +160,22 @@ function createLog({ kind, logDirectory }: RunPlan): { logPath: string; fd: numb
       "Free some space, or start Benchwire with another --state-dir.",
       error,
     );
+  }
+}
+
+/** Makes room for one log. The folder and kind with the most give way, so a run of builds erases no other's logs. */
+function pruneLogs(logDirectory: string): void {
+  const groups = new Map<string, string[]>();
+  let count = 0;
+  for (const name of readdirSync(logDirectory).sort()) {
+    const group = LOG_NAME.exec(name)?.slice(1).join();
+    if (group === undefined) continue;
+    groups.set(group, [...(groups.get(group) ?? []), name]);
+    count++;
+  }
+  for (; count >= LOGS_KEPT; count--) {
+    const oldest = largest(groups.values(), (names) => names.length)?.shift();
+    if (oldest) rmSync(join(logDirectory, oldest), { force: true });
   }
 }
 

@@ -1,6 +1,8 @@
-import { resolve } from "node:path";
+import { createHash } from "node:crypto";
+import { relative, resolve } from "node:path";
 import { BenchError } from "../base/errors.ts";
 import { isFolder } from "../base/find-program.ts";
+import { BuildMemory } from "./build-memory.ts";
 import { type BuildFindings, BuildReport } from "./build-report.ts";
 import { checkPort, checkTarget } from "./flasher-arguments.ts";
 import { FlasherOutput } from "./flasher-output.ts";
@@ -65,13 +67,24 @@ export interface FirmwareProject {
   ): Promise<UploadResult>;
 }
 
+export interface ProjectOptions {
+  section?: FirmwareSection;
+  stateDir: string;
+  /** The server's project. A folder is known by its path from there, which a rename of the whole keeps. */
+  root?: string;
+}
+
 export function openProject(
   folder: string,
-  { section = {}, logDirectory }: { section?: FirmwareSection; logDirectory: string },
+  { section = {}, stateDir, root = folder }: ProjectOptions,
 ): FirmwareProject {
   const directory = resolve(folder);
-  const { toolchain, driver } = chooseToolchain(directory, section);
-  const places = { directory, logDirectory: resolve(logDirectory) };
+  const key = createHash("sha256").update(relative(root, directory)).digest("hex").slice(0, 8);
+  const memory = new BuildMemory(resolve(stateDir, "builds", `${key}.json`));
+  const found = detectToolchain(directory, section, memory);
+  const toolchain = found?.name ?? "custom";
+  const driver = openCommands(directory, section, memory, found?.driver);
+  const places = { directory, key, logDirectory: resolve(stateDir, "logs") };
   const timeoutMs = section.flash_timeout_ms ?? DEFAULT_FLASH_TIMEOUT_MS;
   const tooSlow = `The flasher was still running after ${timeoutMs / 1000} s and was ended.`;
 
@@ -84,13 +97,10 @@ export function openProject(
     directory,
     toolchain,
     section,
-    hasFlasher: toolchain !== "custom" || section.flash !== undefined,
+    hasFlasher: found?.driver.upload !== undefined || section.flash !== undefined,
     reset: resetCommandOf(directory, section),
 
-    async artifacts(target) {
-      const artifacts = await driver.artifacts(checked(target));
-      return { ...artifacts, baud: section.baud ?? artifacts.baud };
-    },
+    artifacts: async (target) => driver.artifacts(checked(target)),
 
     async build(request, work) {
       const startedAt = performance.now();
@@ -158,7 +168,12 @@ export function openProject(
   };
 }
 
-function chooseToolchain(directory: string, section: FirmwareSection): { toolchain: string; driver: Driver } {
+/** Undefined if the `[firmware]` section stands alone. */
+function detectToolchain(
+  directory: string,
+  section: FirmwareSection,
+  memory: BuildMemory,
+): { name: string; driver: Driver } | undefined {
   if (!isFolder(directory)) {
     throw new BenchError(
       "project_not_found",
@@ -166,14 +181,16 @@ function chooseToolchain(directory: string, section: FirmwareSection): { toolcha
       "Pass the firmware's folder as `project`.",
     );
   }
-  // A section with only `baud`, `target` or `flash_timeout_ms` adjusts the detected toolchain.
-  const { build, flash, clean, elf, image, addr2line } = section;
-  if (build || flash || clean || elf || image || addr2line) {
-    return { toolchain: "custom", driver: openCommands(directory, section) };
-  }
+  const { build, flash, clean, reset, elf, image, addr2line } = section;
+  if (build) return undefined;
   const found = TOOLCHAINS.find(({ detect }) => detect(directory));
-  if (found) return { toolchain: found.name, driver: found.open(directory) };
-  if (section.reset) return { toolchain: "custom", driver: openCommands(directory, section) };
+  if (found) {
+    const driver = found.open(directory, memory);
+    // An SDK whose flasher is replaced may not be installed at all. To make, a section's own {target} would be a goal.
+    const replaced = driver.upload ? flash || image : JSON.stringify(section).includes("{target}");
+    return replaced ? undefined : { name: found.name, driver };
+  }
+  if (flash || clean || reset || elf || image || addr2line) return undefined;
   throw new BenchError(
     "project_not_found",
     `No firmware project in ${directory}. Looked for ${TOOLCHAINS.map(({ marker }) => marker).join("; ")}.`,

@@ -2,6 +2,8 @@ import { StringDecoder } from "node:string_decoder";
 
 /** Longer lines are cut for parsing only: the log keeps them whole. */
 const MAX_LINE_LENGTH = 2000;
+/** For output that is data, such as one line of JSON. */
+export const DATA_LINE_LENGTH = 16 * 1024 * 1024;
 /** Colours, the links that gcc wraps around warning options, and stray control characters. */
 const ESCAPE = /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))|[\x00-\x08\x0b-\x1f]/g;
 
@@ -9,15 +11,18 @@ const ESCAPE = /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))|[\x00-
 export class ToolLines {
   private readonly decoder = new StringDecoder("utf8");
   private readonly onLine: (line: string) => void;
+  private readonly maxLength: number;
   private unfinished = "";
 
-  constructor(onLine: (line: string) => void) {
+  constructor(onLine: (line: string) => void, maxLength = MAX_LINE_LENGTH) {
     this.onLine = onLine;
+    this.maxLength = maxLength;
   }
 
   push(bytes: Uint8Array): void {
-    const lines = (this.unfinished + this.decoder.write(bytes)).split(/[\r\n]/);
-    this.unfinished = (lines.pop() ?? "").slice(0, MAX_LINE_LENGTH);
+    const lines = this.decoder.write(bytes).split(/[\r\n]/);
+    lines[0] = this.unfinished + lines[0];
+    this.unfinished = (lines.pop() ?? "").slice(0, this.maxLength);
     for (const line of lines) this.emit(line);
   }
 
@@ -26,7 +31,7 @@ export class ToolLines {
   }
 
   private emit(raw: string): void {
-    const line = raw.slice(0, MAX_LINE_LENGTH).replace(ESCAPE, "").trimEnd();
+    const line = raw.slice(0, this.maxLength).replace(ESCAPE, "").trimEnd();
     if (line) this.onLine(line);
   }
 }

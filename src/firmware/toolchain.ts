@@ -1,10 +1,16 @@
+import { BenchError } from "../base/errors.ts";
+import type { BuildMemory } from "./build-memory.ts";
 import type { ProbeSettings } from "./probe-settings.ts";
+
+const ELFS_LISTED = 30;
 
 export interface RunOptions {
   /** Laid over the inherited environment; undefined removes a variable. */
   env?: NodeJS.ProcessEnv;
   /** Where the compiler runs, if not in the project folder: relative paths in its messages start there. */
   compilesIn?: string;
+  /** Takes stdout line by line, for a program that prints data there. It then stays out of the log. */
+  readStdout?(line: string): void;
 }
 
 /** Runs programs in the project folder, with their output going to the log. */
@@ -20,6 +26,8 @@ export interface Runner {
 export interface Artifacts {
   target?: string;
   elf?: string;
+  /** In place of `elf`, when the build makes no firmware executable or several. Relative to the project. */
+  elfCandidates?: string[];
   image?: string;
   baud?: number;
   /** Whether the flasher is told the serial port and opens it. Absent if that cannot be known beforehand. */
@@ -28,6 +36,23 @@ export interface Artifacts {
   addr2line?: string[];
   /** The probe that the build describes. `[probe]` in benchwire.toml goes over it. */
   probe?: ProbeSettings;
+}
+
+/** The ELF, or an error that says why there is none and how to choose one. */
+export function requireElf({ elf, elfCandidates = [] }: Artifacts): string {
+  if (elf) return elf;
+  if (elfCandidates.length > 1) {
+    throw new BenchError(
+      "ambiguous_elf",
+      `The build makes several firmware ELFs: ${elfCandidates.slice(0, ELFS_LISTED).join(", ")}.`,
+      "Pass one as `target` (its path for make, its name for CMake and cargo), or set `elf` under [firmware] in benchwire.toml.",
+    );
+  }
+  throw new BenchError(
+    "no_elf",
+    "The build makes no firmware ELF that Benchwire can find. Programs for this computer do not count.",
+    "Pass the `target` that builds the firmware, or set `elf` under [firmware] in benchwire.toml.",
+  );
 }
 
 export interface BuildRequest {
@@ -48,7 +73,8 @@ export interface Driver {
   /** Reads files only. Without `target`, describes the one in use. */
   artifacts(target?: string): Promise<Artifacts>;
   build(request: BuildRequest, runner: Runner): Promise<void>;
-  upload(request: UploadRequest, runner: Runner): Promise<void>;
+  /** Absent for a build system that has no flasher. */
+  upload?(request: UploadRequest, runner: Runner): Promise<void>;
 }
 
 export interface Finding {
@@ -62,7 +88,7 @@ export interface Toolchain {
   /** What `detect` looks for, in words. */
   marker: string;
   detect(directory: string): boolean;
-  open(directory: string): Driver;
+  open(directory: string, memory: BuildMemory): Driver;
   /** Whether it is installed. Runs nothing. */
   survey(): Promise<Finding>;
 }

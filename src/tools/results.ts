@@ -65,7 +65,7 @@ export function compact<T extends object>(fields: T): Compact<T> {
 
 export function crashReport(workspace: Workspace, output: Output, sighting: CrashSighting): Promise<ResolvedCrash> {
   const folder = workspace.boards.of(output)?.firmware?.project;
-  return explainCrash(output.journal, sighting, () => workspace.firmware(folder));
+  return explainCrash(output.journal, sighting, workspace.stateDir, () => workspace.firmware(folder));
 }
 
 async function untoldEvents(

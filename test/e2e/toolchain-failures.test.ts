@@ -16,7 +16,7 @@ import { startProcess } from "../support/scratch.ts";
 import { folderWith } from "../support/stand-ins.ts";
 
 const work = { signal: new AbortController().signal, progress() {} };
-const open = (section, files = {}) => openProject(folderWith(files), { section, logDirectory: tempDir() });
+const open = (section, files = {}) => openProject(folderWith(files), { section, stateDir: tempDir() });
 
 async function started(board) {
   const port = await board;

@@ -9,7 +9,7 @@ import { condaBin, offlinePlatformio, requireRig, tempDir } from "../support/rig
 import { folderWith, heartbeatProject, idfStandIn, westStandIn, zephyrProject } from "../support/stand-ins.ts";
 
 const work = { signal: new AbortController().signal, progress() {} };
-const open = (directory) => openProject(directory, { logDirectory: tempDir() });
+const open = (directory) => openProject(directory, { stateDir: tempDir() });
 const read = (...path) => readFileSync(join(...path), "utf8");
 
 function use(...environments) {

@@ -58,6 +58,12 @@ export const RIGS = {
     ],
     apt: ["qemu-system-arm", "qemu-system-misc", "gcc-arm-none-eabi", "gcc-riscv64-unknown-elf", "make", "procps"],
   },
+  "build-systems": {
+    needs: ["cc"],
+    programs: ["make", "cmake", "ninja", "arm-none-eabi-gcc"],
+    apt: ["make", "cmake", "ninja-build", "gcc-arm-none-eabi"],
+  },
+  cargo: { needs: ["build-systems"], programs: ["cargo"], apt: ["cargo"] },
   lrzsz: { programs: ["sx", "sb", "rx", "rb"], apt: ["lrzsz"] },
   ssh: { programs: ["ssh", "ssh-keygen"], files: ["/usr/sbin/sshd"], apt: ["openssh-client", "openssh-server"] },
   passwords: {

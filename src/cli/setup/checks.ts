@@ -97,7 +97,7 @@ export async function ports(): Promise<Finding[]> {
 function projectToolchain(project: string, options: BenchOptions): { toolchain?: string; programs: string[] } {
   try {
     const section = readConfig(configPath(project, options))?.firmware;
-    const { toolchain } = openProject(project, { section, logDirectory: project });
+    const { toolchain } = openProject(project, { section, stateDir: project });
     const programs = [section?.build, section?.clean, section?.flash].flatMap((command) => command?.slice(0, 1) ?? []);
     return { toolchain, programs: [...new Set(programs)].filter((program) => !program.includes("{target}")) };
   } catch (error) {

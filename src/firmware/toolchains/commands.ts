@@ -1,14 +1,23 @@
 import { resolve } from "node:path";
 import { invalidArgument, unsupported } from "../../base/errors.ts";
+import type { BuildMemory } from "../build-memory.ts";
 import { checkPort, type Flasher, portFor } from "../flasher-arguments.ts";
 import type { FirmwareSection } from "../section.ts";
-import type { Driver } from "../toolchain.ts";
+import { type Artifacts, type Driver, requireElf } from "../toolchain.ts";
+import { builtFirmware, hexBeside } from "./firmware-elf.ts";
+import { buildAndFindElf } from "./make.ts";
 
 export interface ResetCommand {
   cwd: string;
   usesPort: boolean;
   words(port: string, target: string | undefined): string[];
 }
+
+const PLACEHOLDER_HINTS = {
+  port: "Use {port} only in `flash` and `reset`.",
+  elf: "Use {elf} only in `flash`.",
+  target: "Pass `target`, or set `target` in [firmware].",
+};
 
 const namesPort = (command: string[]): boolean => command.some((word) => word.includes("{port}"));
 
@@ -27,51 +36,77 @@ export function resetCommandOf(cwd: string, section: FirmwareSection): ResetComm
   };
 }
 
-/** The project that a `[firmware]` section describes. */
-export function openCommands(directory: string, section: FirmwareSection): Driver {
+/** The project that a `[firmware]` section describes. What the section leaves out comes from `detected`, if given. */
+export function openCommands(
+  directory: string,
+  section: FirmwareSection,
+  memory: BuildMemory,
+  detected?: Driver,
+): Required<Driver> {
   const pathOf = (template: string | undefined, target: string | undefined): string | undefined =>
     template === undefined || (target === undefined && template.includes("{target}"))
       ? undefined
       : resolve(directory, fill(template, { target }));
+  const findsElf = section.build !== undefined && section.elf === undefined;
+
+  const artifacts = async (requested: string | undefined): Promise<Artifacts> => {
+    const found: Artifacts =
+      (await detected?.artifacts(requested)) ?? (findsElf ? await builtFirmware(directory, memory) : {});
+    const target = found.target ?? requested;
+    const { addr2line, flash } = section;
+    const program = addr2line && /[\\/]/.test(addr2line) ? pathOf(addr2line, target) : addr2line;
+    const elf = pathOf(section.elf, target);
+    return {
+      ...found,
+      target,
+      ...(section.elf && { elf, elfCandidates: undefined, image: elf && hexBeside(elf) }),
+      ...(section.image && { image: pathOf(section.image, target) }),
+      ...(section.baud && { baud: section.baud }),
+      // A command without {port} may still name the port itself, or look for one.
+      ...(flash && { flashUsesPort: namesPort(flash) || undefined }),
+      ...(!flash && !detected?.upload && { flashUsesPort: false }),
+      ...(program && { addr2line: [program.replaceAll("{target}", target ?? "")] }),
+    };
+  };
 
   return {
-    async artifacts(target) {
-      const { addr2line, baud } = section;
-      const program = addr2line && /[\\/]/.test(addr2line) ? pathOf(addr2line, target) : addr2line;
-      return {
-        target,
-        elf: pathOf(section.elf, target),
-        image: pathOf(section.image, target),
-        baud,
-        // A command without {port} may still name the port itself, or look for one.
-        flashUsesPort: (section.flash && namesPort(section.flash)) || undefined,
-        addr2line: program ? [program.replaceAll("{target}", target ?? "")] : undefined,
-      };
+    artifacts,
+
+    async build(request, runner) {
+      const { target, clean, compile } = request;
+      if (clean && !section.clean && !detected) throw missingKey("clean", '"make clean"');
+      const [cleaning, building] = [clean && section.clean, compile && section.build].map((command) =>
+        command ? command.map((word) => fill(word, { target })) : undefined,
+      );
+      if (cleaning) await runner.run(cleaning);
+      if (building) await (findsElf ? buildAndFindElf(building, directory, memory, runner) : runner.run(building));
+      await detected?.build({ ...request, clean: cleaning ? undefined : clean }, runner);
     },
 
-    async build({ target, clean, compile }, runner) {
-      if (clean && !section.clean) throw missingKey("clean", '["make", "clean"]');
-      const commands = [clean && section.clean, compile && section.build]
-        .filter((command) => Array.isArray(command))
-        .map((command) => command.map((word) => fill(word, { target })));
-      for (const command of commands) await runner.run(command);
-    },
-
-    async upload({ port, target }, runner) {
-      if (!section.flash) throw missingKey("flash", '["make", "flash", "PORT={port}"]');
-      const values = { target, port: portFor(flasherOf(section.flash), port) };
-      await runner.run(section.flash.map((word) => fill(word, values)));
+    async upload(request, runner) {
+      const { flash } = section;
+      if (!flash && detected?.upload) return detected.upload(request, runner);
+      if (!flash) {
+        throw unsupported(
+          "This project has no `flash` command and no debug probe.",
+          'In benchwire.toml, describe the probe under [probe], or add a command under [firmware], such as flash = "make flash PORT={port}".',
+        );
+      }
+      const { target, port } = request;
+      const elf = flash.some((word) => word.includes("{elf}")) ? requireElf(await artifacts(target)) : undefined;
+      const values = { target, elf, port: portFor(flasherOf(flash), port) };
+      await runner.run(flash.map((word) => fill(word, values)));
     },
   };
 }
 
-function fill(template: string, values: { target?: string; port?: string }): string {
-  return template.replace(/\{(port|target)\}/g, (_, name: "port" | "target") => {
+function fill(template: string, values: { target?: string; port?: string; elf?: string }): string {
+  return template.replace(/\{(port|target|elf)\}/g, (_, name: "port" | "target" | "elf") => {
     const value = values[name];
     if (value !== undefined) return value;
     throw invalidArgument(
       `[firmware] in benchwire.toml uses {${name}} in ${JSON.stringify(template)}, and there is no ${name} to put there.`,
-      name === "port" ? "Use {port} only in `flash` and `reset`." : "Pass `target`, or set `target` in [firmware].",
+      PLACEHOLDER_HINTS[name],
     );
   });
 }

@@ -2,10 +2,27 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { BenchError, invalidArgument } from "../../base/errors.ts";
 import { findProgram } from "../../base/find-program.ts";
+import { runProgram } from "../../base/run-program.ts";
+import { DATA_LINE_LENGTH, ToolLines } from "../tool-lines.ts";
 import type { Finding } from "../toolchain.ts";
+import { cmakeCacheEntry } from "./project-files.ts";
 
 export function firstProgram(names: string[]): string | undefined {
   return names.map((name) => findProgram(name, { cwd: homedir() })).find(Boolean);
+}
+
+/** Asks a build tool a question, outside the log. If it fails, the build itself reports why. */
+export async function query(
+  command: string[],
+  { cwd, signal }: { cwd: string; signal: AbortSignal },
+  onLine: (line: string) => void,
+): Promise<void> {
+  const lines = new ToolLines(onLine, DATA_LINE_LENGTH);
+  const onOutput = (bytes: Buffer, stream: string): void => {
+    if (stream === "stdout") lines.push(bytes);
+  };
+  await runProgram({ command, cwd, signal, env: { LANGUAGE: "en" }, keepDaemons: true, onOutput });
+  lines.end();
 }
 
 /** Where a Python virtual environment keeps its programs. */
@@ -29,6 +46,11 @@ export function findingOf(location: string | undefined, howToInstall: string): F
 export function addr2lineBeside(compiler: string | undefined): string[] {
   const beside = compiler?.replace(/-g(?:cc|\+\+)(\.exe)?$/, "-addr2line$1");
   return beside && beside !== compiler ? [beside] : [];
+}
+
+export function cmakeAddr2line(buildFolder: string): string[] {
+  const program = cmakeCacheEntry(buildFolder, "CMAKE_ADDR2LINE");
+  return program && !program.endsWith("-NOTFOUND") ? [program] : [];
 }
 
 export function notBuiltFor(target: string): BenchError {

@@ -12,12 +12,16 @@ export function readText(path: string): string {
   }
 }
 
-export function readJson<T>(path: string, schema: z.ZodType<T>): T | undefined {
+export function parseJson<T>(text: string, schema: z.ZodType<T>): T | undefined {
   try {
-    return schema.parse(JSON.parse(readText(path)));
+    return schema.parse(JSON.parse(text));
   } catch {
     return undefined;
   }
+}
+
+export function readJson<T>(path: string, schema: z.ZodType<T>): T | undefined {
+  return parseJson(readText(path), schema);
 }
 
 /** The paths of a folder's entries that match, highest version first. */

@@ -1,8 +1,14 @@
 import type { Toolchain } from "../toolchain.ts";
 import { arduino } from "./arduino.ts";
+import { cargo } from "./cargo.ts";
+import { cmake } from "./cmake.ts";
 import { espIdf } from "./esp-idf.ts";
+import { make } from "./make.ts";
 import { platformio } from "./platformio.ts";
 import { west } from "./west.ts";
 
-/** The first that detects a folder has it. PlatformIO projects may also hold the files of the others. */
-export const TOOLCHAINS: Toolchain[] = [platformio, espIdf, west, arduino];
+/**
+ * The first that detects a folder has it. PlatformIO projects may also hold the files of the others. A Makefile beside
+ * a CMakeLists.txt either runs CMake with the right options, or builds the firmware while CMake builds host tests.
+ */
+export const TOOLCHAINS: Toolchain[] = [platformio, espIdf, west, arduino, cargo, make, cmake];

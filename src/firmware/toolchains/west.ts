@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { portFor } from "../flasher-arguments.ts";
 import type { Driver, Runner, Toolchain } from "../toolchain.ts";
-import { findingOf, firstProgram, toolchainMissing, venvPrograms } from "./programs.ts";
+import { cmakeAddr2line, findingOf, firstProgram, toolchainMissing, venvPrograms } from "./programs.ts";
 import { baudOf, cmakeCacheEntry, readText, readYamlValues } from "./project-files.ts";
 
 const INSTALL =
@@ -45,14 +45,13 @@ function open(directory: string): Driver {
   return {
     async artifacts(target) {
       const output = join(imageFolder(), "zephyr", "zephyr");
-      const addr2line = cmakeCacheEntry(imageFolder(), "CMAKE_ADDR2LINE");
       return {
         target: target ?? cachedBoard(),
         elf: `${output}.elf`,
         image: existsSync(`${output}.hex`) ? `${output}.hex` : `${output}.bin`,
         flashUsesPort: PORT_OPTIONS.has(flashRunner() ?? ""),
         baud: consoleBaud(readText(`${output}.dts`)),
-        addr2line: addr2line && !addr2line.endsWith("-NOTFOUND") ? [addr2line] : [],
+        addr2line: cmakeAddr2line(imageFolder()),
       };
     },
 

@@ -11,8 +11,7 @@ import { folderWith, heartbeatProject, sketchProject, zephyrProject } from "../.
 const work = { signal: new AbortController().signal, progress() {} };
 const node = (script, ...args) => [process.execPath, "-e", script, "--", ...args];
 const echo = (...args) => node("console.log(JSON.stringify(process.argv.slice(1)))", ...args);
-const open = (section, directory = tempDir(), logDirectory = join(tempDir(), "logs")) =>
-  openProject(directory, { section, logDirectory });
+const open = (section, directory = tempDir(), stateDir = tempDir()) => openProject(directory, { section, stateDir });
 const log = (result) => readFileSync(result.log_path, "utf8");
 
 afterEach(() => vi.unstubAllEnvs());
@@ -105,6 +104,16 @@ describe("a [firmware] section", () => {
     if (process.platform !== "win32") expect(statSync(folder).mode & 0o777).toBe(0o700);
   });
 
+  test("a run of builds in one folder leaves another folder's logs", async () => {
+    const [root, stateDir] = [tempDir(), tempDir()];
+    const [quiet, busy] = [root, tempDir()].map((folder) =>
+      openProject(folder, { section: { image: "a.hex" }, stateDir, root }),
+    );
+    const { log_path } = await quiet.build({ compile: true }, work);
+    for (let n = 0; n < 45; n++) await busy.build({ compile: true }, work);
+    expect([existsSync(log_path), readdirSync(join(stateDir, "logs")).length]).toEqual([true, 40]);
+  });
+
   test.each([{ build: "a | b" }, { build: [] }, { flsh: ["x"] }, { baud: 0 }, { flash_timeout_ms: 2 ** 31 }])(
     "refuses %j",
     (section) => expect(firmwareSection.safeParse(section).success).toBe(false),
@@ -148,7 +157,11 @@ describe("detection", () => {
     ["platformio", folderWith({ "platformio.ini": "" }, heartbeatProject())],
     ["west", zephyrProject()],
     ["west", folderWith({ "CMakeLists.txt": "\uFEFFFIND_PACKAGE (Zephyr)\r\n" })],
-    ["arduino-cli", sketchProject("")],
+    ["arduino-cli", sketchProject("", { Makefile: "" })],
+    ["cargo", folderWith({ "Cargo.toml": "", Makefile: "" })],
+    ["make", folderWith({ Makefile: "", "CMakeLists.txt": "" })],
+    ["cmake", folderWith({ Makefile: "# CMAKE generated file: DO NOT EDIT!\n", "CMakeLists.txt": "" })],
+    ["cmake", folderWith({ "CMakeLists.txt": "# include($ENV{IDF_PATH}/tools/cmake/project.cmake)\n" })],
   ])("%s", (toolchain, directory) => {
     expect(open(undefined, directory).toolchain).toBe(toolchain);
     expect(open({ build: ["make"] }, directory).toolchain).toBe("custom");
@@ -160,9 +173,18 @@ describe("detection", () => {
     expect(await project.artifacts()).toMatchObject({ baud: 921600, target: "esp32s3" });
   });
 
+  test.each([
+    ["esp-idf", { elf: "a.elf", reset: ["r"] }, heartbeatProject()],
+    ["custom", { flash: ["f"] }, heartbeatProject()],
+    ["make", { flash: ["f"] }, folderWith({ Makefile: "" })],
+    ["custom", { flash: ["f", "{target}"] }, folderWith({ Makefile: "" })],
+  ])("is %s with %j", (toolchain, section, directory) => expect(open(section, directory).toolchain).toBe(toolchain));
+
   test("says what was looked for", () => {
-    const plain = folderWith({ "CMakeLists.txt": "# include($ENV{IDF_PATH}/tools/cmake/project.cmake)\n" });
-    expect(() => open(undefined, plain)).toThrow(/platformio\.ini.*project\.cmake.*Zephyr.*\.ino/);
+    const plain = tempDir();
+    expect(() => open(undefined, plain)).toThrow(
+      /platformio\.ini.*project\.cmake.*Zephyr.*\.ino.*Cargo\.toml.*Makefile/,
+    );
     expect(() => open(undefined, join(plain, "CMakeLists.txt", "x"))).toThrow("is not a folder");
   });
 
