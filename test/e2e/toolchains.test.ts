@@ -1,10 +1,11 @@
 import { execFileSync } from "node:child_process";
-import { appendFileSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { appendFileSync, cpSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { openProject } from "../../src/firmware/project.ts";
 import { surveyToolchains } from "../../src/firmware/survey.ts";
 import { PlatformioIni } from "../../src/firmware/toolchains/platformio-ini.ts";
+import { startServer } from "../support/client.ts";
 import { condaBin, offlinePlatformio, requireRig, tempDir } from "../support/rigs.ts";
 import { folderWith, heartbeatProject, idfStandIn, westStandIn, zephyrProject } from "../support/stand-ins.ts";
 
@@ -51,6 +52,43 @@ describe.skipIf(!requireRig("esptool") || !requireRig("cross-compilers"))("ESP-I
       message: expect.stringContaining("no installed versions"),
       hint: expect.stringContaining("install.sh"),
     });
+  });
+
+  test("a project keeps its version until someone changes it", async () => {
+    const { env } = idfStandIn("folder");
+    const [older, newer] = [join(env.HOME, "esp/esp-idf"), join(env.HOME, "esp/v6.0.2/esp-idf")];
+    const setVersion = (idf, ...numbers) => {
+      const lines = ["MAJOR", "MINOR", "PATCH"].map((part, at) => `set(IDF_VERSION_${part} ${numbers[at]})\n`);
+      folderWith({ "tools/cmake/version.cmake": lines.join("") }, idf);
+    };
+    cpSync(older, newer, { recursive: true });
+    setVersion(newer, 6, 0, 2);
+    const [project, home] = [heartbeatProject(), tempDir()];
+    appendFileSync(join(project, "CMakeLists.txt"), "# stand-in: fail esp32h2\n");
+    const remove = (...names) => names.map((name) => rmSync(join(project, name), { recursive: true }));
+    const versionBuiltBy = async ({ call }) => {
+      expect(await call("build")).toMatchObject({ ok: true });
+      return /\(ESP-IDF\) (\S+)/.exec(readFileSync(join(project, "sdkconfig"), "utf8"))[1];
+    };
+    expect(await versionBuiltBy(await startServer({ project, env: { ...env, IDF_PATH: newer } }))).toBe("6.0.2");
+
+    const server = await startServer({ project, home, env });
+    await server.call("build", { clean: "full", compile: false });
+    expect((await server.call("build", { target: "esp32h2" })).ok).toBe(false);
+    expect(await versionBuiltBy(server)).toBe("6.0.2");
+    remove("build", "sdkconfig");
+    expect(await versionBuiltBy(await startServer({ project, home, env }))).toBe("6.0.2");
+    // As in a fresh clone, only sdkconfig tells.
+    remove("build");
+    expect(await versionBuiltBy(await startServer({ project, env }))).toBe("6.0.2");
+
+    remove("build");
+    setVersion(newer, 6, 1, 0);
+    expect((await server.call("build")).notes).toEqual([expect.stringMatching(/6\.1\.0.*configured with 6\.0\.2/)]);
+    rmSync(newer, { recursive: true });
+    expect((await server.refused("build", { clean: "full" })).message).toMatch(/6\.1\.0, and 5\.5\.1 would rewrite/);
+    remove("build");
+    expect(await versionBuiltBy(await startServer({ project, home, env: { ...env, IDF_PATH: older } }))).toBe("5.5.1");
   });
 
   test("no change of target, repeated, failed or cancelled, loses sdkconfig", async () => {

@@ -2,12 +2,13 @@ import { existsSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import * as z from "zod";
 import { invalidArgument } from "../../base/errors.ts";
+import type { BuildMemory } from "../build-memory.ts";
 import { portFor } from "../flasher-arguments.ts";
 import type { Driver, Runner, Toolchain } from "../toolchain.ts";
-import { INSTALL_IDF, idfLauncher, idfLocation } from "./idf-installation.ts";
+import { chooseIdf, INSTALL_IDF, type Installation, idfLocation } from "./idf-installation.ts";
 import { addr2lineBeside, findingOf, notBuiltFor } from "./programs.ts";
 import { baudOf, cmakeCacheEntry, entriesOf, readJson, readText } from "./project-files.ts";
-import { changeTargetKeepingConfig, configValue } from "./sdkconfig.ts";
+import { changeTargetKeepingConfig, configValue, configVersion } from "./sdkconfig.ts";
 
 const DEFAULT_BAUD = 115_200;
 
@@ -33,7 +34,7 @@ export const espIdf: Toolchain = {
   survey: async () => findingOf(idfLocation(), INSTALL_IDF),
 };
 
-function open(directory: string): Driver {
+function open(directory: string, memory: BuildMemory): Driver {
   const buildFolder = join(directory, "build");
 
   const description = (): z.infer<typeof projectDescription> => {
@@ -50,8 +51,21 @@ function open(directory: string): Driver {
       ? (configValue(sdkconfig(), "IDF_TARGET") ?? cmakeCacheEntry(buildFolder, "IDF_TARGET"))
       : undefined;
 
+  /** A clean removes the build folder's record, and a change of target sdkconfig's, so the choice is remembered. */
+  const installation = (runner: Runner): Installation => {
+    const { idf_path: rememberedPath, idf_version: rememberedVersion } = memory.recall();
+    const described = readJson(join(buildFolder, "project_description.json"), projectDescription)?.idf_path;
+    const path = described ?? rememberedPath;
+    const version = configVersion(sdkconfig()) ?? (path === rememberedPath ? rememberedVersion : undefined);
+    const chosen = chooseIdf({ path, version });
+    if (version && chosen.version && chosen.version !== version)
+      runner.note(`ESP-IDF ${chosen.version} in ${chosen.path} is used. The project was configured with ${version}.`);
+    memory.keep({ idf_path: chosen.path, idf_version: chosen.version });
+    return chosen;
+  };
+
   const launch = async (target: string | undefined, runner: Runner): Promise<Idf> => {
-    const { python, idfPy, env } = await idfLauncher(description().idf_path, runner.signal);
+    const { python, idfPy, env } = await installation(runner).launcher(runner.signal);
     // idf.py refuses a build folder that was configured through another name of the same Python.
     const used = cmakeCacheEntry(buildFolder, "PYTHON");
     const interpreter = python && used && dirname(used) === dirname(python) && existsSync(used) ? used : python;

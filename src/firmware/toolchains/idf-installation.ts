@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
-import { delimiter, join, resolve } from "node:path";
+import { delimiter, dirname, join, resolve } from "node:path";
 import * as z from "zod";
 import { BenchError } from "../../base/errors.ts";
 import { runProgram } from "../../base/run-program.ts";
 import { firstProgram, toolchainMissing, venvPrograms } from "./programs.ts";
-import { entriesOf, readJson } from "./project-files.ts";
+import { entriesOf, readJson, readText } from "./project-files.ts";
 
 export const INSTALL_IDF =
   "Install ESP-IDF with Espressif's Installation Manager (`eim install`), or clone it to ~/esp/esp-idf and run its install script. If it is elsewhere, set IDF_PATH in Benchwire's environment, or start the client from a shell that has run its export.sh or export.ps1.";
@@ -17,8 +17,15 @@ export interface IdfLauncher {
   env: NodeJS.ProcessEnv;
 }
 
-interface Installation {
+/** What a project says of the ESP-IDF that it was last configured with. */
+export interface ConfiguredIdf {
+  path?: string;
+  version?: string;
+}
+
+export interface Installation {
   path: string;
+  version: string | undefined;
   launcher(signal: AbortSignal): Promise<IdfLauncher>;
 }
 
@@ -36,34 +43,69 @@ const windows = process.platform === "win32";
 const activated = new Map<string, IdfLauncher>();
 
 export function idfLocation(): string | undefined {
-  return findInstallation(undefined)?.path;
+  return (fromEnvironment() ?? installations()[0])?.path;
 }
 
-/** `lastUsed` is the ESP-IDF that the project was configured with; it is preferred to other installed versions. */
-export async function idfLauncher(lastUsed: string | undefined, signal: AbortSignal): Promise<IdfLauncher> {
-  const installation = findInstallation(lastUsed);
-  if (!installation) throw toolchainMissing("ESP-IDF", INSTALL_IDF);
-  return installation.launcher(signal);
-}
+/** The user's environment decides if it names an ESP-IDF. Otherwise the project keeps the version that it has. */
+export function chooseIdf({ path, version }: ConfiguredIdf): Installation {
+  const named = fromEnvironment();
+  if (named) return named;
+  const installed = installations(path);
+  const [first] = installed;
+  if (!first) throw toolchainMissing("ESP-IDF", INSTALL_IDF);
+  if (!version) return first;
 
-function findInstallation(lastUsed: string | undefined): Installation | undefined {
-  const inherited = inheritedLauncher();
-  if (inherited) return { path: inherited.idfPy, launcher: async () => inherited };
-
-  const registered = eimEntries();
-  const path = [process.env.IDF_PATH, lastUsed, ...registered.map((entry) => entry.path), ...usualFolders()].find(
-    (folder) => folder && existsSync(idfPyIn(folder)),
+  const series = (of: string | undefined): string | undefined => of?.replace(/\.\d+$/, "");
+  // The user may have updated the project's own installation in place.
+  const updated =
+    first.path === path && (first.version ?? version).localeCompare(version, "en", { numeric: true }) >= 0;
+  const chosen =
+    installed.find((each) => each.version === version) ??
+    (updated ? first : installed.find((each) => series(each.version) === series(version)));
+  if (chosen) return chosen;
+  throw new BenchError(
+    "toolchain_missing",
+    `This project is configured with ESP-IDF ${version}, and ${installed.map((each) => each.version ?? each.path).join(", ")} would rewrite its sdkconfig.`,
+    `Install ${version}. If the user wants the other version, run its \`idf.py reconfigure\` in the project once, or set IDF_PATH in Benchwire's environment.`,
   );
-  if (!path) return undefined;
-  const entry = registered.find((candidate) => resolve(candidate.path) === resolve(path));
+}
+
+function fromEnvironment(): Installation | undefined {
+  const inherited = inheritedLauncher();
+  const { IDF_PATH } = process.env;
+  if (!inherited) return IDF_PATH && existsSync(idfPyIn(IDF_PATH)) ? installationAt(IDF_PATH) : undefined;
+  const beside = dirname(dirname(inherited.idfPy));
+  const path = versionAt(beside) ? beside : (IDF_PATH ?? beside);
+  return { path, version: versionAt(path), launcher: async () => inherited };
+}
+
+/** Every ESP-IDF on this computer, `preferred` first. */
+function installations(preferred?: string): Installation[] {
+  const folders = [preferred ?? [], eimEntries().map(({ path }) => path), usualFolders()].flat();
+  return [...new Set(folders)].filter((folder) => existsSync(idfPyIn(folder))).map(installationAt);
+}
+
+function installationAt(path: string): Installation {
+  const version = versionAt(path);
   return {
     path,
+    version,
     async launcher(signal) {
-      const launcher = activated.get(path) ?? (await activate(resolve(path), entry, signal));
-      activated.set(path, launcher);
+      // An update in place brings other tools, so the version is part of the key.
+      const key = `${version} ${path}`;
+      const entry = eimEntries().find((each) => resolve(each.path) === resolve(path));
+      const launcher = activated.get(key) ?? (await activate(resolve(path), entry, signal));
+      activated.set(key, launcher);
       return launcher;
     },
   };
+}
+
+/** MAJOR.MINOR.PATCH, as the build writes it into the heading of sdkconfig. */
+function versionAt(idfPath: string): string | undefined {
+  const text = readText(join(idfPath, "tools", "cmake", "version.cmake"));
+  const parts = ["MAJOR", "MINOR", "PATCH"].map((part) => RegExp(`IDF_VERSION_${part} +(\\d+)`).exec(text)?.[1]);
+  return parts.every(Boolean) ? parts.join(".") : undefined;
 }
 
 function inheritedLauncher(): IdfLauncher | undefined {

@@ -6,6 +6,11 @@ export function configValue(path: string, name: string): string | undefined {
   return RegExp(`^CONFIG_${name}="?([^"\\r\\n]+)`, "m").exec(readText(path))?.[1]?.trim();
 }
 
+/** The ESP-IDF that wrote the file last. CONFIG_IDF_INIT_VERSION is no use here: it names the one that wrote it first. */
+export function configVersion(path: string): string | undefined {
+  return /^# .*\(ESP-IDF\) (\d+\.\d+\.\d+) Project Configuration/m.exec(readText(path))?.[1];
+}
+
 interface TargetChange {
   directory: string;
   sdkconfig: string;

@@ -63,8 +63,11 @@ def configure(defined=None, always=False, set_target=False):
             "  is not a full path and was not found in the PATH.\n\n\ncmake failed with exit code 1",
             2,
         )
+    version = ".".join(re.findall(r"(\d+)\)", (Path(__file__).parent / "cmake/version.cmake").read_text()))
+    heading = f"# Espressif IoT Development Framework (ESP-IDF) {version} Project Configuration"
     if not sdkconfig.exists():
-        sdkconfig.write_text(f'CONFIG_IDF_TARGET="{target}"\nCONFIG_ESPTOOLPY_MONITOR_BAUD=115200\n')
+        sdkconfig.write_text(f'{heading}\nCONFIG_IDF_TARGET="{target}"\nCONFIG_ESPTOOLPY_MONITOR_BAUD=115200\n')
+    sdkconfig.write_bytes(re.sub(rb"# Espressif IoT.*Configuration", heading.encode(), sdkconfig.read_bytes()))
     description = {
         "project_name": name,
         "project_path": str(project),
@@ -77,6 +80,7 @@ def configure(defined=None, always=False, set_target=False):
         "monitor_baud": "115200",
         "monitor_toolprefix": "riscv64-unknown-elf-",
         "c_compiler": COMPILER,
+        "debug_arguments_openocd": f"-f board/{target}-builtin.cfg",
     }
     (build / "project_description.json").write_text(json.dumps(description))
     return target
