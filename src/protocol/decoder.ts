@@ -1,7 +1,14 @@
 import type { Decoded, DecoderOptions, Frame, FrameDecoder } from "./decoded.ts";
 import type { FramingSpec } from "./framing-spec.ts";
-import { BAD_CHECKSUM, type Framing, NO_BYTES, type Problem, type Scanner, type Step } from "./framings/framing.ts";
-import type { Exchange, Parser, Role } from "./parsers/parser.ts";
+import {
+  BAD_CHECKSUM,
+  type Framing,
+  NO_BYTES,
+  type Problem,
+  type Scanner,
+  type ScanResult,
+} from "./framings/framing.ts";
+import type { Parser, ReplyTracker, Role } from "./parsers/parser.ts";
 
 /** Longer than the 16 ms for which a USB adapter holds bytes back. */
 const SETTLE_MS = 50;
@@ -49,7 +56,7 @@ function isBlank(payload: Buffer): boolean {
   return payload.every((byte) => byte === 0x20 || (byte >= 0x09 && byte <= 0x0d));
 }
 
-function firstFrameEndsReply(): Exchange {
+function firstFrameEndsReply(): ReplyTracker {
   let ended = false;
   return (payload) => {
     const endsReply = !ended && payload.length > 0;
@@ -61,7 +68,7 @@ function firstFrameEndsReply(): Exchange {
 /** Holds the unfinished frame between chunks, and turns a scanner's steps into frames at stream offsets. */
 export class StreamDecoder implements FrameDecoder {
   readonly #stack: Stack;
-  readonly #exchange: Exchange | undefined;
+  readonly #trackReply: ReplyTracker | undefined;
   #scan: Scanner;
   /** Only ever appended to, because payloads are views of it. */
   #store: Buffer = NO_BYTES;
@@ -74,8 +81,8 @@ export class StreamDecoder implements FrameDecoder {
     const { request } = options;
     this.#stack = stack;
     this.#scan = stack.framing.scanner(options);
-    this.#exchange =
-      request && (stack.parser?.exchange?.(request) ?? (stack.spec.awaits_reply ? firstFrameEndsReply() : undefined));
+    this.#trackReply =
+      request && (stack.parser?.trackReply?.(request) ?? (stack.spec.awaits_reply ? firstFrameEndsReply() : undefined));
   }
 
   get resumeAt(): number {
@@ -128,7 +135,7 @@ export class StreamDecoder implements FrameDecoder {
     return out;
   }
 
-  #emit(out: Decoded[], { to, valid }: Step, payload: Buffer): void {
+  #emit(out: Decoded[], { to, valid }: ScanResult, payload: Buffer): void {
     const { spec, parser } = this.#stack;
     const validate = spec.parser?.validate;
     const checked = valid ?? (validate ? parser?.checksumValid?.(payload) : undefined);
@@ -136,7 +143,7 @@ export class StreamDecoder implements FrameDecoder {
       this.#skip(out, to, BAD_CHECKSUM);
       return;
     }
-    const role = checked === false ? undefined : this.#exchange?.(payload);
+    const role = checked === false ? undefined : this.#trackReply?.(payload);
     // An echo on a Modbus line could be taken for the reply, so it is not a frame.
     if (role?.echo && spec.type?.startsWith("modbus")) {
       this.#skip(out, to, ECHO);

@@ -113,7 +113,7 @@ export function resolveProtocol(
     encode: framing.encode,
     endsItself: (payload) => parser?.endsItself?.(payload) ?? false,
     decoder: (options) => new StreamDecoder({ spec, framing, parser }, options),
-    awaitsReply: spec.awaits_reply ?? parser?.exchange !== undefined,
+    awaitsReply: spec.awaits_reply ?? parser?.trackReply !== undefined,
     maxFrames: spec.max_frames,
   };
 }

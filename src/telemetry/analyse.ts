@@ -9,7 +9,7 @@ import type { Recorded } from "./record.ts";
 import { RARE } from "./recording.ts";
 import type { Series } from "./series.ts";
 import { between } from "./signal.ts";
-import { MIN_SAMPLES, type Step, type StepResponse, stepResponse } from "./step-response.ts";
+import { MIN_SAMPLES, type StepChange, type StepResponse, stepResponse } from "./step-response.ts";
 import { startUpStep, stepsOf, trackingError } from "./steps.ts";
 
 export interface Analysis {
@@ -61,7 +61,7 @@ async function follower(
   return best?.series;
 }
 
-async function responses(steps: Step[], { signal, gaps }: Field, breather: Breather): Promise<StepResponse[]> {
+async function responses(steps: StepChange[], { signal, gaps }: Field, breather: Breather): Promise<StepResponse[]> {
   const found: StepResponse[] = [];
   for (const [index, step] of steps.entries()) {
     if (index < steps.length - STEPS_ANALYSED) continue;

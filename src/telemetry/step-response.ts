@@ -3,7 +3,7 @@ import { at, crossingTime, extent, instant, mean, rounded } from "./numbers.ts";
 import { type Oscillation, oscillationOf } from "./oscillation.ts";
 import { type Signal, smoothed } from "./signal.ts";
 
-export interface Step {
+export interface StepChange {
   time: number;
   from: number;
   to: number;
@@ -72,7 +72,7 @@ function settlingTime(signal: Signal, since: number, level: number, band: number
 }
 
 /** Where the signal was when the step came, and whether it was at rest there. */
-function startOf(before: Signal, after: Signal, { from, to }: Step): { start: number; atRest: boolean } {
+function startOf(before: Signal, after: Signal, { from, to }: StepChange): { start: number; atRest: boolean } {
   const recent = before.values.subarray(-Math.max(MIN_SAMPLES, Math.floor(before.values.length / 10)));
   if (recent.length === 0) return { start: at(after.values, 0), atRest: false };
   const { low, high } = extent(recent);
@@ -83,7 +83,7 @@ function startOf(before: Signal, after: Signal, { from, to }: Step): { start: nu
 
 /** `before` is the measured signal under the previous setpoint, and `after` under this one. */
 export async function stepResponse(
-  step: Step,
+  step: StepChange,
   before: Signal,
   after: Signal,
   breather: Breather,

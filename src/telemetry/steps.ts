@@ -2,7 +2,7 @@ import { at, extent, indexAt, mean } from "./numbers.ts";
 import type { Change } from "./recording.ts";
 import type { Trace } from "./series.ts";
 import type { Signal } from "./signal.ts";
-import { MIN_SAMPLES, type Step } from "./step-response.ts";
+import { MIN_SAMPLES, type StepChange } from "./step-response.ts";
 
 const COMPARED = 500;
 
@@ -18,8 +18,8 @@ export function trackingError(field: Trace, setpoint: Trace): number {
 }
 
 /** Changes too close together to have responses of their own, as in a ramp, make one step. */
-export function stepsOf(changes: Change[], secondsPerTick: number, { times }: Signal): Step[] {
-  const steps: Step[] = [];
+export function stepsOf(changes: Change[], secondsPerTick: number, { times }: Signal): StepChange[] {
+  const steps: StepChange[] = [];
   let previous = Number.NEGATIVE_INFINITY;
   for (const { ticks, from, to } of changes) {
     const time = ticks * secondsPerTick;
@@ -33,7 +33,7 @@ export function stepsOf(changes: Change[], secondsPerTick: number, { times }: Si
 }
 
 /** Under a setpoint that never changes, a signal that begins far from it and closes in is answering a step too. */
-export function startUpStep({ times, values, noise }: Signal, to: number): Step[] {
+export function startUpStep({ times, values, noise }: Signal, to: number): StepChange[] {
   const from = at(values, 0);
   const distance = Math.abs(to - from);
   const farthest = (part: Float64Array): number => {

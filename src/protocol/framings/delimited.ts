@@ -10,7 +10,7 @@ import {
   finderOfAny,
   LF,
   type Scanner,
-  type Step,
+  type ScanResult,
   TOO_LONG,
 } from "./framing.ts";
 import { maxLengthOf, refuseOverlong, type Trailer, trailerOf } from "./trailer.ts";
@@ -41,7 +41,7 @@ function terminate(payload: Buffer, terminator: Buffer, trailer: Trailer, maxLen
   return frame;
 }
 
-function frameOf(to: number, body: Buffer, trailer: Trailer, maxLength: number): Step {
+function frameOf(to: number, body: Buffer, trailer: Trailer, maxLength: number): ScanResult {
   if (body.length > maxLength) return { to, problem: TOO_LONG };
   // A blank line between checksummed ones is not a damaged frame.
   return body.length === 0 && trailer.size > 0 ? { to } : trailer.frame(to, body);

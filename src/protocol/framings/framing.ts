@@ -14,7 +14,7 @@ export interface Problem {
 }
 
 /** What the bytes up to `to` are: a frame, a problem, or (with neither) padding not worth a mention. */
-export interface Step {
+export interface ScanResult {
   to: number;
   payload?: Buffer;
   /** Set when the frame carries a checksum. */
@@ -26,7 +26,7 @@ export interface Step {
  * Reads what starts at `at`, or returns nothing if more bytes must come first. Its answer depends only on the bytes
  * from `at` on, which is why a fresh decoder can take over at any step.
  */
-export type Scanner = (window: Window, at: number) => Step | undefined;
+export type Scanner = (window: Window, at: number) => ScanResult | undefined;
 
 export interface Framing {
   encode(payload: Buffer): Buffer;
@@ -85,6 +85,6 @@ export function afterLineEnd({ data, silent }: Window, index: number): number | 
  * Lets go of a frame whose terminator has not come. It keeps just enough for the rest to be too long as well, so
  * that not even a fresh decoder takes the tail for a frame.
  */
-export function dropOverflow({ data }: Window, at: number, keep: number): Step | undefined {
+export function dropOverflow({ data }: Window, at: number, keep: number): ScanResult | undefined {
   return data.length - at > keep ? { to: data.length - keep, problem: TOO_LONG } : undefined;
 }

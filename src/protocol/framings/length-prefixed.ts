@@ -1,7 +1,15 @@
 import { invalidArgument } from "../../base/errors.ts";
 import type { DecoderOptions } from "../decoded.ts";
 import type { FramingSpec } from "../framing-spec.ts";
-import { BAD_CHECKSUM, type Framing, NOISE, type Problem, type Scanner, type Step, type Window } from "./framing.ts";
+import {
+  BAD_CHECKSUM,
+  type Framing,
+  NOISE,
+  type Problem,
+  type Scanner,
+  type ScanResult,
+  type Window,
+} from "./framing.ts";
 import { maxLengthOf, refuseOverlong, trailerOf } from "./trailer.ts";
 
 /** Trying a checksum at every byte costs the frame's length each time, so only frames up to this size are tried. */
@@ -21,7 +29,7 @@ export function lengthPrefixedFraming(spec: FramingSpec): Framing {
   const bodyLength = (data: Buffer, at: number): number =>
     (little ? data.readUIntLE(at, size) : data.readUIntBE(at, size)) + uncounted;
 
-  function frameAt(data: Buffer, at: number, to: number): Step {
+  function frameAt(data: Buffer, at: number, to: number): ScanResult {
     const header = spec.checksum?.include_header ? data.subarray(at, at + size) : undefined;
     return trailer.frame(to, data.subarray(at + size, to), header);
   }

@@ -1,7 +1,7 @@
 import { invalidArgument } from "../../base/errors.ts";
 import { lrcOf } from "../checksums.ts";
 import { MAX_MESSAGE_BYTES, messageLength, refuseBadLength } from "../modbus/messages.ts";
-import type { Framing, Problem, Step } from "./framing.ts";
+import type { Framing, Problem, ScanResult } from "./framing.ts";
 import { sentenceScanner } from "./sentence.ts";
 import { hexByteAt } from "./trailer.ts";
 
@@ -37,7 +37,7 @@ export function asciiMessageOf(payload: Buffer): Buffer {
   return endsWithLrc ? bytes.subarray(0, -1) : bytes;
 }
 
-function readLine(line: Buffer, to: number): Step {
+function readLine(line: Buffer, to: number): ScanResult {
   const read = readAsciiMessage(line);
   return read ? { to, payload: read.message, valid: read.valid } : { to, problem: NOT_HEX };
 }

@@ -10,7 +10,7 @@ import {
   refuseBadLength,
   replyRepeats,
 } from "../modbus/messages.ts";
-import { BAD_CHECKSUM, type Framing, type Problem, type Scanner, type Step, type Window } from "./framing.ts";
+import { BAD_CHECKSUM, type Framing, type Problem, type Scanner, type ScanResult, type Window } from "./framing.ts";
 
 const CRC_BYTES = 2;
 const NO_FRAME: Problem = { kind: "noise", reason: "no Modbus RTU frame with a correct CRC" };
@@ -77,7 +77,7 @@ function ofUnknownShape({ data, silent }: Window, at: number): Verdict {
 }
 
 /** Skips a reply whose CRC is wrong, but only as far as anything in it that could start the real one. */
-function skipDamagedReply(data: Buffer, at: number, request: Buffer): Step {
+function skipDamagedReply(data: Buffer, at: number, request: Buffer): ScanResult {
   const end = Math.min(at + (messageLength(data, at, "reply") ?? 0) + CRC_BYTES, data.length);
   let to = at + 1;
   while (to < end && !(to + 1 === data.length ? data[to] === request[0] : answers(request, data, to))) to++;
@@ -93,7 +93,7 @@ function scanner(options: DecoderOptions): Scanner {
   }
 
   /** Noise that reads as the start of a long frame would otherwise hold back the frames after it. */
-  function skipToWholeFrame(window: Window, at: number): Step | undefined {
+  function skipToWholeFrame(window: Window, at: number): ScanResult | undefined {
     for (let to = at + 1; to < window.data.length; to++) if (verdictAt(window, to)) return { to, problem: NO_FRAME };
     return undefined;
   }

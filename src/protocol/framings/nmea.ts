@@ -1,7 +1,7 @@
 import { invalidArgument } from "../../base/errors.ts";
 import { xorOf } from "../checksums.ts";
 import type { FramingSpec } from "../framing-spec.ts";
-import { type Framing, NOISE, type Problem, type Step } from "./framing.ts";
+import { type Framing, NOISE, type Problem, type ScanResult } from "./framing.ts";
 import { sentenceScanner } from "./sentence.ts";
 import { hexByteAt, maxLengthOf, refuseOverlong } from "./trailer.ts";
 
@@ -26,7 +26,7 @@ export function nmeaChecksumValid(sentence: Buffer): boolean | undefined {
   return star === to - 3 && hexByteAt(sentence, star + 1) === xorOf(sentence, from, star);
 }
 
-function readSentence(sentence: Buffer, to: number): Step {
+function readSentence(sentence: Buffer, to: number): ScanResult {
   if (sentence.length === 1) return { to, problem: NOISE };
   if (!isPrintable(sentence)) return { to, problem: NOT_TEXT };
   return { to, payload: sentence, valid: nmeaChecksumValid(sentence) };

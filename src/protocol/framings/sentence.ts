@@ -1,10 +1,20 @@
-import { afterLineEnd, CR, CUT_SHORT, finderOfAny, LF, NOISE, type Scanner, type Step, TOO_LONG } from "./framing.ts";
+import {
+  afterLineEnd,
+  CR,
+  CUT_SHORT,
+  finderOfAny,
+  LF,
+  NOISE,
+  type Scanner,
+  type ScanResult,
+  TOO_LONG,
+} from "./framing.ts";
 
 /** Scans lines that begin with one of `startCharacters`, which begin a new one wherever they appear. */
 export function sentenceScanner(
   startCharacters: string,
   maxLength: number,
-  read: (sentence: Buffer, to: number) => Step,
+  read: (sentence: Buffer, to: number) => ScanResult,
 ): Scanner {
   const starts = [...Buffer.from(startCharacters)];
   const findStart = finderOfAny(starts.map((byte) => Buffer.of(byte)));

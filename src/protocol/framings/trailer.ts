@@ -1,7 +1,7 @@
 import { invalidArgument, limitExceeded } from "../../base/errors.ts";
 import { algorithmNamed } from "../checksums.ts";
 import { type FramingSpec, MAX_FRAME_BYTES } from "../framing-spec.ts";
-import { NO_BYTES, type Step } from "./framing.ts";
+import { NO_BYTES, type ScanResult } from "./framing.ts";
 
 /** What follows the payload inside a frame: its checksum, or nothing. */
 export interface Trailer {
@@ -11,7 +11,7 @@ export interface Trailer {
   /** `header` is the length prefix or the start marker. */
   append(payload: Buffer, header?: Buffer): Buffer;
   /** Splits and checks the body of a frame that ends at `to`. */
-  frame(to: number, body: Buffer, header?: Buffer): Step;
+  frame(to: number, body: Buffer, header?: Buffer): ScanResult;
 }
 
 const NO_TRAILER: Trailer = {

@@ -1,5 +1,5 @@
 import type { Framing } from "../framings/framing.ts";
-import type { Exchange, Parser, Role } from "./parser.ts";
+import type { Parser, ReplyTracker, Role } from "./parser.ts";
 import { withPrompts } from "./prompts.ts";
 
 const SUCCESS = /^(?:OK|CONNECT(?: \d.*| OK)?|(?:\d, ?)?(?:SEND|SHUT|CLOSE) OK)$/;
@@ -60,7 +60,7 @@ function withoutControls(bytes: Buffer): string {
   return bytes.toString().replaceAll("\x1a", "").replaceAll("\x1b", "").trim();
 }
 
-function exchange(request: Buffer): Exchange {
+function trackReply(request: Buffer): ReplyTracker {
   const sent = withoutControls(request);
   const echoes = sent.split(/[\r\n]+/).reverse();
   const commands = sent.toUpperCase().startsWith("AT") ? [...sent.toUpperCase().matchAll(COMMAND_NAMES)] : [];
@@ -113,5 +113,5 @@ function adapt(framing: Framing): Framing {
 }
 
 export function atCommandParser(): Parser {
-  return { parse, exchange, endsItself, adapt };
+  return { parse, trackReply, endsItself, adapt };
 }

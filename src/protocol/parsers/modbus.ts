@@ -2,7 +2,7 @@ import { invalidArgument } from "../../base/errors.ts";
 import type { FramingSpec, ParserSpec } from "../framing-spec.ts";
 import { asciiMessageOf, readAsciiMessage } from "../framings/modbus-ascii.ts";
 import { answers, exceptionOf, messageLength, replyRepeats } from "../modbus/messages.ts";
-import type { Exchange, Parser } from "./parser.ts";
+import type { Parser, ReplyTracker } from "./parser.ts";
 
 function registersOf(message: Buffer): number[] | undefined {
   // A request to read has an even length, and a reply an odd one.
@@ -26,7 +26,7 @@ function describe(parser: string, message: Buffer): object | undefined {
   };
 }
 
-function exchange(request: Buffer, adapterEchoes: boolean | undefined): Exchange {
+function trackReply(request: Buffer, adapterEchoes: boolean | undefined): ReplyTracker {
   let echoDue = adapterEchoes ?? !replyRepeats(request);
   let ended = false;
   return (message) => {
@@ -41,9 +41,9 @@ function exchange(request: Buffer, adapterEchoes: boolean | undefined): Exchange
 export function modbusParser({ type }: ParserSpec, framing: FramingSpec): Parser {
   const parse = (message: Buffer): object | undefined => describe(type, message);
   if (framing.type === "modbus_ascii") {
-    return { parse, exchange: (request) => exchange(asciiMessageOf(request), framing.echo) };
+    return { parse, trackReply: (request) => trackReply(asciiMessageOf(request), framing.echo) };
   }
-  if (framing.type === "modbus_rtu") return { parse, exchange: (request) => exchange(request, framing.echo) };
+  if (framing.type === "modbus_rtu") return { parse, trackReply: (request) => trackReply(request, framing.echo) };
   if (type === "modbus_rtu") {
     throw invalidArgument(
       `The modbus_rtu parser cannot read ${framing.type} frames.`,

@@ -1,6 +1,6 @@
 import type { Framing } from "../framings/framing.ts";
 
-/** A frame's part in an exchange. */
+/** What a frame is to the request before it. */
 export interface Role {
   /** The request, come back. */
   echo?: boolean;
@@ -10,8 +10,8 @@ export interface Role {
   endsReply?: boolean;
 }
 
-/** Is shown every frame that follows a request, in order. */
-export type Exchange = (payload: Buffer) => Role;
+/** Gives the role of each frame that follows a request. It is called for them in order. */
+export type ReplyTracker = (payload: Buffer) => Role;
 
 export interface Parser {
   /** Nothing if the frame is not of this parser's kind. */
@@ -19,7 +19,7 @@ export interface Parser {
   /** For a protocol whose checksum is part of the payload. Nothing if the frame has none. */
   checksumValid?(payload: Buffer): boolean | undefined;
   /** For a request-and-reply protocol. */
-  exchange?(request: Buffer): Exchange;
+  trackReply?(request: Buffer): ReplyTracker;
   /** Whether the payload ends in a key that takes the place of the line ending. */
   endsItself?(payload: Buffer): boolean;
   /** For a protocol that departs from its line framing. */

@@ -3,7 +3,7 @@ import { isGiven, type Step, type Table, typedBy } from "./format.ts";
 import type { PastCall } from "./openings.ts";
 import { SEARCHED_BYTES, type StableLines } from "./stable-lines.ts";
 
-/** A step as it is written. Notes become comments, and so does a step that is left out. */
+/** A step on its way into a file. Its notes become comments, and so does the whole step if it is left out. */
 export interface Draft extends Step {
   notes: string[];
   leftOut?: true;
@@ -17,8 +17,8 @@ export function without(table: Table, ...names: string[]): Table {
   return Object.fromEntries(Object.entries(table).filter(([name]) => !names.includes(name)));
 }
 
-/** Twice what it took, if the timeout does not already give that. */
-export function allowFor({ args }: Step, tookMs: number): void {
+/** Raises a step's timeout to twice the time that its call took. */
+export function extendTimeout({ args }: Step, tookMs: number): void {
   const neededMs = Math.min(LIMITS.timeoutMs, Math.ceil(tookMs / 500) * 1000);
   if (tookMs * 2 > Number(args.timeout_ms ?? DEFAULTS.timeoutMs)) args.timeout_ms = neededMs;
 }
@@ -28,21 +28,22 @@ function whyLeftOut({ tool, args, result }: PastCall): string | undefined {
   if (result.error) return `It ended with the error ${result.error}, perhaps after it had written.`;
   if (tool === "flash" && result.stage !== "boot") return `The ${result.stage} failed.`;
   if (tool === "control" && args.lend !== undefined) return "It lent the port to another program.";
-  if (tool === "read" && isMiss({ tool, args, result })) return `It found nothing, and stopped with ${result.stop}.`;
+  if (tool === "read" && foundNothing({ tool, args, result }))
+    return `It found nothing, and stopped with ${result.stop}.`;
   if (result.ok === false && result.exception === undefined && tool !== "flash" && result.stop !== "crash")
     return "It got an error or no answer.";
   return undefined;
 }
 
-/** What it waited for did not come. A crash or a `fail_on` is more than that: it is the fault that a test is for. */
-function isMiss({ tool, args, result: { stop } }: Pick<PastCall, "tool" | "args" | "result">): boolean {
+/** True if what the call waited for did not come. A crash or `fail_on` does not count: the step must keep failing on those. */
+function foundNothing({ tool, args, result: { stop } }: Pick<PastCall, "tool" | "args" | "result">): boolean {
   if (stop === "match" || stop === "fail" || stop === "crash") return false;
   if (isGiven(args.until)) return true;
   if (args.max_frames !== undefined) return stop !== "data";
   return stop === "disconnect" || (tool === "exec" && (stop === "timeout" || stop === "idle"));
 }
 
-/** Later steps may depend on the write, so it stays, without the wait that failed. */
+/** Keeps a call's write, which later steps may depend on, and removes the wait that missed. */
 function unchecked(draft: Draft, { tool, args, result }: PastCall): Draft {
   const awaited = isGiven(args.until) ? ` until = ${JSON.stringify(args.until)} did not match, and is left out.` : "";
   draft.notes.push(`Not checked: when recorded, it stopped with ${result.stop}.${awaited}`);
@@ -52,7 +53,7 @@ function unchecked(draft: Draft, { tool, args, result }: PastCall): Draft {
   return draft;
 }
 
-/** The same for calls that ask the device the same thing. */
+/** A key that is equal for calls that ask the device the same thing. */
 export function requestOf({ tool, args }: PastCall): string {
   return JSON.stringify([tool, typedBy(args)?.trim(), args.keys]);
 }
@@ -71,9 +72,9 @@ function expectLines(draft: Draft, call: PastCall, stable: StableLines): void {
   const { tool, args, result } = call;
   const typed = typedBy(args);
   let lines = outputLinesOf(call, stable);
-  // The echo of a secret cannot be recognised, and a boot begins in the middle of whatever was being printed.
+  // Skip the first line if it may be a secret's echo, or the end of a line from before the boot.
   if ((typed === undefined && !result.frames) || (BOOTS.includes(tool) && args.mode === "none")) lines = lines.slice(1);
-  // The caller's own pattern says what may vary in the line that it matched.
+  // Skip the line that `until` matched: the caller's own pattern says what may vary in it.
   if (isGiven(args.until) && (result.frames || stable.endsLine(Number(result.next)))) lines = lines.slice(0, -1);
   const all = stable.pick(lines, typed ?? "", { request: requestOf(call), orLogLines: !BOOTS.includes(tool) });
   const picked = all.slice(0, LINES_EXPECTED);
@@ -83,7 +84,7 @@ function expectLines(draft: Draft, call: PastCall, stable: StableLines): void {
     draft.notes.push("Only the start of its output is expected.");
 }
 
-/** One call as a step that expects what the call got, as far as that can be expected to come again. */
+/** Turns a call into a step that expects the repeatable part of the call's result. */
 export function draftOf(call: PastCall, stable: StableLines): Draft {
   const { tool, args, result } = call;
   const { stop } = result;
@@ -98,7 +99,7 @@ export function draftOf(call: PastCall, stable: StableLines): Draft {
     draft.notes.push(`When recorded, ${what} here. The step fails for as long as that happens.`);
     return draft;
   }
-  if (stop !== undefined && isMiss(call)) return unchecked(draft, call);
+  if (stop !== undefined && foundNothing(call)) return unchecked(draft, call);
 
   const { expect } = draft;
   const { until } = args;
@@ -110,7 +111,7 @@ export function draftOf(call: PastCall, stable: StableLines): Draft {
     draft.notes.push("A download overwrites nothing: remove the file before each run.");
   const answersWrite = (tool === "exec" || tool === "send") && args.repeat === undefined;
   if (isGiven(until) ? answersWrite : tool !== "read") expectLines(draft, call, stable);
-  if ((stop === "match" || stop === "prompt") && tool !== "flash" && tool !== "read") allowFor(draft, call.ms);
+  if ((stop === "match" || stop === "prompt") && tool !== "flash" && tool !== "read") extendTimeout(draft, call.ms);
   draft.expect = Object.fromEntries(Object.entries(expect).filter(([, value]) => value !== undefined));
   return draft;
 }

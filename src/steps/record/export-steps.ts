@@ -57,7 +57,7 @@ function nameVariables(drafts: Draft[]): string[] {
   return [...needed];
 }
 
-/** The calls made on a connection, as a file for `benchwire run`. `latest`: the caller did not say where to begin. */
+/** Writes the calls made on a connection as a file for `benchwire run`. `latest` is true if the caller gave no `since`. */
 export async function exportSteps(
   output: Output,
   span: Span,

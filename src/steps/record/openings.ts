@@ -10,17 +10,17 @@ export interface PastCall extends RecordedCall {
   offset: number;
   beganUs: number;
   endedUs: number;
-  /** A person typed since the call before. */
+  /** True if a person typed since the previous call. */
   afterPerson: boolean;
 }
 
 /** A connection from one `open` or `spawn` to its close. */
 export interface Opening {
-  /** Undefined if retention has removed it. */
+  /** The `open` event, or undefined if retention has removed it. */
   event: EventRecord | undefined;
   /** The call that opened it, unless a flash or a dialect did. */
   opener: PastCall | undefined;
-  /** The `control` calls from before the span. */
+  /** The `control` calls from before the span. They are exported too, because later calls depend on their settings. */
   setUp: PastCall[];
   calls: PastCall[];
   /** How many calls came before the flash with which `calls` begins. */
@@ -33,7 +33,7 @@ export function tooManySteps(): Error {
   return limitExceeded(`A steps file holds at most ${MAX_STEPS} steps.`, "Narrow it with `since` and `before`.");
 }
 
-/** A write belongs where it was made, and a read where it found something. */
+/** The offset that decides whether a call is in a span: where a write was made, or where a read matched. */
 function placeOf({ tool, result: { from, next, stop }, offset }: PastCall): number {
   if (typeof from !== "number" || typeof next !== "number" || stop === "data") return offset;
   return tool === "read" ? Math.max(from, next - 1) : from;
@@ -70,7 +70,7 @@ async function readOpening(
         [opening.calls, opening.beforeFlash] = [[], count];
       }
       count++;
-      // One more than fits is enough to refuse, unless a later flash makes room.
+      // Keep one call over the limit, enough to refuse the export. Read on, because a later flash empties the list.
       if (opening.calls.length <= MAX_STEPS) opening.calls.push(call);
     } else if (call.tool === "control" && count === 0 && opening.setUp.length <= MAX_STEPS) {
       opening.setUp.push(call);
@@ -85,8 +85,8 @@ function* openEvents(journal: JournalReader): Generator<EventRecord | undefined>
 }
 
 /**
- * The openings that have calls in the span, oldest first. With `latest` it is only the newest, from its last flash on:
- * what came before that was said by other firmware.
+ * Returns the openings that have calls in the span, oldest first. With `latest`, returns only the newest opening, and
+ * only its calls since the last flash, because earlier ones ran against other firmware.
  */
 export async function openingsOf(
   journal: JournalReader,

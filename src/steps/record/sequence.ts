@@ -2,24 +2,25 @@ import { relative } from "node:path";
 import type { Breather } from "../../base/breather.ts";
 import { DEFAULT_LINE } from "../../connection/settings.ts";
 import type { TextSource } from "../../text/excerpt.ts";
-import { allowFor, type Draft, draftOf, outputLinesOf, requestOf, without } from "./draft.ts";
+import { type Draft, draftOf, extendTimeout, outputLinesOf, requestOf, without } from "./draft.ts";
 import { type Table, typedBy } from "./format.ts";
 import type { Opening, PastCall } from "./openings.ts";
 import { StableLines } from "./stable-lines.ts";
 
-/** An agent thinks between two calls, and a replay does not. These bound the pause that stands in for that. */
+/** Bounds of the pause that replaces the time an agent took between two calls. A device may have needed that time. */
 const PAUSE_MS = { least: 20, most: 500, afterOpening: 2500 };
-/** They wait for the device by themselves. */
+/** These tools wait for the device themselves. */
 const NEED_NO_PAUSE = ["read", "exec", "reset", "flash"];
-const FIRM_STOPS: unknown[] = ["match", "prompt", "input", "exit"];
+/** A wait that ends with one of these ends at the same place in every run. */
+const REPEATABLE_STOPS: unknown[] = ["match", "prompt", "input", "exit"];
 
 function spanOf({ result: { from, next, stop }, offset }: PastCall): { from: number; next: number } {
   const waited = typeof from === "number" && typeof next === "number" && (stop !== "data" || next > from);
   return waited ? { from, next } : { from: offset, next: offset };
 }
 
-/** An `exec` that timed out and those that went on waiting for it are one step: on replay the first may be enough. */
-function withResumedJoined(calls: PastCall[]): PastCall[] {
+/** Joins an `exec` that timed out with the calls that resumed it. On replay, the command may finish within the first. */
+function joinResumedExecs(calls: PastCall[]): PastCall[] {
   const joined: PastCall[] = [];
   for (const call of calls) {
     const last = joined.at(-1);
@@ -51,7 +52,7 @@ function openingStep(
     ? draftOf(opener, stable)
     : { call: port === undefined ? "spawn" : "open", args: {}, expect: {}, notes: [] };
   if (port === undefined) {
-    // Without the call, only the masked command is known.
+    // The event has only the masked command, so one with a credential must come from the environment.
     const known = String(command).includes("***") ? { withheld: true } : command;
     draft.args = opener
       ? draft.args
@@ -60,12 +61,12 @@ function openingStep(
   }
   const usual: Table = { ...DEFAULT_LINE };
   const line = Object.fromEntries(Object.entries(settings).filter(([name, value]) => value !== usual[name]));
-  // The power command is found by the connection's name.
+  // Keep the connection's name if a step cycles the power, because [power] is keyed by name.
   const name = calls.some(({ args }) => args.mode === "power") ? connection : undefined;
   return { ...draft, args: { port, name, ...line, ...draft.args } };
 }
 
-/** Where a read must begin to find what it found. Offsets, times and cursors mean nothing in another run. */
+/** The `from` for a replayed read. Offsets, times and cursors differ in each run, so it is given relative to the steps. */
 function startOf(read: PastCall, position: number, previousFrom: number): unknown {
   const { from } = read.args;
   if (typeof from === "string" && /^(?:now|start|boot)$/i.test(from)) return from.toLowerCase();
@@ -77,7 +78,8 @@ function startOf(read: PastCall, position: number, previousFrom: number): unknow
 }
 
 function pauseBefore(call: PastCall, previous: PastCall | undefined, openedUs: number | undefined): number | undefined {
-  if (NEED_NO_PAUSE.includes(call.tool) || FIRM_STOPS.includes(previous?.result.stop) || previous?.result.ok) return;
+  if (NEED_NO_PAUSE.includes(call.tool) || REPEATABLE_STOPS.includes(previous?.result.stop) || previous?.result.ok)
+    return;
   const sinceUs = previous?.result.stop === "idle" ? previous.endedUs : (previous?.beganUs ?? openedUs ?? call.beganUs);
   const pauseMs = Math.min((call.beganUs - sinceUs) / 1000, previous ? PAUSE_MS.most : PAUSE_MS.afterOpening);
   return pauseMs < PAUSE_MS.least ? undefined : Math.ceil(pauseMs / 10) * 10;
@@ -104,7 +106,7 @@ async function noteRepeatedCalls(calls: PastCall[], stable: StableLines, breathe
   }
 }
 
-/** One opening's calls as steps that can be run one after the other, with no agent's pauses between them. */
+/** Turns one opening's calls into steps that also work when run back to back. */
 export async function stepsOf(
   source: TextSource,
   opening: Opening,
@@ -112,7 +114,7 @@ export async function stepsOf(
   breather: Breather,
 ): Promise<Draft[]> {
   const { event, opener, setUp, beforeFlash } = opening;
-  const calls = withResumedJoined(opening.calls);
+  const calls = joinResumedExecs(opening.calls);
   const stable = new StableLines({ journal: source.journal, width: source.width, start: event?.offset ?? 0 });
   for (const [index, call] of calls.entries()) {
     const before = calls[index - 1];
@@ -134,21 +136,23 @@ export async function stepsOf(
     drafts.push(draft);
     if (call.tool === "open") draft.args = { port: first?.args.port, ...without(draft.args, "port") };
     if (call === calls[0] && beforeFlash > 0)
-      draft.notes.unshift(`The calls before this flash (${beforeFlash}) met other firmware. \`since\` includes them.`);
+      draft.notes.unshift(
+        `The calls before this flash (${beforeFlash}) ran against other firmware. \`since\` includes them.`,
+      );
     if (call.tool === "read") draft.args.from = startOf(call, position, previousFrom);
     if (draft.leftOut) continue;
     const span = spanOf(call);
     if (call.tool === "read" && call.result.stop === "match") {
-      // What it found at once may have taken long to come.
+      // The read may have matched at once only because it came late. Allow for the time that the output took.
       const cameUs = source.journal.stampAt(span.next - 1)?.wallUs ?? call.endedUs;
-      const waitsFromUs = FIRM_STOPS.includes(previous?.result.stop) ? previous?.endedUs : previous?.beganUs;
-      allowFor(draft, (cameUs - (waitsFromUs ?? event?.wallUs ?? call.beganUs)) / 1000);
+      const waitsFromUs = REPEATABLE_STOPS.includes(previous?.result.stop) ? previous?.endedUs : previous?.beganUs;
+      extendTimeout(draft, (cameUs - (waitsFromUs ?? event?.wallUs ?? call.beganUs)) / 1000);
     }
     if (previous && call.beganUs + 1000 < previous.beganUs && call.tool !== "read")
       draft.notes.push("This began before the step above it, and a replay runs one step at a time.");
     draft.pause_ms = pauseBefore(call, previous, event?.wallUs);
-    const firm = FIRM_STOPS.includes(call.result.stop);
-    position = Math.max(position, firm ? span.next : call.tool === "read" ? position : span.from);
+    const repeatable = REPEATABLE_STOPS.includes(call.result.stop);
+    position = Math.max(position, repeatable ? span.next : call.tool === "read" ? position : span.from);
     [previous, previousFrom] = [call, span.from];
   }
   return drafts;

@@ -10,7 +10,7 @@ function escapeControls(text: string): string {
   );
 }
 
-/** Regexes and shell commands read best without doubled backslashes. */
+/** Prefers a literal string, because regexes and shell commands read best without doubled backslashes. */
 function quoted(given: string): string {
   const text = Buffer.from(given).toString();
   return /["\\]/.test(text) && !/['\p{Cc}]/u.test(text) ? `'${text}'` : escapeControls(JSON.stringify(text));
@@ -22,11 +22,11 @@ function pairs(table: object, prefix = ""): string[] {
   );
 }
 
-/** smol-toml would write a table as a section of its own, and has no comments. */
+/** Writes a value on one line. smol-toml is not used: it gives each table a section, and cannot write comments. */
 function inline(value: unknown): string {
   if (typeof value === "string") return quoted(value);
   if (isTable(value)) return `{ ${pairs(value).join(", ")} }`;
-  // JSON has null for a float that is not a number.
+  // The journal's JSON stored NaN as null.
   if (!Array.isArray(value))
     return Number.isInteger(value) && !Number.isSafeInteger(value)
       ? Number(value).toExponential()

@@ -1,7 +1,7 @@
 import { invalidArgument } from "../../base/errors.ts";
 import { type FromEnvironment, isTable, type Table } from "../record/format.ts";
 
-/** Anything shorter is all over ordinary text. */
+/** A shorter value is not masked in reports, because it occurs all over ordinary text. */
 const SHORTEST_HIDDEN = 4;
 
 export function isFromEnvironment(value: unknown): value is FromEnvironment {
@@ -53,7 +53,7 @@ export class Environment {
 
   private valueOf({ env, suffix = "" }: FromEnvironment): string {
     const value = this.variables[env];
-    // A CI service gives an empty value for a secret that a job may not see.
+    // Refuse an empty value too: a CI service gives that for a secret that the job may not see.
     if (!value) throw invalidArgument(`The environment variable ${env} is not set.`, "Set it, and run again.");
     if (value.length >= SHORTEST_HIDDEN) this.used.add(value).add(JSON.stringify(value).slice(1, -1));
     return value + suffix;

@@ -10,7 +10,7 @@ const COMPARED_CHARACTERS = 300;
 const NEXT_LINES = 20;
 const anything: Argument<unknown, false> = { schema: { type: "object" }, required: false, read: (value) => value };
 
-/** All but `stop` and `lines` are compared with the result's field of that name. */
+/** The keys of `expect`. All but `stop` and `lines` are compared with the result's field of that name. */
 const EXPECT = {
   stop: list(choice(STOPS), STOPS.length),
   lines: list(text(), MAX_LINES),
@@ -29,7 +29,7 @@ export function readExpectation(given: unknown): Table {
   return readArguments(EXPECT, given, "expect", "expect.");
 }
 
-/** A result's text, or its frames a line each. */
+/** A result's text, or its frames with one on each line. */
 export function outputOf({ text, frames }: Fields): string {
   if (Array.isArray(frames)) return frames.map(({ data }: Fields) => data).join("\n");
   return typeof text === "string" ? text : "";
@@ -47,7 +47,7 @@ function similarity(a: string, b: string): number {
 function missingLine(patterns: string[], { call, args, version }: Step, result: Fields): string | undefined {
   const lines = outputOf(result).split(/\r\n|\r|\n/);
   const [typed = ""] = (typedBy(args) ?? "").trim().split(/[\r\n]/);
-  // The echo of a command must not pass for its answer.
+  // Drop the command's echo, so that it cannot match as the answer.
   if (call !== "read" && !result.frames && typed !== "" && lines[0]?.trimEnd().endsWith(typed)) lines.shift();
   let at = 0;
   for (const [index, pattern] of patterns.entries()) {
@@ -69,7 +69,7 @@ function missingLine(patterns: string[], { call, args, version }: Step, result: 
   return undefined;
 }
 
-/** Of a table, only the keys that are named are compared. */
+/** Compares an expected value with a result's. In a table, only the expected keys count. */
 function agrees(wanted: unknown, got: unknown): boolean {
   if (isTable(wanted)) return isTable(got) && Object.entries(wanted).every(([key, value]) => agrees(value, got[key]));
   return JSON.stringify(wanted) === JSON.stringify(got);
@@ -99,7 +99,7 @@ export function crashesIn({ events }: Fields): Fields[] {
   return Array.isArray(events) ? events.filter(({ type }: Fields) => type === "crash") : [];
 }
 
-/** Why a result is not what its step expects, if it is not. */
+/** Says how a result differs from what its step expects. Undefined if the step passed. */
 export function missOf(step: Step, result: Fields): string | undefined {
   const { stop: stops, lines, ...fields } = step.expect;
   const { stop, ok, stage, exit_code } = result;
@@ -111,7 +111,7 @@ export function missOf(step: Step, result: Fields): string | undefined {
   const implied = {
     ...(ok !== undefined && fields.exception === undefined && stop !== "crash" && { ok: true }),
     ...(exit_code !== undefined && (stop === "prompt" || stop === "exit") && { exit_code: 0 }),
-    // A shell that was asked for the code and gave none has not shown success.
+    // If the step asked for the exit code, a missing one fails it.
     ...(stop === "prompt" && Boolean(step.args.exit_code || step.args.exit_code_command) && { exit_code: 0 }),
   };
   for (const [name, wanted] of Object.entries({ ...implied, ...fields })) {

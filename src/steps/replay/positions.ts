@@ -1,17 +1,17 @@
 import type { Fields } from "../../tools/tool.ts";
 
-/** A wait that ends so has found something, and ends at the same place in every run. */
+/** A wait that ends with one of these ends at the same place in every run. */
 const FOUND: unknown[] = ["match", "fail", "prompt", "input", "crash", "exit"];
 
 /**
- * Where the reads of a replay begin on one connection. A client's cursor would not do: how far it moves when a wait
- * ends by time differs from run to run.
+ * Tracks where the reads of a replay begin on one connection. A client's cursor cannot be used: after a wait that ends
+ * by time, its position differs from run to run.
  */
 export class Positions {
   private readonly start: number;
   private previous: number;
   private next: number;
-  /** A write has gone out whose answer no step has waited for. */
+  /** True after a write whose answer no step has waited for yet. */
   private unanswered = false;
 
   /** `start` is where the replay's own output begins. */
@@ -25,7 +25,7 @@ export class Positions {
     return from === "start" ? this.start : from === "previous" ? this.previous : this.next;
   }
 
-  /** A write that does not wait is about to be made, at this offset. What came earlier is no answer to it. */
+  /** Call before a write that does not wait. The next read starts at `offset`, because earlier output cannot answer it. */
   writing(offset: number): void {
     if (!this.unanswered) this.next = offset;
     this.previous = offset;

@@ -7,15 +7,15 @@ import { crashesIn, missOf, outputOf } from "./expectation.ts";
 import type { PlannedStep } from "./planned-step.ts";
 import { Positions } from "./positions.ts";
 
-/** A bench, in this process or another. */
+/** The bench that runs the steps, in this process or another. */
 export interface Target {
   call(tool: string, args: Fields, signal: AbortSignal): Promise<Fields>;
-  /** Resolves once a person has had the chance to answer. The gate decides what follows. */
+  /** Resolves once a person has had the chance to answer. The guard decides what follows. */
   askPerson(approvalId: string, signal: AbortSignal): Promise<void>;
 }
 
 export interface ReplayOptions {
-  /** In place of the port that the file opens. */
+  /** The port to open in place of the file's. */
   port?: string;
   /** A connection that is open already, in place of the file's `open`, `spawn` and `close`. */
   connection?: string;
@@ -35,7 +35,7 @@ export interface Outcome {
 }
 
 const LINES_AROUND = 30;
-/** A crash that the last step caused gets this long to be printed. */
+/** An added last step, which gives a crash that the file's last step caused the time to be printed. */
 const LAST_STEP: PlannedStep = {
   call: "read",
   args: { from: "now", idle_ms: 200, timeout_ms: 1000 },
@@ -60,7 +60,7 @@ export class Replay {
     this.current = options.connection;
   }
 
-  /** Ends with the first step that does not pass. */
+  /** Yields each step's outcome, and stops after the first that does not pass. */
   async *run(steps: PlannedStep[]): AsyncGenerator<Outcome> {
     try {
       for (const step of steps) {
@@ -72,7 +72,7 @@ export class Replay {
       const last = await this.attempt(LAST_STEP);
       if (last.miss || last.error) yield last;
     } finally {
-      // Also after an interruption, so with a signal of its own.
+      // Use a new signal, so that connections are also closed after an interruption.
       const { signal } = new AbortController();
       for (const connection of this.opened) await this.target.call("close", { connection }, signal).catch(() => {});
     }
@@ -136,7 +136,7 @@ export class Replay {
       const { from } = await this.call("read", { connection: name, from: "start", max_bytes: 1, format: "hex" });
       this.positions.set(name, new Positions(Number(from)));
     } else if (!this.positions.has(name)) {
-      // Crashes from before the replay are not its business. One in this call's own reset is its `stop`.
+      // Ignore crashes from before the replay. A crash during this call's own reset still shows in `stop`.
       result.events = undefined;
       if (result.reset) this.positions.set(name, new Positions(Number(result.from)));
       else await this.join(name);
@@ -145,7 +145,7 @@ export class Replay {
     return result;
   }
 
-  /** What a connection printed before the replay came to it can neither pass nor fail a step. */
+  /** Starts using a connection that was already open. Its earlier output can neither pass nor fail a step. */
   private async join(connection: string): Promise<Positions> {
     const { connections } = await this.call("status", { connection });
     if (Array.isArray(connections) && connections[0]?.port !== undefined) this.ports.add(connection);
@@ -155,7 +155,7 @@ export class Replay {
     return positions;
   }
 
-  /** A dry run is repeated with its token, as an agent would, so a guard that wants a person still gets one. */
+  /** Calls a tool, and repeats a dry run with its token as an agent would. A guard that needs a person still asks one. */
   private async call(tool: string, args: Fields): Promise<Fields> {
     const { target, options } = this;
     const first = await target.call(tool, args, options.signal);

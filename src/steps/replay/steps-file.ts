@@ -29,7 +29,7 @@ function stepTables(path: string, text: string, table: Table): unknown[] {
   return step;
 }
 
-/** Every mistake that can be found without a device is found here, before anything is sent. */
+/** Reads and checks a whole file, so that every mistake that needs no device is found before anything is sent. */
 export async function readSteps(path: string, environment: Environment): Promise<PlannedStep[]> {
   const file = parseTomlFile(path, MAX_FILE_BYTES);
   if (!file) throw invalidArgument(`${path} does not exist.`, "Give the path of a steps file.");
