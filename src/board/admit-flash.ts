@@ -33,13 +33,13 @@ export function admitBuild(
  * What earlier flashes have burnt on this very board. One without a serial number of its own may have been swapped
  * whenever its port was closed or gone.
  */
-function burntBefore({ journal }: PortConnection, serialNumber: string | undefined): Set<unknown> {
-  const burnt = new Set<unknown>();
+function burntBefore({ journal }: PortConnection, serialNumber: string | undefined): Set<string> {
+  const burnt = new Set<string>();
   let searched = 0;
   for (const { event, detail } of journal.eventsNewestFirst()) {
     if (++searched > EVENTS_SEARCHED || (!serialNumber && (event === "open" || event === "disconnect"))) break;
     if (event !== "flash" || !detail.ok || detail.serial_number !== serialNumber) continue;
-    for (const effect of Array.isArray(detail.efuses) ? detail.efuses : []) burnt.add(effect);
+    for (const effect of detail.efuses ?? []) burnt.add(effect);
   }
   return burnt;
 }

@@ -1,11 +1,11 @@
 // Watches a boot, and judges whether the firmware came up.
-import type { CrashSighting } from "../connection/output.ts";
 import type { PortConnection } from "../connection/port/port-connection.ts";
 import { type Condition, follow, type Outcome } from "../connection/wait/follow.ts";
 import { Patterns } from "../connection/wait/patterns.ts";
 import type { Wait, Waited } from "../connection/wait/wait.ts";
 import { waitOn } from "../connection/wait/wait-on.ts";
 import { FINAL_LOADER_FAILURES, loaderFailureIn } from "../crash/loader-failures.ts";
+import type { CrashSighting } from "../journal/events.ts";
 import { readBytes } from "../journal/read-bytes.ts";
 import type { Boot } from "./driver.ts";
 

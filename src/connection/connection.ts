@@ -4,6 +4,7 @@ import { Turns } from "../base/turns.ts";
 import { Checkpoint } from "../guard/checkpoint.ts";
 import type { Gate } from "../guard/gate.ts";
 import { gatedTransport } from "../guard/gated-transport.ts";
+import type { CrashSighting, EventDetails, EventName, RecordEvent } from "../journal/events.ts";
 import type { JournalWriter } from "../journal/records.ts";
 import type { Screen } from "../text/screen.ts";
 import type { LineErrors, LineSettings, ModemStatus, TerminalSize, Transport } from "../transport/transport.ts";
@@ -11,7 +12,7 @@ import { Prompts } from "./exec/prompts.ts";
 import { LogMirror } from "./log-mirror.ts";
 import { Monitor } from "./monitor.ts";
 import { type Notice, Notices } from "./notices.ts";
-import type { CrashSighting, Output, State } from "./output.ts";
+import type { Output, State } from "./output.ts";
 import type { ConsoleSettings } from "./settings.ts";
 import { type Query, Terminal } from "./terminal.ts";
 import { TypedSecrets } from "./typed-secrets.ts";
@@ -77,7 +78,7 @@ export abstract class Connection implements Output {
       transport: () => this.rawTransport(),
       wireMs: (count) => this.wireMs(count),
       inTransfer: () => this.binaryExchange,
-      record: (event, detail) => this.record(event, detail),
+      record: this.record,
       wrote: (failure) => {
         this.lastError = failure ?? this.lastError;
         this.changed();
@@ -91,9 +92,12 @@ export abstract class Connection implements Output {
     this.monitor = new Monitor(size.cols, {
       lines: (text) => this.mirror?.append(text),
       escape: (sequence, end) => this.terminal.escape(sequence, end),
-      crashed: (sighting) => this.announce("crash", {}, sighting),
+      crashed: (sighting) => {
+        this.record("crash", sighting);
+        this.notify("crash", {}, sighting);
+      },
       rebooted: ({ from, first, ...boot }) => {
-        this.record("boot", { cause: "reboot", from: Math.max(from, this.start), ...boot });
+        this.recordBoot({ cause: "reboot", from: Math.max(from, this.start), ...boot });
         if (!first) this.notify("reboot", boot, undefined, Math.max(from, this.start));
       },
       enteredDownloadMode: () => this.announce("download_mode", { message: DOWNLOAD_MODE }),
@@ -183,11 +187,10 @@ export abstract class Connection implements Output {
     this.mirror?.flush();
   }
 
-  record(event: string, detail: Record<string, unknown> = {}): void {
+  readonly record: RecordEvent = (event, detail) => {
     this.journal.appendEvent(event, detail, stampNow());
-    if (event === "boot") this.gate.booted(detail.cause);
     this.changed();
-  }
+  };
 
   conceal(bytes: Buffer): Buffer {
     return this.secrets.conceal(bytes);
@@ -224,9 +227,14 @@ export abstract class Connection implements Output {
   }
 
   /** Records an event and makes sure that every caller hears of it. */
-  protected announce(type: Notice["type"], detail: Record<string, unknown>, sighting?: CrashSighting): void {
-    this.record(type, { ...detail, ...sighting });
-    this.notify(type, detail, sighting);
+  protected announce<Name extends EventName & Notice["type"]>(event: Name, detail: EventDetails[Name]): void {
+    this.record(event, detail);
+    this.notify(event, { ...detail });
+  }
+
+  protected recordBoot(boot: EventDetails["boot"]): void {
+    this.gate.booted(boot.cause);
+    this.record("boot", boot);
   }
 
   /** No more bytes will come. The journal stays readable. */

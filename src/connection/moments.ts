@@ -1,6 +1,6 @@
 import { stampNow } from "../base/clock.ts";
 import { invalidArgument } from "../base/errors.ts";
-import type { JournalReader } from "../journal/records.ts";
+import { eventsNamed, type JournalReader } from "../journal/records.ts";
 
 const UNIT_US = new Map([
   ["ms", 1e3],
@@ -19,9 +19,9 @@ export interface Moment {
 function bootOffset(journal: JournalReader, back: number, argument: string): number {
   let seen = 0;
   let opened: number | undefined;
-  for (const { event, offset, detail } of journal.eventsNewestFirst()) {
+  for (const { event, offset, detail } of eventsNamed(journal, "open", "boot")) {
     if (event === "open") opened ??= offset;
-    if (event === "boot" && seen++ === back) return typeof detail.from === "number" ? detail.from : offset;
+    else if (seen++ === back) return detail.from;
   }
   // A board that was running before it was opened has a boot too: all that we saw of it.
   if (back === seen) return back === 0 ? (opened ?? 0) : 0;

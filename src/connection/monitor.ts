@@ -1,8 +1,8 @@
 import { CrashDetector, type Finding } from "../crash/detector.ts";
+import type { CrashSighting } from "../journal/events.ts";
 import type { Block } from "../journal/records.ts";
 import { MatchStream } from "../text/match-stream.ts";
 import type { TextSinks } from "../text/text-view.ts";
-import type { CrashSighting } from "./output.ts";
 
 const CRASHES_KEPT = 64;
 /** Opening a port starts many boards, and an emulator or a slow boot ROM may take this long to greet. */

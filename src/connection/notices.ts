@@ -1,4 +1,4 @@
-import type { CrashSighting } from "./output.ts";
+import type { CrashSighting } from "../journal/events.ts";
 
 /** Something that a caller must hear of even if it never asks. */
 export interface Notice {

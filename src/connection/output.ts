@@ -1,19 +1,11 @@
-import type { Crash } from "../crash/crash.ts";
-import type { JournalReader } from "../journal/records.ts";
+import type { CrashSighting } from "../journal/events.ts";
+import { eventsNamed, type JournalReader } from "../journal/records.ts";
 import type { TextSource } from "../text/excerpt.ts";
 import { Screen } from "../text/screen.ts";
 import type { TerminalSize } from "../transport/transport.ts";
 
 /** `disconnected` is a port that is gone, and that its reconnect policy does not try to get back. */
 export type State = "open" | "reconnecting" | "disconnected" | "lent" | "exited" | "closed";
-
-export interface CrashSighting {
-  from: number;
-  to: number;
-  crash: Crash;
-  /** The first digits of the ELF's hash, as this boot announced them. */
-  running_hash?: string;
-}
 
 /** What a wait reads: a connection, or the journal that one left behind. */
 export interface Output extends TextSource {
@@ -33,12 +25,8 @@ export interface Output extends TextSource {
 export const PORT_TERMINAL: TerminalSize = { rows: 24, cols: 80 };
 
 function lastSize(journal: JournalReader): TerminalSize {
-  for (const { event, detail } of journal.eventsNewestFirst()) {
-    if (event !== "open" && event !== "resize") continue;
-    const { rows, cols } = detail;
-    return typeof rows === "number" && typeof cols === "number" ? { rows, cols } : PORT_TERMINAL;
-  }
-  return PORT_TERMINAL;
+  const [newest] = eventsNamed(journal, "open", "resize");
+  return newest && "rows" in newest.detail ? { rows: newest.detail.rows, cols: newest.detail.cols } : PORT_TERMINAL;
 }
 
 export function storedOutput(journal: JournalReader): Output {

@@ -47,7 +47,7 @@ export class ProgramConnection extends Connection {
     await this.transport?.close();
     if (this.state === "open") {
       this.setState("exited");
-      this.record("close");
+      this.record("close", {});
       this.releaseFiles();
     }
   }

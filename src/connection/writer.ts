@@ -2,6 +2,7 @@ import { stampNow } from "../base/clock.ts";
 import { BenchError, codeOf, messageOf } from "../base/errors.ts";
 import { Turns } from "../base/turns.ts";
 import type { Checkpoint } from "../guard/checkpoint.ts";
+import type { RecordEvent } from "../journal/events.ts";
 import type { JournalWriter } from "../journal/records.ts";
 import { type Transport, WriteFailed } from "../transport/transport.ts";
 import { inStep, type Pace, paceWholeLines } from "./pieces.ts";
@@ -55,7 +56,7 @@ interface Outlet {
   transport(): Transport;
   wireMs(count: number): number;
   inTransfer(): boolean;
-  record(event: string, detail: Record<string, unknown>): void;
+  record: RecordEvent;
   /** A write has ended, with `failure` if it did not all go out. */
   wrote(failure: string | undefined): void;
 }

@@ -1,4 +1,4 @@
-import type { CrashKind } from "./crash.ts";
+import type { CrashKind } from "../journal/crash.ts";
 import type { History, Line } from "./history.ts";
 
 /** One boot passes through some of these, in this order. */

@@ -1,5 +1,5 @@
+import type { Crash } from "../journal/crash.ts";
 import type { Banner } from "./banners.ts";
-import type { Crash } from "./crash.ts";
 
 const LOOP_BOOTS = 3;
 /** A boot that lasts longer is no turn of a loop. ESP-IDF's hello_world restarts on purpose after 11 s. */

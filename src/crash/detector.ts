@@ -1,6 +1,6 @@
+import type { Crash } from "../journal/crash.ts";
 import { BANNER_MARKERS, type Banner, readBanner } from "./banners.ts";
 import { Boots } from "./boots.ts";
-import type { Crash } from "./crash.ts";
 import { Dump, MAX_DUMP_CHARS } from "./dump.ts";
 import { type CrashFormat, capture } from "./format.ts";
 import { ELF_HASH, esp32 } from "./formats/esp32.ts";

@@ -1,4 +1,4 @@
-import { type Crash, MAX_FRAMES } from "./crash.ts";
+import { type Crash, MAX_FRAMES } from "../journal/crash.ts";
 import type { CrashFormat } from "./format.ts";
 import type { Line } from "./history.ts";
 

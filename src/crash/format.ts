@@ -1,4 +1,4 @@
-import type { Crash } from "./crash.ts";
+import type { Crash } from "../journal/crash.ts";
 
 /** One platform's way of printing a crash. Lines come without their line end, and never blank. */
 export interface CrashFormat {

@@ -1,15 +1,15 @@
 import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
-import type { CrashSighting } from "../connection/output.ts";
-import type { JournalReader } from "../journal/records.ts";
+import type { CrashSighting } from "../journal/events.ts";
+import { eventsNamed, type JournalReader } from "../journal/records.ts";
 import type { ResolvedCrash, ResolveOptions } from "../symbols/resolve.ts";
 import type { FirmwareProject } from "./project.ts";
 
 function flashedBefore(journal: JournalReader, offset: number): ResolveOptions | undefined {
-  for (const { event, detail } of journal.eventsNewestFirst()) {
-    if (event !== "flash" || !detail.ok || Number(detail.from) > offset) continue;
-    const { elf, addr2line } = detail;
-    return typeof elf === "string" ? { elf, addr2line: Array.isArray(addr2line) ? addr2line : undefined } : undefined;
+  for (const { detail } of eventsNamed(journal, "flash")) {
+    const { ok, from = 0, elf, addr2line } = detail;
+    if (!ok || from > offset) continue;
+    return elf !== undefined ? { elf, addr2line } : undefined;
   }
   return undefined;
 }

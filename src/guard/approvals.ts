@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import type { RecordEvent } from "../journal/events.ts";
 
 /** What a person is asked to agree to. Plain data, whose text has no control characters. */
 export interface Approval {
@@ -24,7 +25,7 @@ export interface Preview extends Omit<Approval, "id" | "expires_at"> {
   held: Buffer;
   needsPerson: boolean;
   lifeMs: number;
-  record(event: string, detail: Record<string, unknown>): void;
+  record: RecordEvent;
 }
 
 export interface Ticket {

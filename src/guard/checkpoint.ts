@@ -2,6 +2,7 @@ import { maskCredentials } from "../base/credentials.ts";
 import { BenchError, codeOf, limitExceeded } from "../base/errors.ts";
 import { LIMITS } from "../base/limits.ts";
 import { startsBootloader } from "../devices/reset-sequences.ts";
+import type { RecordEvent } from "../journal/events.ts";
 import type { JournalReader } from "../journal/records.ts";
 import { WriteFailed } from "../transport/transport.ts";
 import { type Action, type DeviceAction, INCLUDED_ACTIONS, type WriteAction } from "./actions.ts";
@@ -29,7 +30,7 @@ interface Host {
   readonly journal: JournalReader;
   /** The line that the cursor is on. */
   readonly unfinishedLine: string;
-  record(event: string, detail: Record<string, unknown>): void;
+  record: RecordEvent;
   /** A copy with secrets masked. */
   conceal(bytes: Buffer): Buffer;
 }
@@ -170,7 +171,7 @@ export class Checkpoint {
       : this.writeUnguarded(bytes, inTransfer, send);
   }
 
-  booted(cause: unknown): void {
+  booted(cause: string): void {
     const { protection } = this.match;
     if (isCertainBoot(cause)) protection?.memory.booted(protection.rules.setpoints);
   }
@@ -323,7 +324,7 @@ export class Checkpoint {
       held,
       needsPerson: irreversible.length > 0 || Boolean(protection?.rules.needsPerson || call.options.byPerson),
       lifeMs: protection?.rules.tokenLifeMs ?? TOKEN_LIFE_MS,
-      record: (event: string, detail: Record<string, unknown>) => connection.record(event, detail),
+      record: connection.record,
     };
     try {
       requireApproval(this.approvals, preview, call);

@@ -5,7 +5,7 @@ import type { LastValue, Setpoint } from "./setpoint.ts";
 const EVENTS_SEARCHED = 10_000;
 
 /** Any caller can say that a button will be pressed, which must not move what `max_step` is measured from. */
-export function isCertainBoot(cause: unknown): boolean {
+export function isCertainBoot(cause: string): boolean {
   return cause !== "button";
 }
 
@@ -44,8 +44,8 @@ export class DeviceMemory {
     for (const { event, detail, wallUs } of journal.eventsNewestFirst()) {
       if (++searched > EVENTS_SEARCHED) break;
       bootedSince ||= event === "boot" && isCertainBoot(detail.cause);
-      const { name, value, device } = detail;
-      if (event !== "setpoint" || device !== key || typeof name !== "string" || typeof value !== "number") continue;
+      if (event !== "setpoint" || detail.device !== key) continue;
+      const { name, value } = detail;
       const initial = bootedSince ? this.state.values.get(name)?.value : undefined;
       // A clock that was set back must not make the wait longer than configured.
       const atMs = performance.now() - Math.max(0, Date.now() - wallUs / 1000);

@@ -1,7 +1,7 @@
 import type { Bench } from "../bench/bench.ts";
 import type { Connection } from "../connection/connection.ts";
-import type { CrashSighting } from "../connection/output.ts";
 import { PortConnection } from "../connection/port/port-connection.ts";
+import type { CrashSighting } from "../journal/events.ts";
 import { sendOnChange } from "./feed.ts";
 import type { Link } from "./link.ts";
 import type { ConnectionSummary, Overview } from "./views.ts";

@@ -1,6 +1,5 @@
 import { Breather } from "../base/breather.ts";
 import type { Connection } from "../connection/connection.ts";
-import type { CrashSighting } from "../connection/output.ts";
 import type { EventRecord, SentRecord } from "../journal/records.ts";
 import { asPrinted } from "../symbols/backtrace.ts";
 import { crashReport } from "../tools/results.ts";
@@ -56,7 +55,7 @@ export class Timeline {
       [offset, count] = [record.offset, record.offset === offset ? count + 1 : 1];
       if (offset === this.offset && count <= this.taken) continue;
       if (record.kind === "sent") addWrite(items, writeOf(record, this.writer));
-      else if (record.event === "writer") this.writer = String(record.detail.by);
+      else if (record.event === "writer") this.writer = record.detail.by;
       // Drop the last records of an earlier connection of this name, which have the same offset.
       else if (record.event === "open" && offset === start) [items, this.writer] = [[record], "agent"];
       else items.push(record);
@@ -65,7 +64,7 @@ export class Timeline {
       entriesOmitted = true;
     }
     [this.offset, this.taken] = [end, offset === end ? count : 0];
-    const decoded = items.filter((item) => "event" in item && item.event === "crash").slice(-CRASHES_DECODED);
+    const decoded: Item[] = items.filter((item) => "event" in item && item.event === "crash").slice(-CRASHES_DECODED);
     const entries = await Promise.all(items.map((item) => this.entryOf(item, decoded.includes(item))));
     return { entries, entriesOmitted };
   }
@@ -79,7 +78,7 @@ export class Timeline {
       const { event, offset, detail } = record;
       if (offset >= target) continue;
       const wanted = passed.length < MAX_ENTRIES && (offset > this.offset || (offset === this.offset && !this.taken));
-      if (event === "writer") writer ??= String(detail.by);
+      if (event === "writer") writer ??= detail.by;
       else if (wanted) passed.push(record);
       if (event === "open" || (writer && !wanted)) break;
     }
@@ -90,8 +89,11 @@ export class Timeline {
   private async entryOf(item: Item, decode: boolean): Promise<Entry> {
     if ("sent" in item) return item;
     const at = item.wallUs / 1000;
-    if (item.event !== "crash") return { at, event: item.event, detail: item.detail };
-    const sighting = item.detail as unknown as CrashSighting;
+    if (item.event !== "crash") {
+      const { kind: _kind, offset: _offset, wallUs: _wallUs, monoUs: _monoUs, ...event } = item;
+      return { at, ...event };
+    }
+    const sighting = item.detail;
     if (decode) return { at, crash: await crashReport(this.workspace, this.connection, sighting) };
     const { kind, reason, frames } = sighting.crash;
     return { at, crash: { kind, reason, backtrace: frames.map(asPrinted) } };

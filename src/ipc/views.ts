@@ -1,5 +1,6 @@
 import type { State } from "../connection/output.ts";
 import type { Approval } from "../guard/approvals.ts";
+import type { JournalEvent } from "../journal/events.ts";
 import type { ResolvedCrash } from "../symbols/resolve.ts";
 import type { TerminalSize } from "../transport/transport.ts";
 
@@ -36,8 +37,7 @@ export interface Write {
   by: string;
 }
 
-export type Entry =
-  Write | { at: number; crash: ResolvedCrash } | { at: number; event: string; detail: Record<string, unknown> };
+export type Entry = Write | { at: number; crash: ResolvedCrash } | ({ at: number } & JournalEvent);
 
 /** What has happened on a connection since the last update. */
 export interface Update {

@@ -1,4 +1,5 @@
 import type { Stamp } from "../base/clock.ts";
+import type { EventDetails, EventName, JournalEvent } from "./events.ts";
 
 /** Received bytes and the absolute offset of the first. */
 export interface Block {
@@ -16,13 +17,10 @@ export interface SentRecord extends Block, Stamp {
   kind: "sent";
 }
 
-export interface EventRecord extends Stamp {
+export type EventRecord<Name extends EventName = EventName> = Stamp & {
   kind: "event";
   offset: number;
-  event: string;
-  /** Anything JSON can hold. */
-  detail: Record<string, unknown>;
-}
+} & JournalEvent<Name>;
 
 /** A tool call that has ended, as JSON. Only steps are made from these, so no other view has to parse them. */
 export interface CallRecord extends Block, Stamp {
@@ -62,10 +60,24 @@ export interface JournalWriter extends JournalReader {
   /** Takes ownership of `bytes`. No append ever throws: when the disk fails, the journal goes on in memory. */
   appendReceived(bytes: Buffer, stamp: Stamp): void;
   appendSent(bytes: Buffer, stamp: Stamp): void;
-  appendEvent(event: string, detail: Record<string, unknown>, stamp: Stamp): EventRecord;
+  appendEvent<Name extends EventName>(event: Name, detail: EventDetails[Name], stamp: Stamp): void;
   appendCall(json: string, stamp: Stamp): void;
   /** Hands all that was appended to the system, so that it survives a kill. Free when there is nothing new. */
   flush(): void;
   /** Flushes and gives up the lock, or does so later if the disk fails now. It can still be read. */
   close(): void;
+}
+
+/** The events with one of these names, newest first. */
+export function eventsNamed<Name extends EventName>(
+  journal: JournalReader,
+  ...names: Name[]
+): Iterable<EventRecord<Name>>;
+export function* eventsNamed(journal: JournalReader, ...names: EventName[]): Iterable<EventRecord> {
+  for (const record of journal.eventsNewestFirst()) if (names.includes(record.event)) yield record;
+}
+
+/** The offset at which the output after an opening or a boot begins. A boot may be recorded after its first bytes. */
+export function outputStartOf(record: EventRecord<"open" | "boot">): number {
+  return record.event === "boot" ? record.detail.from : record.offset;
 }

@@ -3,9 +3,10 @@ import { codeOf, messageOf } from "../base/errors.ts";
 import type { Appender } from "./appender.ts";
 import { BatchBuilder, endOf, type FreshBatch, type Kind, MAX_ENTRY_BYTES } from "./batch.ts";
 import { storedSize } from "./batch-header.ts";
+import type { EventDetails, EventName } from "./events.ts";
 import type { Place } from "./history.ts";
 import { MAX_BLOCK_BYTES, Reader, type Recent } from "./reader.ts";
-import type { Block, EventRecord, JournalWriter } from "./records.ts";
+import type { Block, JournalWriter } from "./records.ts";
 import type { Unsaved } from "./unsaved.ts";
 
 const FLUSH_MS = 20;
@@ -89,10 +90,9 @@ export class Writer extends Reader implements JournalWriter {
     this.appendBytes("sent", bytes, stamp);
   }
 
-  appendEvent(event: string, detail: Record<string, unknown>, stamp: Stamp): EventRecord {
+  appendEvent<Name extends EventName>(event: Name, detail: EventDetails[Name], stamp: Stamp): void {
     this.trim();
     this.append("event", Buffer.from(JSON.stringify([event, detail])), stamp);
-    return { kind: "event", offset: this.end, event, detail, wallUs: stamp.wallUs, monoUs: stamp.monoUs };
   }
 
   appendCall(json: string, stamp: Stamp): void {

@@ -1,4 +1,4 @@
-import type { Crash, Frame } from "../crash/crash.ts";
+import type { Crash, Frame } from "../journal/crash.ts";
 import type { Place } from "./addr2line.ts";
 import { followsCall } from "./calls.ts";
 import { type Elf, MACHINE } from "./elf.ts";

@@ -1,7 +1,7 @@
 import { open, stat } from "node:fs/promises";
 import { resolve } from "node:path";
 import { codeOf, messageOf } from "../base/errors.ts";
-import type { Crash } from "../crash/crash.ts";
+import type { Crash } from "../journal/crash.ts";
 import { addr2line, type Place } from "./addr2line.ts";
 import { asPrinted, assemble, planLookups, type ResolvedFrame } from "./backtrace.ts";
 import { Elf, sha256Of } from "./elf.ts";

@@ -1,7 +1,7 @@
 import type { Breather } from "../base/breather.ts";
 import type { Output } from "../connection/output.ts";
 import { readBytes } from "../journal/read-bytes.ts";
-import type { JournalRecord } from "../journal/records.ts";
+import { eventsNamed, outputStartOf } from "../journal/records.ts";
 import type { LineSink } from "../text/returned-lines.ts";
 import { TextView } from "../text/text-view.ts";
 import { type Sample, SampleParser } from "./sample-parser.ts";
@@ -12,9 +12,6 @@ const SLICE_BYTES = 8 * 1024;
 const HEADER_BYTES = 16 * 1024;
 /** Beyond what the parser takes. */
 const KEPT_CHARACTERS = 128 * 1024;
-
-const startsAfresh = (record: JournalRecord): boolean =>
-  record.kind === "event" && (record.event === "open" || record.event === "boot");
 
 /** Feeds a parser the whole lines of a range, and counts those that are not blank. */
 async function feed(
@@ -58,9 +55,9 @@ async function feed(
         view.push(record.bytes.subarray(at, at + SLICE_BYTES), record.offset + at, record);
         if (breather.due) await breather.breathe();
       }
-    } else if (record.kind === "event" && (startsAfresh(record) || record.event === "disconnect")) {
+    } else if (record.kind === "event" && ["open", "boot", "disconnect"].includes(record.event)) {
       // A boot that began earlier is noticed when a new line may have begun.
-      if (Number(record.detail.from) < record.offset) continue;
+      if (record.event === "boot" && record.detail.from < record.offset) continue;
       finish(false);
       cut = false;
       parser.restart();
@@ -81,9 +78,9 @@ export async function scanSamples(
 ): Promise<number> {
   let reached = false;
   const parser = new SampleParser((sample) => reached && sink(sample));
-  for (const record of output.journal.eventsNewestFirst()) {
-    if (record.offset > from || !startsAfresh(record)) continue;
-    const start = typeof record.detail.from === "number" ? record.detail.from : record.offset;
+  for (const record of eventsNamed(output.journal, "open", "boot")) {
+    if (record.offset > from) continue;
+    const start = outputStartOf(record);
     await feed(output, start, Math.min(from, start + HEADER_BYTES), parser, breather);
     break;
   }

@@ -4,7 +4,7 @@ import { invalidArgument } from "../base/errors.ts";
 import { LIMITS } from "../base/limits.ts";
 import type { LogResult } from "../connection/log/log.ts";
 import { type Span, spanOf, within } from "../connection/moments.ts";
-import type { CrashSighting, Output } from "../connection/output.ts";
+import type { Output } from "../connection/output.ts";
 import type { ResolvedCrash } from "../symbols/resolve.ts";
 import { LOG_LEVELS } from "../text/log-level.ts";
 import { choice, flag, integer, list, text, withDefault } from "./arguments.ts";
@@ -44,7 +44,7 @@ async function pastCrashes(
     if (breather.due) await breather.breathe();
     if (record.offset < span.since.offset) break;
     if (record.event !== "crash") continue;
-    const sighting = record.detail as unknown as CrashSighting;
+    const sighting = record.detail;
     const { from, to, crash } = sighting;
     if (
       from >= span.before.offset ||

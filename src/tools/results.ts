@@ -1,8 +1,9 @@
 import type { Job } from "../base/jobs.ts";
 import { Connection } from "../connection/connection.ts";
 import type { Notice } from "../connection/notices.ts";
-import type { CrashSighting, Output } from "../connection/output.ts";
+import type { Output } from "../connection/output.ts";
 import { explainCrash } from "../firmware/explain-crash.ts";
+import type { CrashSighting } from "../journal/events.ts";
 import type { ResolvedCrash } from "../symbols/resolve.ts";
 import type { Call, Fields, Reply, Workspace } from "./tool.ts";
 

@@ -5,7 +5,7 @@ import type { Boards } from "../board/boards.ts";
 import type { Caller, Invocation, NamedCallers } from "../connection/caller.ts";
 import type { Connection } from "../connection/connection.ts";
 import type { Connections } from "../connection/connections.ts";
-import type { CrashSighting, Output } from "../connection/output.ts";
+import type { Output } from "../connection/output.ts";
 import type { PortOpener } from "../connection/port/port-opener.ts";
 import type { Profiles } from "../devices/profiles/profiles.ts";
 import type { FirmwareProject } from "../firmware/project.ts";
@@ -13,6 +13,7 @@ import type { Allowlist } from "../guard/allowlist.ts";
 import type { Approvals } from "../guard/approvals.ts";
 import type { Gate } from "../guard/gate.ts";
 import type { CaptureFolder } from "../journal/capture-folder.ts";
+import type { CrashSighting } from "../journal/events.ts";
 import type { ProtocolsSection } from "../protocol/framing-spec.ts";
 import type { Shape, Values } from "./arguments.ts";
 

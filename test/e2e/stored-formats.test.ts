@@ -3,6 +3,8 @@ import { cpSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
+import { stampNow } from "../../src/base/clock.ts";
+import { JournalStore } from "../../src/journal/store.ts";
 import { startDesk } from "../support/command-line.ts";
 import { tempDir } from "../support/scratch.ts";
 import { FTDI, usbBench } from "../support/usb-bench.ts";
@@ -114,4 +116,16 @@ test("a steps file of 0.1.0 replays", async () => {
   const { code, stdout, stderr } = await desk.run("run", "steps/shell.toml", "--junit", "report.xml");
   expect(code, stdout + stderr).toBe(0);
   expect(readFileSync(join(desk.project, "report.xml"), "utf8").match(/<testcase /g)).toHaveLength(6);
+});
+
+test("events that this version does not know are shown and exported, and change nothing else", async () => {
+  const { home, project, state } = install();
+  const journal = new JournalStore(join(state, "journals"), 2 ** 30).openWriter("shell");
+  journal.appendEvent("warp", { factor: 9 }, stampNow());
+  journal.close();
+  const { call } = await usbBench().startServer({ home, project, args: ["--capture-dir", tempDir()] });
+  expect((await call("log", { connection: "shell", events: true })).text).toMatch(/-- warp at \d+ \{"factor":9\} --/);
+  const { path } = await call("export", { connection: "shell", file: "all.jsonl" });
+  expect(readFileSync(path, "utf8")).toContain('"event":"warp","detail":{"factor":9}');
+  expect((await call("export", { connection: "shell", file: "steps.toml" })).steps).toBeGreaterThan(1);
 });

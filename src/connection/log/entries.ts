@@ -1,4 +1,4 @@
-import type { JournalReader, JournalRecord } from "../../journal/records.ts";
+import type { EventRecord, JournalReader } from "../../journal/records.ts";
 import { type Span, within } from "../moments.ts";
 import type { SearchResult } from "./search.ts";
 
@@ -32,10 +32,10 @@ export function lineRows(lines: SearchResult["lines"], splitPauses: boolean): Lo
   });
 }
 
-function describe({ event, offset, detail }: Extract<JournalRecord, { kind: "event" }>): string {
+function describe({ event, offset, detail }: EventRecord): string {
   // Leave out a flash's ELF and addr2line paths, which would fill the row.
-  const { elf: _elf, addr2line: _addr2line, ...told } = detail;
-  const facts = Object.keys(told).length > 0 ? ` ${JSON.stringify(told).slice(0, EVENT_CHARACTERS)}` : "";
+  const json = JSON.stringify(event === "flash" ? { ...detail, elf: undefined, addr2line: undefined } : detail);
+  const facts = json === "{}" ? "" : ` ${json.slice(0, EVENT_CHARACTERS)}`;
   return `-- ${event} at ${offset}${facts} --`;
 }
 

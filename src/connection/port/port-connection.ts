@@ -122,7 +122,7 @@ export class PortConnection extends Connection {
     this.sentAtBoot = this.sentBytes;
     // A boot that began earlier was expected then, and may have shown its banner already.
     if (from === this.journal.end) this.monitor.expectBoot();
-    this.record("boot", { cause, from });
+    this.recordBoot({ cause, from });
     return from;
   }
 
@@ -208,7 +208,7 @@ export class PortConnection extends Connection {
       this.reconnector.stop();
       await this.detach();
       this.setState("closed");
-      this.record("close");
+      this.record("close", {});
       this.releaseFiles();
       await Promise.all([this.plan.source.release?.(), this.profile.close()]);
     });

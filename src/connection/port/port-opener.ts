@@ -193,7 +193,7 @@ export class PortOpener {
     for (const { event, detail } of connections.output(name).journal.eventsNewestFirst()) {
       if (event === "lend" || event === "disconnect") return false;
       if (event === "open" || event === "reconnect" || event === "reclaim")
-        return sameAddress(await addressOf(String(detail.port), projectDir), address);
+        return "port" in detail && sameAddress(await addressOf(detail.port, projectDir), address);
     }
     return false;
   }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../base/errors.ts";
+import type { RecordEvent } from "../../journal/events.ts";
 import type { Address } from "./address.ts";
 
 /** Replaces the default, which is to try for ever. Each attempt under a policy is journalled. */
@@ -20,7 +21,7 @@ const NUMBERED_PTY = /^\/dev\/(pts\/\d+|ttys\d+)$/;
 export interface LostPort {
   readonly address: Address;
   reconnect(signal: AbortSignal): Promise<void>;
-  record(event: string, detail?: Record<string, unknown>): void;
+  record: RecordEvent;
 }
 
 /** Decides whether and when a port that is gone is tried again, and counts the tries. */
@@ -85,7 +86,7 @@ export class Reconnector {
         ? policy.delayMs(failures)
         : defaultDelayMs(performance.now() - lostMs, port.address.local);
       if (delayMs === undefined) {
-        if (policy?.enabled) port.record("reconnect_exhausted");
+        if (policy?.enabled) port.record("reconnect_exhausted", {});
         return this.gaveUp();
       }
       // A failure is in the port's `lastError`, and a success ends the tries.

@@ -1,7 +1,8 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Breather, Portion } from "../../base/breather.ts";
+import type { CrashSighting } from "../../journal/events.ts";
 import type { Block } from "../../journal/records.ts";
-import type { CrashSighting, Output } from "../output.ts";
+import type { Output } from "../output.ts";
 
 export type Stop =
   "match" | "fail" | "prompt" | "input" | "crash" | "idle" | "timeout" | "exit" | "disconnect" | "data";

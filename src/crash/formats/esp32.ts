@@ -1,4 +1,4 @@
-import { type Crash, type CrashKind, type Frame, MAX_STACK_WORDS } from "../crash.ts";
+import { type Crash, type CrashKind, type Frame, MAX_STACK_WORDS } from "../../journal/crash.ts";
 import { type CrashFormat, capture, captureAddress, captureNumber } from "../format.ts";
 
 /** Printed in a dump, and at every boot. It is all zeros where the build did not fill it in. */

@@ -1,4 +1,4 @@
-import { type Crash, type CrashKind, type Frame, MAX_STACK_WORDS } from "../crash.ts";
+import { type Crash, type CrashKind, type Frame, MAX_STACK_WORDS } from "../../journal/crash.ts";
 import { type CrashFormat, capture, captureAddress } from "../format.ts";
 
 const EXCEPTION = /^(?:Fatal e|E)xception \(?(\d{1,2})(?:\(\w{1,40})?\):$/m;

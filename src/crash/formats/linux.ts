@@ -1,4 +1,4 @@
-import type { Crash, Frame } from "../crash.ts";
+import type { Crash, Frame } from "../../journal/crash.ts";
 import { type CrashFormat, capture, captureAddress, captureNumber } from "../format.ts";
 
 /** printk's time and caller, perhaps after the prompt that it interrupted. */

@@ -1,4 +1,4 @@
-import type { Crash, Frame } from "../crash.ts";
+import type { Crash, Frame } from "../../journal/crash.ts";
 import { type CrashFormat, capture, captureAddress } from "../format.ts";
 
 /** QEMU does not emulate a Cortex-M's lockup: it prints this and the registers, and aborts. */

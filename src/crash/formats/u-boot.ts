@@ -1,4 +1,4 @@
-import type { Crash, Frame } from "../crash.ts";
+import type { Crash, Frame } from "../../journal/crash.ts";
 import { type CrashFormat, capture, captureAddress } from "../format.ts";
 
 const ARM64_TRAP = /("(?:Synchronous Abort|Error)" handler, esr 0x[0-9a-f]+)/;

@@ -1,4 +1,4 @@
-import type { Crash, CrashKind, Frame } from "../crash.ts";
+import type { Crash, CrashKind, Frame } from "../../journal/crash.ts";
 import { type CrashFormat, capture, captureAddress, captureNumber } from "../format.ts";
 
 const FATAL = />>> ZEPHYR FATAL ERROR \d+: (.{1,80}?)(?: on CPU \d+)?$/m;

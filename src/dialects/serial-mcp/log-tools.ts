@@ -1,7 +1,7 @@
 import { Readable } from "node:stream";
 import { stampNow } from "../../base/clock.ts";
 import type { Caller } from "../../connection/caller.ts";
-import type { JournalReader, JournalRecord } from "../../journal/records.ts";
+import { eventsNamed, type JournalReader, type JournalRecord } from "../../journal/records.ts";
 import { required, text } from "../../tools/arguments.ts";
 import { captureFolderOf } from "../../tools/export.ts";
 import type { Workspace } from "../../tools/tool.ts";
@@ -31,8 +31,8 @@ const EVENTS = [
 ];
 
 function lastOpenedUs(journal: JournalReader): number {
-  for (const { event, wallUs } of journal.eventsNewestFirst()) if (event === "open") return wallUs;
-  return 0;
+  const [opened] = eventsNamed(journal, "open");
+  return opened?.wallUs ?? 0;
 }
 
 function eventLog({ port, settings, logClearedUs }: PortView, caller: Caller): LogEntry[] {

@@ -1,7 +1,7 @@
 import type { Breather } from "../../base/breather.ts";
 import { limitExceeded } from "../../base/errors.ts";
 import { type Span, within } from "../../connection/moments.ts";
-import type { EventRecord, JournalReader } from "../../journal/records.ts";
+import { type EventRecord, eventsNamed, type JournalReader } from "../../journal/records.ts";
 import { MAX_STEPS } from "./format.ts";
 import type { RecordedCall } from "./recording.ts";
 
@@ -17,7 +17,7 @@ export interface PastCall extends RecordedCall {
 /** A connection from one `open` or `spawn` to its close. */
 export interface Opening {
   /** The `open` event, or undefined if retention has removed it. */
-  event: EventRecord | undefined;
+  event: EventRecord<"open"> | undefined;
   /** The call that opened it, unless a flash or a dialect did. */
   opener: PastCall | undefined;
   /** The `control` calls from before the span. They are exported too, because later calls depend on their settings. */
@@ -41,7 +41,7 @@ function placeOf({ tool, result: { from, next, stop }, offset }: PastCall): numb
 
 async function readOpening(
   journal: JournalReader,
-  event: EventRecord | undefined,
+  event: EventRecord<"open"> | undefined,
   { span, fromLastFlash, breather }: { span: Span; fromLastFlash: boolean; breather: Breather },
 ): Promise<Opening> {
   const opening: Opening = { event, opener: undefined, setUp: [], calls: [], beforeFlash: 0, end: journal.end };
@@ -79,8 +79,8 @@ async function readOpening(
   return opening;
 }
 
-function* openEvents(journal: JournalReader): Generator<EventRecord | undefined> {
-  for (const record of journal.eventsNewestFirst()) if (record.event === "open") yield record;
+function* openEvents(journal: JournalReader): Generator<EventRecord<"open"> | undefined> {
+  yield* eventsNamed(journal, "open");
   yield undefined;
 }
 

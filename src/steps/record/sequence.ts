@@ -47,18 +47,18 @@ function openingStep(
   projectDir: string,
 ): Draft | undefined {
   if (!event) return undefined;
-  const { port, command, cwd, ...settings } = event.detail;
-  const draft: Draft = opener
-    ? draftOf(opener, stable)
-    : { call: port === undefined ? "spawn" : "open", args: {}, expect: {}, notes: [] };
-  if (port === undefined) {
+  const { detail } = event;
+  const call = "port" in detail ? "open" : "spawn";
+  const draft: Draft = opener ? draftOf(opener, stable) : { call, args: {}, expect: {}, notes: [] };
+  if (!("port" in detail)) {
+    const { command, cwd, ...size } = detail;
     // The event has only the masked command, so one with a credential must come from the environment.
-    const known = String(command).includes("***") ? { withheld: true } : command;
-    draft.args = opener
-      ? draft.args
-      : { command: known, cwd: relative(projectDir, String(cwd)) || undefined, ...settings };
-    return draft;
+    const known = command.includes("***") ? { withheld: true } : command;
+    return opener
+      ? draft
+      : { ...draft, args: { command: known, cwd: relative(projectDir, cwd) || undefined, ...size } };
   }
+  const { port, ...settings } = detail;
   const usual: Table = { ...DEFAULT_LINE };
   const line = Object.fromEntries(Object.entries(settings).filter(([name, value]) => value !== usual[name]));
   // Keep the connection's name if a step cycles the power, because [power] is keyed by name.

@@ -1,20 +1,20 @@
+import type { EventDetails, EventName, JournalEvent } from "../../journal/events.ts";
 import { baseName } from "./format.ts";
 
 export type Tone = "plain" | "agent" | "person" | "good" | "wait" | "bad";
-type Detail = Record<string, unknown>;
 type EventText = [label: string, tone: Tone, text: unknown];
 
-const listed = (detail: Detail): string =>
+const listed = (detail: object): string =>
   Object.entries(detail)
     .map(([name, value]) => `${name} ${typeof value === "object" ? JSON.stringify(value) : value}`)
     .join(", ");
 
 const PLACES: Record<string, string> = { web: "on the page", attach: "in attach", terminal: "in a terminal" };
-const place = (by: unknown): string => PLACES[String(by)] ?? `in the ${by}`;
+const place = (by: string): string => PLACES[by] ?? `in the ${by}`;
 
 /** The timeline's wording for each event. `write` describes the write that an approval event refers to. */
-const EVENT_TEXTS: Record<string, (detail: Detail, write: string) => EventText> = {
-  open: ({ port, command }) => ["opened", "plain", port ?? command],
+const EVENT_TEXTS: { [Name in EventName]?: (detail: EventDetails[Name], write: string) => EventText } = {
+  open: (detail) => ["opened", "plain", "port" in detail ? detail.port : detail.command],
   close: () => ["closed", "plain", ""],
   boot: ({ cause, reason }) => [
     "boot",
@@ -23,7 +23,7 @@ const EVENT_TEXTS: Record<string, (detail: Detail, write: string) => EventText> 
   ],
   flash: ({ ok, project, target, cause }) =>
     ok
-      ? ["flashed", "good", [baseName(String(project)), target].filter(Boolean).join(" for ")]
+      ? ["flashed", "good", [baseName(project), target].filter(Boolean).join(" for ")]
       : ["flash", "bad", `failed${cause ? `: ${cause}` : ""}`],
   lend: ({ to }) => ["lent", "plain", `to ${to}`],
   reclaim: () => ["returned", "plain", "the port is open again"],
@@ -42,9 +42,13 @@ const EVENT_TEXTS: Record<string, (detail: Detail, write: string) => EventText> 
 };
 
 /** Events that the timeline hides: they repeat the write beside them, or are a dialect's bookkeeping. */
-const HIDDEN_EVENTS = new Set(["token_used", "setpoint", "match_found", "truncated", "reconnect_start"]);
+const HIDDEN_EVENTS = new Set<EventName>(["token_used", "setpoint", "match_found", "truncated", "reconnect_start"]);
 
-export function describeEvent(event: string, detail: Detail, write: string): EventText | undefined {
+/** An event with no wording of its own, such as one from another version, is shown with its fields. */
+export function describeEvent<Name extends EventName>(
+  { event, detail }: JournalEvent<Name>,
+  write: string,
+): EventText | undefined {
   if (HIDDEN_EVENTS.has(event)) return undefined;
   return EVENT_TEXTS[event]?.(detail, write) ?? [event.replaceAll("_", " "), "plain", listed(detail)];
 }

@@ -43,7 +43,7 @@ function crashRow(
 
 /** The list of writes and events, newest first. */
 export class Timeline {
-  private readonly previews = new Map<unknown, string>();
+  private readonly previews = new Map<string, string>();
   private readonly projectDir: string;
   private lastWrite: Write | undefined;
 
@@ -71,23 +71,23 @@ export class Timeline {
     if ("sent" in entry) return writeRow(this.joined(entry));
     this.lastWrite = undefined;
     if ("crash" in entry) return crashRow(entry.at, entry.crash, this.projectDir);
-    const { at, event, detail } = entry;
-    if (Array.isArray(detail.actions)) this.remember(detail.id, detail.actions);
-    const words = describeEvent(event, detail, this.previews.get(detail.id) ?? "an earlier write");
-    return words && row(at, words[0], words[1], String(words[2]));
+    if (entry.event === "preview") this.remember(entry.detail.id, entry.detail.actions);
+    const write = "id" in entry.detail ? this.previews.get(entry.detail.id) : undefined;
+    const words = describeEvent(entry, write ?? "an earlier write");
+    return words && row(entry.at, words[0], words[1], String(words[2]));
   }
 
   /**
    * Remembers a preview's text, since later events give only its id. Paths are shortened, but bytes to be sent never
    * are.
    */
-  private remember(id: unknown, actions: string[]): void {
+  private remember(id: string, actions: string[]): void {
     const text = actions
       .map((action) => (action.startsWith("send ") ? action : shortenPaths(action, this.projectDir)))
       .join(", ");
     this.previews.set(id, text.length > WRITE_BYTES_SHOWN ? `${text.slice(0, WRITE_BYTES_SHOWN)}…` : text);
     const [oldest] = this.previews.keys();
-    if (this.previews.size > MAX_ROWS) this.previews.delete(oldest);
+    if (oldest && this.previews.size > MAX_ROWS) this.previews.delete(oldest);
   }
 
   /** Merges a write into the one that it continues, and removes that one's row. */

@@ -55,7 +55,11 @@ test("any mix of records, flushes, restarts and clock jumps reads back as writte
         if (action === "received") writer.appendReceived(bytes, stamp);
         if (action === "sent") writer.appendSent(bytes, stamp);
         if (action === "received" || action === "sent") model.push({ kind: action, offset, bytes, ...stamp });
-        if (action === "event") model.push(writer.appendEvent("reset", { note: "é".repeat(length / 2) }, stamp));
+        if (action === "event") {
+          const detail = { note: "é".repeat(length / 2) };
+          writer.appendEvent("reset", detail, stamp);
+          model.push({ kind: "event", offset: writer.end, event: "reset", detail, ...stamp });
+        }
         if (action === "call") {
           const json = JSON.stringify({ tool: "é".repeat(length / 2) });
           writer.appendCall(json, stamp);
