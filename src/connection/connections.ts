@@ -91,7 +91,9 @@ export class Connections {
     if (name !== undefined)
       throw new BenchError(
         "unknown_connection",
-        `There is no connection or journal named "${name}".`,
+        this.store.mayHaveRemoved(name)
+          ? `Nothing is kept of "${name}". Its journal may be among those removed to stay within --journal-max-bytes.`
+          : `There is no connection or journal named "${name}".`,
         `There are: ${listed}.`,
       );
     throw new BenchError(

@@ -24,6 +24,15 @@ export function checkPort(port: string): void {
   );
 }
 
+/** A USB device chooses its own serial number, and a flasher hands it to Tcl or a shell. */
+export function checkProbeSerial(serial: string): string {
+  if (/^\w[\w.:-]*$/.test(serial)) return serial;
+  throw invalidArgument(
+    `The probe's serial number ${JSON.stringify(serial)} cannot be given to a flasher.`,
+    "Update the probe's firmware, or flash through [probe] in benchwire.toml.",
+  );
+}
+
 export type Flasher = "esptool" | "avrdude" | "other";
 
 /** The port as this flasher spells it. */

@@ -10,6 +10,7 @@ import { runLogged, type Work } from "./logged-run.ts";
 import type { FirmwareSection } from "./section.ts";
 import type { Artifacts, BuildRequest, Driver, UploadRequest } from "./toolchain.ts";
 import { openCommands, type ResetCommand, resetCommandOf } from "./toolchains/commands.ts";
+import { hasTwinProbe } from "./toolchains/probe-selection.ts";
 import { TOOLCHAINS } from "./toolchains/table.ts";
 
 export type { ResetCommand, Work };
@@ -148,7 +149,8 @@ export function openProject(
       const { logPath, notes, failure } = await runLogged(
         { ...places, kind: "flash", timeoutMs, newReader: () => (line) => output.read(line) },
         work,
-        (runner) => driver.upload({ port, target, probeSerial }, runner),
+        async (runner) =>
+          driver.upload({ port, target, probeSerial, hasTwinProbe: await hasTwinProbe(probeSerial) }, runner),
       );
       const result = { ...(notes.length > 0 && { notes }), log_path: logPath };
       const { movedTo = port, portRefused, writingAtUs } = output;

@@ -36,6 +36,8 @@ export interface Artifacts {
   addr2line?: string[];
   /** The probe that the build describes. `[probe]` in benchwire.toml goes over it. */
   probe?: ProbeSettings;
+  /** The chip's register description, where the toolchain names one. */
+  svd?: string;
 }
 
 /** The ELF, or an error that says why there is none and how to choose one. */
@@ -49,7 +51,7 @@ export function requireElf({ elf, elfCandidates = [] }: Artifacts): string {
     );
   }
   throw new BenchError(
-    "no_elf",
+    "elf_not_found",
     "The build makes no firmware ELF that Benchwire can find. Programs for this computer do not count.",
     "Pass the `target` that builds the firmware, or set `elf` under [firmware] in benchwire.toml.",
   );
@@ -66,6 +68,8 @@ export interface UploadRequest {
   target?: string;
   /** The USB serial number of the probe to use, for a flasher that would otherwise take the first it finds. */
   probeSerial?: string;
+  /** True if another attached probe could be taken for this board's. */
+  hasTwinProbe?: boolean;
 }
 
 /** One project's toolchain. Targets and ports arrive already checked. */

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { join, relative } from "node:path";
 import { BenchError, codeOf, invalidArgument, unsupported } from "../../base/errors.ts";
 import type { ConsoleSink } from "../../connection/port/port-connection.ts";
+import { requireElf } from "../../firmware/toolchain.ts";
 import { keepElf } from "../../symbols/elf-store.ts";
 import type { LineSettings, Transport } from "../../transport/transport.ts";
 import type { Boot, Driver, DriverContext, Flashed, FlashRequest, ResetRequest } from "../driver.ts";
@@ -61,14 +62,9 @@ class QemuDriver implements Driver {
     await this.emulator?.stop();
   }
 
-  async flash({ connection, artifacts: { elf } }: FlashRequest): Promise<Flashed> {
+  async flash({ connection, artifacts }: FlashRequest): Promise<Flashed> {
     try {
-      if (!elf)
-        throw unsupported(
-          "QEMU runs an ELF, and this project names none.",
-          "Set `elf` under [firmware] in benchwire.toml.",
-        );
-      const { emulator, notes } = await this.load(await this.keep(elf));
+      const { emulator, notes } = await this.load(await this.keep(requireElf(artifacts)));
       const start = async (): Promise<Boot> => {
         const mark = connection.markBoot("flash");
         await emulator.resume();

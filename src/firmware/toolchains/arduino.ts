@@ -6,15 +6,7 @@ import { invalidArgument } from "../../base/errors.ts";
 import { type Flasher, portFor } from "../flasher-arguments.ts";
 import type { Driver, Toolchain } from "../toolchain.ts";
 import { addr2lineBeside, findingOf, firstProgram, notBuiltFor, toolchainMissing } from "./programs.ts";
-import {
-  baudOf,
-  entriesOf,
-  readJson,
-  readText,
-  readYamlValues,
-  type TargetMemory,
-  targetMemory,
-} from "./project-files.ts";
+import { baudOf, entriesOf, readJson, readText, readYaml, type TargetMemory, targetMemory } from "./project-files.ts";
 
 const INSTALL =
   "Install arduino-cli, put it on the PATH that Benchwire starts with, and add the board's core, such as `arduino-cli core install arduino:avr`.";
@@ -43,7 +35,7 @@ function open(directory: string): Driver {
   const sketch = `${basename(realpathSync(directory))}.ino`;
 
   const readProject = (): { yaml: Map<string, string>; preset?: string; memory: TargetMemory } => {
-    const yaml = readYamlValues(entriesOf(directory, /^sketch\.ya?ml$/).at(-1) ?? "");
+    const yaml = readYaml(entriesOf(directory, /^sketch\.ya?ml$/).at(-1) ?? "").values;
     const preset = yaml.get("default_profile") ?? yaml.get("default_fqbn");
     return { yaml, preset, memory: targetMemory(join(directory, "build"), preset) };
   };

@@ -1,11 +1,12 @@
-import { resolve } from "node:path";
+import { basename, resolve } from "node:path";
 import { invalidArgument, unsupported } from "../../base/errors.ts";
 import type { BuildMemory } from "../build-memory.ts";
-import { checkPort, type Flasher, portFor } from "../flasher-arguments.ts";
+import { checkPort, checkProbeSerial, type Flasher, portFor } from "../flasher-arguments.ts";
 import type { FirmwareSection } from "../section.ts";
 import { type Artifacts, type Driver, requireElf } from "../toolchain.ts";
 import { builtFirmware, hexBeside } from "./firmware-elf.ts";
 import { buildAndFindElf } from "./make.ts";
+import { jlinkSerial, refuseTwinProbes } from "./probe-selection.ts";
 
 export interface ResetCommand {
   cwd: string;
@@ -16,8 +17,14 @@ export interface ResetCommand {
 const PLACEHOLDER_HINTS = {
   port: "Use {port} only in `flash` and `reset`.",
   elf: "Use {elf} only in `flash`.",
+  serial_number:
+    "Use {serial_number} only in `flash`. Name the probe's own serial port, or set `serial_number` under [probe].",
   target: "Pass `target`, or set `target` in [firmware].",
 };
+type Placeholder = keyof typeof PLACEHOLDER_HINTS;
+
+/** Flashers that take the first probe they find. */
+const PROBE_FLASHER = /^(?:openocd|st-flash|pyocd|JLink(?:Exe)?|nrfjprog|probe-rs|STM32_Programmer_CLI)(?:\.exe)?$/i;
 
 const namesPort = (command: string[]): boolean => command.some((word) => word.includes("{port}"));
 
@@ -92,16 +99,25 @@ export function openCommands(
           'In benchwire.toml, describe the probe under [probe], or add a command under [firmware], such as flash = "make flash PORT={port}".',
         );
       }
-      const { target, port } = request;
+      const { target, port, probeSerial } = request;
+      const program = basename(flash[0] ?? "");
+      const usesSerial = flash.some((word) => word.includes("{serial_number}"));
+      if (probeSerial && PROBE_FLASHER.test(program) && !usesSerial && !flash.join().includes(jlinkSerial(probeSerial)))
+        refuseTwinProbes(program, request);
       const elf = flash.some((word) => word.includes("{elf}")) ? requireElf(await artifacts(target)) : undefined;
-      const values = { target, elf, port: portFor(flasherOf(flash), port) };
+      const values = {
+        target,
+        elf,
+        serial_number: probeSerial && usesSerial ? checkProbeSerial(probeSerial) : undefined,
+        port: portFor(flasherOf(flash), port),
+      };
       await runner.run(flash.map((word) => fill(word, values)));
     },
   };
 }
 
-function fill(template: string, values: { target?: string; port?: string; elf?: string }): string {
-  return template.replace(/\{(port|target|elf)\}/g, (_, name: "port" | "target" | "elf") => {
+function fill(template: string, values: Partial<Record<Placeholder, string>>): string {
+  return template.replace(/\{(port|target|elf|serial_number)\}/g, (_, name: Placeholder) => {
     const value = values[name];
     if (value !== undefined) return value;
     throw invalidArgument(

@@ -2,10 +2,12 @@ import { existsSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import * as z from "zod";
 import { invalidArgument } from "../../base/errors.ts";
+import { splitCommand } from "../../base/shell-words.ts";
 import type { BuildMemory } from "../build-memory.ts";
 import { portFor } from "../flasher-arguments.ts";
+import type { ProbeSettings } from "../probe-settings.ts";
 import type { Driver, Runner, Toolchain } from "../toolchain.ts";
-import { chooseIdf, INSTALL_IDF, type Installation, idfLocation } from "./idf-installation.ts";
+import { chooseIdf, INSTALL_IDF, type Installation, idfLocation, idfTool } from "./idf-installation.ts";
 import { addr2lineBeside, findingOf, notBuiltFor } from "./programs.ts";
 import { baudOf, cmakeCacheEntry, entriesOf, readJson, readText } from "./project-files.ts";
 import { changeTargetKeepingConfig, configValue, configVersion } from "./sdkconfig.ts";
@@ -21,6 +23,7 @@ const projectDescription = z
     app_bin: z.string(),
     monitor_toolprefix: z.string(),
     c_compiler: z.string(),
+    debug_arguments_openocd: z.string(),
   })
   .partial();
 
@@ -91,7 +94,8 @@ function open(directory: string, memory: BuildMemory): Driver {
 
   return {
     async artifacts(target) {
-      const { app_elf, app_bin, c_compiler, monitor_toolprefix } = description();
+      const described = description();
+      const { app_elf, app_bin, c_compiler, monitor_toolprefix } = described;
       const name = /^[ \t]*project\s*\(\s*"?([\w.-]+)/im.exec(cmakeLists(directory))?.[1];
       const output = (file: string | undefined): string | undefined => file && resolve(buildFolder, file);
       return {
@@ -99,6 +103,7 @@ function open(directory: string, memory: BuildMemory): Driver {
         elf: output(app_elf || (name && `${name}.elf`)),
         image: output(app_bin || (name && `${name}.bin`)),
         flashUsesPort: true,
+        probe: probeOf(described),
         baud: baudOf(setting("ESPTOOLPY_MONITOR_BAUD") ?? setting("ESP_CONSOLE_UART_BAUDRATE")) ?? DEFAULT_BAUD,
         addr2line: [...addr2lineBeside(c_compiler), ...(monitor_toolprefix ? [`${monitor_toolprefix}addr2line`] : [])],
       };
@@ -121,6 +126,20 @@ function open(directory: string, memory: BuildMemory): Driver {
       // Without a port, idf.py tries every board on the computer, and resets each.
       await idf("-p", portFor("esptool", port), "flash");
     },
+  };
+}
+
+/** As `idf.py openocd` and `idf.py gdb` choose: OPENOCD_COMMANDS goes before what the build describes. */
+function probeOf(described: z.infer<typeof projectDescription>): ProbeSettings | undefined {
+  const { OPENOCD_COMMANDS } = process.env;
+  const words = OPENOCD_COMMANDS || described.debug_arguments_openocd;
+  if (!words) return undefined;
+  const prefix = described.monitor_toolprefix;
+  return {
+    server: "openocd",
+    args: splitCommand(words),
+    program: idfTool("openocd", /^openocd-esp32$/),
+    gdb: prefix ? idfTool(`${prefix}gdb`, /-elf(?:-gdb)?$/) : undefined,
   };
 }
 

@@ -177,6 +177,17 @@ async function activate(path: string, entry: EimEntry | undefined, signal: Abort
   return { python, idfPy: idfPyIn(path), env };
 }
 
+/** The newest copy of a program that ESP-IDF's installers have put in their tools folder, or else the one on PATH. */
+export function idfTool(program: string, tool: RegExp): string | undefined {
+  const tools = [process.env.IDF_TOOLS_PATH || join(homedir(), ".espressif"), ...(windows ? ["C:\\Espressif"] : [])];
+  // Each lies in tools/TOOL/VERSION/NAME/bin.
+  const installed = tools
+    .flatMap((root) => entriesOf(join(root, "tools"), tool))
+    .flatMap((folder) => entriesOf(folder, /^[^.]/))
+    .flatMap((version) => entriesOf(version, /^[^.]/));
+  return firstProgram([...installed.map((folder) => join(folder, "bin", program)), program]);
+}
+
 function idfPyIn(idfPath: string): string {
   return join(idfPath, "tools", "idf.py");
 }

@@ -2,9 +2,10 @@ import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { invalidArgument } from "../../base/errors.ts";
-import { type Flasher, portFor } from "../flasher-arguments.ts";
+import { type Flasher, NO_PORT, portFor } from "../flasher-arguments.ts";
 import type { Driver, Toolchain } from "../toolchain.ts";
 import { PlatformioIni, splitList } from "./platformio-ini.ts";
+import { describedArtifacts, describeEnvironment, probeUpload } from "./platformio-probe.ts";
 import { findingOf, firstProgram, toolchainMissing, venvPrograms } from "./programs.ts";
 import { baudOf, entriesOf, type TargetMemory, targetMemory } from "./project-files.ts";
 
@@ -41,7 +42,7 @@ function open(directory: string): Driver {
         target: name,
         elf,
         image: images.find((image) => existsSync(image)) ?? images[0],
-        flashUsesPort: true,
+        ...describedArtifacts(join(builds, name), join(coreFolder(), "packages")),
         baud: baudOf(ini.get(`env:${name}`, "monitor_speed")) ?? DEFAULT_BAUD,
         addr2line: entriesOf(join(coreFolder(), "packages"), /^toolchain-/).flatMap((toolchain) =>
           entriesOf(join(toolchain, "bin"), /addr2line(?:\.exe)?$/),
@@ -57,14 +58,21 @@ function open(directory: string): Driver {
       if (clean) await runner.run([...run, "-t", clean === "full" ? "fullclean" : "clean"]);
       // With `targets = upload` in platformio.ini, a plain run would flash whichever board it finds.
       const doesMore = choice.ini.list(`env:${name}`, "targets").length > 0;
-      if (compile) await runner.run(doesMore ? [...run, "-t", "buildprog"] : run);
+      if (!compile) return;
+      await runner.run(doesMore ? [...run, "-t", "buildprog"] : run);
+      // No server that Benchwire drives debugs an AVR, so its builds are spared the question.
+      if (flasherOf(choice.ini, name) !== "avrdude")
+        await describeEnvironment(run, join(choice.builds, name), { cwd: directory, signal: runner.signal });
     },
 
-    async upload({ port, target }, runner) {
-      const choice = choose(directory, target);
+    async upload(request, runner) {
+      const choice = choose(directory, request.target);
       const name = requireEnvironment(choice);
-      const uploadPort = portFor(flasherOf(choice.ini, name), port);
-      await runner.run([requirePio(), "run", "-e", name, "-t", "upload", "--upload-port", uploadPort]);
+      const upload = [requirePio(), "run", "-e", name, "-t", "upload"];
+      const byProbe = probeUpload(join(choice.builds, name), request);
+      if (byProbe) return runner.run([...upload, ...byProbe.options], { env: byProbe.env });
+      const port = portFor(flasherOf(choice.ini, name), request.port);
+      await runner.run(port === NO_PORT ? upload : [...upload, "--upload-port", port]);
     },
   };
 }

@@ -14,14 +14,14 @@ export function firstProgram(names: string[]): string | undefined {
 /** Asks a build tool a question, outside the log. If it fails, the build itself reports why. */
 export async function query(
   command: string[],
-  { cwd, signal }: { cwd: string; signal: AbortSignal },
+  { cwd, signal, env }: { cwd: string; signal: AbortSignal; env?: NodeJS.ProcessEnv },
   onLine: (line: string) => void,
 ): Promise<void> {
   const lines = new ToolLines(onLine, DATA_LINE_LENGTH);
   const onOutput = (bytes: Buffer, stream: string): void => {
     if (stream === "stdout") lines.push(bytes);
   };
-  await runProgram({ command, cwd, signal, env: { LANGUAGE: "en" }, keepDaemons: true, onOutput });
+  await runProgram({ command, cwd, signal, env: { ...env, LANGUAGE: "en" }, keepDaemons: true, onOutput });
   lines.end();
 }
 

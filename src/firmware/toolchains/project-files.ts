@@ -40,19 +40,31 @@ export function cmakeCacheEntry(buildFolder: string, name: string): string | und
   return RegExp(`^${name}:\\w+=(.+)$`, "m").exec(readText(join(buildFolder, "CMakeCache.txt")))?.[1];
 }
 
-/** The plain values of a YAML file's block mappings, by their keys joined with "/". */
-export function readYamlValues(path: string): Map<string, string> {
-  const values = new Map<string, string>();
+/** The plain values and the lists of plain values in a YAML file's block mappings, by their keys joined with "/". */
+export interface Yaml {
+  values: Map<string, string>;
+  lists: Map<string, string[]>;
+}
+
+export function readYaml(path: string): Yaml {
+  const yaml: Yaml = { values: new Map(), lists: new Map() };
   const parents: { indent: number; key: string }[] = [];
+  const plain = (text: string): string =>
+    text
+      .replace(/\s#.*/, "")
+      .trim()
+      .replace(/^(["'])(.*)\1$/, "$2");
+  const currentKey = (): string => parents.map(({ key }) => key).join("/");
   for (const line of readText(path).split(/\r?\n/)) {
+    const item = /^ *-( .*)$/.exec(line)?.[1];
+    if (item) yaml.lists.set(currentKey(), [...(yaml.lists.get(currentKey()) ?? []), plain(item)]);
     const [, spaces = "", key, rest = ""] = /^( *)["']?([\w.][\w.-]*)["']? *:(\s.*)?$/.exec(line) ?? [];
     if (!key) continue;
     while ((parents.at(-1)?.indent ?? -1) >= spaces.length) parents.pop();
     parents.push({ indent: spaces.length, key });
-    const value = rest.replace(/\s#.*/, "").trim();
-    if (value) values.set(parents.map((parent) => parent.key).join("/"), value.replace(/^(["'])(.*)\1$/, "$2"));
+    if (plain(rest)) yaml.values.set(currentKey(), plain(rest));
   }
-  return values;
+  return yaml;
 }
 
 export function baudOf(value: unknown): number | undefined {

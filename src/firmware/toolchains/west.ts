@@ -1,20 +1,13 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
-import { portFor } from "../flasher-arguments.ts";
 import type { Driver, Runner, Toolchain } from "../toolchain.ts";
 import { cmakeAddr2line, findingOf, firstProgram, toolchainMissing, venvPrograms } from "./programs.ts";
-import { baudOf, cmakeCacheEntry, readText, readYamlValues } from "./project-files.ts";
+import { baudOf, cmakeCacheEntry, readText, readYaml } from "./project-files.ts";
+import { WestRunners } from "./west-runners.ts";
 
 const INSTALL =
   "Follow Zephyr's Getting Started Guide, which installs west in ~/zephyrproject/.venv, or put `west` on the PATH that Benchwire starts with.";
-
-/** The runners that flash over a serial port, and how each is told which. The rest use a debug probe or USB. */
-const PORT_OPTIONS = new Map([
-  ["esp32", "--esp-device"],
-  ["bossac", "--bossac-port"],
-  ["stm32flash", "--device"],
-]);
 
 export const west: Toolchain = {
   name: "west",
@@ -28,11 +21,9 @@ function open(directory: string): Driver {
   const buildFolder = join(directory, "build");
   const cachedBoard = (): string | undefined => cmakeCacheEntry(buildFolder, "CACHED_BOARD");
   /** Under sysbuild, each image has a build folder of its own. */
-  const sysbuildImage = (): string | undefined => readYamlValues(join(buildFolder, "domains.yaml")).get("default");
+  const sysbuildImage = (): string | undefined => readYaml(join(buildFolder, "domains.yaml")).values.get("default");
   const imageFolder = (): string => join(buildFolder, sysbuildImage() ?? "");
 
-  const flashRunner = (): string | undefined =>
-    readYamlValues(join(imageFolder(), "zephyr", "runners.yaml")).get("flash-runner");
   const run = (runner: Runner, action: string, ...args: string[]): Promise<void> => {
     const program = findWest(directory);
     if (!program) throw toolchainMissing("Zephyr's west", INSTALL);
@@ -44,12 +35,14 @@ function open(directory: string): Driver {
 
   return {
     async artifacts(target) {
+      const runners = new WestRunners(imageFolder());
       const output = join(imageFolder(), "zephyr", "zephyr");
       return {
         target: target ?? cachedBoard(),
         elf: `${output}.elf`,
         image: existsSync(`${output}.hex`) ? `${output}.hex` : `${output}.bin`,
-        flashUsesPort: PORT_OPTIONS.has(flashRunner() ?? ""),
+        flashUsesPort: runners.flashUsesPort,
+        probe: runners.probe(),
         baud: consoleBaud(readText(`${output}.dts`)),
         addr2line: cmakeAddr2line(imageFolder()),
       };
@@ -72,15 +65,8 @@ function open(directory: string): Driver {
       );
     },
 
-    async upload({ port }, runner) {
-      const name = flashRunner();
-      const option = PORT_OPTIONS.get(name ?? "");
-      if (name && !option) runner.note(`west flashes with ${name}, which chooses the board itself, whatever the port.`);
-      await run(
-        runner,
-        "flash",
-        ...(option ? [`${option}=${portFor(name === "esp32" ? "esptool" : "other", port)}`] : []),
-      );
+    async upload(request, runner) {
+      await run(runner, "flash", ...new WestRunners(imageFolder()).flashOptions(request, runner));
     },
   };
 }
