@@ -15,7 +15,7 @@ const layers = [
   ["dialects", "steps/replay"],
   ["bench"],
   ["ipc"],
-  ["mcp", "web"],
+  ["mcp", "web", "api"],
   ["cli"],
 ];
 

@@ -83,6 +83,16 @@ const bundles = await Promise.all([
     define: { "import.meta.url": "executableUrl" },
     supported: { "dynamic-import": false },
   }),
+  // The library is a bundle of its own, so that it adds nothing to the server's start.
+  build({
+    ...FOR_NODE,
+    ...COMMON_JS,
+    entryPoints: { library: "src/api/index.ts" },
+    plugins: [loadLate],
+    banner: { js: '"use strict"; const libraryUrl = require("node:url").pathToFileURL(__filename).href;' },
+    define: { "import.meta.url": "libraryUrl" },
+    supported: { "dynamic-import": false },
+  }),
   build({ ...FOR_NODE, ...COMMON_JS, entryPoints: Object.fromEntries(LATE.map((name) => [fileOf(name), name])) }),
   build({
     entryPoints: ["index.html", "main.ts", "style.css", "icon.svg"].map((name) => `src/web/page/${name}`),
@@ -97,6 +107,8 @@ const bundles = await Promise.all([
   }),
 ]);
 chmodSync(join(outdir, "benchwire.js"), 0o755);
+// The bundle is CommonJS, because an ES module would load the LATE libraries as soon as it is imported.
+writeFileSync(join(outdir, "library.js"), 'export { BenchwireError, connect } from "./library.cjs";\n');
 
 for (const [name, source] of Object.entries(ASSETS)) copyFileSync(source, join(outdir, name));
 const bundled = bundles.flatMap(({ metafile }) => Object.keys(metafile.inputs));

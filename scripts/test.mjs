@@ -51,7 +51,8 @@ if (missing.length > 0 && process.env.CI) {
 }
 
 if (checksSource) npm("run check");
-npm("run build");
+// Only the full build writes the library's declarations, which takes a run of the compiler.
+npm(needsRigs ? "run build" : "run bundle");
 process.exitCode = vitest([...projects.map((name) => `--project=${name}`), ...vitestArgs]);
 
 if (missing.length > 0) console.log(`Skipped the tests of these rigs (docs/testing.md):\n${missing.join("\n")}`);

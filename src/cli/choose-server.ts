@@ -1,16 +1,11 @@
 import { BenchError } from "../base/errors.ts";
 import { projectFolder } from "../bench/places.ts";
+import { describeServers, pickServer } from "../ipc/choose.ts";
 import { isListening, notAnswering, type Running, survey, titleOf } from "../ipc/client.ts";
 import { listingsElsewhere } from "../ipc/registry.ts";
 import type { CommandFlags } from "./flags.ts";
 import { explainCrash, stateOf } from "./shared-bench.ts";
 import { tellError } from "./tell.ts";
-
-function described(servers: Running[]): string {
-  return servers
-    .map((each) => `the ${titleOf(each)} with ${each.connections.join(", ") || "no connection"}`)
-    .join("; ");
-}
 
 /** The project's servers, or the one that --pid names. */
 export async function runningServers(flags: CommandFlags): Promise<Running[]> {
@@ -24,30 +19,12 @@ export async function runningServers(flags: CommandFlags): Promise<Running[]> {
   return running;
 }
 
-/**
- * The server that holds the connection, or else the only one that is in use. Among several, the shared bench takes
- * only what needs no connection: a write must not go to one board because of who opened it.
- */
 export async function chooseServer(
   flags: CommandFlags,
   connection?: string,
   needsConnection = true,
 ): Promise<Running | undefined> {
-  const servers = await runningServers(flags);
-  const holder = servers.find(({ connections }) => connection !== undefined && connections.includes(connection));
-  if (holder) return holder;
-  const inUse = servers.filter(({ connections }) => connections.length > 0);
-  const candidates = inUse.length > 0 ? inUse : servers;
-  const [first] = candidates;
-  const unclear = needsConnection && connection === undefined && inUse.length > 1;
-  if (candidates.length === 1 || (first?.shared && !unclear)) return first;
-  // Whatever is asked of a connection that no server holds, none of them is needed for it.
-  if (inUse.length === 0 || connection !== undefined) return undefined;
-  throw new BenchError(
-    "ambiguous_server",
-    `Several servers run in this project: ${described(inUse)}.`,
-    "Name a connection, or choose with --pid.",
-  );
+  return pickServer(await runningServers(flags), connection, needsConnection);
 }
 
 /** Most often the command was typed in another folder than the one the client gave its server. */
@@ -67,7 +44,7 @@ export async function noServer(flags: CommandFlags, connection?: string): Promis
   const servers = await runningServers(flags);
   if (servers.length > 0) {
     const missing = connection === undefined ? "No connection is open" : `No connection named "${connection}" is open`;
-    return new BenchError("unknown_connection", `${missing}.`, `Running now: ${described(servers)}.`);
+    return new BenchError("unknown_connection", `${missing}.`, `Running now: ${describeServers(servers)}.`);
   }
   return new BenchError(
     "no_server",

@@ -4,7 +4,7 @@ import { killAllChildrenNow } from "../base/process-tree.ts";
 import { Bench } from "../bench/bench.ts";
 import { clientOptionsOf } from "../bench/settings.ts";
 import type { Approval } from "../guard/approvals.ts";
-import { Exchange, type Running } from "../ipc/client.ts";
+import { callOnServer, Exchange, type Running } from "../ipc/client.ts";
 import { parentPeer } from "../ipc/peer.ts";
 import type { ToolRequest } from "../ipc/protocol.ts";
 import { runTool } from "../ipc/run-tool.ts";
@@ -13,7 +13,7 @@ import type { Fields } from "../tools/tool.ts";
 import { approvalText } from "./approve.ts";
 import { noServer } from "./choose-server.ts";
 import type { CommandFlags } from "./flags.ts";
-import { runThere, serverFor } from "./tools/run.ts";
+import { serverFor } from "./tools/run.ts";
 
 interface ReplayHost {
   run(request: ToolRequest, signal: AbortSignal): Promise<Fields>;
@@ -24,7 +24,7 @@ interface ReplayHost {
 
 function onServer(server: Running): ReplayHost {
   return {
-    run: (request, signal) => runThere(server, request, { signal }),
+    run: (request, signal) => callOnServer(server, request, { signal }),
     pending: () => new Exchange(server, "pending", {}).result(),
     decide: (id, approved) => new Exchange(server, "decide", { id, approved }).result(),
     close: async () => {},

@@ -3,9 +3,9 @@ import { closeSync, existsSync, openSync, renameSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { BenchError, codeOf, type ErrorReport } from "../base/errors.ts";
 import { withFileLock } from "../base/file-lock.ts";
-import { VERSION } from "../base/version.ts";
-import { isSameFolder, projectFolder, projectState } from "../bench/places.ts";
+import { projectFolder, projectState } from "../bench/places.ts";
 import { settingsOf } from "../bench/settings.ts";
+import { cannotUse, mismatchOf } from "../ipc/choose.ts";
 import { Exchange, notAnswering, type Running, type Survey, survey, titleOf } from "../ipc/client.ts";
 import { runFile } from "../ipc/registry.ts";
 import type { ServerFlags } from "./flags.ts";
@@ -38,30 +38,6 @@ export async function findShared(stateDir: string): Promise<Running | undefined>
   explainCrash(found);
   if (found.silent[0]) throw notAnswering(found.silent[0]);
   return found.running[0];
-}
-
-/** Why a running server cannot do what these flags ask. A flag that is not given accepts what the server has. */
-export function mismatchOf(server: Running, flags: ServerFlags): string | undefined {
-  if (server.version !== VERSION) return `is Benchwire ${server.version}, and this is ${VERSION}`;
-  if (!isSameFolder(server.project, projectFolder(flags.project)))
-    return `was started in ${server.project}, and that folder has been moved`;
-  for (const [flag, value] of Object.entries(settingsOf(flags))) {
-    const its = server.settings[flag];
-    if (its !== value)
-      return `runs ${its ? `with ${flag} ${its}` : `without ${flag}`}, and this asks for ${flag} ${value}`;
-  }
-  return undefined;
-}
-
-export function cannotUse(server: Running, mismatch: string): BenchError {
-  const holds = server.connections.length > 0 ? ` It holds ${server.connections.join(", ")}.` : "";
-  return new BenchError(
-    "bench_differs",
-    `The ${titleOf(server)} ${mismatch}.${holds}`,
-    server.shared
-      ? "Run `benchwire stop`, which closes its connections, and try again."
-      : "Restart the client that started it, and try again.",
-  );
 }
 
 /** Resolves true once it has gone, and false if it stays. */

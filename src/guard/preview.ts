@@ -16,6 +16,23 @@ export function describeBytes(bytes: Buffer): string {
   return isTyping(data) ? quoted(data) : `${bytes.length} bytes: ${bytes.toString("hex").replace(/..\B/g, "$& ")}`;
 }
 
+/** What a call returns in place of acting, when it needs approval. */
+export interface DryRunResult {
+  dry_run: true;
+  would_send: string;
+  /** Set if `would_send` is in hex. */
+  encoding?: "hex";
+  /** Each thing that would happen, if there are several. */
+  actions?: string[];
+  warnings?: string[];
+  /** Repeat the call with this to go ahead. */
+  token: string;
+  /** Set if a person must approve first, with `benchwire approve`. */
+  approval_id?: string;
+  expires_at: string;
+  hint: string;
+}
+
 /** Ends a call before it has done anything. Whoever runs the call makes a result of it. */
 export class DryRun extends BenchError {
   readonly ticket: Ticket;
@@ -26,7 +43,7 @@ export class DryRun extends BenchError {
     this.ticket = ticket;
   }
 
-  get fields(): Record<string, unknown> {
+  get fields(): DryRunResult {
     const { token, approval } = this.ticket;
     const { id, actions, hex, warnings, expires_at } = approval;
     const bytes = Buffer.from(hex, "hex");

@@ -2,8 +2,18 @@ import { once } from "node:events";
 import { connect } from "node:net";
 import { BenchError, codeOf } from "../base/errors.ts";
 import { VERSION } from "../base/version.ts";
+import type { Request } from "../tools/call-tool.ts";
+import type { Fields } from "../tools/tool.ts";
 import { Link } from "./link.ts";
-import type { EventOf, RequestOf, RequestType, ResponseMessage, ResultOf, ServerInfo } from "./protocol.ts";
+import type {
+  EventOf,
+  RequestOf,
+  RequestType,
+  ResponseMessage,
+  ResultOf,
+  ServerInfo,
+  ToolRequest,
+} from "./protocol.ts";
 import { type Listing, listings, withdraw } from "./registry.ts";
 
 export type Running = Listing & ServerInfo;
@@ -114,4 +124,19 @@ export async function survey(stateDir: string, wanted: (server: Listing) => bool
   await Promise.all(listings(stateDir).filter(wanted).map(ask));
   found.running.sort((a, b) => Number(b.shared) - Number(a.shared) || a.pid - b.pid);
   return found;
+}
+
+export type CallWatch = Pick<Request, "signal" | "progress" | "clientLeft">;
+
+/** Runs a tool on a server. An abort rejects with its reason, once the server has ended the call. */
+export async function callOnServer(server: Running, request: ToolRequest, watch: CallWatch): Promise<Fields> {
+  const { signal, progress, clientLeft } = watch;
+  const exchange = new Exchange(server, "tool", request);
+  signal.addEventListener("abort", () => {
+    if (!clientLeft?.()) exchange.link.send({ cancel: true });
+    exchange.link.finish();
+  });
+  return exchange.result(progress).catch((error: unknown) => {
+    throw signal.aborted ? signal.reason : error;
+  });
 }

@@ -1,7 +1,10 @@
+import { VERSION } from "../base/version.ts";
 import type { Bench, BenchOptions } from "../bench/bench.ts";
 import type { Session } from "../bench/session.ts";
+import { settingsOf } from "../bench/settings.ts";
 import type { Link } from "./link.ts";
 import type { Peer } from "./peer.ts";
+import type { ServerInfo } from "./protocol.ts";
 
 /** The abilities that only a shared bench has. They are passed in because the front ends are in a higher layer. */
 export interface Sharing {
@@ -19,6 +22,8 @@ export class Host {
   readonly bench: Bench;
   readonly options: BenchOptions;
   readonly sharing: Sharing | undefined;
+  /** The sessions of library clients, by ID. */
+  readonly sessions = new Map<string, Session>();
   clients = 0;
   /** When the last client disconnected, on the clock of `performance.now()`. */
   lastLeftMs = 0;
@@ -27,6 +32,16 @@ export class Host {
     this.bench = bench;
     this.options = options;
     this.sharing = sharing;
+  }
+
+  info(): ServerInfo {
+    const { bench, options } = this;
+    return {
+      version: VERSION,
+      connections: bench.connections.all().map(({ name }) => name),
+      settings: settingsOf(options),
+      keepsLogFiles: options.project !== undefined,
+    };
   }
 
   get busy(): boolean {

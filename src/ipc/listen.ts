@@ -2,7 +2,7 @@ import { chmodSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { BenchError, messageOf } from "../base/errors.ts";
 import type { Host } from "./host.ts";
-import { newListing, publish, withdraw } from "./registry.ts";
+import { type Listing, newListing, publish, withdraw } from "./registry.ts";
 
 function accept(host: Host, socket: Socket): void {
   socket.on("error", () => {});
@@ -14,21 +14,27 @@ function accept(host: Host, socket: Socket): void {
 }
 
 /**
- * Opens the local socket. Returns a function that stops accepting clients. Connected clients stay until the process
- * ends.
+ * Opens the local socket, and returns a function that stops accepting clients. Connected clients stay until the process
+ * ends. An `embedded` bench is a guest in its process: it drops its clients then, and never keeps the process alive.
  */
-export async function listen(host: Host): Promise<() => void> {
+export async function listen(host: Host, { embedded }: Pick<Listing, "embedded"> = {}): Promise<() => void> {
   const server = createServer((socket) => accept(host, socket));
+  const guests = new Set<Socket>();
+  if (embedded) {
+    server.unref().on("connection", (socket) => guests.add(socket.unref().once("close", () => guests.delete(socket))));
+  }
   try {
     const listing = newListing(host.bench.stateDir, host.bench.projectDir, host.sharing !== undefined);
     const close = (): void => {
       withdraw(listing);
       server.close();
+      for (const socket of guests) socket.destroy();
+      process.off("exit", close);
     };
     process.once("exit", close);
     await new Promise<void>((resolve, reject) => server.on("error", reject).listen(listing.address, resolve));
     if (process.platform !== "win32") chmodSync(listing.address, 0o600);
-    publish(listing);
+    publish({ ...listing, embedded });
     return close;
   } catch (error) {
     throw new BenchError(

@@ -21,6 +21,8 @@ export interface ToolRequest {
   client: ClientOptions;
   /** True if the call is a step of `benchwire run`. */
   replay?: true;
+  /** The ID from a `session` request. Without it, the call is the command line's. */
+  session?: string;
 }
 
 export interface AttachRequest {
@@ -54,6 +56,8 @@ export interface Requests {
   stop: { request: { ifIdle?: boolean }; event: never; result: null };
   /** After the first event, the link carries MCP as stdio does. */
   mcp: { request: { client: ClientOptions }; event: "ready"; result: never };
+  /** Opens a session, with cursors of its own, for `tool` requests to name. It lasts until the link closes. */
+  session: { request: { client: ClientOptions }; event: { id: string }; result: never };
   /** Any further line from the client cancels the call. If it only closes the link, a flasher still finishes. */
   tool: { request: ToolRequest; event: Progress & { elapsedMs: number }; result: Fields };
   /** Takes the arguments of `log`. Events are lines of text, and the result says why the stream ended. */

@@ -9,6 +9,8 @@ export interface Listing {
   pid: number;
   project: string;
   shared: boolean;
+  /** True if the bench runs inside a program that uses the library. */
+  embedded?: boolean;
 }
 
 /** A socket path may have 103 bytes on macOS, and 107 on Linux. */

@@ -1,9 +1,10 @@
+import { randomUUID } from "node:crypto";
 import type { Socket } from "node:net";
 import { BenchError, reportOf, unsupported } from "../base/errors.ts";
 import { VERSION } from "../base/version.ts";
 import { Session } from "../bench/session.ts";
-import { settingsOf } from "../bench/settings.ts";
 import { attach } from "./attach.ts";
+import type { CallWatch } from "./client.ts";
 import { followLog } from "./follow.ts";
 import type { Host, Sharing } from "./host.ts";
 import { Link, MAX_REQUEST_LENGTH } from "./link.ts";
@@ -27,12 +28,7 @@ function sharingOf({ sharing }: Host): Sharing {
 
 /** To add a request, add a handler here and its types to `Requests`. */
 const HANDLERS: { [Type in RequestType]: Handler<Type> } = {
-  hello: async (_, { bench, options }) => ({
-    version: VERSION,
-    connections: bench.connections.all().map(({ name }) => name),
-    settings: settingsOf(options),
-    keepsLogFiles: options.project !== undefined,
-  }),
+  hello: async (_, host) => host.info(),
 
   async stop({ ifIdle }, host, link) {
     const sharing = sharingOf(host);
@@ -51,19 +47,33 @@ const HANDLERS: { [Type in RequestType]: Handler<Type> } = {
     return undefined;
   },
 
-  tool(request, { bench, sharing }, link) {
+  async session({ client }, { bench, sharing, sessions }, link) {
+    const { tools, readOnly } = client;
+    const id = randomUUID();
+    sessions.set(id, await Session.open(bench, { tools, readOnly, grantedTools: sharing?.grantedTools }));
+    link.send({ event: { id } });
+    await link.nextLine();
+    sessions.delete(id);
+    return undefined;
+  },
+
+  tool(request, { bench, sharing, sessions }, link) {
     const ended = new AbortController();
     let cancelled = false;
     void link.nextLine().then((line) => {
       cancelled = line !== undefined;
       ended.abort();
     });
-    return runTool(bench, request, {
-      grantedTools: sharing?.grantedTools,
+    const watch: CallWatch = {
       signal: ended.signal,
       clientLeft: () => !cancelled,
       progress: (event) => link.behind || link.send({ event }),
-    });
+    };
+    if (request.session === undefined)
+      return runTool(bench, request, { ...watch, grantedTools: sharing?.grantedTools });
+    const session = sessions.get(request.session);
+    if (!session) throw new BenchError("client_closed", "This client's session has ended.", "Connect again.");
+    return session.call(request.tool, request.args, { ...watch, neverJob: true });
   },
 
   follow: ({ args }, { bench }, link) => followLog(bench, args, link),

@@ -146,6 +146,15 @@ const framingFields = fields({
 export const framingSpec = z.preprocess(asObject("type"), framingFields);
 export type FramingSpec = z.output<typeof framingSpec>;
 
+/** A framing as a caller may write it, with a bare name in place of an object. */
+export type FramingInput =
+  | FramingType
+  | (Omit<FramingSpec, "start" | "checksum" | "parser"> & {
+      start?: string | string[];
+      checksum?: string | FramingSpec["checksum"];
+      parser?: ParserType | ParserSpec;
+    });
+
 /** `[protocols.NAME]` in benchwire.toml: a framing, which may build on a preset. */
 export const protocolsSection = z
   .record(z.string(), framingFields.extend({ preset: oneOf(PRESET_NAMES).optional() }))

@@ -15,7 +15,7 @@ export interface JsonSchema {
 }
 
 /** One argument: what clients are told, and how to read what they really send. */
-export interface Argument<Value, Required extends boolean = boolean> {
+export interface Argument<Value, Required extends boolean = boolean, Accepted = Value> {
   schema: JsonSchema;
   /** Always has a value: the caller's, or the schema's default. */
   required: Required;
@@ -24,16 +24,29 @@ export interface Argument<Value, Required extends boolean = boolean> {
   unlisted?: true;
   /** A name that callers try for it, though it looks nothing like it. */
   triedAs?: string;
+  /** Never set. Its type is what a typed caller may pass, which can be wider than what the tool gets. */
+  accepted?: Accepted;
   read(value: unknown, name: string): Value;
 }
 
-type Optional<Value> = Argument<Value, false>;
+type Optional<Value, Accepted = Value> = Argument<Value, false, Accepted>;
 export type Shape = Record<string, Argument<unknown>>;
-type ValueOf<A> = A extends Argument<infer Value> ? Value : never;
+type ValueOf<A> = A extends Argument<infer Value, boolean, unknown> ? Value : never;
+type AcceptedBy<A> = A extends Argument<unknown, boolean, infer Accepted> ? Accepted : never;
+type MustBeGiven<A> = A extends { schema: { default: unknown } } ? false : A extends { required: true } ? true : false;
+
+/** The arguments as a tool gets them, with defaults filled in. */
 export type Values<S extends Shape> = {
   [Name in keyof S as S[Name]["required"] extends true ? Name : never]: ValueOf<S[Name]>;
 } & {
   [Name in keyof S as S[Name]["required"] extends true ? never : Name]?: ValueOf<S[Name]>;
+};
+
+/** The arguments as a typed caller passes them. */
+export type Given<S extends Shape> = {
+  [Name in keyof S as MustBeGiven<S[Name]> extends true ? Name : never]: AcceptedBy<S[Name]>;
+} & {
+  [Name in keyof S as MustBeGiven<S[Name]> extends true ? never : Name]?: AcceptedBy<S[Name]>;
 };
 
 function wrong(name: string, wanted: string, value: unknown): BenchError {
@@ -47,15 +60,21 @@ function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-function optional<Value>(schema: JsonSchema, read: Argument<Value>["read"]): Optional<Value> {
+function optional<Value, Accepted = Value>(
+  schema: JsonSchema,
+  read: Argument<Value>["read"],
+): Optional<Value, Accepted> {
   return { schema, required: false, read };
 }
 
-export function required<Value>(argument: Optional<Value>): Argument<Value, true> {
+export function required<Value, Accepted>(argument: Optional<Value, Accepted>): Argument<Value, true, Accepted> {
   return { ...argument, required: true };
 }
 
-export function withDefault<Value>(fallback: Value, argument: Optional<Value>): Argument<Value, true> {
+export function withDefault<Value>(
+  fallback: NoInfer<Value>,
+  argument: Optional<Value>,
+): Argument<Value, true> & { schema: { default: Value } } {
   return { ...argument, required: true, schema: { ...argument.schema, default: fallback } };
 }
 
@@ -129,7 +148,11 @@ export function choice<const Choice extends string | number>(
   });
 }
 
-export function list<Item>(item: Optional<Item>, maxItems: number, description?: string): Optional<Item[]> {
+export function list<Item>(
+  item: Optional<Item>,
+  maxItems: number,
+  description?: string,
+): Optional<Item[], Item | readonly Item[]> {
   return optional({ type: "array", items: item.schema, description }, (value, name) => {
     const parsed = unquoted(value);
     // To a list of strings, "[1]" is one string that a device might print.
@@ -151,14 +174,17 @@ export function dictionary<Value>(entry: Optional<Value>, description?: string):
 }
 
 /** An object whose fields are not listed to clients, to keep the tool list short. */
-export function nested<S extends Shape>(shape: S, description?: string): Optional<Values<S>> {
+export function nested<S extends Shape>(shape: S, description?: string): Optional<Values<S>, Given<S>> {
   return optional({ type: "object", description }, (value, name) =>
     readArguments(shape, unquoted(value), name, `${name}.`),
   );
 }
 
 /** An object that a lower layer has a schema for. */
-export function checkedBy<Value>(schema: z.ZodType<Value>, description?: string): Optional<Value> {
+export function checkedBy<Value, Accepted = Value>(
+  schema: z.ZodType<Value>,
+  description?: string,
+): Optional<Value, Accepted> {
   return optional({ type: "object", description }, (value, name) => {
     const result = schema.safeParse(unquoted(value));
     if (result.success) return result.data;

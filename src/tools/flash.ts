@@ -1,15 +1,22 @@
+import type { FlashReport } from "../board/board.ts";
 import { DEFAULT_SETTLE_MS } from "../board/verdict.ts";
 import { text } from "./arguments.ts";
 import { workOf } from "./build.ts";
 import { connection, milliseconds, WRITING_WAIT } from "./shared-arguments.ts";
-import { defineTool } from "./tool.ts";
-import { bootReply, consoleWait, withFields } from "./waiting.ts";
+import { defineTool, type Reply } from "./tool.ts";
+import { bootReply, consoleWait, type WaitedResult, withFields } from "./waiting.ts";
+
+/** The wait's fields are present once the firmware is written. */
+export interface FlashResult extends FlashReport, Partial<WaitedResult> {}
 
 export const flashTool = defineTool({
   name: "flash",
   description:
     "Build, flash, reset, and return the new firmware's boot output in one call. The connection stays open, and is opened if need be. Give until to wait for proof that it works (see read). If ok is false, stage says where it failed.",
   effect: "device",
+  opens: true,
+  dryRun: "always",
+  step: "recorded",
   input: {
     connection,
     port: text("Only when no connection is open on it"),
@@ -18,7 +25,7 @@ export const flashTool = defineTool({
     settle_ms: milliseconds(`Then watch this long for a crash. Default ${DEFAULT_SETTLE_MS}`),
     ...WRITING_WAIT,
   },
-  async run(args, call) {
+  async run(args, call): Promise<Reply<FlashResult>> {
     const { workspace } = call;
     const work = workOf(call);
     const project = args.project === undefined ? undefined : await workspace.firmware(args.project);

@@ -5,6 +5,14 @@ import { type Argument, text } from "./arguments.ts";
 import { SEND_WAIT } from "./shared-arguments.ts";
 import type { Call, Fields, Reply, Tool } from "./tool.ts";
 
+/** What a guard adds to the result of a call that went ahead. */
+export interface GuardFields {
+  /** The start of a line, which is sent once its ending follows. */
+  held?: string;
+  hint?: string;
+  warnings?: string[];
+}
+
 const HELD_HINT = "This port is guarded, so an unfinished line waits here until its ending is sent. Ctrl-C drops it.";
 
 /**
@@ -53,7 +61,7 @@ export async function runGuarded(tool: Tool, args: Fields, call: Call): Promise<
   }
   const { outcome, warnings } = intent.ledger;
   if (!outcome && warnings.size === 0) return reply;
-  const fields = {
+  const fields: GuardFields = {
     ...reply.fields,
     ...(outcome && "sent_bytes" in reply.fields && !args.repeat && { sent_bytes: outcome.sentBytes }),
     ...(outcome?.held && { held: outcome.held, hint: HELD_HINT }),

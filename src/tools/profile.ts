@@ -2,7 +2,7 @@ import * as z from "zod";
 import { invalidArgument } from "../base/errors.ts";
 import { checkPrompt, requirePort, withChanges } from "../connection/port/change-settings.ts";
 import type { ProfileView, Rollback, SavedProfile } from "../devices/profiles/profiles.ts";
-import { selectorSchema } from "../devices/profiles/schema.ts";
+import { type Selector, selectorSchema } from "../devices/profiles/schema.ts";
 import { resolveProtocol } from "../protocol/protocol.ts";
 import { checkedBy, choice, flag, integer, nested, required, text } from "./arguments.ts";
 import { connection, SETTINGS } from "./shared-arguments.ts";
@@ -23,6 +23,7 @@ const usbId = z.preprocess(
   selectorSchema.shape.vid,
 );
 const selectorAsListed = selectorSchema.extend({ vid: usbId.optional(), pid: usbId.optional() });
+type SelectorAsListed = Omit<Selector, "vid" | "pid"> & { vid?: number | string; pid?: number | string };
 
 function needed<Value>(value: Value | undefined, name: string, action: string): Value {
   if (value === undefined)
@@ -41,7 +42,10 @@ export const profileTool = defineTool({
     name: text(),
     connection,
     settings: nested({ ...SETTINGS, name: text() }, "As for open"),
-    selector: checkedBy(selectorAsListed, "Which ports: vid, pid, serial_number, port_pattern..."),
+    selector: checkedBy<Selector, SelectorAsListed>(
+      selectorAsListed,
+      "Which ports: vid, pid, serial_number, port_pattern...",
+    ),
     overwrite: flag(),
     revision,
     expected_revision: revision,

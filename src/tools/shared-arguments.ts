@@ -2,7 +2,13 @@ import { LIMITS } from "../base/limits.ts";
 import { MATCH_MODES } from "../connection/wait/patterns.ts";
 import { FORMATS } from "../connection/wait/wait.ts";
 import { RESET_STYLES } from "../devices/reset.ts";
-import { FRAMING_DESCRIPTION, framingSpec, PRESET_NAMES } from "../protocol/framing-spec.ts";
+import {
+  FRAMING_DESCRIPTION,
+  type FramingInput,
+  type FramingSpec,
+  framingSpec,
+  PRESET_NAMES,
+} from "../protocol/framing-spec.ts";
 import { checkedBy, choice, described, flag, integer, list, type Shape, text, verbatim } from "./arguments.ts";
 
 /** The same arguments without their descriptions, for a tool that refers to another's. */
@@ -47,7 +53,7 @@ export const WRITING_WAIT = bare(SEND_WAIT);
 
 const FRAMING = {
   protocol: text(`${PRESET_NAMES.join(", ")}, one from benchwire.toml, or none`),
-  framing: checkedBy(framingSpec, FRAMING_DESCRIPTION),
+  framing: checkedBy<FramingSpec, FramingInput>(framingSpec, FRAMING_DESCRIPTION),
 };
 export const BARE_FRAMING = bare(FRAMING);
 

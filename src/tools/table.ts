@@ -37,7 +37,7 @@ const TOOLS = [
   controlTool,
   resetTool,
   buildTool,
-  { ...flashTool, opens: true, dryRun: "always", step: "recorded" },
+  flashTool,
   jobTool,
   modbusTool,
   telemetryTool,

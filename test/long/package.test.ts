@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { promisify } from "node:util";
+import { promisify, stripVTControlCharacters } from "node:util";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { beforeAll, describe, expect, it, onTestFinished } from "vitest";
@@ -63,6 +63,57 @@ describe.skipIf(!requireRig("git"))("installed outside the checkout", () => {
     const framing = { type: "line", parser: { type: "shell_prompt", custom_prompt: "my> " } };
     expect((await call("read", { from: "start", format: "frames", framing })).frames).toHaveLength(4);
     expect((await call("telemetry", { plot: true })).content.map(({ type }) => type)).toContain("image");
+  });
+
+  describe("as a library", () => {
+    const examples = join(tempDir(), "examples");
+    const consumer = join(examples, "board-tests");
+    const node = (...args) => run(consumer, process.execPath, ...args);
+
+    /** Compiles one file strictly, with the package's declarations checked too and no others to lean on. */
+    function compile(source) {
+      writeFileSync(join(consumer, "typed.ts"), source);
+      const flags = "--noEmit --strict --skipLibCheck false --module nodenext --target es2022".split(" ");
+      return node(resolve("node_modules/typescript/bin/tsc"), ...flags, "typed.ts").catch(({ stdout }) => stdout);
+    }
+
+    beforeAll(async () => {
+      cpSync(join(installed, "examples"), examples, { recursive: true });
+      await run(consumer, "npm", ...INSTALL, join(repository, `benchwire-${manifest.version}.tgz`));
+      symlinkSync(resolve("node_modules/vitest"), join(consumer, "node_modules", "vitest"));
+      symlinkSync(resolve("node_modules/.bin/vitest"), join(consumer, "node_modules", ".bin", "vitest"));
+    });
+
+    it("exports nothing but connect and its error", async () => {
+      const listing = 'console.log(...Object.keys(await import("benchwire")))';
+      expect(await node("--input-type=module", "--eval", listing)).toBe("BenchwireError connect\n");
+      await expect(node("--eval", 'import("benchwire/dist/library.cjs")')).rejects.toThrow(
+        "ERR_PACKAGE_PATH_NOT_EXPORTED",
+      );
+    });
+
+    it("has declarations that take right arguments and refuse wrong ones", async () => {
+      expect(await compile(readFileSync("test/long/consumer/typed.ts", "utf8"))).toBe("");
+    });
+
+    it.skipIf(!requireRig("lrzsz"))("finds its workers and assets, and returns only what it declares", async () => {
+      cpSync("test/long/consumer/every-tool.js", join(consumer, "every-tool.js"));
+      const results = JSON.parse(await node("every-tool.js"));
+      const first = (tool) => results.find(([name]) => name === tool)[1];
+      expect(first("checksum").value).toBe(0xea82);
+      expect(first("flash")).toMatchObject({ ok: true, text: expect.stringContaining("uno-hello") });
+      expect(Buffer.from(first("telemetry").png, "base64").toString("latin1", 1, 4)).toBe("PNG");
+      // The compiler refuses a field of a literal that its type does not have.
+      const literals = results.map(([tool, result]) => `(${JSON.stringify(result)}) satisfies Result<"${tool}">;`);
+      expect(await compile(['import type { Result } from "benchwire";', ...literals].join("\n"))).toBe("");
+    });
+
+    it.skipIf(!requireRig("qemu")).each([
+      ["test:node", /pass 2\b/],
+      ["test:vitest", /Tests +2 passed/],
+    ])("runs the example's %s", async (script, passed) => {
+      expect(stripVTControlCharacters(await run(consumer, "npm", "run", script))).toMatch(passed);
+    });
   });
 
   it("installs only the native modules, and has the licences of the rest", () => {

@@ -3,20 +3,18 @@ import { cancelled } from "../../base/jobs.ts";
 import { killAllChildrenNow } from "../../base/process-tree.ts";
 import { Bench } from "../../bench/bench.ts";
 import { clientOptionsOf } from "../../bench/settings.ts";
-import { Exchange, type Running } from "../../ipc/client.ts";
+import { cannotUse, mismatchOf } from "../../ipc/choose.ts";
+import { type CallWatch, callOnServer, type Running } from "../../ipc/client.ts";
 import type { ToolRequest } from "../../ipc/protocol.ts";
 import { runTool } from "../../ipc/run-tool.ts";
-import type { Request } from "../../tools/call-tool.ts";
 import { GUARDED_TOOLS } from "../../tools/table.ts";
 import type { Fields } from "../../tools/tool.ts";
 import { chooseServer, noServer, runningServers } from "../choose-server.ts";
 import type { CommandFlags } from "../flags.ts";
 import { signalled } from "../lifetime.ts";
-import { cannotUse, joinShared, mismatchOf } from "../shared-bench.ts";
+import { joinShared } from "../shared-bench.ts";
 import { tellError } from "../tell.ts";
 import { ProgressBar } from "./progress-bar.ts";
-
-type Watch = Pick<Request, "signal" | "progress" | "clientLeft">;
 
 export function connectionIn({ connection, connections }: Fields): string | undefined {
   const [name] = [connection ?? connections ?? []].flat();
@@ -41,20 +39,8 @@ export async function serverFor({ tool, args }: ToolRequest, flags: CommandFlags
   return opens ? joinShared(flags) : undefined;
 }
 
-export async function runThere(server: Running, request: ToolRequest, watch: Watch): Promise<Fields> {
-  const { signal, progress, clientLeft } = watch;
-  const exchange = new Exchange(server, "tool", request);
-  signal.addEventListener("abort", () => {
-    if (!clientLeft?.()) exchange.link.send({ cancel: true });
-    exchange.link.finish();
-  });
-  return exchange.result(progress).catch((error: unknown) => {
-    throw signal.aborted ? signal.reason : error;
-  });
-}
-
 /** With no server, on a bench that lasts for this call: a job would end with it. */
-async function runHere(flags: CommandFlags, request: ToolRequest, watch: Watch): Promise<Fields> {
+async function runHere(flags: CommandFlags, request: ToolRequest, watch: CallWatch): Promise<Fields> {
   const { wait_ms: _, ...args } = request.args;
   const bench = new Bench(flags);
   process.on("exit", killAllChildrenNow);
@@ -80,9 +66,9 @@ export async function runAnywhere(tool: string, args: Fields, flags: CommandFlag
   });
   // Ctrl-C is a person's cancel. Other signals come from a closed terminal or a time limit, which no flasher should feel.
   const clientLeft = (): boolean => ending !== "SIGINT";
-  const watch: Watch = { signal: interruption.signal, clientLeft, progress: (progress) => bar.show(progress) };
+  const watch: CallWatch = { signal: interruption.signal, clientLeft, progress: (progress) => bar.show(progress) };
   try {
-    return await (server ? runThere(server, request, watch) : runHere(flags, request, watch));
+    return await (server ? callOnServer(server, request, watch) : runHere(flags, request, watch));
   } finally {
     bar.clear();
   }

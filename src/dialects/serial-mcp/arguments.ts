@@ -24,12 +24,12 @@ const MAX_UINT32 = 2 ** 32 - 1;
 const MAX_START_MARKERS = 16;
 
 /** An object argument whose fields appear in the tool's schema. */
-export function object<S extends Shape>(shape: S, description?: string): Argument<Values<S>, false> {
+export function object<S extends Shape>(shape: S, description?: string): Argument<Values<S>, false, unknown> {
   return { ...nested(shape), schema: { ...schemaOf(shape), description } };
 }
 
 /** An object argument with a `type`. It also takes a bare "slip" for {"type": "slip"}. */
-function tagged<S extends Shape>(shape: S, description?: string): Argument<Values<S>, false> {
+function tagged<S extends Shape>(shape: S, description?: string): Argument<Values<S>, false, unknown> {
   const argument = object(shape, description);
   const read = (value: unknown, name: string): Values<S> =>
     argument.read(typeof value === "string" && /^\w+$/.test(value) ? { type: value } : value, name);

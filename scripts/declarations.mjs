@@ -1,0 +1,124 @@
+// Writes the library's declarations into dist/types. Those of the tools are spelled out from their definitions, so
+// that a user's compiler needs neither Benchwire's inner classes nor its bundled dependencies.
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { basename, join, resolve } from "node:path";
+import { pathToFileURL } from "node:url";
+import { build } from "esbuild";
+import ts from "typescript";
+
+const dist = process.env.BENCHWIRE_DIST ?? "dist";
+const outdir = join(dist, "types");
+
+const { config } = ts.readConfigFile("tsconfig.json", ts.sys.readFile);
+const { options } = ts.convertCompilerOptionsFromJson(config.compilerOptions, ".");
+const program = ts.createProgram(["src/api/index.ts"], {
+  ...options,
+  noEmit: false,
+  declaration: true,
+  emitDeclarationOnly: true,
+});
+const checker = program.getTypeChecker();
+
+/** The tools as they run, for their descriptions. */
+async function loadTools() {
+  const outfile = resolve(dist, "tool-table.mjs");
+  await build({
+    entryPoints: ["src/tools/table.ts"],
+    outfile,
+    bundle: true,
+    packages: "external",
+    format: "esm",
+    platform: "node",
+  });
+  try {
+    return (await import(pathToFileURL(outfile))).GUARDED_TOOLS;
+  } finally {
+    rmSync(outfile);
+  }
+}
+
+const comment = (text, indent) =>
+  text ? `${indent}/** ${text.replaceAll("*/", "*\\/").replaceAll("\n", " ")} */\n` : "";
+const pascalCase = (name) => name.replace(/(?:^|_)(.)/g, (_, letter) => letter.toUpperCase());
+
+/** The interfaces that results refer to by name: each one's type, and its text once that is known. */
+const named = new Map();
+
+function interfaceName(type) {
+  const { symbol } = type;
+  if (symbol?.flags & ts.SymbolFlags.Class || type.getCallSignatures().length > 0)
+    throw new Error(`A tool's arguments or result has ${checker.typeToString(type)}, which is not plain data.`);
+  return symbol?.flags & ts.SymbolFlags.Interface && !type.typeArguments?.length ? symbol.name : undefined;
+}
+
+function printUnion(types, indent) {
+  const members = new Set(types.map((member) => print(member, indent)));
+  if (members.has("true") && members.delete("false") && members.delete("true")) members.add("boolean");
+  return [...members].join(" | ");
+}
+
+function printMembers(type, indent, describe = () => undefined) {
+  const inner = `${indent}  `;
+  const properties = checker.getPropertiesOfType(type).map((property) => {
+    const optional = property.flags & ts.SymbolFlags.Optional;
+    const value = checker.getTypeOfSymbol(property);
+    const types = value.isUnion() ? value.types : [value];
+    const given = optional && types.length > 1 ? types.filter(({ flags }) => !(flags & ts.TypeFlags.Undefined)) : types;
+    const meaning = describe(property.name) ?? ts.displayPartsToString(property.getDocumentationComment(checker));
+    return `${comment(meaning, inner)}${inner}${property.name}${optional ? "?" : ""}: ${printUnion(given, inner)};\n`;
+  });
+  const index = checker.getIndexInfosOfType(type).map((info) => `${inner}[key: string]: ${print(info.type, inner)};\n`);
+  return `{\n${[...properties, ...index].join("")}${indent}}`;
+}
+
+function print(type, indent) {
+  if (type.isUnion()) return printUnion(type.types, indent);
+  if (!(type.flags & ts.TypeFlags.Object) && !type.isIntersection()) return checker.typeToString(type);
+  if (checker.isTupleType(type))
+    return `[${checker
+      .getTypeArguments(type)
+      .map((item) => print(item, indent))
+      .join(", ")}]`;
+  if (checker.isArrayType(type)) return `${type.symbol.name}<${print(checker.getTypeArguments(type)[0], indent)}>`;
+  const name = interfaceName(type);
+  if (!name) return printMembers(type, indent);
+  if (!named.has(name)) named.set(name, { type }).get(name).text = printMembers(type, "");
+  if (named.get(name).type !== type) throw new Error(`Two interfaces in the tools' results are named ${name}.`);
+  return name;
+}
+
+/** Declares one type for each tool, and an interface that maps the tools' names to them. */
+function declarePerTool(mapName, map, suffix, tools) {
+  const types = [];
+  const entries = tools.map(({ name, description, input }) => {
+    const type = checker.getTypeOfSymbol(map.getProperty(name));
+    const describe = (argument) => (suffix === "Arguments" ? (input[argument]?.schema.description ?? "") : undefined);
+    const members = (type.isUnion() ? type.types : [type]).map((member) => printMembers(member, "", describe));
+    // TypeScript lets anything pass for `{}`.
+    const text = members.join(" | ").replace(/^\{\n\}$/, "Record<string, never>");
+    types.push(`export type ${pascalCase(name)}${suffix} = ${text};`);
+    return `${comment(description, "  ")}  ${name}: ${pascalCase(name)}${suffix};\n`;
+  });
+  return [...types, `export interface ${mapName} {\n${entries.join("")}}`];
+}
+
+function toolTypes(tools) {
+  const module = checker.getSymbolAtLocation(program.getSourceFile("src/api/tool-types.ts"));
+  const declarations = checker.getExportsOfModule(module).flatMap((symbol) => {
+    const type = checker.getDeclaredTypeOfSymbol(symbol);
+    if (symbol.name === "ToolArguments") return declarePerTool(symbol.name, type, "Arguments", tools);
+    if (symbol.name === "ToolResults") return declarePerTool(symbol.name, type, "Result", tools);
+    const text = print(type, "");
+    return text === symbol.name ? [] : [`export type ${symbol.name} = ${text};`];
+  });
+  const interfaces = [...named].map(([name, { text }]) => `export interface ${name} ${text}`);
+  return `${[...declarations, ...interfaces].join("\n\n")}\n`;
+}
+
+mkdirSync(outdir, { recursive: true });
+writeFileSync(join(outdir, "tool-types.d.ts"), toolTypes(await loadTools()));
+for (const source of ["src/api/index.ts", "src/api/types.ts"]) {
+  const write = (path, text) => writeFileSync(join(outdir, basename(path)), text.replaceAll('.ts"', '.js"'));
+  const { emitSkipped } = program.emit(program.getSourceFile(source), write);
+  if (emitSkipped) throw new Error(`${source} has errors. \`npm run check\` shows them.`);
+}

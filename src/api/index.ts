@@ -1,0 +1,34 @@
+import { reportOf } from "../base/errors.ts";
+import { openClient } from "./client.ts";
+import type { BenchClient, ConnectOptions } from "./types.ts";
+
+export type * from "./tool-types.ts";
+export type * from "./types.ts";
+
+/** What `connect` and every tool reject with. A timeout or a failed build is a result, not an error. */
+export class BenchwireError extends Error {
+  override readonly name = "BenchwireError";
+  /** Stable, in snake_case. */
+  readonly code: string;
+  /** What to try next. */
+  readonly hint: string;
+
+  constructor(report: { code: string; message: string; hint: string }) {
+    super(report.message);
+    this.code = report.code;
+    this.hint = report.hint;
+  }
+}
+
+function rethrow(error: unknown): never {
+  throw new BenchwireError(reportOf(error));
+}
+
+/** Joins the project's running server, or else starts a bench in this process. */
+export async function connect(options: ConnectOptions = {}): Promise<BenchClient> {
+  try {
+    return await openClient(options, rethrow);
+  } catch (error) {
+    rethrow(error);
+  }
+}

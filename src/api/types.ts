@@ -1,0 +1,74 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+import type { DryRunResult, DryRunTool, RunningJob, ToolArguments, ToolResults } from "./tool-types.ts";
+
+/** Each option means what the command line's flag of that name means. */
+export interface ConnectOptions {
+  /** The project folder. Default: the working directory. */
+  project?: string;
+  /** A file to use in place of the project's benchwire.toml. */
+  config?: string;
+  stateDir?: string;
+  /** The folder that `export` writes to. */
+  captureDir?: string;
+  profilesPath?: string;
+  /** Only listen: nothing is sent, reset, flashed or run. */
+  readOnly?: boolean;
+  /** Allow only these tools. */
+  tools?: ToolName[];
+  /** Open only ports that match one of these globs. */
+  allowlist?: string[];
+  /** Which server to join, when several run in the project. */
+  pid?: number;
+}
+
+export interface CallProgress {
+  message: string;
+  /** From 0 to 1, where the tool knows it. */
+  fraction?: number;
+  elapsedMs: number;
+}
+
+export interface CallOptions {
+  /** Cancels the call, which then rejects with the code `cancelled`. */
+  signal?: AbortSignal;
+  /** Called about once a second while the call runs. */
+  onProgress?(progress: CallProgress): void;
+}
+
+export type ToolName = keyof ToolArguments;
+
+type Without<Other, Own> = { [Name in Exclude<keyof Other, keyof Own>]?: undefined };
+
+/** A union whose fields can be read without narrowing it first. A field of the other member is undefined. */
+type Either<A, B> = (A & Without<B, A>) | (B & Without<A, B>);
+
+/** What a call resolves to. A call that needs approval sends nothing, and gives a dry run. */
+export type Result<Name extends ToolName> = Name extends DryRunTool
+  ? Either<ToolResults[Name], DryRunResult>
+  : ToolResults[Name];
+
+type Method<Arguments, Returned> =
+  Partial<Arguments> extends Arguments
+    ? (args?: Arguments, options?: CallOptions | AbortSignal) => Promise<Returned>
+    : (args: Arguments, options?: CallOptions | AbortSignal) => Promise<Returned>;
+
+/** A call waits for its result however long that takes. Only with `wait_ms` can it return a job. */
+type JobMethod<Arguments, Returned> = Method<Omit<Arguments, "wait_ms"> & { wait_ms?: undefined }, Returned> &
+  Method<Arguments, Returned | RunningJob>;
+
+export type ToolMethods = {
+  readonly [Name in keyof ToolArguments]: Name extends "job"
+    ? Method<ToolArguments[Name], Result<Name>>
+    : "wait_ms" extends keyof ToolArguments[Name]
+      ? JobMethod<ToolArguments[Name], Result<Name>>
+      : Method<ToolArguments[Name], Result<Name>>;
+};
+
+/** One client of a bench, with cursors of its own. Each tool is a method. */
+export interface BenchClient extends ToolMethods, AsyncDisposable {
+  /**
+   * Ends this client and its running calls, except that a flasher which is writing finishes. The last client of a
+   * bench in this process also closes every connection. A server that was joined keeps its connections.
+   */
+  disconnect(): Promise<void>;
+}
