@@ -5,6 +5,7 @@ import type { KeyedTurns } from "../base/turns.ts";
 import { applySettings } from "../connection/port/change-settings.ts";
 import { ABSENT_PORT_MS, type PortConnection } from "../connection/port/port-connection.ts";
 import { Wait } from "../connection/wait/wait.ts";
+import { runningElf } from "../firmware/explain-crash.ts";
 import type { BuildResult, FirmwareProject, Work } from "../firmware/project.ts";
 import type { Artifacts } from "../firmware/toolchain.ts";
 import { admitBuild, admitFlash, type BurntEfuses } from "./admit-flash.ts";
@@ -244,8 +245,9 @@ export class Board {
     const burnt = await admitFlash(connection, project, artifacts, anyDevice);
     const { keepElf } = await import("../symbols/elf-store.ts");
     // A project without its ELF can still be flashed. Its crashes then say that they cannot be resolved.
-    const keep = async ({ name }: PortConnection): Promise<string | undefined> =>
-      artifacts.elf && keepElf(artifacts.elf, join(this.services.stateDir, "elf", name)).catch(() => undefined);
+    const keep = async ({ name, journal }: PortConnection): Promise<string | undefined> =>
+      artifacts.elf &&
+      keepElf(artifacts.elf, join(this.services.stateDir, "elf", name), runningElf(journal)).catch(() => undefined);
     const [elf, ...otherElfs] = await Promise.all([connection, ...others].map(keep));
     if (connection.borrower === "user") await connection.reclaim();
     if (!this.driver.console) await connection.whenOpen(ABSENT_PORT_MS, work.signal);

@@ -1,11 +1,12 @@
 import { createHash } from "node:crypto";
-import { cpSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import { stampNow } from "../../src/base/clock.ts";
 import { JournalStore } from "../../src/journal/store.ts";
 import { startDesk } from "../support/command-line.ts";
+import { requireRig } from "../support/rigs.ts";
 import { tempDir } from "../support/scratch.ts";
 import { FTDI, usbBench } from "../support/usb-bench.ts";
 
@@ -57,6 +58,35 @@ test("log shows the events and the crash in journals of 0.1.0, and offsets go on
   expect((await call("log", { connection: "sensor", since: "boot" })).text).toContain("RTC_SW_CPU_RST");
   await call("spawn", { command: "sh -c 'echo again'", name: "shell" });
   expect(await call("read", { until: "again" })).toMatchObject({ from: 99 });
+});
+
+test.skipIf(!requireRig("cross-compilers"))(
+  "a crash of 0.1.0 is resolved against its kept ELF, or says that it is gone",
+  async () => {
+    const places = install();
+    const { call } = await usbBench().startServer(places);
+    const crash = async () => (await call("log", { connection: "sensor", crashes: true })).crashes[0];
+    expect((await crash()).backtrace.map((frame) => frame.function)).toEqual([
+      "store",
+      "read_sensor",
+      "poll_sensors",
+      "app_main",
+    ]);
+    rmSync(join(places.state, "elf"), { recursive: true });
+    expect((await crash()).warning).toContain("no longer kept");
+  },
+);
+
+test("what 0.1.0 stored follows the project when it is renamed", async () => {
+  const usb = usbBench();
+  usb.plug({ ...FTDI, serial: "SENSOR1", name: "ttyUSB0", location: "1-1" });
+  const { home, project } = install();
+  await (await usb.startServer({ home, project })).kill("SIGTERM");
+  renameSync(project, join(home, "renamed"));
+  const { call } = await usb.startServer({ home, project: join(home, "renamed") });
+  expect((await call("log", { connection: "shell" })).text).toContain("led is on");
+  await call("open");
+  expect((await call("flash", { timeout_ms: 0, settle_ms: 0 })).project).toBe(join(home, "renamed", "sensor"));
 });
 
 test("a board keeps the name, firmware and profile that 0.1.0 stored", async () => {

@@ -5,7 +5,7 @@ import { basename, dirname, join } from "node:path";
 import { afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { CrashDetector, type Finding } from "../../src/crash/detector.ts";
 import type { Crash } from "../../src/journal/crash.ts";
-import { keepElf } from "../../src/symbols/elf-store.ts";
+import { keepElf, markCrashed } from "../../src/symbols/elf-store.ts";
 import { resolveCrash } from "../../src/symbols/resolve.ts";
 import { U_BOOT } from "../rigs/table.mjs";
 import * as dumps from "../support/crash-dumps.ts";
@@ -212,6 +212,18 @@ describe("keepElf", () => {
       fs.utimesSync(join(store, kept[build]), turn, turn);
     }
     expect(fs.readdirSync(store).sort()).toEqual([...kept.toSpliced(1, 1), "notes"].sort());
+  });
+
+  test("a run of flashes spares the ELF that crashed and the one that runs", async () => {
+    const [built, store] = [join(tempDir(), "app.elf"), tempDir()];
+    const kept: string[] = [];
+    for (let build = 0; build < 12; build++) {
+      fs.writeFileSync(built, `build ${build}`);
+      kept.push(await keepElf(built, store, kept[1]));
+      fs.utimesSync(kept[build], build, build);
+      if (build === 0) await markCrashed(kept[0]);
+    }
+    expect(kept.slice(0, 4).map((path) => fs.existsSync(path))).toEqual([true, true, false, false]);
   });
 
   test("names a missing file and leaves nothing behind", async () => {

@@ -91,3 +91,19 @@ test("a bench that runs while its folder is renamed is still reached, and does n
   expect((await after.run("stop")).code).toBe(0);
   expect((await after.run("log")).stdout).toContain("alive");
 });
+
+test("log says what retention took, and a flood leaves other journals whole", async () => {
+  const { call } = await startServer({ args: ["--journal-max-bytes", "64000"] });
+  const run = async (name, script) => {
+    await call("spawn", { name, command: `sh -c '${script}'` });
+    await call("read", { connection: name, until: "never", timeout_ms: 60_000 });
+    await call("close", { connection: name });
+  };
+  await run("small", "echo precious");
+  await run("flood", "seq 100000");
+  expect((await call("log", { connection: "small" })).text).toBe("precious");
+
+  await run("lost", "printf %05000d 0");
+  for (let index = 0; index < 14; index++) await run(`more-${index}`, "printf %04000d 0");
+  expect(await call("log", { connection: "lost" })).toMatchObject({ text: "", lost: 5000 });
+});
