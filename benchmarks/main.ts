@@ -3,6 +3,7 @@ import { growth } from "./growth.ts";
 import { handOver, roundTrip, start, wakeUp } from "./latency.ts";
 import { busyPorts, idle } from "./many-ports.ts";
 import type { Row } from "./measure.ts";
+import { probe } from "./probe.ts";
 import { gibibyte, ingest } from "./volume.ts";
 import { webPage } from "./web-page.ts";
 
@@ -17,6 +18,7 @@ const BENCHMARKS: Record<string, () => Promise<Row[]> | Row[]> = {
   "busy-ports": busyPorts,
   growth,
   framings,
+  probe,
   "web-page": webPage,
 };
 

@@ -27,6 +27,7 @@ async function connect(args: string[], folder: string) {
     Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`${proc}/status`, "utf8"))?.[1]) / 1024;
   return {
     client,
+    pid: transport.pid as number,
     async call(name: string, args: Record<string, unknown> = {}) {
       const result = await client.callTool({ name, arguments: args }, { timeout: CALL_TIMEOUT_MS });
       if (result.isError) throw new Error(`${name}: ${JSON.stringify(result.structuredContent)}`);

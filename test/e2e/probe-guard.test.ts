@@ -39,6 +39,19 @@ describe.skipIf(!requireRig("probe"))("a board with a probe", () => {
     expect([text.match(/demo boot/g), text.match(/key \w/g)]).toEqual([["demo boot"], ["key X"]]);
   });
 
+  it("measures a setpoint's step from the last value on either console", async () => {
+    const setpoint = "[guard.setpoints.SP]\nmin = 0\nmax = 99\nmax_step = 5\ninitial = 20\n";
+    const { rig, call, refused } = await bench(
+      (rig) => `[probe]\n${rig.toml}[[guard]]\nport = "${rig.uart}"\n${setpoint}`,
+    );
+    await call("open", { port: rig.uart, name: "uart" });
+    await call("open", { port: "rtt://" });
+    await call("send", { connection: "uart", data: "SP 25\n" });
+    expect((await refused("send", { connection: "rtt", data: "SP 15\n" })).message).toContain("25");
+    expect((await call("send", { connection: "rtt", data: "SP 30\n" })).dry_run).toBeUndefined();
+    expect((await refused("send", { connection: "uart", data: "SP 21\n" })).message).toContain("30");
+  });
+
   it("asks before another port's probe resets a board that may be the guarded one", async () => {
     const [heater, other] = [startDevice(), startDevice()];
     const { call } = await bench((rig) => `[[guard]]\nport = "${heater.path}"\n[probe]\n${rig.toml}`);

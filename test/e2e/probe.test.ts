@@ -1,30 +1,11 @@
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, it, onTestFinished } from "vitest";
+import { describe, expect, it } from "vitest";
 import { listProcesses } from "../../src/base/process-table.ts";
 import { startServer } from "../support/client.ts";
-import { buildDemo, demoCommand, startProbeRig } from "../support/probe.ts";
+import { childrenOf, QUICK, RUNNING, startProbeBench } from "../support/probe-bench.ts";
 import { requireRig, tempDir } from "../support/rigs.ts";
 
-const QUICK = { settle_ms: 0, timeout_ms: 30_000 };
-const RUNNING = { from: "now", until: ["beat"], timeout_ms: 30_000 };
-
-/** A chip that runs "old firmware", and a project for it. `edit` writes benchwire.toml with the next build in it. */
-async function bench({ old = [], project = tempDir(), blank = false } = {}) {
-  const rig = await startProbeRig(blank ? undefined : buildDemo(undefined, "old firmware", ...old));
-  onTestFinished(rig.stop);
-  const edit = (banner, { flags = [], firmware = "", probe = rig.toml } = {}) => {
-    const build = JSON.stringify(demoCommand("app.elf", banner, ...flags));
-    writeFileSync(
-      join(project, "benchwire.toml"),
-      `[firmware]\nbuild = ${build}\nelf = "app.elf"\n${firmware}\n[probe]\n${probe}`,
-    );
-  };
-  edit("first");
-  return { rig, edit, ...(await startServer({ project })) };
-}
-
-const childrenOf = (pid) => listProcesses().filter(({ parent }) => parent === pid);
 const openocdsOf = (pid) =>
   childrenOf(pid).filter((child) => {
     try {
@@ -39,7 +20,7 @@ describe.skipIf(!requireRig("probe"))("a Cortex-M behind OpenOCD", () => {
   it("flashes and resets with the UART open, and frees the probe in between", async () => {
     const project = join(tempDir(), "a {b} $c [exit]");
     mkdirSync(project);
-    const { rig, call, edit, pid } = await bench({ project });
+    const { rig, call, edit, pid } = await startProbeBench({ project });
     const { connection } = await call("open", { port: rig.uart });
     await call("read", RUNNING);
 
@@ -63,7 +44,7 @@ describe.skipIf(!requireRig("probe"))("a Cortex-M behind OpenOCD", () => {
   });
 
   it("gives RTT and the UART of one board the same boot, without the old firmware's buffer", async () => {
-    const { rig, call, edit, pid } = await bench({ old: ["-DRTT_LATE=1"] });
+    const { rig, call, edit, pid } = await startProbeBench({ old: ["-DRTT_LATE=1"] });
     // With no ELF yet, the control block is searched for. Opening does not restart the chip.
     await call("open", { port: rig.uart, name: "uart" });
     await call("read", { connection: "uart", ...RUNNING, until: ["beat ([3-9]|\\d\\d)"], match: "regex" });
@@ -110,7 +91,7 @@ describe.skipIf(!requireRig("probe"))("a Cortex-M behind OpenOCD", () => {
   });
 
   it("flashes a blank chip with no port named: over RTT if the firmware has it, else with no console", async () => {
-    const { call, refused, edit } = await bench({ blank: true });
+    const { call, refused, edit } = await startProbeBench({ blank: true });
     edit("plain", { flags: ["-D_SEGGER_RTT=other_name"] });
     expect(await call("flash")).toMatchObject({ ok: true, reset: true, hint: expect.stringContaining("no console") });
     expect((await refused("reset", { until: ["beat"] })).message).toContain("no console");
@@ -122,7 +103,7 @@ describe.skipIf(!requireRig("probe"))("a Cortex-M behind OpenOCD", () => {
   });
 
   it("steps aside for the project's own flash command, and comes back after the probe was lost", async () => {
-    const { rig, call, edit } = await bench();
+    const { rig, call, edit } = await startProbeBench();
     const flash = rig.openocd("program app.elf verify reset exit");
     edit("by command", { firmware: `flash = ${JSON.stringify(flash)}` });
     await call("open", { port: "rtt://" });
@@ -137,7 +118,7 @@ describe.skipIf(!requireRig("probe"))("a Cortex-M behind OpenOCD", () => {
   });
 
   it("neither resets nor halts a running chip for a config file that does, and ends with a killed server", async () => {
-    const { rig, call, edit, project, pid, kill, home } = await bench();
+    const { rig, call, edit, project, pid, kill, home } = await startProbeBench();
     const sources = rig.settings.config.map((file) => `source [find ${file}]`);
     writeFileSync(
       join(project, "openocd.cfg"),
@@ -161,8 +142,19 @@ describe.skipIf(!requireRig("probe"))("a Cortex-M behind OpenOCD", () => {
     expect((await again.call("read", RUNNING)).stop).toBe("match");
   });
 
+  it("follows an edit of [probe] while RTT is open", async () => {
+    const { rig, call, edit } = await startProbeBench();
+    await call("open", { port: "rtt://" });
+    edit("unused", { probe: 'config = ["missing.cfg"]' });
+    await expect
+      .poll(async () => (await call("status")).connections[0].last_error)
+      .toContain("cannot find missing.cfg");
+    edit("unused", { probe: rig.toml });
+    expect((await call("reset", { until: ["beat 1"], timeout_ms: 30_000 })).text).toMatch(/^old firmware\nbeat 1/);
+  });
+
   it("names what is missing", async () => {
-    const { rig, call, refused, edit } = await bench();
+    const { rig, call, refused, edit } = await startProbeBench();
     const failure = async (probe) => {
       edit("unused", { probe });
       return refused("open", { port: "probe://" });
@@ -173,6 +165,7 @@ describe.skipIf(!requireRig("probe"))("a Cortex-M behind OpenOCD", () => {
     );
     expect((await failure('config = ["target/stm32f1x.cfg"]')).message).toContain("which probe");
     expect((await failure(`${rig.toml}program = "no-openocd"`)).hint).toContain("Install OpenOCD");
+    expect((await failure(`${rig.toml}args = ["-c", "init; stm32f1x lock 0"]`)).message).toContain("never be undone");
     await rig.unplug();
     expect((await failure(rig.toml)).code).toBe("probe_not_found");
     expect(await call("flash", { port: "probe://" })).toMatchObject({
@@ -180,4 +173,16 @@ describe.skipIf(!requireRig("probe"))("a Cortex-M behind OpenOCD", () => {
       cause: expect.stringContaining("not attached"),
     });
   });
+});
+
+it("runs a flash command that needs no port when no board is attached", async () => {
+  const project = tempDir();
+  const flash = [process.execPath, "-e", "require('fs').writeFileSync('flashed', '')"];
+  writeFileSync(join(project, "benchwire.toml"), `[firmware]\nflash = ${JSON.stringify(flash)}`);
+  const { call, refused } = await startServer({ project });
+  expect((await refused("flash", { port: "probe://", until: ["ready"] })).message).toContain("no console");
+  await call("close");
+  expect(existsSync(join(project, "flashed"))).toBe(false);
+  expect(await call("flash")).toMatchObject({ ok: true, connection: "probe", reset: false });
+  expect(existsSync(join(project, "flashed"))).toBe(true);
 });

@@ -4,9 +4,9 @@ import type { PortConnection } from "../../connection/port/port-connection.ts";
 import { NO_PORT } from "../../firmware/flasher-arguments.ts";
 import type { LineSettings, Transport, TransportSink } from "../../transport/transport.ts";
 import type { BoardAction, Boot, Driver, DriverContext, Flashed, FlashRequest, ResetRequest } from "../driver.ts";
-import { BoardProbe, projectIfAny } from "../probe/board-probe.ts";
+import { BoardProbe, markBoots, projectIfAny } from "../probe/board-probe.ts";
 import { parseProbeUrl } from "../probe/choice.ts";
-import { admitResetCommand, markBootNow } from "../reset.ts";
+import { admitResetCommand } from "../reset.ts";
 import { NO_CONSOLE_HINT } from "../verdict.ts";
 
 export function createDriver(context: DriverContext): Driver {
@@ -118,7 +118,7 @@ class ProbeDriver implements Driver {
     if (command.usesPort) throw this.needsSerialPort("reset command");
     const runReset = admitResetCommand(request, command);
     return this.besideProbe(await this.probe(), signal, async () => {
-      for (const other of others) await markBootNow(other, cause);
+      await markBoots(others, cause);
       const mark = connection.markBoot(cause);
       await runReset();
       return mark;

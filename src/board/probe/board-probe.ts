@@ -26,6 +26,16 @@ export async function projectIfAny(context: DriverContext): Promise<FirmwareProj
   });
 }
 
+/** Marks a boot on each console, and gives the marks. One that is being closed meanwhile must not stop the restart. */
+export function markBoots(consoles: PortConnection[], cause: string): Promise<number[]> {
+  const mark = (console: PortConnection): Promise<number> =>
+    markBootNow(console, cause).catch((error: unknown) => {
+      if (!(error instanceof BenchError)) throw error;
+      return console.journal.end;
+    });
+  return Promise.all(consoles.map((console) => (console.state === "closed" ? console.journal.end : mark(console))));
+}
+
 /** The probe that the project's toolchain names. A project that cannot be read says so when it is built. */
 async function describedProbe(context: DriverContext): Promise<ProbeSettings | undefined> {
   try {
@@ -130,7 +140,7 @@ export class BoardProbe {
     let lease: ProbeLease | undefined;
     let halted = false;
     const abandon = async (): Promise<void> => {
-      if (halted) for (const each of consoles) await markBootNow(each, "failed flash");
+      if (halted) await markBoots(consoles, "failed flash");
       await lease?.release(true);
     };
     const upload = await project
@@ -171,8 +181,7 @@ export class BoardProbe {
     try {
       await lease.server.reset(async () => {
         await this.endOldRun(lease, [connection, ...others], silent);
-        mark = await markBootNow(connection, cause);
-        for (const other of others) await markBootNow(other, cause);
+        [mark] = await markBoots([connection, ...others], cause);
       }, signal);
       failed = false;
     } finally {

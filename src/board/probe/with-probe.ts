@@ -4,8 +4,8 @@ import { listProbes } from "../../devices/probes.ts";
 import type { FirmwareProject } from "../../firmware/project.ts";
 import type { LineSettings, Transport } from "../../transport/transport.ts";
 import type { BoardAction, Boot, Driver, DriverContext, Flashed, FlashRequest, ResetRequest } from "../driver.ts";
-import { hasResetLine, markBootNow } from "../reset.ts";
-import { BoardProbe, projectIfAny } from "./board-probe.ts";
+import { hasResetLine } from "../reset.ts";
+import { BoardProbe, markBoots, projectIfAny } from "./board-probe.ts";
 import { probeOfPort } from "./choice.ts";
 
 /** Lets the board behind a serial port be flashed and reset through its debug probe, if it has one. */
@@ -56,7 +56,7 @@ export class WithProbe implements Driver {
     if (!probe) return this.serial.reset(request);
     if (mode === "run" && this.resetsBy(probe, connection, project)) return probe.reset(request);
     const reset = async (): Promise<number> => {
-      for (const other of others) await markBootNow(other, cause);
+      await markBoots(others, cause);
       return this.serial.reset(request);
     };
     return mode === "run" && project?.reset ? probe.shared.probe.lend(signal, reset) : reset();
@@ -80,7 +80,7 @@ export class WithProbe implements Driver {
     await places.flashing(elf);
     const startWithoutProbe = (): Promise<Boot> =>
       owner.lend(work.signal, async () => {
-        if (project.reset || hasResetLine(connection)) for (const other of others) await markBootNow(other, "flash");
+        if (project.reset || hasResetLine(connection)) await markBoots(others, "flash");
         return firmware.start();
       });
     const start = async (): Promise<Boot> => {
