@@ -89,6 +89,11 @@ export class Board {
     return this.choice;
   }
 
+  /** Why a console that depends on the firmware, or does not exist, has no output. */
+  get silenceHint(): string | undefined {
+    return this.driver.console && this.driver.hint;
+  }
+
   get hasConsole(): boolean {
     return this.driver.console !== "none";
   }

@@ -118,10 +118,10 @@ export class Boards {
     const project = given ?? (await this.services.project());
     const artifacts = await project.artifacts(target);
     let built: BuildResult | undefined;
-    const build = async (): Promise<Artifacts> => {
+    const build = async (): Promise<Artifacts | undefined> => {
       admitBuild(this.services, project, { target, compile: true });
       built = await builds.take(project.directory, work.signal, () => project.build({ target, compile: true }, work));
-      return built.ok ? project.artifacts(target) : {};
+      return built.ok ? project.artifacts(target) : undefined;
     };
     const { probe: sections = [] } = config();
     let chosen = defaultPort(project);
@@ -132,10 +132,18 @@ export class Boards {
     }
     // A flasher that is not told a port finds its board by itself.
     const needsNoPort = project.hasFlasher && !(artifacts.flashUsesPort ?? project.toolchain !== "custom");
-    const board = await this.openWhenThere(chosen, work).catch((error: unknown) => {
-      if (chosen !== undefined || !needsNoPort || codeOf(error) !== "port_not_found") throw error;
-      return this.openWhenThere("probe://", work);
-    });
+    const board = await this.openWhenThere(chosen, work)
+      .catch(async (error: unknown) => {
+        if (chosen !== undefined || !needsNoPort || codeOf(error) !== "port_not_found") throw error;
+        const { rttOrNone } = await import("./probe/default-port.ts");
+        chosen = artifacts.probe ? await rttOrNone(await build()) : "probe://";
+        return this.openWhenThere(chosen, work);
+      })
+      .catch((error: unknown) => {
+        // Not every probe server has RTT.
+        if (chosen !== "rtt://" || codeOf(error) !== "unsupported") throw error;
+        return this.openWhenThere("probe://", work);
+      });
     if (!board.hasConsole) this.standIn = board;
     return { board, built };
   }

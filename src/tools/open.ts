@@ -51,7 +51,7 @@ export const openTool = defineTool({
   step: "recorded",
   input: {
     port: text(
-      "Path, COMn, tcp://HOST:PORT, rfc2217://HOST:PORT, qemu://MACHINE or sim://uno. Default: the only likely board",
+      "Path, COMn, tcp://HOST:PORT, rfc2217://HOST:PORT, rtt://, probe://, qemu://MACHINE or sim://uno. Default: the only likely board",
     ),
     name: text(),
     reset: flag("Reset the board and return its boot output"),

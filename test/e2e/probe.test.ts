@@ -96,6 +96,7 @@ describe.skipIf(!requireRig("probe"))("a Cortex-M behind OpenOCD", () => {
     expect(await call("flash")).toMatchObject({ ok: true, reset: true, hint: expect.stringContaining("no console") });
     expect((await refused("reset", { until: ["beat"] })).message).toContain("no console");
     expect((await refused("send", { data: "x" })).message).toContain("no console");
+    expect((await call("read")).hint).toContain("no console");
 
     edit("with rtt");
     const boot = await call("flash", { until: ["beat 1"], ...QUICK });
@@ -166,6 +167,13 @@ describe.skipIf(!requireRig("probe"))("a Cortex-M behind OpenOCD", () => {
     expect((await failure('config = ["target/stm32f1x.cfg"]')).message).toContain("which probe");
     expect((await failure(`${rig.toml}program = "no-openocd"`)).hint).toContain("Install OpenOCD");
     expect((await failure(`${rig.toml}args = ["-c", "init; stm32f1x lock 0"]`)).message).toContain("never be undone");
+    const asleep = `${rig.toml}args = ["-c", "stm32f1x.cpu configure -defer-examine"]`;
+    expect((await failure(asleep)).code).toBe("chip_not_responding");
+    expect(await call("flash", { port: "rtt://" })).toMatchObject({
+      ok: false,
+      cause: expect.stringContaining("does not answer"),
+    });
+    await call("close");
     await rig.unplug();
     expect((await failure(rig.toml)).code).toBe("probe_not_found");
     expect(await call("flash", { port: "probe://" })).toMatchObject({

@@ -8,11 +8,17 @@ import { requireRig } from "../support/rigs.ts";
 
 /** Starts a flash, and resolves once OpenOCD is writing. */
 async function midFlash({ raw, home }, args = {}) {
-  const logs = () => readdirSync(home, { recursive: true, encoding: "utf8" }).filter((name) => /-flash-\w+\.log$/.test(name));
+  const logs = () =>
+    readdirSync(home, { recursive: true, encoding: "utf8" }).filter((name) => /-flash-\w+\.log$/.test(name));
   const earlier = logs();
   const controller = new AbortController();
-  const result = raw("flash", { until: ["beat"], ...QUICK, ...args }, { signal: controller.signal }).catch((error) => error);
-  const log = () => logs().flatMap((name) => (earlier.includes(name) ? [] : readFileSync(join(home, name), "utf8"))).join();
+  const result = raw("flash", { until: ["beat"], ...QUICK, ...args }, { signal: controller.signal }).catch(
+    (error) => error,
+  );
+  const log = () =>
+    logs()
+      .flatMap((name) => (earlier.includes(name) ? [] : readFileSync(join(home, name), "utf8")))
+      .join();
   await expect.poll(log, { interval: 10 }).toContain("erase range");
   return { result, cancel: () => controller.abort() };
 }

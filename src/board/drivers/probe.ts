@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { BenchError, unsupported } from "../../base/errors.ts";
+import { BenchError, codeOf, messageOf, unsupported } from "../../base/errors.ts";
 import type { PortConnection } from "../../connection/port/port-connection.ts";
 import { NO_PORT } from "../../firmware/flasher-arguments.ts";
 import type { LineSettings, Transport, TransportSink } from "../../transport/transport.ts";
@@ -8,6 +8,16 @@ import { BoardProbe, markBoots, projectIfAny } from "../probe/board-probe.ts";
 import { parseProbeUrl } from "../probe/choice.ts";
 import { admitResetCommand } from "../reset.ts";
 import { NO_CONSOLE_HINT } from "../verdict.ts";
+
+const NO_BLOCK =
+  "No RTT control block has been found in the chip's RAM. Check that the firmware sets up RTT, or open its UART.";
+/** Until then a missing control block is not worth a hint: the search has only just begun. */
+const FIRST_SEARCH_MS = 1000;
+
+const SILENT: Transport = {
+  write: () => Promise.reject(unsupported("probe:// has no console.", NO_CONSOLE_HINT)),
+  close: async () => {},
+};
 
 export function createDriver(context: DriverContext): Driver {
   return new ProbeDriver(context);
@@ -19,7 +29,8 @@ class ProbeDriver implements Driver {
   readonly console: Driver["console"];
   private readonly context: DriverContext;
   private readonly url: { channel: number; serial?: string };
-  private rtt: { found(): boolean } | undefined;
+  private rtt: (Transport & { found(): boolean }) | undefined;
+  private openedMs: number | undefined;
   private last: BoardProbe | undefined;
 
   constructor(context: DriverContext) {
@@ -38,8 +49,7 @@ class ProbeDriver implements Driver {
         const probe = await this.requireProbe();
         await probe.shared.probe.check(probe.launch(false, signal));
       }
-      const write = (): Promise<void> => Promise.reject(unsupported("probe:// has no console.", NO_CONSOLE_HINT));
-      return { write, close: async () => {} };
+      return SILENT;
     }
     const { config } = this.context;
     const sections = config().probe;
@@ -56,9 +66,24 @@ class ProbeDriver implements Driver {
     // Another program may have flashed the chip while the probe was free.
     await places.flashing(undefined);
     const source = { channel: this.url.channel, places: currentPlaces };
-    const transport = await owner.openRtt(probe.launch(false, signal), source, sink);
-    this.rtt = transport;
-    return transport;
+    const first = this.openedMs === undefined;
+    this.openedMs = Number.POSITIVE_INFINITY;
+    try {
+      this.rtt = await owner.openRtt(probe.launch(false, signal), source, sink);
+      this.openedMs = performance.now();
+      return this.rtt;
+    } catch (error) {
+      if (!first || !this.context.toFlash || codeOf(error) !== "chip_not_responding") throw error;
+      // The flash may wake the chip, and the connection then comes back by itself.
+      sink.ended({ type: "disconnect", message: messageOf(error) });
+      return SILENT;
+    }
+  }
+
+  get hint(): string | undefined {
+    if (this.console === "none") return `probe:// has no console. ${NO_CONSOLE_HINT}`;
+    const searched = performance.now() - (this.openedMs ?? 0) > FIRST_SEARCH_MS;
+    return searched && !this.rtt?.found() ? NO_BLOCK : undefined;
   }
 
   async release(): Promise<void> {
@@ -68,7 +93,7 @@ class ProbeDriver implements Driver {
   explainSilence(): string {
     return this.rtt?.found()
       ? `The firmware has set up RTT, but has written nothing to channel ${this.url.channel}.`
-      : "No RTT control block has been found in the chip's RAM. Check that the firmware sets up RTT, or open its UART.";
+      : NO_BLOCK;
   }
 
   async otherConsoles(connection: PortConnection): Promise<PortConnection[]> {

@@ -6,6 +6,7 @@ import type { PortConnection } from "../../connection/port/port-connection.ts";
 import { listProbes, type ProbeInfo } from "../../devices/probes.ts";
 import type { ProbeSettings } from "../../firmware/probe-settings.ts";
 import type { FirmwareProject } from "../../firmware/project.ts";
+import { requireElf } from "../../firmware/toolchain.ts";
 import { irreversibleInCommand } from "../../guard/irreversible/commands.ts";
 import type { DriverContext, Flashed, FlashRequest, ResetRequest } from "../driver.ts";
 import { markBootNow } from "../reset.ts";
@@ -127,13 +128,13 @@ export class BoardProbe {
 
   /** Writes and verifies the ELF. The chip then stays halted, and the probe held, until the firmware is started. */
   async flash(request: FlashRequest): Promise<Flashed> {
-    const { connection, others, project, artifacts, elf = artifacts.elf, work } = request;
+    const { connection, others, project, artifacts, elf = requireElf(artifacts), work } = request;
     this.check();
-    if (!elf || !existsSync(elf)) {
+    if (!existsSync(elf)) {
       throw new BenchError(
-        "elf_not_found",
-        `A probe flashes an ELF, and the build has made ${elf ? `no ${elf}` : "none that Benchwire knows of"}.`,
-        "Set `elf` under [firmware] in benchwire.toml to the file that the build makes.",
+        "no_elf",
+        `The build has made no ${elf}.`,
+        "Correct `elf` under [firmware] in benchwire.toml.",
       );
     }
     const consoles = [connection, ...others];

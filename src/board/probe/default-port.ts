@@ -9,10 +9,14 @@ import { rttAddressIn } from "./rtt-places.ts";
 export interface PortSearch {
   sections: readonly ProbeSection[];
   projectDir: string;
-  /** Builds the project: only its ELF tells whether the firmware has RTT. */
-  build(): Promise<Artifacts>;
+  /** Builds the project: only its ELF tells whether the firmware has RTT. Undefined if the build fails. */
+  build(): Promise<Artifacts | undefined>;
   /** Throws `port_not_found` unless a likely board is attached. */
   likelyBoard(): Promise<string>;
+}
+
+export async function rttOrNone(built: Artifacts | undefined): Promise<"rtt://" | "probe://"> {
+  return (await rttAddressIn(built?.elf)) === undefined ? "probe://" : "rtt://";
 }
 
 /** The console of the board that [probe] is for, by what is most certainly that board's. */
@@ -32,7 +36,9 @@ export async function consoleOfProbe({ sections, projectDir, build, likelyBoard 
   if (choice?.refusal) throw choice.refusal;
   const own = choice?.candidates.length === 1 ? choice.candidates[0]?.ports[0] : undefined;
   if (own) return own;
-  if ((await rttAddressIn((await build()).elf)) !== undefined) return "rtt://";
+  const built = await build();
+  const byProbe = await rttOrNone(built);
+  if (!built || byProbe === "rtt://") return byProbe;
   try {
     const port = await likelyBoard();
     const theirs = await chooseProbe(await addressOf(port, projectDir), facts);

@@ -112,6 +112,21 @@ test("a restart in the middle of a read neither repeats nor invents output", asy
   }
 });
 
+test("after expectBoot the old buffer is never read, even while startup code has cleared half of its block", async () => {
+  const chip = new Chip();
+  chip.boot(0, 64);
+  chip.print(Buffer.from("old "));
+  const { rtt, text } = listen(chip, [{ address: RAM }]);
+  await rtt.drainInput();
+  await rtt.expectBoot();
+  rtt.resume();
+  chip.ram.writeUInt32LE(0, 24 + 16);
+  await rtt.drainInput();
+  chip.boot(0, 64);
+  chip.print(Buffer.from("new"));
+  await expect.poll(text).toBe("old new");
+});
+
 test("a search finds a block on a chunk's edge, and the ELF's block wins once it appears", async () => {
   const chip = new Chip();
   chip.ram.write("SEGGER RTT\0 is only a string here", 256);
