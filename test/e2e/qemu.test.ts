@@ -3,6 +3,7 @@ import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { startServer } from "../support/client.ts";
+import { startDesk } from "../support/command-line.ts";
 import { pause } from "../support/device.ts";
 import { projectWith } from "../support/guarded.ts";
 import { emulatorsOf } from "../support/qemu.ts";
@@ -45,7 +46,6 @@ describe.runIf(requireRig("qemu"))("qemu://", () => {
   test("the example is edited, flashed and debugged with no configuration", async () => {
     const project = tempDir();
     cpSync("examples/cortex-m", project, { recursive: true, filter: (path) => !/(?:build|\.toml)$/.test(path) });
-    writeFileSync(join(project, "benchwire.toml"), 'firmware = { build = "make", elf = "build/app.elf" }');
     const { call, refused, home } = await startServer({ project });
     expect((await call("open", { port: STM32 })).hint).toContain("no firmware yet");
     expect((await refused("send", { data: "x" })).hint).toContain("flash");
@@ -101,6 +101,13 @@ describe.runIf(requireRig("qemu"))("qemu://", () => {
     await kill();
     await expect.poll(() => emulatorsOf(home), SOON).toEqual([]);
     expect(readdirSync(temporary).filter((name) => name.includes("qemu"))).toEqual([]);
+  });
+
+  test("doctor finds a guard for a mistyped machine", async () => {
+    const { code, stdout } = await startDesk({ project: projectWith('[[guard]]\nport = "qemu://microbi"') }).run(
+      "doctor",
+    );
+    expect([code, stdout]).toEqual([1, expect.stringContaining("matches no port. The nearest is qemu://microbit")]);
   });
 
   test("every byte passes, a flood is whole, and a reset leaves nothing of the old run", async () => {

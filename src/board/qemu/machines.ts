@@ -55,6 +55,13 @@ async function machinesOf(program: string, cwd: string): Promise<string[] | unde
   return text.match(/(?<=\n)\S+/g) ?? [];
 }
 
+/** Those of every QEMU that is installed. */
+export async function installedMachines({ program }: QemuSettings, cwd: string): Promise<string[]> {
+  const programs = program ? [program] : Object.keys(ARCHITECTURES).map(programFor);
+  const lists = await Promise.all(programs.map((each) => machinesOf(each, cwd)));
+  return [...new Set(lists.flatMap((machines) => machines ?? []))];
+}
+
 function missing(program: string, architecture: Architecture | undefined): BenchError {
   const debian = architecture ? ARCHITECTURES[architecture].debian : "qemu-system-arm or qemu-system-misc";
   return new BenchError(
