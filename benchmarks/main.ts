@@ -4,6 +4,7 @@ import { handOver, roundTrip, start, wakeUp } from "./latency.ts";
 import { busyPorts, idle } from "./many-ports.ts";
 import type { Row } from "./measure.ts";
 import { probe } from "./probe.ts";
+import { qemu } from "./qemu.ts";
 import { gibibyte, ingest } from "./volume.ts";
 import { webPage } from "./web-page.ts";
 
@@ -18,6 +19,7 @@ const BENCHMARKS: Record<string, () => Promise<Row[]> | Row[]> = {
   "busy-ports": busyPorts,
   growth,
   framings,
+  qemu,
   probe,
   "web-page": webPage,
 };
