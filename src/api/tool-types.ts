@@ -5,7 +5,7 @@ import type { GuardFields } from "../tools/guarded-run.ts";
 import type { Compact, ConnectionFields } from "../tools/results.ts";
 import type { AnyTool } from "../tools/table.ts";
 
-export type { DryRunResult } from "../guard/preview.ts";
+export type { DryRunResult } from "../guard/approvals.ts";
 export type { RunningJob } from "../tools/results.ts";
 
 /** The tools that can answer with a dry run. */

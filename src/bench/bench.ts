@@ -16,7 +16,7 @@ import type { ProbeSection } from "../firmware/probe-settings.ts";
 import type { FirmwareProject } from "../firmware/project.ts";
 import { Allowlist } from "../guard/allowlist.ts";
 import type { Approvals } from "../guard/approvals.ts";
-import { Gate } from "../guard/gate.ts";
+import { GuardPolicy } from "../guard/policy.ts";
 import { CaptureFolder, DEFAULT_CAPTURE_QUOTAS } from "../journal/capture-folder.ts";
 import { JournalStore } from "../journal/store.ts";
 import type { ProtocolsSection } from "../protocol/framing-spec.ts";
@@ -69,7 +69,7 @@ export class Bench implements Workspace {
   readonly cursors = new NamedCallers();
   readonly jobs = new Jobs<Reply>();
   readonly builds = new KeyedTurns();
-  readonly gate: Gate;
+  readonly gate: GuardPolicy;
   readonly approvals: Approvals;
   readonly allowlist: Allowlist;
   readonly captures: CaptureFolder | undefined;
@@ -97,7 +97,7 @@ export class Bench implements Workspace {
       plain: selectTools({ ...options, tools }),
       guarded: selectTools({ ...options, tools, guarded: true }),
     };
-    this.gate = new Gate({
+    this.gate = new GuardPolicy({
       readOnly: this.readOnly,
       projectDir: this.projectDir,
       guards,

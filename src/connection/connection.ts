@@ -1,9 +1,9 @@
 import { isoTime, stampNow } from "../base/clock.ts";
 import type { BenchError } from "../base/errors.ts";
 import { Turns } from "../base/turns.ts";
-import { Checkpoint } from "../guard/checkpoint.ts";
-import type { Gate } from "../guard/gate.ts";
-import { gatedTransport } from "../guard/gated-transport.ts";
+import { Guard } from "../guard/guard.ts";
+import { guardTransport } from "../guard/guard-transport.ts";
+import type { GuardPolicy } from "../guard/policy.ts";
 import type { CrashSighting, EventDetails, EventName, RecordEvent } from "../journal/events.ts";
 import type { JournalWriter } from "../journal/records.ts";
 import type { Screen } from "../text/screen.ts";
@@ -41,7 +41,7 @@ export abstract class Connection implements Output {
   readonly name: string;
   readonly journal: JournalWriter;
   readonly start: number;
-  readonly gate: Checkpoint;
+  readonly gate: Guard;
   readonly secrets: TypedSecrets;
   readonly writer: Writer;
   readonly terminal: Terminal;
@@ -62,11 +62,11 @@ export abstract class Connection implements Output {
   private gated: { transport: Transport; view: Transport } | undefined;
   private readonly listeners = new Set<() => void>();
 
-  constructor(journal: JournalWriter, gate: Gate, size: TerminalSize) {
+  constructor(journal: JournalWriter, gate: GuardPolicy, size: TerminalSize) {
     this.name = journal.name;
     this.journal = journal;
     this.start = journal.end;
-    this.gate = new Checkpoint(gate, this);
+    this.gate = new Guard(gate, this);
     this.secrets = new TypedSecrets(
       { journal, unfinishedLine: () => this.unfinishedLine, fullScreen: () => this.terminal.fullScreen },
       (bytes) => this.store(bytes),
@@ -87,7 +87,7 @@ export abstract class Connection implements Output {
     this.terminal = new Terminal(journal, size, {
       // An answer would become the start of the next line.
       mayAnswer: (query) => !this.gate.rules && this.mayAnswer(query),
-      type: (text) => this.write(Buffer.from(text), undefined, { person: this.writer.person }),
+      type: async (text) => void (await this.write(Buffer.from(text), undefined, { person: this.writer.person })),
     });
     this.monitor = new Monitor(size.cols, {
       lines: (text) => this.mirror?.append(text),
@@ -143,7 +143,7 @@ export abstract class Connection implements Output {
   }
 
   /** On a guarded port only whole lines go out, once the gate has passed them. */
-  write(bytes: Buffer, signal?: AbortSignal, options: WriteOptions = {}): Promise<void> {
+  write(bytes: Buffer, signal?: AbortSignal, options: WriteOptions = {}): Promise<number> {
     return this.writer.write(bytes, signal, options);
   }
 
@@ -164,7 +164,7 @@ export abstract class Connection implements Output {
     if (this.gated?.transport !== transport) {
       this.gated = {
         transport,
-        view: gatedTransport(transport, this.gate, (bytes, signal) => this.write(bytes, signal)),
+        view: guardTransport(transport, this.gate, async (bytes, signal) => void (await this.write(bytes, signal))),
       };
     }
     return this.gated.view;

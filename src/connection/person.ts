@@ -1,6 +1,6 @@
 import type { Approval } from "../guard/approvals.ts";
-import { Intent } from "../guard/intent.ts";
-import { DryRun } from "../guard/preview.ts";
+import { DryRun } from "../guard/approvals.ts";
+import { CallContext } from "../guard/call-context.ts";
 import type { Connection } from "./connection.ts";
 import { LINE_ENDINGS } from "./settings.ts";
 
@@ -65,7 +65,7 @@ export class Person {
 
   private async send(bytes: Buffer, token?: string): Promise<Typed> {
     try {
-      await new Intent({ token, byPerson: true }).run(() =>
+      await new CallContext({ token, byPerson: true }).run(() =>
         this.connection.write(bytes, undefined, { person: this.by }),
       );
       return this.typed();

@@ -1,6 +1,6 @@
 import { maskCredentials } from "../base/credentials.ts";
 import { BenchError } from "../base/errors.ts";
-import type { Gate } from "../guard/gate.ts";
+import type { GuardPolicy } from "../guard/policy.ts";
 import type { JournalWriter } from "../journal/records.ts";
 import type { PtyOptions } from "../transport/pty/open-pty.ts";
 import type { EndReason } from "../transport/transport.ts";
@@ -20,14 +20,14 @@ export class ProgramConnection extends Connection {
   readonly shownCommand: string;
   private signalName: string | undefined;
 
-  private constructor(journal: JournalWriter, gate: Gate, launch: Launch) {
+  private constructor(journal: JournalWriter, gate: GuardPolicy, launch: Launch) {
     super(journal, gate, launch.size);
     this.shownCommand = maskCredentials(launch.commandLine);
     this.secrets.addCredentialsOf(launch.commandLine);
     for (const [name, value] of Object.entries(launch.env ?? {})) this.secrets.addVariable(name, value);
   }
 
-  static async spawn(journal: JournalWriter, gate: Gate, launch: Launch): Promise<ProgramConnection> {
+  static async spawn(journal: JournalWriter, gate: GuardPolicy, launch: Launch): Promise<ProgramConnection> {
     const { openPty } = await import("../transport/pty/open-pty.ts");
     const connection = new ProgramConnection(journal, gate, launch);
     connection.transport = await openPty(launch, {

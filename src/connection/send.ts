@@ -48,18 +48,18 @@ export function checkWriteSize(length: number): void {
   );
 }
 
-/** Writes all of `bytes`, pausing between characters and after lines for a device with little room. */
+/** Writes all of `bytes`, pausing between characters and after lines for a device with little room. Returns how many went out. */
 export async function writePaced(
   connection: Connection,
   bytes: Buffer,
   pacing: Pacing,
   signal: AbortSignal,
   progress?: (progress: Progress) => void,
-): Promise<void> {
+): Promise<number> {
   const { char_delay_ms = 0, line_delay_ms = 0, deadlineMs } = pacing;
   if (bytes.includes(CR) || bytes.includes(LF)) connection.prompts.typedAt = true;
   if (!char_delay_ms && !line_delay_ms) return connection.write(bytes, signal, { deadlineMs });
-  await connection.writer.writeInPieces(bytes, signal, { deadlineMs }, async (bytes, write) => {
+  return connection.writer.writeInPieces(bytes, signal, { deadlineMs }, async (bytes, write) => {
     let start = 0;
     for (let end = 1; end <= bytes.length; end++) {
       const endsLine = bytes[end - 1] === LF || (bytes[end - 1] === CR && bytes[end] !== LF);
@@ -145,18 +145,17 @@ export async function sendAndWait<Report>(
   const { bytes, request } = encode(target, args, protocol);
   const wait = await Wait.prepare(args, protocol);
   const deadlineMs = deadlineAfter(args.timeout_ms);
-  const write = async (): Promise<void> => {
+  const write = async (): Promise<number> => {
     if (request) target.secrets.inspect(bytes);
     // A frame is complete, so the guard must not hold it back as an unfinished line.
     if (request) target.gate.admit({ type: "write", bytes, whole: true });
-    if (bytes.length > 0) await writePaced(target, bytes, { ...args, deadlineMs }, signal, progress);
+    return bytes.length > 0 ? await writePaced(target, bytes, { ...args, deadlineMs }, signal, progress) : 0;
   };
-  const sent = { sentBytes: bytes.length, wait };
 
   if (wait.conditional || (request && protocol?.awaitsReply)) {
     return target.exchange(signal, deadlineMs, async () => {
       const from = target.journal.end;
-      await write();
+      const sent = { sentBytes: await write(), wait };
       const waited = await waitOn(target, wait, { from, signal, request });
       const unanswered = waited.stop === "timeout" && waited.next === from && target.kind === "port";
       const how = { framedAs: request && protocol, ended: Boolean(args.enter) };
@@ -164,7 +163,7 @@ export async function sendAndWait<Report>(
     });
   }
   const from = target.journal.end;
-  await write();
+  const sent = { sentBytes: await write(), wait };
   if (wait.format !== "screen") return report(sent);
   await wait.letDraw(target, signal, AFTER_KEYS);
   return report({ ...sent, waited: { stop: "data", from, next: from, lost: 0 } });

@@ -1,7 +1,7 @@
 import { stampNow } from "../base/clock.ts";
 import { BenchError, codeOf, messageOf } from "../base/errors.ts";
 import { Turns } from "../base/turns.ts";
-import type { Checkpoint } from "../guard/checkpoint.ts";
+import type { Guard } from "../guard/guard.ts";
 import type { RecordEvent } from "../journal/events.ts";
 import type { JournalWriter } from "../journal/records.ts";
 import { type Transport, WriteFailed } from "../transport/transport.ts";
@@ -50,7 +50,7 @@ export interface WriteOptions {
 /** What a writer needs of its connection. */
 interface Outlet {
   journal: JournalWriter;
-  gate: Checkpoint;
+  gate: Guard;
   secrets: TypedSecrets;
   /** Throws unless it is open. */
   transport(): Transport;
@@ -81,34 +81,37 @@ export class Writer {
     this.wroteAt = outlet.journal.end;
   }
 
-  write(bytes: Buffer, signal: AbortSignal | undefined, options: WriteOptions): Promise<void> {
+  /** Returns how many bytes went out, which differs from those given where a guard holds a line back. */
+  write(bytes: Buffer, signal: AbortSignal | undefined, options: WriteOptions): Promise<number> {
     const { secrets, inTransfer } = this.outlet;
     if (!inTransfer()) secrets.inspect(bytes);
-    return this.throughGate(bytes, signal, options, (passed) =>
+    return this.throughGuard(bytes, signal, options, (passed) =>
       this.put(passed, secrets.send(passed), signal, options),
     );
   }
 
   /** A slow write. Ctrl-C can cut in, except on a guarded port, where that would make a line that nobody has judged. */
-  writeInPieces(bytes: Buffer, signal: AbortSignal, options: WriteOptions, pace: Pace): Promise<void> {
+  writeInPieces(bytes: Buffer, signal: AbortSignal, options: WriteOptions, pace: Pace): Promise<number> {
     const { gate, secrets } = this.outlet;
     secrets.inspect(bytes);
     if (gate.rules) {
-      return this.throughGate(bytes, signal, options, (passed) => {
+      return this.throughGuard(bytes, signal, options, (passed) => {
         const write = inStep(secrets.send(passed), (piece, recorded) => this.put(piece, recorded, undefined, options));
         return paceWholeLines(passed, signal, pace, write);
       });
     }
-    return this.queue(this.pacedWrites, signal, options.deadlineMs, () => {
+    return this.queue(this.pacedWrites, signal, options.deadlineMs, async () => {
       // The whole text is judged first, so that a dry run leaves none of it on the device.
       gate.admit({ type: "write", bytes });
-      const write = inStep(secrets.send(bytes), (piece, recorded) =>
+      let sent = 0;
+      const write = inStep(secrets.send(bytes), async (piece, recorded) => {
         // The port may have come back as a guarded one, whose gate passes more than the last piece.
-        this.throughGate(piece, signal, options, (passed) =>
+        sent += await this.throughGuard(piece, signal, options, (passed) =>
           this.put(passed, passed === piece ? recorded : secrets.send(passed), signal, options),
-        ),
-      );
-      return pace(bytes, write);
+        );
+      });
+      await pace(bytes, write);
+      return sent;
     });
   }
 
@@ -155,17 +158,17 @@ export class Writer {
     });
   }
 
-  private throughGate(
+  private throughGuard(
     bytes: Buffer,
     signal: AbortSignal | undefined,
     { deadlineMs }: WriteOptions,
     send: (passed: Buffer) => Promise<void>,
-  ): Promise<void> {
+  ): Promise<number> {
     const { gate, inTransfer, transport } = this.outlet;
     return this.queue(this.writes, signal, deadlineMs, async () => {
       // A port that takes nothing must not use up a token.
       transport();
-      await gate.write(bytes, inTransfer(), send);
+      return gate.write(bytes, inTransfer(), send);
     });
   }
 

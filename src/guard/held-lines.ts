@@ -29,12 +29,26 @@ export function splitAtLineEnd(held: Buffer, given: Buffer, whole: boolean): { b
   return { bytes: data.subarray(0, end), rest: data.subarray(end) };
 }
 
-/** Each caller has its own unfinished line, so that two cannot make one command between them. */
-export class HeldLines {
-  private readonly lines = new WeakMap<object, Buffer>();
+/** A write as a guard passes it on. */
+export interface PlannedWrite {
+  given: Buffer;
+  /** `given` with the held start of its first line, and without an unfinished last line. */
+  bytes: Buffer;
+  /** The unfinished last line, which is held in turn. */
+  rest: Buffer;
+  /** True for the text of `repeat`. */
+  repeated: boolean;
+}
 
-  of(owner: object | undefined): Buffer {
-    return (owner && this.lines.get(owner)) ?? NOTHING;
+/** Unfinished lines that a guard holds back. Each caller has its own, so that two cannot make one command between them. */
+export class HeldLines {
+  /** `by` is the call that last wrote for the owner. */
+  private readonly lines = new WeakMap<object, { bytes: Buffer; by: object }>();
+
+  /** With `by`, only a line that this call has left. */
+  of(owner: object | undefined, by?: object): Buffer {
+    const line = owner && this.lines.get(owner);
+    return line && (!by || line.by === by) ? line.bytes : NOTHING;
   }
 
   take(owner: object | undefined): Buffer {
@@ -43,7 +57,7 @@ export class HeldLines {
     return held;
   }
 
-  add(owner: object | undefined, rest: Buffer): void {
-    if (owner) this.lines.set(owner, Buffer.concat([this.of(owner), rest]));
+  add(owner: object | undefined, rest: Buffer, by: object): void {
+    if (owner) this.lines.set(owner, { bytes: Buffer.concat([this.of(owner), rest]), by });
   }
 }

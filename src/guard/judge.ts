@@ -146,8 +146,7 @@ export class Judge {
         }
       }
     } catch (error) {
-      if (error instanceof Refusal) error.line = line;
-      throw error;
+      throw error instanceof Refusal ? error.with({ line }) : error;
     }
     return changed;
   }

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { JournalReader } from "../journal/records.ts";
 import { type DeviceAction, permitFor } from "./actions.ts";
 import type { DeviceMemory } from "./device-memory.ts";
-import type { Gate } from "./gate.ts";
+import type { GuardPolicy } from "./policy.ts";
 import { escaped } from "./preview.ts";
 import { Rules } from "./rules.ts";
 import type { GuardSection } from "./section.ts";
@@ -18,7 +18,7 @@ export interface Protection {
 export class PortMatch {
   /** Undefined while no guard matches. */
   protection: Protection | undefined;
-  private readonly gate: Gate;
+  private readonly policy: GuardPolicy;
   private readonly journal: JournalReader;
   /** Each path that the port has had, the newest last. */
   private targets: Target[] = [];
@@ -26,8 +26,8 @@ export class PortMatch {
   private matched: GuardSection[][] = [];
   private memory: DeviceMemory | undefined;
 
-  constructor(gate: Gate, journal: JournalReader) {
-    this.gate = gate;
+  constructor(policy: GuardPolicy, journal: JournalReader) {
+    this.policy = policy;
     this.journal = journal;
   }
 
@@ -48,14 +48,14 @@ export class PortMatch {
 
   /** Finds the guards again, after the port has moved or the file was edited. */
   async refresh(): Promise<void> {
-    const { gate, targets } = this;
-    const { now } = gate;
+    const { policy, targets } = this;
+    const { now } = policy;
     const newest = targets.at(-1);
-    const found = (await Promise.all(targets.map((target) => gate.guardsOf(target)))).flat();
-    if (newest && found.length > 0) this.memory ??= await gate.memoryFor(newest, found);
-    if (gate.now !== now || this.targets !== targets) return this.refresh();
+    const found = (await Promise.all(targets.map((target) => policy.guardsOf(target)))).flat();
+    if (newest && found.length > 0) this.memory ??= await policy.memoryFor(newest, found);
+    if (policy.now !== now || this.targets !== targets) return this.refresh();
     const applying = new Set([...this.matched.flat(), ...found]);
-    const matched = [gate.atStart, now].map(({ guards }) => guards.filter((guard) => applying.has(guard)));
+    const matched = [policy.atStart, now].map(({ guards }) => guards.filter((guard) => applying.has(guard)));
     if (isDeepStrictEqual(matched, this.matched)) return;
     this.matched = matched;
     const [atStart = [], inFile = []] = matched;
@@ -70,14 +70,14 @@ export class PortMatch {
    */
   againstCommand(action: DeviceAction): Protection | undefined {
     if (action.type !== "power" && !action.anyDevice) return undefined;
-    const { gate } = this;
+    const { policy } = this;
     const own = this.matched.flat();
-    const objecting = [gate.atStart, gate.now].flatMap(({ guards }) => {
+    const objecting = [policy.atStart, policy.now].flatMap(({ guards }) => {
       if (action.type === "power" && guards.some((guard) => own.includes(guard))) return [];
       return guards.every(({ permit }) => permit.includes(permitFor(action))) ? [] : guards;
     });
     if (objecting.length === 0) return undefined;
     const rules = new Rules([...new Set([...objecting, ...own])].map((guard) => ({ ...guard, permit: [] })));
-    return { rules, memory: this.memory ?? gate.memoryOf(undefined) };
+    return { rules, memory: this.memory ?? policy.memoryOf(undefined) };
   }
 }

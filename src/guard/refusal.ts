@@ -6,18 +6,24 @@ type Code = "pin_forbidden" | "address_not_whitelisted" | "setpoint_out_of_range
 export const RESTART_TO_LOOSEN =
   "benchwire.toml has been loosened, but the rules that the server started with hold until the user restarts it.";
 
-/** What no token and no person can override. */
+/** An error that no token and no person can override. */
 export class Refusal extends BenchError {
   declare readonly code: Code;
   /** The line that was refused, as it was given. */
-  line: string | undefined;
+  readonly line: string | undefined;
 
-  constructor(code: Code, message: string, hint = "No token or approval changes this. Tell the user if it is needed.") {
+  constructor(
+    code: Code,
+    message: string,
+    hint = "No token or approval changes this. Tell the user if it is needed.",
+    line?: string,
+  ) {
     super(code, message, hint);
+    this.line = line;
   }
 
-  /** A copy with other words. */
-  with({ message = this.message, hint = this.hint }: { message?: string; hint?: string }): Refusal {
-    return Object.assign(new Refusal(this.code, message, hint), { line: this.line });
+  /** A copy with some of its parts replaced. */
+  with({ message = this.message, hint = this.hint, line = this.line }: Partial<Refusal>): Refusal {
+    return new Refusal(this.code, message, hint, line);
   }
 }

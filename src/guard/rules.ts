@@ -2,11 +2,10 @@ import type { RE2JS } from "re2js";
 import { checkBridgeWrites, hexByte, isBridgeRead, readListOf, whitelistOf } from "./bridge.ts";
 import { forbiddenPins } from "./chips.ts";
 import { irreversibleInLine } from "./irreversible/commands.ts";
-import { linePattern } from "./line-pattern.ts";
 import { asciiRequest, isModbusRead } from "./modbus-frames.ts";
 import { PRINTABLE } from "./readings.ts";
 import { Refusal } from "./refusal.ts";
-import type { GuardSection, SetpointSection } from "./section.ts";
+import { type GuardSection, linePattern, type SetpointSection } from "./section.ts";
 import { Setpoint } from "./setpoint.ts";
 
 /** What a line would do that is not refused. */

@@ -10,7 +10,7 @@ import {
 import { reportOf } from "../base/errors.ts";
 import { nearestName } from "../base/nearest.ts";
 import type { Session } from "../bench/session.ts";
-import { ApprovalPending } from "../guard/preview.ts";
+import { ApprovalPending } from "../guard/approvals.ts";
 import { schemaOf } from "../tools/arguments.ts";
 import type { Request } from "../tools/call-tool.ts";
 import type { Channel, Fields, Tool } from "../tools/tool.ts";

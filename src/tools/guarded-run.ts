@@ -1,6 +1,6 @@
 import type { Ticket } from "../guard/approvals.ts";
-import { Intent } from "../guard/intent.ts";
-import { ApprovalPending, DryRun } from "../guard/preview.ts";
+import { ApprovalPending, DryRun } from "../guard/approvals.ts";
+import { CallContext } from "../guard/call-context.ts";
 import { type Argument, text } from "./arguments.ts";
 import { SEND_WAIT } from "./shared-arguments.ts";
 import type { Call, Fields, Reply, Tool } from "./tool.ts";
@@ -33,7 +33,7 @@ function summaryOf(tool: Tool, { token: _token, connection: _connection, ...args
   return [tool.name, ...acting.map(([name, value]) => `${name}=${JSON.stringify(value)}`).sort()].join(" ");
 }
 
-/** Runs a tool as one intent, so that the gate can preview it, redeem its token and hold its unfinished line. */
+/** Runs a tool in a call context, so that a guard can preview it, redeem its token and hold its unfinished line. */
 export async function runGuarded(tool: Tool, args: Fields, call: Call): Promise<Reply> {
   const { token, ...own } = args;
   const summary = (): string => summaryOf(tool, args);
@@ -43,29 +43,26 @@ export async function runGuarded(tool: Tool, args: Fields, call: Call): Promise<
     const { approval } = ticket;
     if ((args.connection ?? approval.connection) === approval.connection) throw new ApprovalPending(approval);
   }
-  const intent = new Intent({
+  const context = new CallContext({
     owner: tool.writesWholeMessages ? undefined : call.caller,
     readOnly: call.session.readOnly,
     token: typeof token === "string" ? token : undefined,
     repeat: typeof args.repeat === "string" ? args.repeat : undefined,
     summary,
   });
-  let reply: Reply;
   try {
-    reply = await intent.run(() => tool.run(own, call));
+    const { value: reply, warnings } = await context.run(() => tool.run(own, call));
+    const held = call.workspace.connections
+      .all()
+      .map(({ gate }) => gate.heldAfter(context))
+      .join("");
+    if (held === "" && warnings.length === 0) return reply;
+    const notes: GuardFields = { ...(held && { held, hint: HELD_HINT }), ...(warnings.length > 0 && { warnings }) };
+    return { ...reply, fields: { ...reply.fields, ...notes } };
   } catch (error) {
     if (!(error instanceof DryRun)) throw error;
     previewedCalls.set(error.ticket, summary());
     const about = call.workspace.connections.all().find(({ gate }) => gate === error.ticket.preview.scope);
     return { fields: error.fields, about };
   }
-  const { outcome, warnings } = intent.ledger;
-  if (!outcome && warnings.size === 0) return reply;
-  const fields: GuardFields = {
-    ...reply.fields,
-    ...(outcome && "sent_bytes" in reply.fields && !args.repeat && { sent_bytes: outcome.sentBytes }),
-    ...(outcome?.held && { held: outcome.held, hint: HELD_HINT }),
-    ...(warnings.size > 0 && { warnings: [...warnings] }),
-  };
-  return { ...reply, fields };
 }

@@ -1,6 +1,6 @@
 import { BenchError } from "../base/errors.ts";
 import { DEFAULTS } from "../base/limits.ts";
-import { ApprovalPending } from "../guard/preview.ts";
+import { ApprovalPending } from "../guard/approvals.ts";
 import { flag, required, text } from "./arguments.ts";
 import { type RunningJob, runningReply } from "./results.ts";
 import { milliseconds } from "./shared-arguments.ts";

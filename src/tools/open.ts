@@ -65,7 +65,7 @@ export const openTool = defineTool({
     const { workspace, signal } = call;
     const own = call.session.ownConnections;
     if (own) await refuseChangingOthers(own, args, workspace);
-    if (reset) workspace.gate.admit({ type: "reset" });
+    if (reset) workspace.gate.requireWritable("reset");
     await checkPrompt(settings.prompt);
     const { board, connection, already, persistence } = await workspace.boards.open(
       { port, name, profile, log_path, settings },

@@ -11,7 +11,7 @@ import type { Profiles } from "../devices/profiles/profiles.ts";
 import type { FirmwareProject } from "../firmware/project.ts";
 import type { Allowlist } from "../guard/allowlist.ts";
 import type { Approvals } from "../guard/approvals.ts";
-import type { Gate } from "../guard/gate.ts";
+import type { GuardPolicy } from "../guard/policy.ts";
 import type { CaptureFolder } from "../journal/capture-folder.ts";
 import type { CrashSighting } from "../journal/events.ts";
 import type { ProtocolsSection } from "../protocol/framing-spec.ts";
@@ -28,7 +28,7 @@ export interface Workspace {
   readonly profiles: Profiles;
   readonly cursors: NamedCallers;
   readonly jobs: Jobs<Reply>;
-  readonly gate: Gate;
+  readonly gate: GuardPolicy;
   readonly approvals: Approvals;
   readonly allowlist: Allowlist;
   readonly captures: CaptureFolder | undefined;

@@ -19,10 +19,10 @@ export class JournalChannel implements ByteChannel {
     this.position = from;
   }
 
-  write(bytes: Buffer): Promise<void> {
+  async write(bytes: Buffer): Promise<void> {
     this.binaryFrom ??= this.connection.journal.end;
     this.connection.binaryExchange = true;
-    return this.connection.write(bytes);
+    await this.connection.write(bytes);
   }
 
   async read(timeoutMs: number): Promise<Buffer> {

@@ -7,7 +7,7 @@ import { schemeOf } from "../../devices/port-name.ts";
 import { listProbes, type ProbeInfo } from "../../devices/probes.ts";
 import type { ProbeSection } from "../../firmware/probe-settings.ts";
 import type { Allowlist } from "../../guard/allowlist.ts";
-import type { OtherWays } from "../../guard/gate.ts";
+import type { OtherWays } from "../../guard/policy.ts";
 import type { GuardSection } from "../../guard/section.ts";
 import { guardsPort, type Target } from "../../guard/targets.ts";
 import { chooseProbe, isProbeUrl, type ProbeChoice, probeOfPort } from "./choice.ts";

@@ -3,7 +3,7 @@ import { Turns } from "../../base/turns.ts";
 import { rebootsAt } from "../../devices/boards.ts";
 import type { Binding } from "../../devices/profiles/binding.ts";
 import type { Allowlist } from "../../guard/allowlist.ts";
-import type { Gate } from "../../guard/gate.ts";
+import type { GuardPolicy } from "../../guard/policy.ts";
 import type { JournalWriter } from "../../journal/records.ts";
 import type { EndReason, LineSettings, Transport, TransportSink } from "../../transport/transport.ts";
 import { Connection, type ConnectionDetails } from "../connection.ts";
@@ -64,7 +64,7 @@ export class PortConnection extends Connection {
   /** A reboot with no input since the last boot is one that nobody typed. */
   private sentAtBoot = 0;
 
-  private constructor(journal: JournalWriter, gate: Gate, plan: PortPlan) {
+  private constructor(journal: JournalWriter, gate: GuardPolicy, plan: PortPlan) {
     super(journal, gate, PORT_TERMINAL);
     this.plan = plan;
     this.settings = plan.settings;
@@ -73,7 +73,7 @@ export class PortConnection extends Connection {
     this.profile = plan.profile;
   }
 
-  static async open(journal: JournalWriter, gate: Gate, plan: PortPlan): Promise<PortConnection> {
+  static async open(journal: JournalWriter, gate: GuardPolicy, plan: PortPlan): Promise<PortConnection> {
     const connection = new PortConnection(journal, gate, plan);
     const { address, settings } = plan;
     try {

@@ -6,7 +6,7 @@ import type { Persistence } from "../../devices/profiles/binding.ts";
 import type { Profiles } from "../../devices/profiles/profiles.ts";
 import type { SettingsChanges } from "../../devices/profiles/settings.ts";
 import type { Allowlist } from "../../guard/allowlist.ts";
-import type { Gate } from "../../guard/gate.ts";
+import type { GuardPolicy } from "../../guard/policy.ts";
 import { type FramingSpec, framingSpec, type ProtocolsSection } from "../../protocol/framing-spec.ts";
 import { resolveProtocol } from "../../protocol/protocol.ts";
 import { portBusy } from "../../transport/serial/open-errors.ts";
@@ -55,7 +55,7 @@ export interface PortServices {
   connections: Connections;
   profiles: Profiles;
   allowlist: Allowlist;
-  gate: Gate;
+  gate: GuardPolicy;
   protocols: ProtocolsSection;
 }
 

@@ -1,5 +1,5 @@
 import { codeOf, messageOf, unsupported } from "../../base/errors.ts";
-import { ApprovalPending, DryRun } from "../../guard/preview.ts";
+import { ApprovalPending, DryRun } from "../../guard/approvals.ts";
 import { required, text } from "../../tools/arguments.ts";
 import { crashReport } from "../../tools/results.ts";
 import type { Fields, Reply } from "../../tools/tool.ts";

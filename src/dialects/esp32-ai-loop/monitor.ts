@@ -2,7 +2,7 @@ import { Turns } from "../../base/turns.ts";
 import type { Connections } from "../../connection/connections.ts";
 import { logFileIn } from "../../connection/log-mirror.ts";
 import type { PortConnection } from "../../connection/port/port-connection.ts";
-import { DryRun } from "../../guard/preview.ts";
+import { DryRun } from "../../guard/approvals.ts";
 import { flag, text, withDefault } from "../../tools/arguments.ts";
 import type { Call, Fields, SessionRights } from "../../tools/tool.ts";
 import { type DialectCall, dialectTool } from "../dialect.ts";
@@ -97,7 +97,7 @@ export const startMonitor = dialectTool({
     const { workspace, session, signal } = call;
     const monitor = monitorOf(call);
     return monitor.turns.take(signal, async () => {
-      if (args.truncate) workspace.gate.admit({ type: "write" });
+      if (args.truncate) workspace.gate.requireWritable("write");
       const logFile = logFileFor(args.log_path ?? DEFAULT_LOG, call);
       const path = await portFor(args.port, call);
       const open = await connectionOn(path, call);

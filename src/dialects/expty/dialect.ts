@@ -1,6 +1,5 @@
 import { LIMITS } from "../../base/limits.ts";
 import { writePaced } from "../../connection/send.ts";
-import { Intent } from "../../guard/intent.ts";
 import { flag, integer, text, verbatim, withDefault } from "../../tools/arguments.ts";
 import { dialectTool, type MakeDialect } from "../dialect.ts";
 import { bareResult } from "../python-server.ts";
@@ -40,8 +39,8 @@ const send = dialectTool({
     const bytes = send_enter ? withEnter(given) : decodeEscapes(given);
     return orError(errorText, async () => {
       const { id, connection } = await sessionOrShell(session_id, call);
-      if (bytes.length > 0) await writePaced(connection, bytes, {}, call.signal);
-      return bareResult(`Sent ${Intent.current().outcome?.sentBytes ?? bytes.length} bytes to session '${id}'.`);
+      const sent = bytes.length > 0 ? await writePaced(connection, bytes, {}, call.signal) : 0;
+      return bareResult(`Sent ${sent} bytes to session '${id}'.`);
     });
   },
 });

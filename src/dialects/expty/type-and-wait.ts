@@ -5,7 +5,7 @@ import { writePaced } from "../../connection/send.ts";
 import { type Condition, type Following, follow, type Outcome } from "../../connection/wait/follow.ts";
 import { whileTyping } from "../../connection/wait/wait-on.ts";
 import { deadlineAfter } from "../../connection/writer.ts";
-import { Intent } from "../../guard/intent.ts";
+import { CallContext } from "../../guard/call-context.ts";
 import type { Call } from "../../tools/tool.ts";
 import { ListedCondition } from "./listed-condition.ts";
 import type { ListedPattern } from "./listed-matcher.ts";
@@ -149,10 +149,13 @@ export function typeAndWait(session: TerminalSession, expectation: Expectation, 
   const { command, poll, interrupt, probe } = expectation;
   const writes = [command, probe, interrupt].filter((bytes) => bytes !== undefined);
   if (writes.length === 0 && !poll) return run(session, expectation, call);
-  return session.connection.exchange(call.signal, deadlineAfter(expectation.timeoutMs), () => {
-    Intent.current().options.repeat = poll?.bytes;
-    if (command) session.connection.secrets.inspect(command);
-    gate.admit(...writes.map((bytes) => ({ type: "write" as const, bytes, whole: true })));
-    return run(session, expectation, call);
+  return session.connection.exchange(call.signal, deadlineAfter(expectation.timeoutMs), async () => {
+    const polling = CallContext.current().with({ repeat: poll?.bytes });
+    const { value } = await polling.run(() => {
+      if (command) session.connection.secrets.inspect(command);
+      gate.admit(...writes.map((bytes) => ({ type: "write" as const, bytes, whole: true })));
+      return run(session, expectation, call);
+    });
+    return value;
   });
 }

@@ -3,7 +3,6 @@ import { LIMITS } from "../../base/limits.ts";
 import type { PortConnection } from "../../connection/port/port-connection.ts";
 import { checkWriteSize } from "../../connection/send.ts";
 import { listPorts } from "../../devices/discovery.ts";
-import { Intent } from "../../guard/intent.ts";
 import { readBytes } from "../../journal/read-bytes.ts";
 import { unfinishedCharacter } from "../../text/tokenizer.ts";
 import { integer, required, text, verbatim, withDefault } from "../../tools/arguments.ts";
@@ -71,8 +70,8 @@ const send = dialectTool({
     checkWriteSize(bytes.length);
     if (bytes.length !== payload.length)
       throw invalidArgument("payload has characters that are not ASCII.", "Replace them, and send it again.");
-    if (bytes.length > 0) await port.write(bytes, call.signal);
-    return bareResult(`sent ${Intent.current().outcome?.sentBytes ?? bytes.length} bytes`);
+    const sent = bytes.length > 0 ? await port.write(bytes, call.signal) : 0;
+    return bareResult(`sent ${sent} bytes`);
   },
 });
 

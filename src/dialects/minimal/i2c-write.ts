@@ -1,8 +1,8 @@
 import { BenchError } from "../../base/errors.ts";
 import type { PortConnection } from "../../connection/port/port-connection.ts";
+import { ApprovalPending, DryRun } from "../../guard/approvals.ts";
 import { checkBridgeWrites } from "../../guard/bridge.ts";
-import { Intent } from "../../guard/intent.ts";
-import { ApprovalPending, DryRun } from "../../guard/preview.ts";
+import { CallContext } from "../../guard/call-context.ts";
 import { flag, withDefault } from "../../tools/arguments.ts";
 import { I2C_WRITE, i2cWriteLine } from "../../tools/bridge.ts";
 import type { Call, Fields } from "../../tools/tool.ts";
@@ -15,7 +15,7 @@ const failure = (error_kind: string, message: string): Fields => ({ ok: false, e
  * Runs `attempt`, and returns the guard's preview if it makes one. The token is kept here, since this dialect's results
  * have no field for it.
  */
-async function previewOf(call: Call, attempt: () => Promise<void>): Promise<Fields | undefined> {
+async function previewOf(call: Call, attempt: () => Promise<unknown>): Promise<Fields | undefined> {
   try {
     await attempt();
     return undefined;
@@ -29,15 +29,15 @@ async function previewOf(call: Call, attempt: () => Promise<void>): Promise<Fiel
 
 async function write(port: PortConnection, line: string, dryRun: boolean, call: Call): Promise<Fields> {
   const bytes = Buffer.from(line);
-  const intent = Intent.current();
+  const context = CallContext.current();
   if (dryRun) {
     const admit = async (): Promise<void> => port.gate.admit({ type: "write", bytes });
-    const preview = await previewOf(call, () => intent.with({ token: undefined }).run(admit));
+    const preview = await previewOf(call, () => context.with({ token: undefined }).run(admit));
     return { ok: true, dry_run: true, would_send: line, ...preview };
   }
   const kept = call.workspace.approvals.find(clientStateOf(call).token);
-  const token = intent.token ?? (kept?.approval.hex.endsWith(bytes.toString("hex")) ? kept.token : undefined);
-  const preview = await previewOf(call, () => intent.with({ token }).run(() => port.write(bytes, call.signal)));
+  const token = context.token ?? (kept?.approval.hex.endsWith(bytes.toString("hex")) ? kept.token : undefined);
+  const preview = await previewOf(call, () => context.with({ token }).run(() => port.write(bytes, call.signal)));
   if (!preview) return { ok: true, sent: line };
   return { ...failure("preview_required", "Nothing was sent. Check would_send, then repeat this call."), ...preview };
 }

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { checkWriteSize } from "../../connection/send.ts";
 import { deadlineAfter } from "../../connection/writer.ts";
-import { Intent } from "../../guard/intent.ts";
 import { decodePayload } from "../../protocol/payload.ts";
 import { described, flag, required, type Values, verbatim, withDefault } from "../../tools/arguments.ts";
 import type { Fields } from "../../tools/tool.ts";
@@ -34,9 +33,8 @@ function prepareWrite(
     if (protocol) port.secrets.inspect(bytes);
     // Mark the frame as whole, so that a guard does not hold it back as an unfinished line.
     if (protocol) port.gate.admit({ type: "write", bytes, whole: true });
-    if (bytes.length > 0) await port.write(bytes, signal, { deadlineMs });
+    const bytes_written = bytes.length > 0 ? await port.write(bytes, signal, { deadlineMs }) : 0;
     view.counters.write_ops++;
-    const bytes_written = Intent.current().outcome?.sentBytes ?? bytes.length;
     return { ...view.identity, bytes_written, decoded_bytes: payload.length, encoding: args.encoding };
   };
 }

@@ -1,23 +1,21 @@
+import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { BenchError } from "../base/errors.ts";
 import { splitCommand } from "../base/shell-words.ts";
 import type { Action } from "./actions.ts";
 import { Approvals } from "./approvals.ts";
-import { commandText, digestOf, permanenceWarnings } from "./describe.ts";
+import { CallContext } from "./call-context.ts";
 import { DeviceMemory } from "./device-memory.ts";
 import { NOTHING } from "./held-lines.ts";
-import { Intent } from "./intent.ts";
 import { irreversibleInCommand } from "./irreversible/commands.ts";
 import { programName } from "./irreversible/shell-line.ts";
-import { escaped } from "./preview.ts";
+import { commandText, digestOf, escaped, permanenceWarnings } from "./preview.ts";
 import { RESTART_TO_LOOSEN, Refusal } from "./refusal.ts";
-import { requireApproval } from "./require-approval.ts";
 import { type GuardSection, type SpawnSection, TOKEN_LIFE_MS } from "./section.ts";
-import { checkSpawn, listsCommand, type Spawning } from "./spawn-rule.ts";
 import { deviceKey, guardsPort, type Target } from "./targets.ts";
 
 /** The sections of benchwire.toml that restrict what a caller may do. */
-export interface GuardConfig {
+interface GuardConfig {
   guards: readonly GuardSection[];
   spawn: SpawnSection | undefined;
 }
@@ -30,7 +28,7 @@ export interface OtherWays {
   consoleOf(target: Target, guards: readonly GuardSection[]): Promise<Target | undefined>;
 }
 
-export interface GateOptions extends GuardConfig {
+interface PolicyOptions extends GuardConfig {
   readOnly: boolean;
   projectDir: string;
   otherWays?(): Promise<OtherWays>;
@@ -41,8 +39,41 @@ function withSpawnDefault({ guards, spawn }: GuardConfig): GuardConfig {
   return { guards, spawn: spawn ?? (guards.length > 0 ? { allow: [], env: [] } : undefined) };
 }
 
-/** The rules of a whole server. Each connection has a `Checkpoint`, which applies those for its port. */
-export class Gate {
+interface Spawning {
+  command: string[];
+  cwd: string;
+  env: Record<string, string>;
+}
+
+/** An entry is a program, or a program and its first arguments. Another file of the same name is another program. */
+function listsCommand(allow: string[], launch: Omit<Spawning, "env">, projectDir: string): boolean {
+  const located = ([program = "", ...rest]: string[], base: string): string[] => [
+    /[\\/]/.test(program) ? resolve(base, program) : program,
+    ...rest,
+  ];
+  const command = located(launch.command, launch.cwd);
+  return allow.some((entry) => located(splitCommand(entry), projectDir).every((word, at) => word === command[at]));
+}
+
+function checkSpawn({ allow, env }: SpawnSection, launch: Spawning, projectDir: string): void {
+  if (!listsCommand(allow, launch, projectDir)) {
+    throw new Refusal(
+      "denied",
+      `A program could reach a guarded device by itself, so only these can be spawned: ${allow.join(", ") || "none"}.`,
+      "Ask the user to add it to allow under [spawn] in benchwire.toml and restart the server.",
+    );
+  }
+  const variable = Object.keys(launch.env).find((name) => !env.includes(name));
+  if (variable === undefined) return;
+  throw new Refusal(
+    "denied",
+    `Variables can make an allowed program run another, so ${variable} cannot be set.`,
+    "Leave it out, or ask the user to add it to env under [spawn] in benchwire.toml and restart the server.",
+  );
+}
+
+/** The rules of a whole server, and its approvals. Each connection has a `Guard`, which applies those for its port. */
+export class GuardPolicy {
   readonly readOnly: boolean;
   readonly approvals = new Approvals();
   /** What the server started with. An agent can edit the file, so these hold until a person restarts the server. */
@@ -52,11 +83,11 @@ export class Gate {
   private inFile: GuardConfig;
   private applying: Promise<unknown> = Promise.resolve();
   private readonly projectDir: string;
-  private readonly otherWays: GateOptions["otherWays"];
+  private readonly otherWays: PolicyOptions["otherWays"];
   private readonly memories = new Map<string, DeviceMemory>();
   private readonly listeners = new Set<() => Promise<void>>();
 
-  constructor({ readOnly, projectDir, otherWays, ...config }: GateOptions) {
+  constructor({ readOnly, projectDir, otherWays, ...config }: PolicyOptions) {
     this.otherWays = otherWays;
     this.readOnly = readOnly;
     this.projectDir = projectDir;
@@ -97,9 +128,9 @@ export class Gate {
     return () => this.listeners.delete(listener);
   }
 
-  /** Throws if this server never does such a thing. */
-  admit({ type }: { type: Action["type"] | "spawn" }): void {
-    if (!this.readOnly && !Intent.current().options.readOnly) return;
+  /** Throws if the server or the calling client is read-only. */
+  requireWritable(type: Action["type"] | "spawn"): void {
+    if (!this.readOnly && !CallContext.current().options.readOnly) return;
     throw new BenchError(
       "read_only",
       `This server was started with --read-only, so it does not ${type}.`,
@@ -120,11 +151,11 @@ export class Gate {
     const { guards } = this;
     if (guards.length === 0 || (await this.guardsOf(target)).length > 0) return;
     const { unguardedWarning } = await import("./near-miss.ts");
-    Intent.current().ledger.warnings.add(await unguardedWarning(guards, target, this.projectDir));
+    CallContext.current().warn(await unguardedWarning(guards, target, this.projectDir));
   }
 
   admitSpawn(launch: Spawning): void {
-    this.admit({ type: "spawn" });
+    this.requireWritable("spawn");
     if (this.now.spawn) checkSpawn(this.now.spawn, launch, this.projectDir);
     try {
       if (this.atStart.spawn) checkSpawn(this.atStart.spawn, launch, this.projectDir);
@@ -152,7 +183,7 @@ export class Gate {
       lifeMs: TOKEN_LIFE_MS,
       record: () => {},
     };
-    requireApproval(this.approvals, preview, Intent.current());
+    this.approvals.require(preview, CallContext.current());
   }
 
   /** The entries of [spawn] that both versions of the file allow. Undefined if anything can be spawned. */

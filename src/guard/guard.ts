@@ -6,19 +6,17 @@ import type { RecordEvent } from "../journal/events.ts";
 import type { JournalReader } from "../journal/records.ts";
 import { WriteFailed } from "../transport/transport.ts";
 import { type Action, type DeviceAction, INCLUDED_ACTIONS, type WriteAction } from "./actions.ts";
-import type { Approvals } from "./approvals.ts";
-import { describeRequest, digestOf, permanenceWarnings } from "./describe.ts";
+import { type Approvals, DryRun } from "./approvals.ts";
+import { CallContext, type Grants } from "./call-context.ts";
 import { isCertainBoot } from "./device-memory.ts";
-import type { Gate } from "./gate.ts";
-import { HeldLines, NOTHING, splitAtLineEnd } from "./held-lines.ts";
-import { type Grants, Intent, type PlannedWrite } from "./intent.ts";
+import { HeldLines, NOTHING, type PlannedWrite, splitAtLineEnd } from "./held-lines.ts";
 import { type Irreversible, irreversibleInCommand } from "./irreversible/commands.ts";
 import { InputLine } from "./irreversible/input-line.ts";
 import { type DeviceState, Judge, UNTOUCHED } from "./judge.ts";
+import type { GuardPolicy } from "./policy.ts";
 import { PortMatch, type Protection } from "./port-match.ts";
-import { DryRun, quoted } from "./preview.ts";
+import { describeRequest, digestOf, permanenceWarnings, quoted } from "./preview.ts";
 import { Refusal } from "./refusal.ts";
-import { requireApproval } from "./require-approval.ts";
 import type { Rules } from "./rules.ts";
 import { TOKEN_LIFE_MS } from "./section.ts";
 import type { Target } from "./targets.ts";
@@ -53,22 +51,21 @@ const quote = (line: string): string => quoted(line.slice(0, QUOTED_CHARACTERS))
  * Everything that changes a device passes its connection's guard, also where no [[guard]] matches: refusals first, then
  * what needs approval. `admit` judges a call's actions together, and `write` checks each write again at the wire.
  */
-export class Checkpoint {
-  /** True once someone has done more than listen. */
-  used = false;
-  private readonly gate: Gate;
+export class Guard {
+  private readonly policy: GuardPolicy;
   private readonly connection: Host;
   private readonly match: PortMatch;
   private readonly held = new HeldLines();
   private readonly input: InputLine;
   /** True if the last write went out with no rules, which therefore know nothing of its unfinished line. */
   private wroteUnguarded = false;
+  private hasActed = false;
   private stopUpdates: (() => void) | undefined;
 
-  constructor(gate: Gate, connection: Host) {
-    this.gate = gate;
+  constructor(policy: GuardPolicy, connection: Host) {
+    this.policy = policy;
     this.connection = connection;
-    this.match = new PortMatch(gate, connection.journal);
+    this.match = new PortMatch(policy, connection.journal);
     this.input = new InputLine(() => connection.unfinishedLine);
   }
 
@@ -79,11 +76,16 @@ export class Checkpoint {
 
   /** True if the server or the calling client is read-only. */
   get readOnly(): boolean {
-    return this.gate.readOnly || Boolean(Intent.current().options.readOnly);
+    return this.policy.readOnly || Boolean(CallContext.current().options.readOnly);
+  }
+
+  /** True once someone has done more than listen. */
+  get used(): boolean {
+    return this.hasActed;
   }
 
   get approvals(): Approvals {
-    return this.gate.approvals;
+    return this.policy.approvals;
   }
 
   /** True if a guarded device has part of a line. */
@@ -93,11 +95,11 @@ export class Checkpoint {
 
   /** Call before each opening of the port. */
   async arriveAt(target: Target): Promise<void> {
-    const { gate, match, input, connection } = this;
+    const { policy, match, input, connection } = this;
     // A device keeps its unfinished line while the port is closed.
-    if (match.port === undefined) input.text = gate.unfinishedLines.get(target.port) ?? "";
+    if (match.port === undefined) input.text = policy.unfinishedLines.get(target.port) ?? "";
     match.add(target);
-    this.stopUpdates ??= gate.onUpdate(async () => {
+    this.stopUpdates ??= policy.onUpdate(async () => {
       const before = this.rules;
       await this.refresh();
       if (this.rules !== before) connection.record("guard_changed", { guarded: this.rules !== undefined });
@@ -110,8 +112,8 @@ export class Checkpoint {
    * the transport, so a call needs this only to have several judged before the first is done, or to say more about one.
    */
   admit(...given: Action[]): void {
-    for (const action of given) this.gate.admit(action);
-    const call = Intent.current();
+    for (const action of given) this.policy.requireWritable(action.type);
+    const call = CallContext.current();
     const grants = call.grantsOn(this);
     const isNew = (action: DeviceAction): boolean =>
       !grants.actions.has(action.type) || this.irreversibleIn({ actions: [action], writes: [] }, grants).length > 0;
@@ -125,7 +127,7 @@ export class Checkpoint {
     const irreversible = this.irreversibleIn(request, grants);
     const approved = irreversible.length > 0 || (verdict !== undefined && verdict.needs !== "nothing");
     if (approved) this.seekApproval(request, protection, verdict?.warnings ?? [], irreversible, call);
-    this.used = true;
+    this.hasActed = true;
     for (const { command } of irreversible) grants.irreversible.add(command);
     if (!protection) return;
     // The person saw the whole call, so `open` may both detect the baud rate and reset.
@@ -136,15 +138,15 @@ export class Checkpoint {
 
   /** For a program that acts on no device of its own, such as a build. */
   admitCommand(command: readonly string[], cwd: string): void {
-    this.gate.admitCommand(command, cwd);
+    this.policy.admitCommand(command, cwd);
   }
 
   /** Opening a port has no dry run, so opening at a rate that starts bootloaders is refused unless resets are allowed. */
   admitOpening(baud: number): void {
     const { rules } = this;
     if (!rules || !startsBootloader(baud)) return;
-    this.gate.admit({ type: "reset" });
-    if (rules.permits.includes("reset") || Intent.current().grantsOn(this).actions.has("reset")) return;
+    this.policy.requireWritable("reset");
+    if (rules.permits.includes("reset") || CallContext.current().grantsOn(this).actions.has("reset")) return;
     throw new Refusal(
       "denied",
       `This port is guarded, and opening it at ${baud} baud starts the bootloader of many boards.`,
@@ -154,17 +156,17 @@ export class Checkpoint {
 
   /** The person who wrote the guard has approved this one line. Another guard can still refuse it. */
   admitKeepAlive(bytes: Buffer): void {
-    this.gate.admit({ type: "write" });
+    this.policy.requireWritable("write");
     const { rules } = this;
     if (!rules || bytes.toString().replace(/\r?\n?$/, "") !== rules.keepAlive?.line)
       throw new Error("Only the configured line can be a keep-alive.");
     new Judge(rules, UNTOUCHED).write(bytes);
   }
 
-  /** The check at the wire. Calls `send` with what may go out now, if there is any. */
-  write(bytes: Buffer, inTransfer: boolean, send: Send): Promise<void> {
-    this.gate.admit({ type: "write" });
-    this.used = true;
+  /** The check at the wire. Calls `send` with what may go out now, if there is any, and returns its length. */
+  write(bytes: Buffer, inTransfer: boolean, send: Send): Promise<number> {
+    this.policy.requireWritable("write");
+    this.hasActed = true;
     const { protection } = this.match;
     return protection
       ? this.writeGuarded(protection, bytes, inTransfer, send)
@@ -177,12 +179,18 @@ export class Checkpoint {
   }
 
   closed(): void {
-    const { gate, match, input } = this;
+    const { policy, match, input } = this;
     this.stopUpdates?.();
-    gate.approvals.removeAll(this);
+    policy.approvals.removeAll(this);
     if (match.port === undefined) return;
-    if (input.started) gate.unfinishedLines.set(match.port, input.text);
-    else gate.unfinishedLines.delete(match.port);
+    if (input.started) policy.unfinishedLines.set(match.port, input.text);
+    else policy.unfinishedLines.delete(match.port);
+  }
+
+  /** The unfinished line that this call's writes have left here, with secrets masked. Empty if there is none. */
+  heldAfter(call: CallContext): string {
+    if (!this.rules) return "";
+    return this.connection.conceal(this.held.of(call.options.owner, call.grantsOn(this))).toString();
   }
 
   /** For `status`: the bounds, and the line that is held for this caller. */
@@ -201,25 +209,27 @@ export class Checkpoint {
     this.wroteUnguarded = false;
   }
 
-  private writeUnguarded(given: Buffer, inTransfer: boolean, send: Send): Promise<void> {
+  private async writeUnguarded(given: Buffer, inTransfer: boolean, send: Send): Promise<number> {
     // A guard that an edit has removed may still hold the start of this line.
-    const { owner } = Intent.current().options;
+    const { owner } = CallContext.current().options;
     const held = this.held.of(owner);
     const bytes = held.length > 0 ? Buffer.concat([held, given]) : given;
     if (!inTransfer) this.admit({ type: "write", bytes });
     this.held.take(owner);
     this.wroteUnguarded = true;
     this.input.sent(bytes);
-    return send(bytes);
+    await send(bytes);
+    return bytes.length;
   }
 
   /** The refusals are checked again, since time has passed since `admit`. */
-  private async writeGuarded(protection: Protection, given: Buffer, inTransfer: boolean, send: Send): Promise<void> {
-    const call = Intent.current();
+  private async writeGuarded(protection: Protection, given: Buffer, inTransfer: boolean, send: Send): Promise<number> {
+    const call = CallContext.current();
     const grants = call.grantsOn(this);
     if (inTransfer && grants.actions.has("transfer")) {
       const { state } = this.judge(protection, [], [{ type: "transfer", content: given }]);
-      return this.deliver(protection, given, state, send);
+      await this.deliver(protection, given, state, send);
+      return given.length;
     }
     const write = this.takeGrant(given, grants);
     const { bytes, rest, approved } = write;
@@ -231,13 +241,9 @@ export class Checkpoint {
       throw new BenchError("approval_required", error, "Repeat the call for a preview.");
     }
     if (bytes.length > 0) await this.deliver(protection, bytes, state, send);
-    const { options, ledger } = call;
-    this.held.add(options.owner, rest);
-    ledger.outcome = {
-      sentBytes: (ledger.outcome?.sentBytes ?? 0) + bytes.length,
-      held: this.connection.conceal(this.held.of(options.owner)).toString(),
-    };
-    for (const warning of warnings) ledger.warnings.add(warning);
+    this.held.add(call.options.owner, rest, grants);
+    call.warn(...warnings);
+    return bytes.length;
   }
 
   /** Admits a write that the call has not had admitted. Only a repeated write's grant is good more than once. */
@@ -251,7 +257,7 @@ export class Checkpoint {
   }
 
   /** On a guarded port this takes the caller's held line, so a refusal or a dry run drops it. */
-  private planWrites(given: WriteAction[], call: Intent): Omit<Request, "actions"> {
+  private planWrites(given: WriteAction[], call: CallContext): Omit<Request, "actions"> {
     const { owner, repeat } = call.options;
     const guarded = this.rules !== undefined;
     // A preview keeps the held start of its line, so that an abandoned one spoils no later line.
@@ -302,7 +308,7 @@ export class Checkpoint {
     protection: Protection | undefined,
     warnings: string[],
     irreversible: Irreversible[],
-    call: Intent,
+    call: CallContext,
   ): void {
     const { connection, match } = this;
     const conceal = (bytes: Buffer): Buffer =>
@@ -327,7 +333,7 @@ export class Checkpoint {
       record: connection.record,
     };
     try {
-      requireApproval(this.approvals, preview, call);
+      this.approvals.require(preview, call);
     } catch (error) {
       if (error instanceof BenchError && !(error instanceof DryRun) && codeOf(error) !== "approval_pending")
         connection.record("refused", { code: error.code, message: error.message });
