@@ -69,7 +69,7 @@ export class Bench implements Workspace {
   readonly cursors = new NamedCallers();
   readonly jobs = new Jobs<Reply>();
   readonly builds = new KeyedTurns();
-  readonly gate: GuardPolicy;
+  readonly policy: GuardPolicy;
   readonly approvals: Approvals;
   readonly allowlist: Allowlist;
   readonly captures: CaptureFolder | undefined;
@@ -77,7 +77,7 @@ export class Bench implements Workspace {
   private readonly toolSets: { plain: readonly Tool[]; guarded: readonly Tool[] };
   private readonly toolListeners = new Set<() => void>();
   private guardsApplied: Promise<void> | undefined;
-  /** True until the gate has its start-up guards, which a file that was broken at the start could not give. */
+  /** True until the guard has its start-up guards, which a file that was broken at the start could not give. */
   private awaitsFirstConfig: boolean;
   private probesAtStart: readonly ProbeSection[];
 
@@ -97,7 +97,7 @@ export class Bench implements Workspace {
       plain: selectTools({ ...options, tools }),
       guarded: selectTools({ ...options, tools, guarded: true }),
     };
-    this.gate = new GuardPolicy({
+    this.policy = new GuardPolicy({
       readOnly: this.readOnly,
       projectDir: this.projectDir,
       guards,
@@ -109,7 +109,7 @@ export class Bench implements Workspace {
           now: this.config.probe ?? [],
         }),
     });
-    this.approvals = this.gate.approvals;
+    this.approvals = this.policy.approvals;
     this.allowlist = new Allowlist(options.allowlist, this.projectDir);
     this.captures = captureFolder(options);
     this.profilesPath = options.profilesPath;
@@ -117,14 +117,14 @@ export class Bench implements Workspace {
     this.connections = new Connections(
       new JournalStore(join(this.stateDir, "journals"), options.journalMaxBytes ?? DEFAULTS.journalBytes),
     );
-    const { projectDir, connections, profiles, allowlist, gate, liveConfig } = this;
+    const { projectDir, connections, profiles, allowlist, policy, liveConfig } = this;
     const mirrorLogs = options.project !== undefined;
     this.ports = new PortOpener({
       projectDir,
       connections,
       profiles,
       allowlist,
-      gate,
+      policy,
       get protocols() {
         return liveConfig.current.protocols ?? {};
       },
@@ -137,9 +137,9 @@ export class Bench implements Workspace {
       builds: this.builds,
       config: () => this.config,
       allowlist,
-      guards: () => gate.guards,
+      guards: () => policy.guards,
       probesAtStart: () => this.probesAtStart,
-      admitCommand: (command, cwd) => gate.admitCommand(command, cwd),
+      admitCommand: (command, cwd) => policy.admitCommand(command, cwd),
       project: (folder) => this.firmware(folder),
     });
   }
@@ -159,7 +159,7 @@ export class Bench implements Workspace {
 
   /** The same array for as long as the offer stays the same. A guard adds tools and `token` arguments. */
   get tools(): readonly Tool[] {
-    return this.gate.guards.length > 0 ? this.toolSets.guarded : this.toolSets.plain;
+    return this.policy.guards.length > 0 ? this.toolSets.guarded : this.toolSets.plain;
   }
 
   /** Applies any edit to benchwire.toml. Resolves once its guards hold on every open connection. */
@@ -183,7 +183,7 @@ export class Bench implements Workspace {
       this.awaitsFirstConfig = false;
       this.probesAtStart = config.probe ?? [];
     }
-    this.guardsApplied = this.gate.update({ guards: config.guard ?? [], spawn: config.spawn }, asStart);
+    this.guardsApplied = this.policy.update({ guards: config.guard ?? [], spawn: config.spawn }, asStart);
     // The next call reports a failure. The watcher has nobody to report it to.
     this.guardsApplied.catch(() => {});
     if (this.tools !== tools) for (const listener of this.toolListeners) listener();

@@ -116,7 +116,7 @@ export class Session implements SessionRights {
     const native = bench.tools.filter(
       ({ name }) => wanted.some((tool) => tool.name === name) && (options.grantedTools?.includes(name) ?? true),
     );
-    const guarded = bench.gate.guards.length > 0;
+    const guarded = bench.policy.guards.length > 0;
     const tools = dialect ? servedTools(dialect, { native, names: options.tools, readOnly, guarded }) : native;
     return { from: bench.tools, tools };
   }

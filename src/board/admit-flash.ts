@@ -51,7 +51,7 @@ export async function admitFlash(
   artifacts: Artifacts,
   anyDevice: boolean,
 ): Promise<BurntEfuses> {
-  const { gate, address } = connection;
+  const { guard, address } = connection;
   const { efusesBurntBy } = await import("../firmware/efuses.ts");
   const efuses = efusesBurntBy(directory, artifacts);
   const serial_number = address.identity?.by === "serial_number" ? address.identity.serial_number : undefined;
@@ -63,11 +63,11 @@ export async function admitFlash(
     ...(reset ? [reset.words(address.port, artifacts.target)] : []),
   ];
   const previewed =
-    gate.rules || anyDevice || irreversible.length > 0 || commands.flatMap(irreversibleInCommand).length > 0;
+    guard.rules || anyDevice || irreversible.length > 0 || commands.flatMap(irreversibleInCommand).length > 0;
   const files = previewed ? [artifacts.image, artifacts.elf].filter((file) => file !== undefined) : [];
   const digests = await Promise.all(
     files.map(async (file) => `${file} SHA-256 ${await sha256Of(file).catch(() => "unknown")}`),
   );
-  gate.admit({ type: "flash", detail: digests.join(", ") || directory, commands, irreversible, anyDevice });
+  guard.admit({ type: "flash", detail: digests.join(", ") || directory, commands, irreversible, anyDevice });
   return efuses.length > 0 ? { efuses, serial_number } : {};
 }

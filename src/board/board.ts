@@ -129,7 +129,7 @@ export class Board {
     const project = options.project ?? (await this.project());
     const target = options.target ?? (this.choice?.project === project.directory ? this.choice.target : undefined);
 
-    if (!options.built) admitBuild(this.connection.gate, project, { target, compile: true });
+    if (!options.built) admitBuild(this.connection.guard, project, { target, compile: true });
 
     // The folder stays locked until its image is on the board, but not while the boot is watched.
     return builds.take(project.directory, signal, async (releaseFolder) => {
@@ -223,7 +223,7 @@ export class Board {
       const anyDevice = await this.driver.mayReachAnyBoard?.({ reset: mode }, connection);
       // Throw now if the port is closed, before a token is spent.
       if (!(this.driver.console && connection.gone)) connection.requireBoard();
-      connection.gate.admit({ type: "reset", anyDevice });
+      connection.guard.admit({ type: "reset", anyDevice });
       return this.driver.reset({ connection, others, mode, cause, target: this.choice?.target, signal });
     }
     const command = new Map(Object.entries(services.config().power ?? {})).get(connection.name);
@@ -233,7 +233,7 @@ export class Board {
         `Add ${connection.name} = ["PROGRAM", "ARGUMENT"] under [power], or use mode "run".`,
       );
     }
-    connection.gate.admit({ type: "power", commands: [command] });
+    connection.guard.admit({ type: "power", commands: [command] });
     for (const other of others) await markBootNow(other, "power");
     return resetByPower(connection, command, services.projectDir, signal);
   }

@@ -56,7 +56,7 @@ export function admitResetCommand(
   { words, cwd }: ResetCommand,
 ): () => Promise<void> {
   const command = words(connection.address.port, target);
-  connection.gate.admit({ type: "reset", commands: [command] });
+  connection.guard.admit({ type: "reset", commands: [command] });
   return () => runCommand(command, cwd, signal, "reset_failed", "`reset` under [firmware]");
 }
 

@@ -42,7 +42,7 @@ export class Bridge {
 
   /** Refuses an unguarded port, where nothing would check the commands. */
   constructor(port: Connection, signal: AbortSignal, timeoutMs?: number) {
-    if (!port.gate.rules) {
+    if (!port.guard.rules) {
       throw new BenchError(
         "unsupported",
         `No [[guard]] in benchwire.toml matches ${port.name}, so it has no bounds to check.`,
@@ -50,7 +50,7 @@ export class Bridge {
       );
     }
     this.port = port;
-    this.rules = port.gate.rules;
+    this.rules = port.guard.rules;
     this.signal = signal;
     this.timeoutMs = timeoutMs;
   }

@@ -41,7 +41,7 @@ export abstract class Connection implements Output {
   readonly name: string;
   readonly journal: JournalWriter;
   readonly start: number;
-  readonly gate: Guard;
+  readonly guard: Guard;
   readonly secrets: TypedSecrets;
   readonly writer: Writer;
   readonly terminal: Terminal;
@@ -59,21 +59,21 @@ export abstract class Connection implements Output {
   protected transport: Transport | undefined;
   protected readonly monitor: Monitor;
   private mirror: LogMirror | undefined;
-  private gated: { transport: Transport; view: Transport } | undefined;
+  private guarded: { transport: Transport; view: Transport } | undefined;
   private readonly listeners = new Set<() => void>();
 
-  constructor(journal: JournalWriter, gate: GuardPolicy, size: TerminalSize) {
+  constructor(journal: JournalWriter, policy: GuardPolicy, size: TerminalSize) {
     this.name = journal.name;
     this.journal = journal;
     this.start = journal.end;
-    this.gate = new Guard(gate, this);
+    this.guard = new Guard(policy, this);
     this.secrets = new TypedSecrets(
       { journal, unfinishedLine: () => this.unfinishedLine, fullScreen: () => this.terminal.fullScreen },
       (bytes) => this.store(bytes),
     );
     this.writer = new Writer({
       journal,
-      gate: this.gate,
+      guard: this.guard,
       secrets: this.secrets,
       transport: () => this.rawTransport(),
       wireMs: (count) => this.wireMs(count),
@@ -86,7 +86,7 @@ export abstract class Connection implements Output {
     });
     this.terminal = new Terminal(journal, size, {
       // An answer would become the start of the next line.
-      mayAnswer: (query) => !this.gate.rules && this.mayAnswer(query),
+      mayAnswer: (query) => !this.guard.rules && this.mayAnswer(query),
       type: async (text) => void (await this.write(Buffer.from(text), undefined, { person: this.writer.person })),
     });
     this.monitor = new Monitor(size.cols, {
@@ -142,7 +142,7 @@ export abstract class Connection implements Output {
     return () => this.listeners.delete(listener);
   }
 
-  /** On a guarded port only whole lines go out, once the gate has passed them. */
+  /** On a guarded port only whole lines go out, once the guard has passed them. */
   write(bytes: Buffer, signal?: AbortSignal, options: WriteOptions = {}): Promise<number> {
     return this.writer.write(bytes, signal, options);
   }
@@ -161,13 +161,13 @@ export abstract class Connection implements Output {
   /** The same object for as long as the transport stays open. */
   openTransport(): Transport {
     const transport = this.rawTransport();
-    if (this.gated?.transport !== transport) {
-      this.gated = {
+    if (this.guarded?.transport !== transport) {
+      this.guarded = {
         transport,
-        view: guardTransport(transport, this.gate, async (bytes, signal) => void (await this.write(bytes, signal))),
+        view: guardTransport(transport, this.guard, async (bytes, signal) => void (await this.write(bytes, signal))),
       };
     }
-    return this.gated.view;
+    return this.guarded.view;
   }
 
   resize(size: TerminalSize): void {
@@ -233,13 +233,13 @@ export abstract class Connection implements Output {
   }
 
   protected recordBoot(boot: EventDetails["boot"]): void {
-    this.gate.booted(boot.cause);
+    this.guard.booted(boot.cause);
     this.record("boot", boot);
   }
 
   /** No more bytes will come. The journal stays readable. */
   protected releaseFiles(): void {
-    this.gate.closed();
+    this.guard.closed();
     this.monitor.stream.view.peek((text) => this.mirror?.append(text.endsWith("\n") ? text : `${text}\n`));
     this.mirror?.close();
     this.mirror = undefined;

@@ -83,7 +83,7 @@ export async function applyControl(
   if (detect_baud && changes.baud !== undefined)
     throw invalidArgument("Both baud and detect_baud were given.", "Give one of them.");
   const touchesLine = movesLines || break_ms || lineSetting || detect_baud || lend || (flush && flush !== "input");
-  if (touchesLine) target.gate.admit({ type: "control" });
+  if (touchesLine) target.guard.admit({ type: "control" });
   if (lend === false && port?.borrower === "user") await port.reclaim();
   const lines = movesLines || break_ms ? requireLines(target) : undefined;
 

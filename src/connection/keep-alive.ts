@@ -12,7 +12,7 @@ const starters = new WeakMap<Connection, () => void>();
 
 /** Starts the guard's keep-alive. Not for a read-only client: its line would hold off the firmware's fail-safe. */
 export function keepAlive(connection: Connection): void {
-  if (!connection.gate.readOnly) starters.get(connection)?.();
+  if (!connection.guard.readOnly) starters.get(connection)?.();
 }
 
 /**
@@ -36,8 +36,8 @@ export function keepAliveOnceUsed(connection: PortConnection): void {
   }
 
   function follow(): void {
-    const { gate, state } = connection;
-    const wanted = state === "open" && (started || gate.used) ? gate.rules?.keepAlive : undefined;
+    const { guard, state } = connection;
+    const wanted = state === "open" && (started || guard.used) ? guard.rules?.keepAlive : undefined;
     if (wanted?.line === sending?.line && wanted?.interval_ms === sending?.interval_ms) return;
     sending = wanted;
     clearInterval(timer);

@@ -11,7 +11,7 @@ export interface Typed {
   approval?: Approval;
 }
 
-/** A person's keyboard on a connection. It passes the same gate as any call. */
+/** A person's keyboard on a connection. It passes the same guard as any call. */
 export class Person {
   private readonly connection: Connection;
   private readonly by: string;
@@ -27,7 +27,7 @@ export class Person {
   /** Throws what refuses the keys. Typing on declines an earlier preview. */
   async type(keys: Buffer): Promise<Typed> {
     if (this.previewed) await this.confirm(false);
-    if (!this.connection.gate.rules) return this.passOn(keys);
+    if (!this.connection.guard.rules) return this.passOn(keys);
     const lines = this.edit(keys.toString());
     if (lines === "") return this.typed();
     return this.send(Buffer.from(lines));
@@ -37,7 +37,7 @@ export class Person {
     const { previewed } = this;
     this.previewed = undefined;
     if (!previewed) return this.typed();
-    this.connection.gate.approvals.decide(previewed.id, approved, this.by);
+    this.connection.guard.approvals.decide(previewed.id, approved, this.by);
     return approved ? this.send(previewed.bytes, previewed.token) : this.typed();
   }
 
@@ -49,7 +49,7 @@ export class Person {
   /** Edits the line here, where the result is certain. Returns the lines that were entered, and other control keys. */
   private edit(keys: string): string {
     let entered = "";
-    // An escape sequence goes to the gate whole.
+    // An escape sequence goes to the guard whole.
     const escapeAt = keys.includes("\x1b") ? keys.indexOf("\x1b") : keys.length;
     for (const key of [...keys.slice(0, escapeAt).replaceAll("\r\n", "\n"), keys.slice(escapeAt)]) {
       if (key === "\b" || key === "\x7f") this.line.pop();

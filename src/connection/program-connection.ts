@@ -20,16 +20,16 @@ export class ProgramConnection extends Connection {
   readonly shownCommand: string;
   private signalName: string | undefined;
 
-  private constructor(journal: JournalWriter, gate: GuardPolicy, launch: Launch) {
-    super(journal, gate, launch.size);
+  private constructor(journal: JournalWriter, policy: GuardPolicy, launch: Launch) {
+    super(journal, policy, launch.size);
     this.shownCommand = maskCredentials(launch.commandLine);
     this.secrets.addCredentialsOf(launch.commandLine);
     for (const [name, value] of Object.entries(launch.env ?? {})) this.secrets.addVariable(name, value);
   }
 
-  static async spawn(journal: JournalWriter, gate: GuardPolicy, launch: Launch): Promise<ProgramConnection> {
+  static async spawn(journal: JournalWriter, policy: GuardPolicy, launch: Launch): Promise<ProgramConnection> {
     const { openPty } = await import("../transport/pty/open-pty.ts");
-    const connection = new ProgramConnection(journal, gate, launch);
+    const connection = new ProgramConnection(journal, policy, launch);
     connection.transport = await openPty(launch, {
       data: (bytes) => connection.receive(bytes),
       ended: (reason) => connection.exited(reason),

@@ -148,7 +148,7 @@ export async function sendAndWait<Report>(
   const write = async (): Promise<number> => {
     if (request) target.secrets.inspect(bytes);
     // A frame is complete, so the guard must not hold it back as an unfinished line.
-    if (request) target.gate.admit({ type: "write", bytes, whole: true });
+    if (request) target.guard.admit({ type: "write", bytes, whole: true });
     return bytes.length > 0 ? await writePaced(target, bytes, { ...args, deadlineMs }, signal, progress) : 0;
   };
 

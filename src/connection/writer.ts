@@ -50,7 +50,7 @@ export interface WriteOptions {
 /** What a writer needs of its connection. */
 interface Outlet {
   journal: JournalWriter;
-  gate: Guard;
+  guard: Guard;
   secrets: TypedSecrets;
   /** Throws unless it is open. */
   transport(): Transport;
@@ -61,7 +61,7 @@ interface Outlet {
   wrote(failure: string | undefined): void;
 }
 
-/** The only way to a connection's wire: one write at a time, through the gate, and into the journal without its secrets. */
+/** The only way to a connection's wire: one write at a time, through the guard, and into the journal without its secrets. */
 export class Writer {
   sentBytes = 0;
   lastWriteMs = 0;
@@ -92,9 +92,9 @@ export class Writer {
 
   /** A slow write. Ctrl-C can cut in, except on a guarded port, where that would make a line that nobody has judged. */
   writeInPieces(bytes: Buffer, signal: AbortSignal, options: WriteOptions, pace: Pace): Promise<number> {
-    const { gate, secrets } = this.outlet;
+    const { guard, secrets } = this.outlet;
     secrets.inspect(bytes);
-    if (gate.rules) {
+    if (guard.rules) {
       return this.throughGuard(bytes, signal, options, (passed) => {
         const write = inStep(secrets.send(passed), (piece, recorded) => this.put(piece, recorded, undefined, options));
         return paceWholeLines(passed, signal, pace, write);
@@ -102,10 +102,10 @@ export class Writer {
     }
     return this.queue(this.pacedWrites, signal, options.deadlineMs, async () => {
       // The whole text is judged first, so that a dry run leaves none of it on the device.
-      gate.admit({ type: "write", bytes });
+      guard.admit({ type: "write", bytes });
       let sent = 0;
       const write = inStep(secrets.send(bytes), async (piece, recorded) => {
-        // The port may have come back as a guarded one, whose gate passes more than the last piece.
+        // The port may have come back as a guarded one, whose guard passes more than the last piece.
         sent += await this.throughGuard(piece, signal, options, (passed) =>
           this.put(passed, passed === piece ? recorded : secrets.send(passed), signal, options),
         );
@@ -148,12 +148,12 @@ export class Writer {
     }
   }
 
-  /** For the keep-alive line, which the gate has checked at the start. It is not recorded, and never splits a line. */
+  /** For the keep-alive line, which the guard has checked at the start. It is not recorded, and never splits a line. */
   writeBetweenLines(bytes: Buffer): Promise<void> {
-    const { gate, inTransfer, transport } = this.outlet;
+    const { guard, inTransfer, transport } = this.outlet;
     return this.writes.take(undefined, async () => {
-      if (inTransfer() || gate.midLine) return;
-      gate.admitKeepAlive(bytes);
+      if (inTransfer() || guard.hasPartialLine) return;
+      guard.admitKeepAlive(bytes);
       await this.transmit(transport(), bytes, undefined, undefined);
     });
   }
@@ -164,11 +164,11 @@ export class Writer {
     { deadlineMs }: WriteOptions,
     send: (passed: Buffer) => Promise<void>,
   ): Promise<number> {
-    const { gate, inTransfer, transport } = this.outlet;
+    const { guard, inTransfer, transport } = this.outlet;
     return this.queue(this.writes, signal, deadlineMs, async () => {
       // A port that takes nothing must not use up a token.
       transport();
-      return gate.write(bytes, inTransfer(), send);
+      return guard.write(bytes, inTransfer(), send);
     });
   }
 

@@ -89,12 +89,12 @@ export class Guard {
   }
 
   /** True if a guarded device has part of a line. */
-  get midLine(): boolean {
+  get hasPartialLine(): boolean {
     return Boolean(this.match.protection?.memory.state.fragment);
   }
 
   /** Call before each opening of the port. */
-  async arriveAt(target: Target): Promise<void> {
+  async opening(target: Target): Promise<void> {
     const { policy, match, input, connection } = this;
     // A device keeps its unfinished line while the port is closed.
     if (match.port === undefined) input.text = policy.unfinishedLines.get(target.port) ?? "";

@@ -16,7 +16,7 @@ function latestCrash(connection: Connection): ConnectionSummary["crash"] {
 }
 
 async function summaryOf(connection: Connection): Promise<ConnectionSummary> {
-  const { name, openedMs, state, exitCode, journal, start, gate, sentBytes } = connection;
+  const { name, openedMs, state, exitCode, journal, start, guard, sentBytes } = connection;
   // A port's `describe` would ask the device for its modem lines.
   const where =
     connection instanceof PortConnection
@@ -28,7 +28,7 @@ async function summaryOf(connection: Connection): Promise<ConnectionSummary> {
     openedMs,
     state,
     exitCode,
-    guarded: gate.rules !== undefined,
+    guarded: guard.rules !== undefined,
     crash: latestCrash(connection),
     ...where,
     ...counts,

@@ -25,7 +25,7 @@ export const buildTool = defineTool({
   },
   async run({ project: folder, target, clean, compile }, call): Promise<Reply<BuildResult>> {
     const project = await call.workspace.firmware(folder);
-    admitBuild(call.workspace.gate, project, { target, clean, compile });
+    admitBuild(call.workspace.policy, project, { target, clean, compile });
     return {
       fields: await call.workspace.builds.take(project.directory, call.signal, () =>
         project.build({ target, clean, compile }, workOf(call)),

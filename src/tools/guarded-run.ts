@@ -37,7 +37,7 @@ function summaryOf(tool: Tool, { token: _token, connection: _connection, ...args
 export async function runGuarded(tool: Tool, args: Fields, call: Call): Promise<Reply> {
   const { token, ...own } = args;
   const summary = (): string => summaryOf(tool, args);
-  const ticket = typeof token === "string" ? call.workspace.gate.approvals.find(token) : undefined;
+  const ticket = typeof token === "string" ? call.workspace.policy.approvals.find(token) : undefined;
   // The person is asked before any work: after a slow build the call would be a job, which nobody can be asked in.
   if (ticket?.state === "pending" && previewedCalls.get(ticket) === summary()) {
     const { approval } = ticket;
@@ -54,7 +54,7 @@ export async function runGuarded(tool: Tool, args: Fields, call: Call): Promise<
     const { value: reply, warnings } = await context.run(() => tool.run(own, call));
     const held = call.workspace.connections
       .all()
-      .map(({ gate }) => gate.heldAfter(context))
+      .map(({ guard }) => guard.heldAfter(context))
       .join("");
     if (held === "" && warnings.length === 0) return reply;
     const notes: GuardFields = { ...(held && { held, hint: HELD_HINT }), ...(warnings.length > 0 && { warnings }) };
@@ -62,7 +62,7 @@ export async function runGuarded(tool: Tool, args: Fields, call: Call): Promise<
   } catch (error) {
     if (!(error instanceof DryRun)) throw error;
     previewedCalls.set(error.ticket, summary());
-    const about = call.workspace.connections.all().find(({ gate }) => gate === error.ticket.preview.scope);
+    const about = call.workspace.connections.all().find(({ guard }) => guard === error.ticket.preview.scope);
     return { fields: error.fields, about };
   }
 }

@@ -65,7 +65,7 @@ export const openTool = defineTool({
     const { workspace, signal } = call;
     const own = call.session.ownConnections;
     if (own) await refuseChangingOthers(own, args, workspace);
-    if (reset) workspace.gate.requireWritable("reset");
+    if (reset) workspace.policy.requireWritable("reset");
     await checkPrompt(settings.prompt);
     const { board, connection, already, persistence } = await workspace.boards.open(
       { port, name, profile, log_path, settings },
@@ -77,8 +77,8 @@ export const openTool = defineTool({
       port: connection.address.port,
       board: connection.address.info?.board,
       state: connection.state,
-      guarded: connection.gate.rules ? true : undefined,
-      keep_alive: connection.gate.readOnly ? undefined : connection.gate.rules?.keepAlive,
+      guarded: connection.guard.rules ? true : undefined,
+      keep_alive: connection.guard.readOnly ? undefined : connection.guard.rules?.keepAlive,
       already_open: already || undefined,
       ...connection.settings,
       log_path: connection.logPath,

@@ -46,7 +46,7 @@ export const spawnTool = defineTool({
     { command: commandLine, name, cwd = ".", env = {}, rows, cols },
     { workspace },
   ): Promise<Reply<SpawnResult>> {
-    const { connections, gate, projectDir } = workspace;
+    const { connections, policy, projectDir } = workspace;
     const { command, variables } = splitVariables(splitCommand(commandLine));
     const launch = {
       command,
@@ -55,7 +55,7 @@ export const spawnTool = defineTool({
       env: { ...env, ...variables },
       size: { rows, cols },
     };
-    gate.admitSpawn(launch);
+    policy.admitSpawn(launch);
     if (name !== undefined) {
       checkName(name);
       await connections.releaseName(name);
@@ -64,7 +64,7 @@ export const spawnTool = defineTool({
       name === undefined
         ? numbered(usableStem(basename(maskCredentials(command[0] ?? ""), ".exe"), "program"))
         : [name];
-    const connection = await connections.add(names, (journal) => ProgramConnection.spawn(journal, gate, launch));
+    const connection = await connections.add(names, (journal) => ProgramConnection.spawn(journal, policy, launch));
     return { fields: { state: connection.state, pid: connection.pid }, about: connection };
   },
 });

@@ -49,7 +49,7 @@ const ACTION_CHARACTERS = 100;
 async function statusOf(connection: Connection, call: Call): Promise<ConnectionStatus> {
   const { journal, name, state } = connection;
   const { events, events_omitted } = await newsOf(connection, call);
-  const guard = connection.gate.describe(call.caller);
+  const guard = connection.guard.describe(call.caller);
   return compact({
     connection: name,
     state,
@@ -80,7 +80,7 @@ export const statusTool = defineTool({
   effect: "none",
   input: { connection },
   async run(args, call): Promise<Reply<StatusResult>> {
-    const { connections, jobs, projectDir, gate, configError } = call.workspace;
+    const { connections, jobs, projectDir, policy, configError } = call.workspace;
     const shown = args.connection === undefined ? connections.all() : [connections.get(args.connection)];
     const firmware = await call.workspace.firmware().catch(() => undefined);
     return {
@@ -94,9 +94,9 @@ export const statusTool = defineTool({
         })),
         project: { directory: projectDir, toolchain: firmware?.toolchain },
         config_error: configError?.message,
-        guards: gate.guards.map(({ port, vid, pid, serial_number }) => ({ port, vid, pid, serial_number })),
-        spawn_allow: gate.spawnable,
-        approvals: gate.approvals.pending().map(({ id, connection, actions }) => ({
+        guards: policy.guards.map(({ port, vid, pid, serial_number }) => ({ port, vid, pid, serial_number })),
+        spawn_allow: policy.spawnable,
+        approvals: policy.approvals.pending().map(({ id, connection, actions }) => ({
           id,
           connection,
           action: actions.join(", ").slice(0, ACTION_CHARACTERS),

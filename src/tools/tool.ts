@@ -28,7 +28,7 @@ export interface Workspace {
   readonly profiles: Profiles;
   readonly cursors: NamedCallers;
   readonly jobs: Jobs<Reply>;
-  readonly gate: GuardPolicy;
+  readonly policy: GuardPolicy;
   readonly approvals: Approvals;
   readonly allowlist: Allowlist;
   readonly captures: CaptureFolder | undefined;

@@ -284,7 +284,7 @@ test("a slow line is neither cut into nor cut short", async () => {
   expect(await bench.wire()).toBe("SP 24\n");
 });
 
-test("two callers cannot make one line between them, and a person passes the same gate", async () => {
+test("two callers cannot make one line between them, and a person passes the same guard", async () => {
   const device = startDevice();
   const desk = startDesk({ project: projectWith(guardToml(device.path)) });
   const one = await desk.client(["--shared"]);

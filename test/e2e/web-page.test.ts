@@ -72,7 +72,7 @@ describe.skipIf(!requireRig("chromium"))("the page in Chromium", () => {
     await shows(page, "#connections", /reconnecting|disconnected/);
   });
 
-  test("approves one write and declines another, and what is typed passes the gate", async () => {
+  test("approves one write and declines another, and what is typed passes the guard", async () => {
     const { device, agent, ui } = await startWatched({ guarded: true });
     const page = await openPage(browser, ui.url);
     const [wanted, unwanted] = [{ data: "CAL <b>\n" }, { data: "CAL 9\n" }];

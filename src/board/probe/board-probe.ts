@@ -95,7 +95,7 @@ export class BoardProbe {
 
   /** Whether a guard that does not hold on `connection` may be for the board that this probe is wired to. */
   async mayReachGuarded(connection: PortConnection): Promise<boolean> {
-    const own = connection.gate.rules?.guards ?? [];
+    const own = connection.guard.rules?.guards ?? [];
     const others = this.context.guards().filter((guard) => !own.includes(guard));
     return (await guardsOfProbe(this.choice, others, this.wiring(), this.attached)).length > 0;
   }
@@ -115,7 +115,7 @@ export class BoardProbe {
       const declared = theirs.console && sameAddress(theirs.console, address);
       if (isProbeUrl(address) || declared || probeOfPort(address, attached) || shared.consoles.has(other)) return true;
       // A guard forgets its setpoints at a boot, so a guess is not good enough for a guarded port.
-      return uarts.length === 1 && !other.gate.rules;
+      return uarts.length === 1 && !other.guard.rules;
     };
     const found = await Promise.all(wired.map(isConsole));
     return wired.filter((_, index) => found[index]);

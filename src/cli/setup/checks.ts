@@ -56,14 +56,14 @@ function stateFinding(stateDir: string): Finding {
 
 /** Making a bench checks all that a start would, and opens nothing. */
 export async function configuration(project: string, options: BenchOptions): Promise<Finding[]> {
-  const { stateDir, gate, config, configError } = new Bench(options);
+  const { stateDir, policy, config, configError } = new Bench(options);
   if (configError) throw configError;
   const path = configPath(project, options);
   const unread = misnamedFile(path);
   return [
     ok(existsSync(path) ? `${path} is valid` : `No ${path}, which is optional`),
     ...(unread ? [note(`${unread} is not read`, `Move what it has into ${path}.`)] : []),
-    ...(await guardFindings(gate.guards, config.qemu ?? {}, project)),
+    ...(await guardFindings(policy.guards, config.qemu ?? {}, project)),
     stateFinding(stateDir),
   ];
 }

@@ -106,15 +106,15 @@ export class Exec {
     return { waited, ...(await this.probeExitCode(waited.prompt ?? "")) };
   }
 
-  /** The gate sees every line that may be typed before the first is. */
+  /** The guard sees every line that may be typed before the first is. */
   private admitAll(): void {
     const { connection } = this;
     const { command, exit_code, exit_code_command: probe = exit_code ? SHELL_EXIT_CODE : undefined } = this.request;
-    if (connection.gate.rules) checkGuardedSize(Buffer.byteLength(command ?? ""));
+    if (connection.guard.rules) checkGuardedSize(Buffer.byteLength(command ?? ""));
     const typed = [...(command === undefined ? [] : linesOf(command).lines), ...(probe === undefined ? [] : [probe])];
     if (command !== undefined) connection.openTransport();
-    if (connection.gate.rules) connection.secrets.inspect(Buffer.from(typed.join("\n")));
-    connection.gate.admit(...typed.map((line) => ({ type: "write" as const, bytes: this.entered(line) })));
+    if (connection.guard.rules) connection.secrets.inspect(Buffer.from(typed.join("\n")));
+    connection.guard.admit(...typed.map((line) => ({ type: "write" as const, bytes: this.entered(line) })));
   }
 
   private entered(line: string): Buffer {
@@ -168,7 +168,7 @@ export class Exec {
       );
       const asks = waited.stop === "input" ? (waited.prompt ?? "").trim() : undefined;
       // On a guarded port the empty line has not been previewed, so it takes a call of its own.
-      const endsBlock = unsent === 0 && closesBlock && asks?.startsWith("...") && !this.connection.gate.rules;
+      const endsBlock = unsent === 0 && closesBlock && asks?.startsWith("...") && !this.connection.guard.rules;
       if (endsBlock) waited = await this.typeLine("", false, true);
       // The next line must not become the answer to a question, least of all a password.
       const goOn = waited.stop === "prompt" || (asks !== undefined && !isQuestion(asks));
@@ -189,7 +189,7 @@ export class Exec {
     const start = { from: connection.journal.end, typed: { command: echo, prompt: connection.unfinishedLine } };
     connection.prompts.typedAt = true;
     // A typed tab would ask a line editor for a completion. A guard must see the line as it was previewed.
-    const pasted = command.includes("\t") && connection.terminal.bracketedPaste && !connection.gate.rules;
+    const pasted = command.includes("\t") && connection.terminal.bracketedPaste && !connection.guard.rules;
     const bytes = this.entered(pasted ? `\x1b[200~${command}\x1b[201~` : command);
     await connection.write(bytes, this.signal, { deadlineMs: this.request.writeDeadlineMs });
     return start;
@@ -250,7 +250,7 @@ export class Exec {
   }
 
   private async probeExitCode(prompt: string): Promise<Pick<Executed, "fields" | "next">> {
-    const powerShell = prompt.startsWith("PS ") && !this.connection.gate.rules;
+    const powerShell = prompt.startsWith("PS ") && !this.connection.guard.rules;
     const command = this.request.exit_code_command ?? (powerShell ? "echo $LASTEXITCODE" : SHELL_EXIT_CODE);
     const { from, typed } = await this.write(command);
     const { next, stop } = await this.returnOfPrompt(from, typed, PROBE_MS);

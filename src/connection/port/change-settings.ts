@@ -57,7 +57,7 @@ export async function applySettings(connection: PortConnection, changes: Partial
   const [before, after] = [lineOf(connection.settings), lineOf(settings)];
   if (JSON.stringify(before) !== JSON.stringify(after)) {
     const reboot = { type: "reset", detail: `${after.baud} baud starts bootloaders` } as const;
-    connection.gate.admit({ type: "control" }, ...(startsBootloader(after.baud) ? [reboot] : []));
+    connection.guard.admit({ type: "control" }, ...(startsBootloader(after.baud) ? [reboot] : []));
     await lineChanger(connection)(after);
     connection.record("settings", { ...after });
   }

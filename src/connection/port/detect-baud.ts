@@ -64,7 +64,7 @@ export async function detectBaud(
   const original = connection.settings.baud;
   // A guarded board must not be restarted by a search, nor one whose own USB port is known to do that.
   const rates = USUAL_RATES.filter(
-    (baud) => !(connection.gate.rules ? startsBootloader(baud) : rebootsAt(connection.address.info, baud)),
+    (baud) => !(connection.guard.rules ? startsBootloader(baud) : rebootsAt(connection.address.info, baud)),
   );
   let found: number | undefined;
   let heard = 0;

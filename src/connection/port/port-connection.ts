@@ -64,8 +64,8 @@ export class PortConnection extends Connection {
   /** A reboot with no input since the last boot is one that nobody typed. */
   private sentAtBoot = 0;
 
-  private constructor(journal: JournalWriter, gate: GuardPolicy, plan: PortPlan) {
-    super(journal, gate, PORT_TERMINAL);
+  private constructor(journal: JournalWriter, policy: GuardPolicy, plan: PortPlan) {
+    super(journal, policy, PORT_TERMINAL);
     this.plan = plan;
     this.settings = plan.settings;
     this.address = plan.address;
@@ -73,8 +73,8 @@ export class PortConnection extends Connection {
     this.profile = plan.profile;
   }
 
-  static async open(journal: JournalWriter, gate: GuardPolicy, plan: PortPlan): Promise<PortConnection> {
-    const connection = new PortConnection(journal, gate, plan);
+  static async open(journal: JournalWriter, policy: GuardPolicy, plan: PortPlan): Promise<PortConnection> {
+    const connection = new PortConnection(journal, policy, plan);
     const { address, settings } = plan;
     try {
       await connection.attach(address, () => {
@@ -82,7 +82,7 @@ export class PortConnection extends Connection {
         plan.prepare(connection);
       });
     } catch (error) {
-      connection.gate.closed();
+      connection.guard.closed();
       await plan.source.release?.();
       throw error;
     }
@@ -178,7 +178,7 @@ export class PortConnection extends Connection {
   lend(borrower: Borrower): Promise<void> {
     return this.lifecycle.take(undefined, async () => {
       this.openTransport();
-      this.gate.admit({ type: "control" });
+      this.guard.admit({ type: "control" });
       this.borrower = borrower;
       this.setState("lent");
       await this.detach();
@@ -259,10 +259,10 @@ export class PortConnection extends Connection {
   /** `opened` runs before the first byte is recorded, even if the transport delivers one while it opens. */
   private async attach(address: Address, opened: () => void): Promise<void> {
     this.plan.allowlist.check(address.names);
-    await this.gate.arriveAt(address);
-    this.gate.admitOpening(this.settings.baud);
+    await this.guard.opening(address);
+    this.guard.admitOpening(this.settings.baud);
     // A read-only server may listen at 1200 baud, but not to a board that is known to restart at that rate.
-    if (this.gate.readOnly && rebootsAt(address.info, this.settings.baud)) this.gate.admit({ type: "reset" });
+    if (this.guard.readOnly && rebootsAt(address.info, this.settings.baud)) this.guard.admit({ type: "reset" });
     let early: (() => void)[] | undefined = [];
     const deliver = (news: () => void): void => void (early ? early.push(news) : news());
     this.transport = await this.plan.source.openConsole(address.port, lineOf(this.settings), {

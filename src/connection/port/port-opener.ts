@@ -55,7 +55,7 @@ export interface PortServices {
   connections: Connections;
   profiles: Profiles;
   allowlist: Allowlist;
-  gate: GuardPolicy;
+  policy: GuardPolicy;
   protocols: ProtocolsSection;
 }
 
@@ -107,7 +107,7 @@ export class PortOpener {
     const { address } = board;
     const logFile = request.log_path === undefined ? undefined : logFileIn(projectDir, request.log_path);
     allowlist.check(address.names);
-    await this.services.gate.warnIfUnguarded(address);
+    await this.services.policy.warnIfUnguarded(address);
     return this.turns.take(address.info?.port ?? address.names.at(-1) ?? "", signal, async () => {
       const existing = this.ports().find((connection) => sameAddress(connection.address, address));
       const mirror = (connection: PortConnection): void => {
@@ -144,7 +144,7 @@ export class PortOpener {
     request: OpenRequest,
     mirror: (connection: PortConnection) => void,
   ): Promise<Opened> {
-    const { projectDir, connections, allowlist, gate } = this.services;
+    const { projectDir, connections, allowlist, policy } = this.services;
     const { profiles = this.services.profiles } = request;
     const { info, port } = address;
     const profile = await profiles.bind({
@@ -158,7 +158,7 @@ export class PortOpener {
     const framed = framing?.type !== undefined || stored.protocol !== undefined;
     const remembered: PortSettings = {
       ...DEFAULT_LINE,
-      eol: (await gate.guardsOf(address)).length > 0 ? "lf" : "cr",
+      eol: (await policy.guardsOf(address)).length > 0 ? "lf" : "cr",
       ...stored,
       framing: framing && framed ? storedFraming(framing) : undefined,
     };
@@ -174,7 +174,7 @@ export class PortOpener {
     if (request.name !== undefined) await connections.releaseName(request.name);
     const connection = await connections
       .add(request.name === undefined ? names(stem ?? "") : [request.name], (journal) =>
-        PortConnection.open(journal, gate, plan),
+        PortConnection.open(journal, policy, plan),
       )
       .catch(async (error: unknown) => {
         // A second server asking for the same port under the same name is stopped by the name first.

@@ -97,7 +97,7 @@ export const startMonitor = dialectTool({
     const { workspace, session, signal } = call;
     const monitor = monitorOf(call);
     return monitor.turns.take(signal, async () => {
-      if (args.truncate) workspace.gate.requireWritable("write");
+      if (args.truncate) workspace.policy.requireWritable("write");
       const logFile = logFileFor(args.log_path ?? DEFAULT_LOG, call);
       const path = await portFor(args.port, call);
       const open = await connectionOn(path, call);

@@ -35,7 +35,7 @@ export function resetOnReturn(board: Board): () => void {
   let before = connection.state;
   let due = false;
   const reset = async (): Promise<void> => {
-    const { readOnly, rules } = connection.gate;
+    const { readOnly, rules } = connection.guard;
     if (!readOnly && (!rules || rules.permits.includes("reset"))) await board.resetIfPossible(CAUSE, signal);
   };
   const unsubscribe = connection.subscribe(() => {

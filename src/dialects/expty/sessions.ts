@@ -102,7 +102,7 @@ export async function spawnSession(
   const { command = defaultShell(), name = maskCredentials(command), cwd, env, rows, cols } = request;
   // Leave out COLUMNS and LINES under a [spawn] rule, which refuses unlisted variables. The terminal still reports its
   // size.
-  const size = call.workspace.gate.spawnable ? {} : { COLUMNS: cols, LINES: rows };
+  const size = call.workspace.policy.spawnable ? {} : { COLUMNS: cols, LINES: rows };
   const { about } = await call.native("spawn", { command, cwd, env: { ...size, ...env }, rows, cols });
   return {
     session: activate(Object.assign(sessionOf(about as Connection), { name }), call),

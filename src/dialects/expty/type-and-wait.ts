@@ -145,7 +145,7 @@ async function run(session: TerminalSession, expectation: Expectation, call: Cal
  * lock.
  */
 export function typeAndWait(session: TerminalSession, expectation: Expectation, call: Call): Promise<ExpectResult> {
-  const { gate } = session.connection;
+  const { guard } = session.connection;
   const { command, poll, interrupt, probe } = expectation;
   const writes = [command, probe, interrupt].filter((bytes) => bytes !== undefined);
   if (writes.length === 0 && !poll) return run(session, expectation, call);
@@ -153,7 +153,7 @@ export function typeAndWait(session: TerminalSession, expectation: Expectation, 
     const polling = CallContext.current().with({ repeat: poll?.bytes });
     const { value } = await polling.run(() => {
       if (command) session.connection.secrets.inspect(command);
-      gate.admit(...writes.map((bytes) => ({ type: "write" as const, bytes, whole: true })));
+      guard.admit(...writes.map((bytes) => ({ type: "write" as const, bytes, whole: true })));
       return run(session, expectation, call);
     });
     return value;

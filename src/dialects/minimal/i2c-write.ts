@@ -31,7 +31,7 @@ async function write(port: PortConnection, line: string, dryRun: boolean, call: 
   const bytes = Buffer.from(line);
   const context = CallContext.current();
   if (dryRun) {
-    const admit = async (): Promise<void> => port.gate.admit({ type: "write", bytes });
+    const admit = async (): Promise<void> => port.guard.admit({ type: "write", bytes });
     const preview = await previewOf(call, () => context.with({ token: undefined }).run(admit));
     return { ok: true, dry_run: true, would_send: line, ...preview };
   }
@@ -54,7 +54,7 @@ export const i2cWrite = dialectTool({
     const port = connectedPort(call);
     try {
       // A port that no guard matches has an empty whitelist.
-      checkBridgeWrites(port ? (port.gate.rules?.guards ?? []) : call.workspace.gate.guards, line, true);
+      checkBridgeWrites(port ? (port.guard.rules?.guards ?? []) : call.workspace.policy.guards, line, true);
       if (port) return { fields: await write(port, line, args.dry_run, call) };
       if (args.dry_run) return { fields: { ok: true, dry_run: true, would_send: line } };
       return { fields: failure("not_connected", NOT_CONNECTED) };

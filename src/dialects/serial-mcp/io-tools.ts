@@ -32,7 +32,7 @@ function prepareWrite(
   return async (signal, deadlineMs) => {
     if (protocol) port.secrets.inspect(bytes);
     // Mark the frame as whole, so that a guard does not hold it back as an unfinished line.
-    if (protocol) port.gate.admit({ type: "write", bytes, whole: true });
+    if (protocol) port.guard.admit({ type: "write", bytes, whole: true });
     const bytes_written = bytes.length > 0 ? await port.write(bytes, signal, { deadlineMs }) : 0;
     view.counters.write_ops++;
     return { ...view.identity, bytes_written, decoded_bytes: payload.length, encoding: args.encoding };

@@ -16,7 +16,7 @@ export async function resetByPulse(connection: PortConnection, pulse: Pulse, sig
   if (!lines)
     throw unsupported(`${connection.name} has no DTR or RTS line.`, "Ask for no reset, and press the board's button.");
   // Custom DTR/RTS levels need the `control` permission as well as `reset`.
-  connection.gate.admit({ type: "reset" }, { type: "control" });
+  connection.guard.admit({ type: "reset" }, { type: "control" });
   const mark = await markBootNow(connection, "reset");
   try {
     await lines.set(pulse.held);
