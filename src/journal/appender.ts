@@ -2,14 +2,14 @@ import { closeSync, ftruncateSync, openSync, rmSync, writevSync } from "node:fs"
 import { messageOf } from "../base/errors.ts";
 import { type FileLock, tryLockFile } from "../base/file-lock.ts";
 import type { FreshBatch } from "./batch.ts";
-import { encodeHeader, HEADER_BYTES, storedSize, type Trail } from "./batch-header.ts";
+import { encodeHeader, HEADER_BYTES, type SegmentSummary, storedSize } from "./batch-header.ts";
 import { lockFile, segmentFile } from "./file-names.ts";
 import type { JournalFolder } from "./folder.ts";
-import type { History, Place } from "./history.ts";
+import type { BatchLocation, History } from "./history.ts";
 import type { Retention } from "./retention.ts";
 import type { Segment } from "./segment.ts";
 
-interface OpenSegment extends Trail {
+interface OpenSegment extends SegmentSummary {
   fd: number;
   segment: Segment;
   file: string;
@@ -20,28 +20,28 @@ interface OpenSegment extends Trail {
 export class Appender {
   readonly history: History;
   readonly initialEnd: number;
-  /** Why the disk could not be used at first. */
+  /** The error that kept the journal from being written when it was opened. */
   initialFailure: string | undefined;
-  /** The most that fits in one batch of a segment. */
+  /** The largest batch body that fits in a segment. */
   maxBodyBytes: number;
   private readonly name: string;
   private readonly folder: JournalFolder;
   private readonly retention: Retention;
   private lock: FileLock | undefined;
   private open: OpenSegment | undefined;
-  /** The newest segment of this journal that we know of. */
+  /** The sequence number of this journal's newest known segment. */
   private sequence: number;
-  /** After one failure, trying again must not hold up the server. */
-  private patient = true;
+  /** False after a failure, so that a retry does not block the server on the folder's lock. */
+  private waitsForLock = true;
 
-  /** Undefined when the journal has a writer already. */
+  /** Returns undefined if the journal already has a writer. */
   static open(name: string, folder: JournalFolder, retention: Retention): Appender | undefined {
-    // Before any file is made: a journal in a newer format is refused untouched.
+    // This throws for a journal in a newer format, before any file is made.
     folder.segmentsOf(name);
     let lock: FileLock | undefined;
     let failure: string | undefined;
     try {
-      lock = folder.exclusively(true, () => tryLockFile(folder.pathOf(lockFile(name))));
+      lock = folder.withLock(true, () => tryLockFile(folder.pathOf(lockFile(name))));
       if (!lock) return undefined;
     } catch (error) {
       failure = messageOf(error);
@@ -53,7 +53,7 @@ export class Appender {
       failure = messageOf(error);
     }
     appender.initialFailure = failure;
-    appender.patient = failure === undefined;
+    appender.waitsForLock = failure === undefined;
     return appender;
   }
 
@@ -66,11 +66,11 @@ export class Appender {
     const files = folder.segmentsOf(name);
     this.sequence = files.at(-1)?.sequence ?? 0;
     this.history = folder.historyOf(files);
-    this.initialEnd = this.history.settleEnd(() => false) ?? folder.retiredEnd(name);
+    this.initialEnd = this.history.findEnd(() => false) ?? folder.removedEnd(name);
   }
 
   /** Throws when the disk fails, and can be called again later. */
-  write(batch: FreshBatch): Place {
+  write(batch: FreshBatch): BatchLocation {
     const size = storedSize(batch);
     const open =
       this.open && this.open.segment.size + size <= this.open.capacity
@@ -98,23 +98,23 @@ export class Appender {
     this.lock?.release();
   }
 
-  /** An opening that failed leaves no journal, and pushes out no other. The segment stays if only it knows the offset. */
+  /** Removes an empty segment, so that a failed open leaves no journal. It stays if nothing else holds the end offset. */
   private removeUnused({ file, segment }: OpenSegment): void {
     try {
-      this.folder.exclusively(false, () => {
-        const known = this.history.start !== undefined || segment.start <= this.folder.retiredEnd(this.name);
+      this.folder.withLock(false, () => {
+        const known = this.history.start !== undefined || segment.start <= this.folder.removedEnd(this.name);
         if (known) rmSync(this.folder.pathOf(file));
       });
     } catch {
-      // Retention removes it in its turn.
+      // Retention will remove the empty segment later.
     }
   }
 
   private beginSegment(start: number, atLeastBytes: number): OpenSegment {
     this.seal();
-    const patient = this.patient;
-    this.patient = false;
-    const open = this.folder.exclusively(patient, () => {
+    const waitsForLock = this.waitsForLock;
+    this.waitsForLock = false;
+    const open = this.folder.withLock(waitsForLock, () => {
       const listing = this.folder.list();
       if (!this.lock || !listing.locks.includes(this.name)) this.retakeLock();
       const newest = listing.segments.findLast((file) => file.journal === this.name);
@@ -135,12 +135,12 @@ export class Appender {
       segment.size = 0;
       return { fd, segment, file: file.file, capacity, peakWallUs: Number.NEGATIVE_INFINITY, previousEvents: -1 };
     });
-    this.patient = true;
+    this.waitsForLock = true;
     this.open = open;
     return open;
   }
 
-  /** The lock could not be made at first, or someone has emptied the folder. */
+  /** Takes the journal's lock again: it could not be made at first, or someone has deleted its file. */
   private retakeLock(): void {
     this.lock?.release();
     this.lock = undefined;
@@ -167,7 +167,7 @@ export class Appender {
   }
 }
 
-/** A disk that fills up takes part of a write, and gives its error on the next. */
+/** Loops because a disk that fills up takes part of a write, and reports its error only on the next. */
 function writeAll(fd: number, parts: Buffer[], position: number, size: number): void {
   let written = writevSync(fd, parts, position);
   while (written < size) written += writevSync(fd, [Buffer.concat(parts).subarray(written)], position + written);

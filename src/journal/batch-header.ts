@@ -5,15 +5,15 @@ export const MARKER = Buffer.from([0xfe, 0x42, 0x57, 0x01]);
 export const HEADER_BYTES = 38;
 const MARKER_WORD = MARKER.readUInt32LE();
 
-/** What a batch says of its segment so far. These make searching by time and for events cheap. */
-export interface Trail {
+/** Header fields that sum up the segment so far, so that a search by time or for events can skip batches. */
+export interface SegmentSummary {
   /** The latest wall time of any received byte up to and including this batch. Unlike the clock, it never falls. */
   peakWallUs: number;
-  /** Where the previous batch with events is; -1 if there is none. */
+  /** The position of the previous batch with events, or -1 if there is none. */
   previousEvents: number;
 }
 
-export interface Header extends Trail {
+export interface Header extends SegmentSummary {
   position: number;
   /** The position after the batch. */
   next: number;
@@ -28,7 +28,7 @@ export function storedSize(batch: Batch): number {
 }
 
 /** The checksum starts from the position, so a journal that a device prints is never taken for our own batches. */
-export function encodeHeader(batch: Batch, position: number, trail: Trail): Buffer {
+export function encodeHeader(batch: Batch, position: number, summary: SegmentSummary): Buffer {
   const header = Buffer.allocUnsafe(HEADER_BYTES);
   header.writeUInt32LE(MARKER_WORD, 0);
   const receivedChecksum = batch.received.length > 0 ? crc32(batch.received) : 0;
@@ -36,8 +36,8 @@ export function encodeHeader(batch: Batch, position: number, trail: Trail): Buff
   header.writeUIntLE(batch.received.length, 12, 3);
   header.writeUInt32LE(batch.table.length, 15);
   header.writeUIntLE(batch.offset, 19, 6);
-  header.writeDoubleLE(trail.peakWallUs, 25);
-  header.writeInt32LE(trail.previousEvents, 33);
+  header.writeDoubleLE(summary.peakWallUs, 25);
+  header.writeInt32LE(summary.previousEvents, 33);
   header[37] = batch.hasEvents ? 1 : 0;
   header.writeUInt32LE(crc32(header.subarray(8), position), 4);
   return header;

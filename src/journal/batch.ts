@@ -4,7 +4,7 @@ import type { CallRecord, JournalRecord } from "./records.ts";
 /** Consecutive records, stored and checked together. docs/journal.md gives the encoding. */
 export interface Batch {
   offset: number;
-  /** All its received bytes in one piece, so that reading them needs no decoding. */
+  /** The batch's received bytes in one piece, so that reading them needs no decoding. */
   received: Buffer;
   /** Each record's kind, length and times, and the content of those that are not received bytes. */
   table: Buffer;
@@ -12,13 +12,13 @@ export interface Batch {
 }
 
 export interface FreshBatch extends Batch {
-  /** The latest wall time of its received bytes. */
+  /** The latest wall time of the batch's received bytes. */
   peakWallUs: number;
 }
 
 const KINDS = ["received", "sent", "event", "call"] as const;
 export type Kind = (typeof KINDS)[number];
-/** Three numbers of at most eight bytes. */
+/** A record's table entry is three numbers of at most eight bytes each. */
 export const MAX_ENTRY_BYTES = 24;
 const KEPT_SCRATCH_BYTES = 128 * 1024;
 const EMPTY = Buffer.alloc(0);
@@ -27,7 +27,7 @@ export function endOf(batch: Batch): number {
   return batch.offset + batch.received.length;
 }
 
-class Scratch {
+class GrowingBuffer {
   buffer = EMPTY;
   length = 0;
 
@@ -37,7 +37,7 @@ class Scratch {
     this.length += bytes.length;
   }
 
-  /** Arithmetic, not shifts: times do not fit in 32 bits. */
+  /** Writes LEB128 with arithmetic, because shifts are 32 bits wide and times are larger. */
   putUnsigned(value: number): void {
     this.reserve(10);
     let rest = value;
@@ -65,8 +65,8 @@ class Scratch {
 /** The batch being filled. What it hands out is always a copy. */
 export class BatchBuilder {
   offset: number;
-  private readonly received = new Scratch();
-  private readonly table = new Scratch();
+  private readonly received = new GrowingBuffer();
+  private readonly table = new GrowingBuffer();
   private hasEvents = false;
   private peakWallUs = Number.NEGATIVE_INFINITY;
   private monoUs = 0;
@@ -105,7 +105,7 @@ export class BatchBuilder {
   }
 
   snapshot(): FreshBatch {
-    // Not from the shared pool, where a small batch would pin 8 KiB.
+    // The body avoids Node's buffer pool, where a small batch would keep 8 KiB alive.
     const body = Buffer.allocUnsafeSlow(this.size);
     const split = this.received.buffer.copy(body, 0, 0, this.received.length);
     this.table.buffer.copy(body, split, 0, this.table.length);

@@ -25,7 +25,7 @@ export const DEFAULT_CAPTURE_QUOTAS: CaptureQuotas = {
   maxFiles: 256,
 };
 
-/** serial-mcp's prefix, so that neither server counts the other's working files in a folder they share. */
+/** Working files use serial-mcp's prefix, so that neither server counts the other's working files in a folder they share. */
 const RESERVED_PREFIX = ".serial-mcp-";
 const LOCK_FILE = `${RESERVED_PREFIX}captures.lock`;
 const PORTABLE_NAME = /^[A-Za-z0-9][A-Za-z0-9._-]{0,119}$/;
@@ -39,7 +39,7 @@ export class CaptureFolder {
 
   constructor(directory: string, quotas: CaptureQuotas) {
     if (!isAbsolute(directory)) throw badFolder(directory, "is not an absolute path");
-    // Without a trailing slash, with which lstat would follow a link.
+    // `resolve` drops a trailing slash, which would make lstat follow a link.
     this.directory = resolve(directory);
     this.quotas = quotas;
     this.checkFolder();
@@ -51,8 +51,8 @@ export class CaptureFolder {
     this.checkFolder();
     const temporary = join(this.directory, `${RESERVED_PREFIX}capture-${randomUUID()}`);
     try {
-      // Early, to refuse at once; what counts is the second check, under the lock.
-      await this.admit(file, 0);
+      // This check only refuses early. The one that counts is in `commit`, under the lock.
+      await this.checkQuotas(file, 0);
       const bytes = await this.store(temporary, content);
       return await withFileLock(join(this.directory, LOCK_FILE), () => this.commit(temporary, file, bytes));
     } catch (error) {
@@ -64,7 +64,7 @@ export class CaptureFolder {
         error,
       );
     } finally {
-      // A leftover is not counted, and must not hide the result.
+      // A failure to delete the working file must not hide the result. Quotas ignore that file.
       await rm(temporary, { force: true }).catch(() => undefined);
     }
   }
@@ -108,7 +108,7 @@ export class CaptureFolder {
   }
 
   private async commit(temporary: string, file: string, bytes: number): Promise<Capture> {
-    const usage = await this.admit(file, bytes);
+    const usage = await this.checkQuotas(file, bytes);
     const path = join(this.directory, file);
     try {
       // Unlike rename, link fails when the name is taken, even by a dangling link.
@@ -119,8 +119,8 @@ export class CaptureFolder {
     return { path, bytes_written: bytes, ...usage, ...(await this.syncFolder()) };
   }
 
-  /** What the folder would hold with this file added, if it may be. */
-  private async admit(file: string, bytes: number): Promise<Pick<Capture, "files_used" | "total_bytes_used">> {
+  /** Returns what the folder would hold with this file added. Throws if the name is taken or a quota is passed. */
+  private async checkQuotas(file: string, bytes: number): Promise<Pick<Capture, "files_used" | "total_bytes_used">> {
     const entries = (await readdir(this.directory)).filter((entry) => !entry.startsWith(RESERVED_PREFIX));
     if (entries.includes(file)) throw alreadyThere(file);
     let files = 1;

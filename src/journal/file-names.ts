@@ -6,11 +6,11 @@ export const OFFSETS_FILE = `offsets.v${FORMAT_VERSION}`;
 export interface SegmentFile {
   file: string;
   journal: string;
-  /** Rises through the whole project. */
+  /** Orders segments by creation, across all of the project's journals. */
   sequence: number;
-  /** The offset of its first received byte. */
+  /** The offset of the segment's first received byte. */
   start: number;
-  /** The size it may grow to. */
+  /** The size that the file may grow to. */
   capacity: number;
 }
 
@@ -51,7 +51,7 @@ export function filesOf(journal: string, files: string[]): string[] {
   return files.filter((file) => file.startsWith(stem));
 }
 
-/** Files that are not ours are left out. */
+/** Ignores files that are no journal's segment or lock. */
 export function parseListing(files: string[]): Listing {
   const listing: Listing = { segments: [], locks: [], newer: new Map() };
   for (const file of files) {

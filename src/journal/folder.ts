@@ -52,8 +52,8 @@ export class JournalFolder {
     return new History(this.directory, files);
   }
 
-  /** Files are made and removed, and journal locks taken, only in here. Other servers hold it for moments. */
-  exclusively<T>(wait: boolean, work: () => T): T {
+  /** Runs `work` under the project's lock, which is needed to make or remove a file and to take a journal's lock. */
+  withLock<T>(wait: boolean, work: () => T): T {
     makeFolder(this.directory, 0o700);
     const path = this.pathOf(PROJECT_LOCK);
     const deadline = performance.now() + (wait ? LOCK_WAIT_MS : 0);
@@ -74,15 +74,15 @@ export class JournalFolder {
     return existsSync(this.pathOf(lockFile(name)));
   }
 
-  /** Call within `exclusively`, or a server that is opening the journal could take this probe for a writer. */
+  /** Tests the journal's lock by taking it. Call within `withLock`, or another server could mistake that for a writer. */
   hasWriter(name: string): boolean {
     const lock = tryLockFile(this.pathOf(lockFile(name)));
     lock?.release();
     return !lock;
   }
 
-  /** Where a journal without segments begins: at or after the end of any removed journal of that name. */
-  retiredEnd(name: string): number {
+  /** The offset at which a journal with no segments begins: no earlier than the end of a removed one of that name. */
+  removedEnd(name: string): number {
     try {
       return readFileSync(this.pathOf(OFFSETS_FILE)).readUIntLE(slotOf(name), OFFSET_BYTES);
     } catch {
@@ -91,9 +91,9 @@ export class JournalFolder {
     }
   }
 
-  /** Names share a fixed number of slots, so that any number of removed journals takes the same space. */
-  retire(name: string, end: number): void {
-    if (end <= this.retiredEnd(name)) return;
+  /** Records a removed journal's end. Names share a fixed number of slots, so the file never grows past its size. */
+  recordRemovedEnd(name: string, end: number): void {
+    if (end <= this.removedEnd(name)) return;
     const slot = Buffer.alloc(SLOT_BYTES);
     slot.writeUIntLE(end, 0, OFFSET_BYTES);
     const fd = openSync(this.pathOf(OFFSETS_FILE), constants.O_WRONLY | constants.O_CREAT, 0o600);
@@ -108,7 +108,7 @@ export class JournalFolder {
     try {
       return readdirSync(this.directory);
     } catch {
-      // No folder, no journals. A writer reports the cause when it tries to make one.
+      // A folder that cannot be read has no journals. A writer reports the cause when it tries to make one.
       return [];
     }
   }

@@ -5,12 +5,12 @@ import { Segment } from "./segment.ts";
 const MAX_PROBLEMS = 20;
 
 /** Where a batch is stored. */
-export interface Place {
+export interface BatchLocation {
   sequence: number;
   position: number;
 }
 
-/** The part of one journal that is on disk. Each walk covers what was there when it began, up to `before`. */
+/** The part of one journal that is on disk. An iterator covers what was there when it began, up to `before`. */
 export class History {
   private readonly directory: string;
   private readonly segments: Segment[] = [];
@@ -25,7 +25,7 @@ export class History {
     return [...this.found];
   }
 
-  /** Asks the disk, because another server's retention gives no notice. */
+  /** The oldest offset on disk. It is checked each time, because another server's retention may have removed segments. */
   get start(): number | undefined {
     this.forgetRemoved();
     return this.segments.find((segment) => segment.size > 0)?.start;
@@ -44,7 +44,7 @@ export class History {
   }
 
   /** Finds where the journal ends. A torn tail keeps its offsets, since someone may have seen those bytes. */
-  settleEnd(isBeingWritten: () => boolean): number | undefined {
+  findEnd(isBeingWritten: () => boolean): number | undefined {
     const newest = this.segments.at(-1);
     if (!newest) return undefined;
     const { torn, wholeEnd, safeEnd } = newest.inspectTail();
@@ -58,8 +58,8 @@ export class History {
     return safeEnd;
   }
 
-  /** From the first batch that ends at or after `offset`. */
-  *batchesFrom(offset: number, before: Place | undefined): Generator<Batch> {
+  /** Yields batches from the first that ends at or after `offset`. */
+  *batchesFrom(offset: number, before: BatchLocation | undefined): Generator<Batch> {
     const first = this.segments.findLastIndex((segment) => segment.start < offset);
     let expected = Number.POSITIVE_INFINITY;
     for (const [segment, limit] of this.spans(before, Math.max(0, first))) {
@@ -73,19 +73,19 @@ export class History {
     }
   }
 
-  /** Leaves out only batches that hold nothing received at or after that time. */
-  *batchesSince(wallUs: number, before: Place | undefined): Generator<Batch> {
+  /** Yields every batch that holds a byte received at or after that time, and perhaps some others. */
+  *batchesSince(wallUs: number, before: BatchLocation | undefined): Generator<Batch> {
     for (const [segment, limit] of this.spans(before, 0)) {
       if (!segment.last || segment.last.peakWallUs < wallUs) continue;
       yield* segment.batches((header) => header.peakWallUs >= wallUs, limit);
     }
   }
 
-  *eventBatches(before: Place | undefined): Generator<Batch> {
+  *eventBatches(before: BatchLocation | undefined): Generator<Batch> {
     for (const [segment, limit] of this.spans(before, 0).reverse()) yield* segment.eventBatches(limit);
   }
 
-  private spans(before: Place | undefined, first: number): [segment: Segment, limit: number][] {
+  private spans(before: BatchLocation | undefined, first: number): [segment: Segment, limit: number][] {
     const newest = this.segments.at(-1);
     if (!newest) return [];
     const { sequence, position } = before ?? { sequence: newest.sequence, position: newest.size };

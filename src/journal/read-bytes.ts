@@ -1,11 +1,11 @@
 import type { JournalReader } from "./records.ts";
 
-/** What the journal still holds of a range that the caller has bounded. */
+/** The bytes that the journal still holds of a range. All are read into memory, so the caller bounds the range. */
 export function readBytes(journal: JournalReader, from: number, to: number): Buffer {
   return Buffer.concat(Array.from(journal.blocks(from, to), (block) => block.bytes));
 }
 
-/** The first part of a range in which no byte is missing. It is followed only until it is longer than `enough`. */
+/** The first part of a range in which no byte is missing. The search stops once that part is longer than `enough`. */
 export function firstUnbroken(
   journal: JournalReader,
   from: number,

@@ -1,22 +1,22 @@
 import type { Stamp } from "../base/clock.ts";
 import { type Batch, endOf, type FreshBatch, recordsOf } from "./batch.ts";
-import type { History, Place } from "./history.ts";
+import type { BatchLocation, History } from "./history.ts";
 import type { Block, CallRecord, EventRecord, JournalReader, JournalRecord } from "./records.ts";
 
 export const MAX_BLOCK_BYTES = 64 * 1024;
-/** Keeps one step of a walk short where batches are tiny. */
+/** Bounds the batches joined into one block, so that tiny batches cannot make one iteration slow. */
 const MAX_JOINED_BATCHES = 1024;
 
-/** What a writer has in memory, as it was at one moment. */
-export interface Recent {
+/** A snapshot of the batches that a writer has in memory. */
+export interface CachedBatches {
   batches: FreshBatch[];
-  /** Where the disk begins to repeat what is in memory. */
-  overlap: Place | undefined;
-  /** The disk has nothing else that was asked for. */
+  /** The first batch on disk that is also in memory. */
+  overlap: BatchLocation | undefined;
+  /** True if these batches cover the request, so the disk need not be read. */
   complete: boolean;
 }
 
-/** Every way of reading a journal: first the disk, then whatever a subclass holds in memory. */
+/** Reads a journal: first the disk, then what a writer has in memory. */
 export class Reader implements JournalReader {
   readonly name: string;
   protected readonly history: History;
@@ -60,7 +60,7 @@ export class Reader implements JournalReader {
   }
 
   *eventsNewestFirst(): Iterable<EventRecord> {
-    const { batches, overlap } = this.recentFrom(0);
+    const { batches, overlap } = this.cachedFrom(0);
     for (const source of [batches.reverse(), this.history.eventBatches(overlap)]) {
       for (const batch of source) {
         if (batch.hasEvents) yield* [...recordsOf(batch)].filter((record) => record.kind === "event").reverse();
@@ -69,7 +69,7 @@ export class Reader implements JournalReader {
   }
 
   offsetAt(wallUs: number): number {
-    const { batches, overlap } = this.recentFrom(0);
+    const { batches, overlap } = this.cachedFrom(0);
     const recent = batches.filter((batch) => batch.peakWallUs >= wallUs);
     for (const source of [this.history.batchesSince(wallUs, overlap), recent]) {
       for (const batch of source) {
@@ -90,12 +90,12 @@ export class Reader implements JournalReader {
   }
 
   /** The batches in memory that end at or after `offset`. */
-  protected recentFrom(_offset: number): Recent {
+  protected cachedFrom(_offset: number): CachedBatches {
     return { batches: [], overlap: undefined, complete: false };
   }
 
   private *batchesFrom(offset: number): Generator<Batch> {
-    const { batches, overlap, complete } = this.recentFrom(offset);
+    const { batches, overlap, complete } = this.cachedFrom(offset);
     if (!complete) yield* this.history.batchesFrom(offset, overlap);
     yield* batches;
   }

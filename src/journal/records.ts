@@ -30,7 +30,7 @@ export interface CallRecord extends Block, Stamp {
 export type JournalRecord = ReceivedRecord | SentRecord | EventRecord;
 
 /**
- * What every view reads. Reading is synchronous and lazy, with bounded memory: a caller that walks far yields to the
+ * What every view reads. Reading is synchronous and lazy, with bounded memory: a caller that reads much yields to the
  * event loop between items, and an iterator survives appends and retention meanwhile. Ranges are half open and
  * clamped to what exists. Bytes that retention or damage took show as a jump in `offset`. Buffers are never reused.
  */
@@ -44,7 +44,7 @@ export interface JournalReader {
   blocks(from: number, to: number): Iterable<Block>;
   /** Every kind but calls, in the order written: received bytes cut to the range, others when `from <= offset <= to`. */
   records(from: number, to: number): Iterable<JournalRecord>;
-  /** The same, with the calls among them. */
+  /** Like `records`, with the calls among them. */
   recordsAndCalls(from: number, to: number): Iterable<JournalRecord | CallRecord>;
   /** Events, newest first, without reading the received bytes between them. */
   eventsNewestFirst(): Iterable<EventRecord>;
@@ -52,7 +52,7 @@ export interface JournalReader {
   offsetAt(wallUs: number): number;
   /** When the byte at `offset` was received. */
   stampAt(offset: number): Stamp | undefined;
-  /** Damage found so far, and why the journal is in memory only if it is: sentences for the user. */
+  /** Sentences for the user about damage found so far, and about a disk that cannot be written. */
   readonly problems: readonly string[];
 }
 
@@ -62,9 +62,9 @@ export interface JournalWriter extends JournalReader {
   appendSent(bytes: Buffer, stamp: Stamp): void;
   appendEvent<Name extends EventName>(event: Name, detail: EventDetails[Name], stamp: Stamp): void;
   appendCall(json: string, stamp: Stamp): void;
-  /** Hands all that was appended to the system, so that it survives a kill. Free when there is nothing new. */
+  /** Writes all that was appended, so that it survives a kill. It costs nothing when there is nothing new. */
   flush(): void;
-  /** Flushes and gives up the lock, or does so later if the disk fails now. It can still be read. */
+  /** Flushes and releases the lock, or does so later if the disk fails now. The journal can still be read. */
   close(): void;
 }
 

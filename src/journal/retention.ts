@@ -5,10 +5,10 @@ import { type JournalFolder, OFFSETS_FILE_BYTES } from "./folder.ts";
 
 const MIN_SEGMENT_BYTES = 512;
 const MAX_SEGMENT_BYTES = 16 * 1024 * 1024;
-/** Every session begins a segment, and opening a journal lists them all. */
+/** The number is bounded too: every session begins a segment, and opening a journal lists them all. */
 const MAX_SEGMENTS = 4096;
-/** Segments being written take about one part in this many of the limit. */
-const OPEN_SHARE = 8;
+/** The segments being written share one eighth of the limit. */
+const OPEN_SEGMENTS_DIVISOR = 8;
 /** Tombstones are empty files, so only their number is bounded: one for this many bytes of the limit. */
 const BYTES_PER_TOMBSTONE = 4096;
 
@@ -36,7 +36,7 @@ export class Retention {
   }
 
   segmentBytes(writerCount: number): number {
-    const share = Math.floor(this.maxBytes / OPEN_SHARE / writerCount);
+    const share = Math.floor(this.maxBytes / OPEN_SEGMENTS_DIVISOR / writerCount);
     return Math.max(MIN_SEGMENT_BYTES, Math.min(MAX_SEGMENT_BYTES, share));
   }
 
@@ -76,7 +76,7 @@ export class Retention {
     for (const file of tombstones) if (!isNewest(file)) this.remove(file);
     const allowed = Math.min(MAX_SEGMENTS, Math.ceil(this.maxBytes / BYTES_PER_TOMBSTONE));
     for (const file of tombstones.filter(isNewest).slice(0, -allowed)) {
-      this.folder.retire(file.journal, file.start);
+      this.folder.recordRemovedEnd(file.journal, file.start);
       this.remove(file);
     }
     return usualBytes;
@@ -84,7 +84,7 @@ export class Retention {
 
   /** Leaves a record that the journal existed, and where it ended, before its last segment goes. */
   private writeTombstone(last: SegmentFile): SegmentFile {
-    const tombstone = tombstoneFile(last, this.folder.historyOf([last]).settleEnd(() => false) ?? last.start);
+    const tombstone = tombstoneFile(last, this.folder.historyOf([last]).findEnd(() => false) ?? last.start);
     writeFileSync(this.folder.pathOf(tombstone.file), "", { mode: 0o600 });
     return tombstone;
   }
@@ -93,7 +93,7 @@ export class Retention {
     rmSync(this.folder.pathOf(file), { force: true });
   }
 
-  /** Also clears away the lock files that nobody holds. */
+  /** The other journals that have a writer. Lock files that nobody holds are deleted on the way. */
   private otherWriters(listing: Listing, name: string): Set<string> {
     const writers = new Set<string>();
     for (const journal of listing.locks) {

@@ -5,13 +5,13 @@ import type { Batch } from "./batch.ts";
 import { decodeBody, decodeHeader, HEADER_BYTES, type Header, MARKER } from "./batch-header.ts";
 import type { SegmentFile } from "./file-names.ts";
 
-/** Bisection stops at this distance and walks the rest. */
+/** Bisection stops at this distance, and the rest is read in order. */
 const STRIDE_BYTES = 64 * 1024;
 const SCAN_BYTES = 128 * 1024;
 const PEEK_BYTES = 20 * 1024;
 
-/** At least `length` bytes from `position`, unless the file ends first. */
-type Window = (position: number, length: number) => Buffer;
+/** Reads at least `length` bytes from `position`, unless the file ends first. */
+type BufferedRead = (position: number, length: number) => Buffer;
 
 /** Reads one segment file. It has no index: any position leads to the next header, and headers are in order. */
 export class Segment {
@@ -24,7 +24,7 @@ export class Segment {
   private knownSize: number | undefined;
   private tail: { size: number; header: Header | undefined } | undefined;
   /** The first header at or after each stride that bisection has visited. */
-  private readonly landmarks = new Map<number, Header>();
+  private readonly strideHeaders = new Map<number, Header>();
 
   constructor(directory: string, file: SegmentFile, report: (problem: string) => void) {
     this.sequence = file.sequence;
@@ -37,7 +37,7 @@ export class Segment {
     return existsSync(this.path);
   }
 
-  /** Fixed when first asked for, which makes a reader a snapshot. */
+  /** The file's size when it was first asked for. Keeping it makes a reader a snapshot. */
   get size(): number {
     this.knownSize ??= this.attempt(() => statSync(this.path).size) ?? 0;
     return this.knownSize;
@@ -47,14 +47,14 @@ export class Segment {
     this.knownSize = size;
   }
 
-  /** The newest batch that is all there, going by its header. */
+  /** The header of the newest batch that is not cut short. */
   get last(): Header | undefined {
     const { size } = this;
     if (this.tail?.size !== size) this.tail = { size, header: this.lastBefore(size) };
     return this.tail.header;
   }
 
-  /** What follows the last whole batch, and an offset that nothing in this file can have passed. */
+  /** Whether a torn batch follows the last whole one. `safeEnd` is an offset that no byte in this file can lie beyond. */
   inspectTail(): { torn: boolean; wholeEnd: number; safeEnd: number } {
     const position = this.last?.next ?? 0;
     const wholeEnd = this.last?.end ?? this.start;
@@ -106,8 +106,8 @@ export class Segment {
     while (high - low > 1) {
       const middle = (low + high) >>> 1;
       const header =
-        this.landmarks.get(middle) ?? this.headerFrom(this.window(PEEK_BYTES), middle * STRIDE_BYTES, size);
-      if (header) this.landmarks.set(middle, header);
+        this.strideHeaders.get(middle) ?? this.headerFrom(this.window(PEEK_BYTES), middle * STRIDE_BYTES, size);
+      if (header) this.strideHeaders.set(middle, header);
       if (!header || wanted(header)) high = middle;
       else [low, position] = [middle, header.position];
     }
@@ -126,7 +126,7 @@ export class Segment {
   }
 
   /** The first intact header that begins in the range. */
-  private headerFrom(window: Window, from: number, until: number): Header | undefined {
+  private headerFrom(window: BufferedRead, from: number, until: number): Header | undefined {
     for (let position = from; position < until; ) {
       const bytes = window(position, HEADER_BYTES);
       if (bytes.length < HEADER_BYTES) return undefined;
@@ -138,20 +138,20 @@ export class Segment {
     return undefined;
   }
 
-  /** Another segment's content, copied over this one's, has intact checksums. Its offsets give it away. */
+  /** Decodes a header and checks its offsets: another segment's content, copied over this one's, has valid checksums. */
   private ownHeader(bytes: Buffer, position: number): Header | undefined {
     const header = decodeHeader(bytes, position);
     return header && header.offset >= this.start && header.end <= this.nextStart ? header : undefined;
   }
 
-  private load(window: Window, header: Header): Batch | undefined {
+  private load(window: BufferedRead, header: Header): Batch | undefined {
     const length = header.next - header.position - HEADER_BYTES;
     const batch = decodeBody(header, window(header.position + HEADER_BYTES, length).subarray(0, length));
     if (!batch) this.reportDamage(header.position);
     return batch;
   }
 
-  private window(readAhead: number): Window {
+  private window(readAhead: number): BufferedRead {
     let start = 0;
     let bytes: Buffer = Buffer.alloc(0);
     return (position, length) => {

@@ -4,15 +4,14 @@ import { JournalFolder } from "./folder.ts";
 import { Reader } from "./reader.ts";
 import type { JournalReader, JournalWriter } from "./records.ts";
 import { Retention } from "./retention.ts";
-import { Unsaved } from "./unsaved.ts";
-import { Writer } from "./writer.ts";
+import { UnsavedWriters, Writer } from "./writer.ts";
 
 /** One project's journals. Opening one that a newer Benchwire wrote throws `journal_too_new`. */
 export class JournalStore {
   private readonly folder: JournalFolder;
   private readonly retention: Retention;
   private readonly maxBytes: number;
-  private readonly unsaved = new Unsaved<Writer>();
+  private readonly unsaved = new UnsavedWriters();
 
   constructor(directory: string, maxBytes: number) {
     this.folder = new JournalFolder(directory);
@@ -20,7 +19,7 @@ export class JournalStore {
     this.maxBytes = maxBytes;
   }
 
-  /** Undefined when another writer, in any process, has it. */
+  /** Returns undefined if the journal has a writer, in this or another process. */
   openWriter(name: string): JournalWriter | undefined {
     const resumed = this.unsaved.take(name);
     if (resumed) return resumed;
@@ -28,16 +27,16 @@ export class JournalStore {
     return appender && new Writer(name, appender, this.maxBytes, this.unsaved);
   }
 
-  /** A snapshot of what is on disk or waits for it; undefined if there is no such journal. */
+  /** A snapshot of the journal, with what could not be saved yet. Undefined if there is no such journal. */
   openReader(name: string): JournalReader | undefined {
     const waiting = this.unsaved.get(name);
     if (waiting) return waiting;
     let files = this.folder.segmentsOf(name);
     if (files.every(isTombstone) && this.folder.hasLockFile(name)) {
-      files = this.afterRoomIsMade(() => this.folder.segmentsOf(name));
+      files = this.lookUnderLock(() => this.folder.segmentsOf(name));
     }
     const history = this.folder.historyOf(files);
-    const end = history.settleEnd(() => this.isBeingWritten(name));
+    const end = history.findEnd(() => this.isBeingWritten(name));
     if (end === undefined) return undefined;
     if (files.every(isTombstone))
       history.report(`All of this journal (${end} received bytes) was removed to stay within --journal-max-bytes.`);
@@ -46,7 +45,7 @@ export class JournalStore {
 
   /** True if retention may have removed this journal and then its tombstone. Names share slots, so it is a maybe. */
   mayHaveRemoved(name: string): boolean {
-    return this.folder.retiredEnd(name) > 0;
+    return this.folder.removedEnd(name) > 0;
   }
 
   /** The journals that hold something. */
@@ -57,14 +56,14 @@ export class JournalStore {
     };
     const listing = this.folder.list();
     let names = namesIn(listing);
-    if (listing.locks.some((name) => !names.has(name))) names = namesIn(this.afterRoomIsMade(() => this.folder.list()));
+    if (listing.locks.some((name) => !names.has(name))) names = namesIn(this.lookUnderLock(() => this.folder.list()));
     return [...names].sort();
   }
 
-  /** Another server may remove its journal's only segment just before it makes the next. */
-  private afterRoomIsMade<T>(look: () => T): T {
+  /** Looks again under the lock: another server may have removed a journal's only segment to make room for its next. */
+  private lookUnderLock<T>(look: () => T): T {
     try {
-      return this.folder.exclusively(true, look);
+      return this.folder.withLock(true, look);
     } catch {
       // A folder that cannot be locked can still be read.
       return look();
@@ -73,9 +72,9 @@ export class JournalStore {
 
   private isBeingWritten(name: string): boolean {
     try {
-      return this.folder.exclusively(true, () => this.folder.hasWriter(name));
+      return this.folder.withLock(true, () => this.folder.hasWriter(name));
     } catch {
-      // Nobody writes where no lock can be made.
+      // No server can write to a folder in which no lock can be made.
       return false;
     }
   }

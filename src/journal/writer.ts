@@ -4,44 +4,45 @@ import type { Appender } from "./appender.ts";
 import { BatchBuilder, endOf, type FreshBatch, type Kind, MAX_ENTRY_BYTES } from "./batch.ts";
 import { storedSize } from "./batch-header.ts";
 import type { EventDetails, EventName } from "./events.ts";
-import type { Place } from "./history.ts";
-import { MAX_BLOCK_BYTES, Reader, type Recent } from "./reader.ts";
+import type { BatchLocation } from "./history.ts";
+import { type CachedBatches, MAX_BLOCK_BYTES, Reader } from "./reader.ts";
 import type { Block, JournalWriter } from "./records.ts";
-import type { Unsaved } from "./unsaved.ts";
 
 const FLUSH_MS = 20;
 const RETRY_MS = 1000;
 /** One damaged byte costs its batch, so batches are no larger than speed needs. */
 const BATCH_BYTES = 16 * 1024 + 512;
 const RECENT_BYTES = 256 * 1024;
+const MAX_UNSAVED_JOURNALS = 32;
 const UNSAVED_BYTES = 2 * 1024 * 1024;
-/** Roughly what a batch's objects take, so that tiny batches are bounded too. */
+/** The memory that a batch's objects take, roughly. Counting it bounds the number of tiny batches. */
 const BATCH_OVERHEAD_BYTES = 512;
 
-interface Held {
+interface CachedBatch {
   batch: FreshBatch;
-  place?: Place;
+  location?: BatchLocation;
 }
 
+/** Appends to one journal. Its newest batches stay in memory, for waits and for when the disk fails. */
 export class Writer extends Reader implements JournalWriter {
   private readonly appender: Appender;
   private readonly recentBytes: number;
   private builder: BatchBuilder;
-  /** Oldest first; the first `savedCount` are also on disk. */
-  private readonly held: Held[] = [];
-  /** A follower that keeps up gets the very chunk that came. */
+  /** The batches in memory, oldest first. The first `savedCount` are also on disk. */
+  private readonly cache: CachedBatch[] = [];
+  /** The last chunk received. A wait that has read all before it gets this buffer without a copy. */
   private newest: Block | undefined;
   private savedCount = 0;
-  private heldBytes = 0;
+  private cachedBytes = 0;
   private droppedBytes = 0;
   private failure: string | undefined;
-  /** The failure is the system's, which may pass, and not another server's claim to the journal. */
+  /** True if `failure` is a system error, which may pass. False if another server has taken the journal. */
   private mayRecover = false;
   private timer: NodeJS.Timeout | undefined;
   private closed = false;
-  private readonly unsaved: Unsaved<Writer>;
+  private readonly unsaved: UnsavedWriters;
 
-  constructor(name: string, appender: Appender, maxBytes: number, unsaved: Unsaved<Writer>) {
+  constructor(name: string, appender: Appender, maxBytes: number, unsaved: UnsavedWriters) {
     super(name, appender.history, appender.initialEnd);
     this.appender = appender;
     this.unsaved = unsaved;
@@ -51,7 +52,7 @@ export class Writer extends Reader implements JournalWriter {
   }
 
   override get start(): number {
-    return Math.min(super.start, this.held[0]?.batch.offset ?? this.builder.offset);
+    return Math.min(super.start, this.cache[0]?.batch.offset ?? this.builder.offset);
   }
 
   override get end(): number {
@@ -118,7 +119,7 @@ export class Writer extends Reader implements JournalWriter {
     else this.abandon();
   }
 
-  /** Closes, whatever is still to be saved. */
+  /** Closes the journal, even if some of it is not saved yet. */
   abandon(): void {
     if (this.unsaved.get(this.name) === this) this.unsaved.take(this.name);
     this.closed = true;
@@ -130,16 +131,16 @@ export class Writer extends Reader implements JournalWriter {
     this.newest = undefined;
   }
 
-  protected override recentFrom(offset: number): Recent {
-    const first = this.held.findLastIndex(({ batch }) => endOf(batch) < offset) + 1;
-    const batches = this.held.slice(first).map(({ batch }) => batch);
+  protected override cachedFrom(offset: number): CachedBatches {
+    const first = this.cache.findLastIndex(({ batch }) => endOf(batch) < offset) + 1;
+    const batches = this.cache.slice(first).map(({ batch }) => batch);
     if (this.builder.size > 0 && this.end >= offset) batches.push(this.builder.snapshot());
-    const oldest = this.held[0];
-    return { batches, overlap: oldest?.place, complete: (oldest?.batch ?? this.builder).offset < offset };
+    const oldest = this.cache[0];
+    return { batches, overlap: oldest?.location, complete: (oldest?.batch ?? this.builder).offset < offset };
   }
 
   private appendBytes(kind: "received" | "sent", bytes: Buffer, stamp: Stamp): void {
-    // Before, not after: a follower gets the whole of the newest chunk however small the limit is.
+    // Trim before appending, so that a wait gets the whole of the newest chunk however small the limit is.
     this.trim();
     for (let at = 0; at < bytes.length; ) {
       const length = Math.min(MAX_BLOCK_BYTES, this.appender.maxBodyBytes - MAX_ENTRY_BYTES, bytes.length - at);
@@ -160,14 +161,14 @@ export class Writer extends Reader implements JournalWriter {
   private endBatch(): void {
     if (this.builder.size === 0) return;
     const batch = this.builder.take();
-    this.held.push({ batch });
-    this.heldBytes += storedSize(batch) + BATCH_OVERHEAD_BYTES;
+    this.cache.push({ batch });
+    this.cachedBytes += storedSize(batch) + BATCH_OVERHEAD_BYTES;
   }
 
   private save(): void {
     try {
-      for (let next = this.held[this.savedCount]; next; next = this.held[++this.savedCount]) {
-        next.place = this.appender.write(next.batch);
+      for (let next = this.cache[this.savedCount]; next; next = this.cache[++this.savedCount]) {
+        next.location = this.appender.write(next.batch);
         this.failure = undefined;
         this.mayRecover = false;
       }
@@ -178,16 +179,41 @@ export class Writer extends Reader implements JournalWriter {
   }
 
   private trim(): void {
-    while (this.held.length > 1 && this.heldBytes > (this.savedCount > 0 ? this.recentBytes : UNSAVED_BYTES)) {
+    while (this.cache.length > 1 && this.cachedBytes > (this.savedCount > 0 ? this.recentBytes : UNSAVED_BYTES)) {
       this.dropOldest();
     }
   }
 
   private dropOldest(): void {
-    const oldest = this.held.shift();
+    const oldest = this.cache.shift();
     if (!oldest) return;
-    this.heldBytes -= storedSize(oldest.batch) + BATCH_OVERHEAD_BYTES;
-    if (oldest.place) this.savedCount--;
+    this.cachedBytes -= storedSize(oldest.batch) + BATCH_OVERHEAD_BYTES;
+    if (oldest.location) this.savedCount--;
     else this.droppedBytes += oldest.batch.received.length;
+  }
+}
+
+/** Journals that were closed while the disk failed. They stay readable and keep trying to save, up to a limit. */
+export class UnsavedWriters {
+  private readonly byName = new Map<string, Writer>();
+
+  keep(journal: Writer): void {
+    this.byName.set(journal.name, journal);
+    const [oldest] = this.byName.values();
+    if (this.byName.size > MAX_UNSAVED_JOURNALS) oldest?.abandon();
+  }
+
+  get(name: string): Writer | undefined {
+    return this.byName.get(name);
+  }
+
+  take(name: string): Writer | undefined {
+    const journal = this.byName.get(name);
+    this.byName.delete(name);
+    return journal;
+  }
+
+  names(): Iterable<string> {
+    return this.byName.keys();
   }
 }

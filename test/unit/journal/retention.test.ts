@@ -149,7 +149,7 @@ test.each([
   const [path] = segmentsIn(folder);
   renameSync(path, `${path}.away`);
   // The other server has its segment by the time it lets go of the folder.
-  const turn = vi.spyOn(JournalFolder.prototype, "exclusively").mockImplementationOnce((_wait, work) => {
+  const turn = vi.spyOn(JournalFolder.prototype, "withLock").mockImplementationOnce((_wait, work) => {
     renameSync(`${path}.away`, path);
     return work();
   });
