@@ -1,6 +1,5 @@
 import type { Crash, Frame } from "../journal/crash.ts";
-import type { Place } from "./addr2line.ts";
-import { followsCall } from "./calls.ts";
+import type { SourceLocation } from "./addr2line.ts";
 import { type Elf, MACHINE } from "./elf.ts";
 
 export interface ResolvedFrame extends Omit<Frame, "role"> {
@@ -23,7 +22,7 @@ export function asPrinted({ role: _role, ...frame }: Frame): ResolvedFrame {
   return frame;
 }
 
-/** Addresses for Linux's `symbol+0xoffset`, which hold wherever the kernel was loaded. */
+/** The addresses of the symbols in Linux's `symbol+0xoffset` frames, which are right wherever the kernel was loaded. */
 async function kernelSymbols(frames: Frame[], elf: Elf): Promise<Map<string, bigint>> {
   const names = frames.flatMap((frame) => (frame.function && frame.offset ? [frame.function] : []));
   if (names.length === 0) return new Map();
@@ -41,7 +40,7 @@ function targetOf(frame: Frame, symbols: Map<string, bigint>, elf: Elf): bigint 
   return elf.hasCodeAt(target) ? target : undefined;
 }
 
-/** The dump's own frames, then the words of its stack that follow a call instruction. */
+/** The addresses to look up: the dump's own frames, then the words of its stack that follow a call instruction. */
 export async function planLookups(crash: Crash, elf: Elf): Promise<Lookup[]> {
   const symbols = await kernelSymbols(crash.frames, elf);
   const lookups: Lookup[] = crash.frames.map((frame) => ({ frame, target: targetOf(frame, symbols, elf) }));
@@ -53,21 +52,44 @@ export async function planLookups(crash: Crash, elf: Elf): Promise<Lookup[]> {
   return lookups;
 }
 
-export function assemble(lookups: Lookup[], placesAt: Map<bigint | undefined, Place[]>): ResolvedFrame[] {
+export function assemble(lookups: Lookup[], locationsAt: Map<bigint | undefined, SourceLocation[]>): ResolvedFrame[] {
   const backtrace: ResolvedFrame[] = [];
   for (const { frame, target, guess } of lookups) {
-    const places = placesAt.get(target) ?? [];
-    const outermost = places.at(-1);
+    const locations = locationsAt.get(target) ?? [];
+    const outermost = locations.at(-1);
     if (!outermost) {
       if (!guess) backtrace.push(asPrinted(frame));
       continue;
     }
     // A function that has made a call of its own leaves the link register pointing into itself.
     if (frame.role === "link" && outermost.function === backtrace.at(-1)?.function) continue;
-    for (const place of places) {
-      const whole = place === outermost ? asPrinted(frame) : { inlined: true as const };
-      backtrace.push({ ...place, ...whole, ...(guess && { guess }) });
+    for (const location of locations) {
+      const whole = location === outermost ? asPrinted(frame) : { inlined: true as const };
+      backtrace.push({ ...location, ...whole, ...(guess && { guess }) });
     }
   }
   return backtrace;
+}
+
+function endsInRiscvCall(code: Buffer): boolean {
+  if (code.length < 4) return false;
+  // jal or jalr with rd = ra; then the compressed c.jal, and c.jalr with a register.
+  const opcodeAndRd = code.readUInt16LE(0) & 0xfff;
+  if (opcodeAndRd === 0x0ef || opcodeAndRd === 0x0e7) return true;
+  const compressed = code.readUInt16LE(2);
+  return (compressed & 0xe003) === 0x2001 || ((compressed & 0xf07f) === 0x9002 && compressed !== 0x9002);
+}
+
+/** Looks for call0 and callx0 only, because the ESP8266 has no register windows. */
+function endsInXtensaCall(code: Buffer): boolean {
+  if (code.length < 3) return false;
+  const instruction = code.readUIntLE(code.length - 3, 3);
+  return (instruction & 0x3f) === 0x05 || (instruction & 0xfff0ff) === 0x0000c0;
+}
+
+/** Tells a return address from the pointers to functions and constants that also lie on a stack. */
+async function followsCall(elf: Elf, address: bigint): Promise<boolean> {
+  const code = await elf.codeBefore(address, 4);
+  if (elf.machine === MACHINE.riscv) return endsInRiscvCall(code);
+  return elf.machine === MACHINE.xtensa && endsInXtensaCall(code);
 }

@@ -9,7 +9,7 @@ const PT_LOAD = 1;
 const SHT_PROGBITS = 1;
 const SHT_SYMTAB = 2;
 const SHF_EXECINSTR = 4;
-/** A distribution's vmlinux has about 10 MB of symbols. */
+/** A larger table means damaged headers: a distribution's vmlinux has about 10 MB of symbols. */
 const MAX_TABLE_BYTES = 256 * 1024 * 1024;
 
 interface Section {
@@ -36,7 +36,7 @@ export async function sha256Of(path: string): Promise<string> {
   return hash.digest("hex");
 }
 
-/** The little of an ELF that addr2line does not tell. It reads only what is asked for: a vmlinux can be 1 GB. */
+/** Reads an ELF's sections and symbols. It loads only the parts asked for, because a vmlinux can be 1 GB. */
 export class Elf {
   machine = 0;
   entry = 0n;
@@ -89,7 +89,7 @@ export class Elf {
     return this.bytesAt(section.offset + start, end - start);
   }
 
-  /** The addresses of those of `names` that exactly one symbol has. */
+  /** The address of each of `names`. A name that several symbols have is left out. */
   async findSymbols(names: Set<string>): Promise<Map<string, bigint>> {
     const found = new Map<string, bigint>();
     const table = this.#sections.find((section) => section.type === SHT_SYMTAB);

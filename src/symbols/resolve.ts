@@ -2,16 +2,15 @@ import { open, stat } from "node:fs/promises";
 import { resolve } from "node:path";
 import { codeOf, messageOf } from "../base/errors.ts";
 import type { Crash } from "../journal/crash.ts";
-import { addr2line, type Place } from "./addr2line.ts";
+import { addr2line, findAddr2line, type SourceLocation } from "./addr2line.ts";
 import { asPrinted, assemble, planLookups, type ResolvedFrame } from "./backtrace.ts";
 import { Elf, sha256Of } from "./elf.ts";
-import { findAddr2line } from "./find-addr2line.ts";
 
 export interface ResolveOptions {
   elf?: string;
-  /** A program and its first arguments, tried before those that can be found. */
+  /** The addr2line command to try first. */
   addr2line?: string[];
-  /** The hash that the board logged at boot. One in the dump itself comes first. */
+  /** The hash that the board logged at boot. A hash in the dump itself is preferred. */
   runningHash?: string;
 }
 
@@ -27,15 +26,15 @@ interface Decoded {
 }
 
 const MAX_RESOLVED_FRAMES = 48;
-const MAX_REMEMBERED = 64;
+const MAX_CACHED = 64;
 
-/** A board in a loop prints the same crash again and again, and every caller is told of each. */
-const remembered = new Map<string, Promise<Decoded>>();
+/** Decoded crashes are cached, because a board in a boot loop prints the same one again and again. */
+const cache = new Map<string, Promise<Decoded>>();
 
-/** Turns a dump's addresses into functions and lines. Never throws: what stood in the way is in `warning`. */
+/** Turns a dump's addresses into functions and lines. It never throws, and reports problems in `warning`. */
 export async function resolveCrash(crash: Crash, options: ResolveOptions): Promise<ResolvedCrash> {
   const { frames, stack_words: _words, elf_sha256: _hash, backtrace_corrupted: corrupted, ...facts } = crash;
-  const { backtrace, warnings } = await decodeOnce(crash, options).catch((error: unknown) => {
+  const { backtrace, warnings } = await decodeCached(crash, options).catch((error: unknown) => {
     const cause = codeOf(error) === "ENOENT" ? "it does not exist. Build the project" : messageOf(error);
     return { backtrace: frames.map(asPrinted), warnings: [`Not resolved against ${options.elf}: ${cause}.`] };
   });
@@ -48,7 +47,7 @@ function hasAddresses(crash: Crash): boolean {
   return crash.frames.some((frame) => frame.address) || Boolean(crash.stack_words?.length);
 }
 
-async function decodeOnce(crash: Crash, options: ResolveOptions): Promise<Decoded> {
+async function decodeCached(crash: Crash, options: ResolveOptions): Promise<Decoded> {
   const printed = crash.frames.map(asPrinted);
   if (!options.elf) {
     const hint = "No ELF is known, so addresses are not resolved. Use `flash`, or set `elf` under [firmware].";
@@ -62,13 +61,13 @@ async function decodeOnce(crash: Crash, options: ResolveOptions): Promise<Decode
   const runningHash = crash.elf_sha256 ?? options.runningHash;
   const version = [stats.ino, stats.size, stats.ctimeMs];
   const key = JSON.stringify([path, version, options.addr2line, runningHash, crash.frames, crash.stack_words]);
-  let decoded = remembered.get(key);
+  let decoded = cache.get(key);
   if (!decoded) {
     decoded = decode(crash, path, options.addr2line, runningHash);
-    remembered.set(key, decoded);
-    // The user may install the missing tool and ask again.
-    decoded.catch(() => remembered.delete(key));
-    for (const oldest of remembered.keys()) if (remembered.size > MAX_REMEMBERED) remembered.delete(oldest);
+    cache.set(key, decoded);
+    // A failure is not cached: the user may install the missing tool and ask again.
+    decoded.catch(() => cache.delete(key));
+    for (const oldest of cache.keys()) if (cache.size > MAX_CACHED) cache.delete(oldest);
   }
   return decoded;
 }
@@ -88,13 +87,13 @@ async function decode(crash: Crash, path: string, command?: string[], runningHas
     const elf = await Elf.read(file);
     const lookups = await planLookups(crash, elf);
     const targets = lookups.flatMap(({ target }) => target ?? []);
-    const places = targets.length > 0 ? await lookUp(targets, path, elf.machine, command, warnings) : [];
+    const locations = targets.length > 0 ? await lookUp(targets, path, elf.machine, command, warnings) : [];
     if (targets.length === 0 && hasAddresses(crash)) warnings.push(`None of the addresses is code in ${path}.`);
-    if (targets.length > 0 && !places.flat().some((place) => place.line)) {
+    if (targets.length > 0 && !locations.flat().some((location) => location.line)) {
       warnings.push(`${path} has no line numbers for these addresses. Build with -g, and do not strip it.`);
     }
-    const placesAt = new Map(targets.map((target, index) => [target, places[index] ?? []]));
-    return { backtrace: assemble(lookups, placesAt), warnings };
+    const locationsAt = new Map(targets.map((target, index) => [target, locations[index] ?? []]));
+    return { backtrace: assemble(lookups, locationsAt), warnings };
   } finally {
     await file.close();
   }
@@ -106,7 +105,7 @@ async function lookUp(
   machine: number,
   command: string[] | undefined,
   warnings: string[],
-): Promise<Place[][]> {
+): Promise<SourceLocation[][]> {
   if (command?.length) {
     try {
       return await addr2line(command, path, targets);
@@ -115,13 +114,13 @@ async function lookUp(
     }
   }
   let failure = "no addr2line was found";
-  let withoutLines: Place[][] | undefined;
+  let withoutLines: SourceLocation[][] | undefined;
   for await (const program of findAddr2line(machine)) {
     try {
-      const places = await addr2line([program], path, targets);
-      if (places.flat().some((place) => place.line)) return places;
+      const locations = await addr2line([program], path, targets);
+      if (locations.flat().some((location) => location.line)) return locations;
       // An old toolchain cannot read a newer one's debug information, and says so only on stderr.
-      withoutLines ??= places;
+      withoutLines ??= locations;
     } catch (error) {
       if (codeOf(error) !== "ENOENT") failure = failureOf(program, error);
     }
@@ -132,6 +131,6 @@ async function lookUp(
 
 function failureOf(program: string | undefined, error: unknown): string {
   if (codeOf(error) === "ENOENT") return `${program} was not found`;
-  const said = messageOf(error).trim().split("\n").at(-1)?.slice(0, 200);
-  return `${program} failed (${said})`;
+  const reason = messageOf(error).trim().split("\n").at(-1)?.slice(0, 200);
+  return `${program} failed (${reason})`;
 }
