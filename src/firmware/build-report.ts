@@ -5,18 +5,18 @@ import { type Size, sizeIn } from "./sizes.ts";
 
 const MAX_DIAGNOSTICS = 20;
 /** Past this many different diagnostics, a repeat may be counted twice among the omitted. */
-const MAX_REMEMBERED = 10_000;
+const MAX_SEEN = 10_000;
 const MAX_SIZES = 12;
 const MAX_ENTERED = 32;
 const ENTERING = /^(?:g?make(?:\[\d+\])?|ninja): Entering directory [`'](.+)'$/;
 
-export interface BuildFindings {
+export interface BuildSummary {
   diagnostics: Diagnostic[];
   diagnostics_omitted?: number;
   sizes?: Size[];
 }
 
-/** What is worth telling of a build's output, gathered as it streams past. */
+/** Collects diagnostics and sizes from a build's output, line by line. */
 export class BuildReport {
   private readonly roots: string[];
   private readonly readers: DiagnosticReader[] = [];
@@ -44,7 +44,7 @@ export class BuildReport {
     };
   }
 
-  finish(): BuildFindings {
+  finish(): BuildSummary {
     for (const reader of this.readers) reader.end();
     const diagnostics = [...this.kept.error, ...this.kept.warning].slice(0, MAX_DIAGNOSTICS);
     const omitted = this.count - diagnostics.length;
@@ -55,7 +55,7 @@ export class BuildReport {
     };
   }
 
-  /** Left folders are remembered too: stderr may be read after the stdout line that leaves them. */
+  /** Notes each folder that make enters, and keeps it after make leaves: stderr may be read later than stdout. */
   private followDirectory(line: string): void {
     const path = ENTERING.exec(line)?.[1];
     if (!path) return;
@@ -67,7 +67,7 @@ export class BuildReport {
     if (!this.isNew(diagnostic, "as printed")) return;
     if (kept.length < MAX_DIAGNOSTICS) {
       if (diagnostic.file) diagnostic.file = this.openablePath(diagnostic.file, compilesIn);
-      // One header is often reached by several paths.
+      // Check for a repeat again: one header is often included by several paths.
       if (!this.isNew(diagnostic, "resolved")) return;
       kept.push(diagnostic);
     }
@@ -77,7 +77,7 @@ export class BuildReport {
   private isNew(diagnostic: Diagnostic, form: string): boolean {
     const key = form + JSON.stringify(diagnostic);
     if (this.seen.has(key)) return false;
-    if (this.seen.size < MAX_REMEMBERED || form === "resolved") this.seen.add(key);
+    if (this.seen.size < MAX_SEEN || form === "resolved") this.seen.add(key);
     return true;
   }
 

@@ -81,8 +81,8 @@ const FORMATS: Format[] = [
 const RUST_HEADING = /^(?<severity>error|warning)(?:\[\w+\])?: (?<message>.+)/;
 const RUST_PLACE = /^ +--> (?<file>.+):(?<line>\d+):(?<column>\d+)$/;
 
-/** Every format holds one of these, and most lines of a build hold none. */
-const WORTH_PARSING = /error|warning|\bld\b|reference to|definition of|relocation|\*\*\*|Kconfig|exceeds/i;
+/** A quick test that skips most lines of a build. A line in any of `FORMATS` passes it. */
+const MAY_BE_DIAGNOSTIC = /error|warning|\bld\b|reference to|definition of|relocation|\*\*\*|Kconfig|exceeds/i;
 const MAX_MESSAGE_LENGTH = 400;
 
 /** Finds diagnostics in one output stream. */
@@ -107,7 +107,7 @@ export class DiagnosticReader {
     if (heading) this.report(diagnosticOf({ ...heading, ...place }));
     this.previous = line;
     // Indented lines are quoted source code, which may say anything.
-    if (line.startsWith(" ") || !WORTH_PARSING.test(line)) return;
+    if (line.startsWith(" ") || !MAY_BE_DIAGNOSTIC.test(line)) return;
     for (const { pattern, continues } of FORMATS) {
       const groups = pattern.exec(line)?.groups;
       if (!groups) continue;

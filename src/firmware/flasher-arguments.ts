@@ -1,6 +1,6 @@
 import { invalidArgument, unsupported } from "../base/errors.ts";
 
-// Benchwire runs no shell, but make, SCons and CMake hand their arguments to one, so these are checked by shape.
+// Targets and ports may hold no shell characters, because make, SCons and CMake hand their arguments to a shell.
 const TARGET = /^\w[\w.:,=@/+-]{0,499}$/;
 const DEVICE = /^(?:\\\\\.\\\w+|[\p{L}\p{N}_/.][\p{L}\p{N}_/.:,=@+#-]*)$/u;
 const NETWORK_PORT = /^(?:tcp|rfc2217):\/\/(?:\w[\w.-]*|\[[\da-f:.]+\]):\d+\/?(?:\?[\w=.]+)?$/i;

@@ -65,7 +65,7 @@ export async function runLogged(
       if (loggedBytes > MAX_LOG_MIB * 2 ** 20) throw new Error(`it has reached ${MAX_LOG_MIB} MiB.`);
       appendFileSync(fd, bytes);
     } catch (error) {
-      // A full disk is no reason to leave a board half flashed.
+      // The program runs on without its log, so that a full disk cannot leave a board half flashed.
       logError = error;
       notes.push(`The log is incomplete: ${messageOf(error)}`);
     }
@@ -116,7 +116,7 @@ export async function runLogged(
       env: { ...options.env, PYTHONUNBUFFERED: "1", NO_COLOR: "1", LANGUAGE: "en" },
       signal: work.signal,
       timeoutMs: plan.timeoutMs,
-      // Compiler caches leave a daemon behind on purpose; nothing of a flasher may keep the port.
+      // A compiler cache's daemon may stay. A flasher's children are ended, since they could hold the port.
       keepDaemons: plan.kind === "build",
       outlivesServer: plan.kind === "flash",
       onOutput: (bytes, stream) => streams[stream].push(bytes),
@@ -179,7 +179,7 @@ function pruneLogs(logDirectory: string): void {
   }
 }
 
-/** Ninja counts `[12/840]`; make and the flashers give percentages. */
+/** The progress that a line shows. Ninja counts `[12/840]`; make and the flashers give percentages. */
 function fractionOf(line: string): number | undefined {
   const [, done, all] = /^\[(\d+)\/([1-9]\d*)\]/.exec(line) ?? [];
   if (done) return Math.min(1, Number(done) / Number(all));

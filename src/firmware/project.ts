@@ -3,28 +3,28 @@ import { relative, resolve } from "node:path";
 import { BenchError } from "../base/errors.ts";
 import { isFolder } from "../base/find-program.ts";
 import { BuildMemory } from "./build-memory.ts";
-import { type BuildFindings, BuildReport } from "./build-report.ts";
+import { BuildReport, type BuildSummary } from "./build-report.ts";
 import { checkPort, checkTarget } from "./flasher-arguments.ts";
 import { FlasherOutput } from "./flasher-output.ts";
 import { runLogged, type Work } from "./logged-run.ts";
 import type { FirmwareSection } from "./section.ts";
-import type { Artifacts, BuildRequest, Driver, UploadRequest } from "./toolchain.ts";
+import type { Artifacts, BuildRequest, ProjectBackend, UploadRequest } from "./toolchain.ts";
 import { openCommands, type ResetCommand, resetCommandOf } from "./toolchains/commands.ts";
 import { hasTwinProbe } from "./toolchains/probe-selection.ts";
 import { TOOLCHAINS } from "./toolchains/table.ts";
 
 export type { ResetCommand, Work };
 
-/** 16 MB at 460800 baud takes about six minutes. */
+/** The default allows for 16 MB at 460800 baud, which takes about six minutes. */
 const DEFAULT_FLASH_TIMEOUT_MS = 600_000;
 const TOO_SLOW_HINT =
   "The board may be half flashed: flash again. If it needs longer, raise `flash_timeout_ms` under [firmware] in benchwire.toml.";
 
-export interface BuildResult extends BuildFindings {
+export interface BuildResult extends BuildSummary {
   ok: boolean;
   toolchain: string;
   target?: string;
-  /** What was done on the caller's behalf, such as setting a configuration aside. */
+  /** What Benchwire did unasked, such as setting a configuration aside. */
   notes?: string[];
   /** The end of the output, when the build failed and no error could be picked out. */
   tail?: string;
@@ -57,7 +57,7 @@ export interface FirmwareProject {
   /** `[firmware] reset`. */
   reset: ResetCommand | undefined;
   build(request: BuildRequest, work: Work): Promise<BuildResult>;
-  /** Cheap: it never builds, so the files it names may not exist yet. */
+  /** Describes the build's outputs without building, so the files may not exist yet. */
   artifacts(target?: string): Promise<Artifacts>;
   /** Flashes what `build` made. The flasher has ended by the time this settles. */
   upload(request: UploadRequest, work: Work): Promise<UploadResult>;
@@ -84,7 +84,7 @@ export function openProject(
   const memory = new BuildMemory(resolve(stateDir, "builds", `${key}.json`));
   const found = detectToolchain(directory, section, memory);
   const toolchain = found?.name ?? "custom";
-  const driver = openCommands(directory, section, memory, found?.driver);
+  const backend = openCommands(directory, section, memory, found?.backend);
   const places = { directory, key, logDirectory: resolve(stateDir, "logs") };
   const timeoutMs = section.flash_timeout_ms ?? DEFAULT_FLASH_TIMEOUT_MS;
   const tooSlow = `The flasher was still running after ${timeoutMs / 1000} s and was ended.`;
@@ -98,10 +98,10 @@ export function openProject(
     directory,
     toolchain,
     section,
-    hasFlasher: found?.driver.upload !== undefined || section.flash !== undefined,
+    hasFlasher: found?.backend.upload !== undefined || section.flash !== undefined,
     reset: resetCommandOf(directory, section),
 
-    artifacts: async (target) => driver.artifacts(checked(target)),
+    artifacts: async (target) => backend.artifacts(checked(target)),
 
     async build(request, work) {
       const startedAt = performance.now();
@@ -110,16 +110,16 @@ export function openProject(
       const { logPath, notes, failure } = await runLogged(
         { ...places, kind: "build", newReader: ({ compilesIn }) => report.newReader(compilesIn) },
         work,
-        (runner) => driver.build({ ...request, target }, runner),
+        (runner) => backend.build({ ...request, target }, runner),
       );
-      const findings = report.finish();
-      const unexplained = failure && findings.diagnostics[0]?.severity !== "error";
-      const built = (await driver.artifacts(target)).target;
+      const summary = report.finish();
+      const unexplained = failure && summary.diagnostics[0]?.severity !== "error";
+      const built = (await backend.artifacts(target)).target;
       return {
         ok: !failure,
         toolchain,
         ...(built && { target: built }),
-        ...findings,
+        ...summary,
         ...(notes.length > 0 && { notes }),
         ...(unexplained && { tail: failure.tail, hint: `${failure.summary} ${buildAdvice(failure.tail)}` }),
         log_path: logPath,
@@ -150,7 +150,7 @@ export function openProject(
         { ...places, kind: "flash", timeoutMs, newReader: () => (line) => output.read(line) },
         work,
         async (runner) =>
-          driver.upload({ port, target, probeSerial, hasTwinProbe: await hasTwinProbe(probeSerial) }, runner),
+          backend.upload({ port, target, probeSerial, hasTwinProbe: await hasTwinProbe(probeSerial) }, runner),
       );
       const result = { ...(notes.length > 0 && { notes }), log_path: logPath };
       const { movedTo = port, portRefused, writingAtUs } = output;
@@ -175,7 +175,7 @@ function detectToolchain(
   directory: string,
   section: FirmwareSection,
   memory: BuildMemory,
-): { name: string; driver: Driver } | undefined {
+): { name: string; backend: ProjectBackend } | undefined {
   if (!isFolder(directory)) {
     throw new BenchError(
       "project_not_found",
@@ -187,10 +187,10 @@ function detectToolchain(
   if (build) return undefined;
   const found = TOOLCHAINS.find(({ detect }) => detect(directory));
   if (found) {
-    const driver = found.open(directory, memory);
+    const backend = found.open(directory, memory);
     // An SDK whose flasher is replaced may not be installed at all. To make, a section's own {target} would be a goal.
-    const replaced = driver.upload ? flash || image : JSON.stringify(section).includes("{target}");
-    return replaced ? undefined : { name: found.name, driver };
+    const replaced = backend.upload ? flash || image : JSON.stringify(section).includes("{target}");
+    return replaced ? undefined : { name: found.name, backend };
   }
   if (flash || clean || reset || elf || image || addr2line) return undefined;
   throw new BenchError(

@@ -2,9 +2,9 @@ import { StringDecoder } from "node:string_decoder";
 
 /** Longer lines are cut for parsing only: the log keeps them whole. */
 const MAX_LINE_LENGTH = 2000;
-/** For output that is data, such as one line of JSON. */
+/** The limit for output that is data, such as one line of JSON. */
 export const DATA_LINE_LENGTH = 16 * 1024 * 1024;
-/** Colours, the links that gcc wraps around warning options, and stray control characters. */
+/** Matches colours, the links that gcc wraps around warning options, and stray control characters. */
 const ESCAPE = /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))|[\x00-\x08\x0b-\x1f]/g;
 
 /** Turns one output stream of a tool into plain lines. Blank lines are left out. */

@@ -5,7 +5,7 @@ import type { ProbeSettings } from "./probe-settings.ts";
 const ELFS_LISTED = 30;
 
 export interface RunOptions {
-  /** Laid over the inherited environment; undefined removes a variable. */
+  /** Variables added to the inherited environment. Undefined removes one. */
   env?: NodeJS.ProcessEnv;
   /** Where the compiler runs, if not in the project folder: relative paths in its messages start there. */
   compilesIn?: string;
@@ -18,11 +18,11 @@ export interface Runner {
   signal: AbortSignal;
   /** Throws if the program fails, which ends the build or upload with `ok: false`. */
   run(command: string[], options?: RunOptions): Promise<void>;
-  /** Tells the caller of something done on their behalf. */
+  /** Adds a sentence to the result's `notes`. */
   note(message: string): void;
 }
 
-/** Paths are absolute, and the files need not exist yet. */
+/** A build's outputs and settings. Paths are absolute, and the files need not exist yet. */
 export interface Artifacts {
   target?: string;
   elf?: string;
@@ -32,9 +32,9 @@ export interface Artifacts {
   baud?: number;
   /** Whether the flasher is told the serial port and opens it. Absent if that cannot be known beforehand. */
   flashUsesPort?: boolean;
-  /** Programs to try, best first. */
+  /** The addr2line programs to try, best first. */
   addr2line?: string[];
-  /** The probe that the build describes. `[probe]` in benchwire.toml goes over it. */
+  /** The probe that the build describes. `[probe]` in benchwire.toml overrides it. */
   probe?: ProbeSettings;
   /** The chip's register description, where the toolchain names one. */
   svd?: string;
@@ -72,16 +72,16 @@ export interface UploadRequest {
   hasTwinProbe?: boolean;
 }
 
-/** One project's toolchain. Targets and ports arrive already checked. */
-export interface Driver {
-  /** Reads files only. Without `target`, describes the one in use. */
+/** Builds and flashes one project with its toolchain. The caller has checked targets and ports. */
+export interface ProjectBackend {
+  /** Runs no program. Without `target`, it describes the target in use. */
   artifacts(target?: string): Promise<Artifacts>;
   build(request: BuildRequest, runner: Runner): Promise<void>;
   /** Absent for a build system that has no flasher. */
   upload?(request: UploadRequest, runner: Runner): Promise<void>;
 }
 
-export interface Finding {
+export interface InstallStatus {
   found: boolean;
   detail: string;
   hint?: string;
@@ -92,7 +92,7 @@ export interface Toolchain {
   /** What `detect` looks for, in words. */
   marker: string;
   detect(directory: string): boolean;
-  open(directory: string, memory: BuildMemory): Driver;
-  /** Whether it is installed. Runs nothing. */
-  survey(): Promise<Finding>;
+  open(directory: string, memory: BuildMemory): ProjectBackend;
+  /** Looks whether the toolchain is installed, without running it. */
+  checkInstalled(): Promise<InstallStatus>;
 }

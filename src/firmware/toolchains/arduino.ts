@@ -4,13 +4,13 @@ import { basename, join } from "node:path";
 import * as z from "zod";
 import { invalidArgument } from "../../base/errors.ts";
 import { type Flasher, portFor } from "../flasher-arguments.ts";
-import type { Driver, Toolchain } from "../toolchain.ts";
-import { addr2lineBeside, findingOf, firstProgram, notBuiltFor, toolchainMissing } from "./programs.ts";
+import type { ProjectBackend, Toolchain } from "../toolchain.ts";
+import { addr2lineBeside, firstProgram, installStatus, notBuiltFor, toolchainMissing } from "./programs.ts";
 import { baudOf, entriesOf, readJson, readText, readYaml, type TargetMemory, targetMemory } from "./project-files.ts";
 
 const INSTALL =
   "Install arduino-cli, put it on the PATH that Benchwire starts with, and add the board's core, such as `arduino-cli core install arduino:avr`.";
-/** Sizes and errors are read in English. */
+/** arduino-cli translates its messages, and the parsers for sizes and errors know only English. */
 const ENGLISH = { env: { ARDUINO_LOCALE: "en" } };
 const compileCommands = z.array(z.object({ arguments: z.array(z.string()) }));
 
@@ -19,7 +19,7 @@ export const arduino: Toolchain = {
   marker: "an Arduino sketch (.ino)",
   detect: (directory) => entriesOf(directory, /\.ino$/).length > 0,
   open,
-  survey: async () => findingOf(findCli(), INSTALL),
+  checkInstalled: async () => installStatus(findCli(), INSTALL),
 };
 
 interface Board {
@@ -29,7 +29,7 @@ interface Board {
   baud: number | undefined;
 }
 
-function open(directory: string): Driver {
+function open(directory: string): ProjectBackend {
   // arduino-cli wipes its build path at will, so it gets a folder of its own beside the IDE's exported binaries.
   const buildFolder = join(directory, "build", "benchwire");
   const sketch = `${basename(realpathSync(directory))}.ino`;
@@ -123,7 +123,7 @@ function flasherOf(fqbn: string | undefined): Flasher {
   return architecture.endsWith("avr") ? "avrdude" : "other";
 }
 
-/** Its install script puts it in ./bin, and people run that at home. */
+/** Also looks in ~/bin: the install script puts arduino-cli in ./bin, and is usually run in the home folder. */
 function findCli(): string | undefined {
   return firstProgram([
     "arduino-cli",

@@ -3,9 +3,9 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import * as z from "zod";
 import type { BuildMemory } from "../build-memory.ts";
-import type { Driver, Toolchain } from "../toolchain.ts";
+import type { ProjectBackend, Toolchain } from "../toolchain.ts";
 import { builtFirmware, firmwareAmong, rememberElfs } from "./firmware-elf.ts";
-import { findingOf, firstProgram, query, toolchainMissing } from "./programs.ts";
+import { firstProgram, installStatus, query, toolchainMissing } from "./programs.ts";
 import { parseJson } from "./project-files.ts";
 
 const INSTALL =
@@ -21,10 +21,10 @@ export const cargo: Toolchain = {
   marker: "Cargo.toml",
   detect: (directory) => existsSync(join(directory, "Cargo.toml")),
   open,
-  survey: async () => findingOf(findCargo(), INSTALL),
+  checkInstalled: async () => installStatus(findCargo(), INSTALL),
 };
 
-function open(directory: string, memory: BuildMemory): Driver {
+function open(directory: string, memory: BuildMemory): ProjectBackend {
   /** Cargo's options for one binary or example. For any other name, its error lists the binaries. */
   const select = async (program: string, name: string, signal: AbortSignal): Promise<string[]> => {
     const lines: string[] = [];

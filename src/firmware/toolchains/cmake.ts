@@ -3,11 +3,11 @@ import { join, relative, resolve } from "node:path";
 import * as z from "zod";
 import { invalidArgument } from "../../base/errors.ts";
 import type { BuildMemory } from "../build-memory.ts";
-import type { Driver, Runner, Toolchain } from "../toolchain.ts";
+import type { ProjectBackend, Runner, Toolchain } from "../toolchain.ts";
 import { type Configuration, cachedOptions, configurationsOf, isConfiguredFor } from "./cmake-configurations.ts";
 import { presetFiles, presetNames } from "./cmake-presets.ts";
 import { builtFirmware, fileVersion, firmwareAmong, rememberElfs } from "./firmware-elf.ts";
-import { cmakeAddr2line, findingOf, firstProgram, toolchainMissing } from "./programs.ts";
+import { cmakeAddr2line, firstProgram, installStatus, toolchainMissing } from "./programs.ts";
 import { entriesOf, readJson, readText } from "./project-files.ts";
 
 const INSTALL = "Install CMake 3.14 or later, and put it on the PATH that Benchwire starts with.";
@@ -31,10 +31,10 @@ export const cmake: Toolchain = {
   marker: "CMakeLists.txt",
   detect: (directory) => existsSync(join(directory, "CMakeLists.txt")),
   open,
-  survey: async () => findingOf(firstProgram(["cmake"]), INSTALL),
+  checkInstalled: async () => installStatus(firstProgram(["cmake"]), INSTALL),
 };
 
-function open(directory: string, memory: BuildMemory): Driver {
+function open(directory: string, memory: BuildMemory): ProjectBackend {
   /** Configures the build folder, unless it is ready and describes its targets. */
   const configure = async (program: string, chosen: Configuration, fresh: boolean, runner: Runner): Promise<void> => {
     const { folder, isPreset } = chosen;

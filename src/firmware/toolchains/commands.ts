@@ -3,7 +3,7 @@ import { invalidArgument, unsupported } from "../../base/errors.ts";
 import type { BuildMemory } from "../build-memory.ts";
 import { checkPort, checkProbeSerial, type Flasher, portFor } from "../flasher-arguments.ts";
 import type { FirmwareSection } from "../section.ts";
-import { type Artifacts, type Driver, requireElf } from "../toolchain.ts";
+import { type Artifacts, type ProjectBackend, requireElf } from "../toolchain.ts";
 import { builtFirmware, hexBeside } from "./firmware-elf.ts";
 import { buildAndFindElf } from "./make.ts";
 import { jlinkSerial, refuseTwinProbes } from "./probe-selection.ts";
@@ -48,8 +48,8 @@ export function openCommands(
   directory: string,
   section: FirmwareSection,
   memory: BuildMemory,
-  detected?: Driver,
-): Required<Driver> {
+  detected?: ProjectBackend,
+): Required<ProjectBackend> {
   const pathOf = (template: string | undefined, target: string | undefined): string | undefined =>
     template === undefined || (target === undefined && template.includes("{target}"))
       ? undefined

@@ -6,9 +6,9 @@ import { splitCommand } from "../../base/shell-words.ts";
 import type { BuildMemory } from "../build-memory.ts";
 import { portFor } from "../flasher-arguments.ts";
 import type { ProbeSettings } from "../probe-settings.ts";
-import type { Driver, Runner, Toolchain } from "../toolchain.ts";
+import type { ProjectBackend, Runner, Toolchain } from "../toolchain.ts";
 import { chooseIdf, INSTALL_IDF, type Installation, idfLocation, idfTool } from "./idf-installation.ts";
-import { addr2lineBeside, findingOf, notBuiltFor } from "./programs.ts";
+import { addr2lineBeside, installStatus, notBuiltFor } from "./programs.ts";
 import { baudOf, cmakeCacheEntry, entriesOf, readJson, readText } from "./project-files.ts";
 import { changeTargetKeepingConfig, configValue, configVersion } from "./sdkconfig.ts";
 
@@ -34,10 +34,10 @@ export const espIdf: Toolchain = {
   marker: "a CMakeLists.txt that includes ESP-IDF's project.cmake",
   detect: (directory) => /^[^#\n]*tools\/cmake(?:v2)?\/(?:project|idf)\.cmake/m.test(cmakeLists(directory)),
   open,
-  survey: async () => findingOf(idfLocation(), INSTALL_IDF),
+  checkInstalled: async () => installStatus(idfLocation(), INSTALL_IDF),
 };
 
-function open(directory: string, memory: BuildMemory): Driver {
+function open(directory: string, memory: BuildMemory): ProjectBackend {
   const buildFolder = join(directory, "build");
 
   const description = (): z.infer<typeof projectDescription> => {
@@ -73,7 +73,7 @@ function open(directory: string, memory: BuildMemory): Driver {
     const used = cmakeCacheEntry(buildFolder, "PYTHON");
     const interpreter = python && used && dirname(used) === dirname(python) && existsSync(used) ? used : python;
     return (...args) => {
-      if (args.includes("fullclean") || args.includes("set-target")) markHalfConfigured(buildFolder);
+      if (args.includes("fullclean") || args.includes("set-target")) restoreCmakeCache(buildFolder);
       return runner.run([...(interpreter ? [interpreter] : []), idfPy, ...args], {
         env: { ...env, ...(target && process.env.IDF_TARGET && { IDF_TARGET: target }) },
         compilesIn: buildFolder,
@@ -112,7 +112,7 @@ function open(directory: string, memory: BuildMemory): Driver {
     async build({ target, clean, compile }, runner) {
       const chip = chipOf(target);
       const idf = await launch(chip, runner);
-      // The change comes first, while the build folder still says where sdkconfig is. It cleans fully by itself.
+      // Change the target before any clean, while the build folder still says where sdkconfig is. It also cleans.
       const changing = chip !== undefined && chip !== configuredTarget();
       if (changing) for (const note of await changeTarget(chip, idf)) runner.note(note);
       else if (clean) await idf(clean === "full" ? "fullclean" : "clean");
@@ -147,15 +147,15 @@ function cmakeLists(directory: string): string {
   return readText(join(directory, "CMakeLists.txt"));
 }
 
-/** Like idf.py, takes ESP32-S3 for esp32s3. */
+/** Normalises a chip's name as idf.py does: ESP32-S3 is esp32s3. */
 function chipOf(target: string | undefined): string | undefined {
   const chip = target?.toLowerCase().replaceAll("-", "");
   if (chip === undefined || /^[a-z\d]+$/.test(chip)) return chip;
   throw invalidArgument(`${target} is not an ESP-IDF target.`, "Name a chip, such as esp32, esp32s3 or esp32c3.");
 }
 
-/** When CMake fails, idf.py deletes CMakeCache.txt, and then refuses to clean a folder that has none. */
-function markHalfConfigured(buildFolder: string): void {
+/** Puts back an empty CMakeCache.txt. idf.py deletes it when CMake fails, and then refuses to clean the folder. */
+function restoreCmakeCache(buildFolder: string): void {
   const cache = join(buildFolder, "CMakeCache.txt");
   const ours =
     existsSync(join(buildFolder, "CMakeFiles")) || entriesOf(join(buildFolder, "log"), /^idf_py_/).length > 0;

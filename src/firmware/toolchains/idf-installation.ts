@@ -11,7 +11,7 @@ export const INSTALL_IDF =
   "Install ESP-IDF with Espressif's Installation Manager (`eim install`), or clone it to ~/esp/esp-idf and run its install script. If it is elsewhere, set IDF_PATH in Benchwire's environment, or start the client from a shell that has run its export.sh or export.ps1.";
 
 export interface IdfLauncher {
-  /** Absent when idf.py runs by itself. */
+  /** The interpreter for idf.py. Absent if idf.py can be run directly. */
   python?: string;
   idfPy: string;
   env: NodeJS.ProcessEnv;
@@ -38,7 +38,7 @@ const eimRegistry = z.object({
 type EimEntry = z.infer<typeof eimRegistry>["idfInstalled"][number];
 
 const ACTIVATION_TIMEOUT_MS = 120_000;
-const COMPLAINT_LENGTH = 1000;
+const REASON_LENGTH = 1000;
 const windows = process.platform === "win32";
 const activated = new Map<string, IdfLauncher>();
 
@@ -120,7 +120,7 @@ function inheritedLauncher(): IdfLauncher | undefined {
   return idfPy ? { idfPy, env: {} } : undefined;
 }
 
-/** The selected installation comes first. */
+/** The installations that Espressif's Installation Manager (EIM) knows, with the selected one first. */
 function eimEntries(): EimEntry[] {
   const folder = windows ? "C:\\Espressif\\tools" : join(homedir(), ".espressif", "tools");
   const registry = readJson(join(folder, "eim_idf.json"), eimRegistry);
@@ -140,15 +140,15 @@ function usualFolders(): string[] {
 }
 
 async function activate(path: string, entry: EimEntry | undefined, signal: AbortSignal): Promise<IdfLauncher> {
-  const unusable = (complaint: string): BenchError =>
+  const unusable = (reason: string): BenchError =>
     new BenchError(
       "toolchain_missing",
-      `ESP-IDF in ${path} could not be activated: ${complaint}`,
+      `ESP-IDF in ${path} could not be activated: ${reason}`,
       entry
         ? "Repair or reinstall it with Espressif's Installation Manager (`eim`)."
         : `Run ${join(path, windows ? "install.bat" : "install.sh")}, then try again.`,
     );
-  // Sourcing EIM's script would also change the user's selected version; with -e it only prints.
+  // Sourcing EIM's script would also change the user's selected version; with -e it only prints the variables.
   const shell = windows ? ["powershell", "-NoProfile", "-ExecutionPolicy", "Bypass", "-File"] : ["bash"];
   const command = entry
     ? [...shell, entry.activationScript, "-e"]
@@ -163,7 +163,7 @@ async function activate(path: string, entry: EimEntry | undefined, signal: Abort
     onOutput: (bytes, stream) => output[stream].push(bytes),
   });
   if (timedOut) throw unusable(`It gave no answer in ${ACTIVATION_TIMEOUT_MS / 1000} s.`);
-  if (code !== 0) throw unusable(Buffer.concat(output.stderr).toString().trim().slice(-COMPLAINT_LENGTH));
+  if (code !== 0) throw unusable(Buffer.concat(output.stderr).toString().trim().slice(-REASON_LENGTH));
   const printed = Buffer.concat(output.stdout).toString();
 
   const env: NodeJS.ProcessEnv = { IDF_PATH: path };

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { invalidArgument } from "../../base/errors.ts";
 import type { BuildMemory } from "../build-memory.ts";
-import type { Driver, Runner, Toolchain } from "../toolchain.ts";
+import type { ProjectBackend, Runner, Toolchain } from "../toolchain.ts";
 import {
   builtFirmware,
   fileVersion,
@@ -11,7 +11,7 @@ import {
   rememberElfs,
   withoutExtension,
 } from "./firmware-elf.ts";
-import { findingOf, firstProgram, query, toolchainMissing } from "./programs.ts";
+import { firstProgram, installStatus, query, toolchainMissing } from "./programs.ts";
 import { readText } from "./project-files.ts";
 
 const INSTALL = "Install GNU make, and put it on the PATH that Benchwire starts with.";
@@ -29,10 +29,10 @@ export const make: Toolchain = {
     return makefile !== undefined && !readText(makefile).startsWith("# CMAKE generated file");
   },
   open,
-  survey: async () => findingOf(findMake(), INSTALL),
+  checkInstalled: async () => installStatus(findMake(), INSTALL),
 };
 
-function open(directory: string, memory: BuildMemory): Driver {
+function open(directory: string, memory: BuildMemory): ProjectBackend {
   return {
     artifacts: async (target) => ({
       ...(await builtFirmware(directory, memory)),

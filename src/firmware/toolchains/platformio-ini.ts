@@ -3,11 +3,11 @@ import { homedir } from "node:os";
 import { basename, join, parse, resolve, sep } from "node:path";
 import { entriesOf, readText } from "./project-files.ts";
 
-/** Ends a `${…}` that refers to itself. PlatformIO reports that mistake when it builds. */
+/** Bounds the expansion of a `${…}` that refers to itself. PlatformIO reports that mistake when it builds. */
 const MAX_EXPANSIONS = 100;
 const MAX_FOLDER_DEPTH = 8;
 
-/** platformio.ini with its `extra_configs`, `extends` and `${…}`, read without the wait for Python to start. */
+/** platformio.ini with its `extra_configs`, `extends` and `${…}`, parsed here because pio is slow to start. */
 export class PlatformioIni {
   private readonly sections = new Map<string, Map<string, string>>();
   private readonly directory: string;
@@ -43,7 +43,7 @@ export class PlatformioIni {
     return splitList(this.get(section, option));
   }
 
-  /** The last section named by `extends` wins, and [env] comes after them all. */
+  /** An option before expansion. The last section named by `extends` wins, and [env] is tried after them all. */
   private raw(section: string, option: string): string | undefined {
     const pending = section.startsWith("env:") ? ["env", section] : [section];
     const visited = new Set<string>();
@@ -97,13 +97,13 @@ function glob(pattern: string): string[] {
         .replaceAll("?", ".")}$`,
     );
     paths = paths.flatMap((path) => {
-      if (part === "**") return andBelow(path, MAX_FOLDER_DEPTH);
+      if (part === "**") return withSubfolders(path, MAX_FOLDER_DEPTH);
       return /[*?]/.test(part) ? entriesOf(path, name).reverse() : [join(path, part)];
     });
   }
   return paths;
 }
 
-function andBelow(path: string, depth: number): string[] {
-  return [path, ...(depth > 0 ? entriesOf(path, /^[^.]/).flatMap((entry) => andBelow(entry, depth - 1)) : [])];
+function withSubfolders(path: string, depth: number): string[] {
+  return [path, ...(depth > 0 ? entriesOf(path, /^[^.]/).flatMap((entry) => withSubfolders(entry, depth - 1)) : [])];
 }

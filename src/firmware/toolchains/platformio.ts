@@ -3,10 +3,10 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { invalidArgument } from "../../base/errors.ts";
 import { type Flasher, NO_PORT, portFor } from "../flasher-arguments.ts";
-import type { Driver, Toolchain } from "../toolchain.ts";
+import type { ProjectBackend, Toolchain } from "../toolchain.ts";
 import { PlatformioIni, splitList } from "./platformio-ini.ts";
 import { describedArtifacts, describeEnvironment, probeUpload } from "./platformio-probe.ts";
-import { findingOf, firstProgram, toolchainMissing, venvPrograms } from "./programs.ts";
+import { firstProgram, installStatus, toolchainMissing, venvPrograms } from "./programs.ts";
 import { baudOf, entriesOf, type TargetMemory, targetMemory } from "./project-files.ts";
 
 const INSTALL =
@@ -19,7 +19,7 @@ export const platformio: Toolchain = {
   marker: "platformio.ini",
   detect: (directory) => existsSync(join(directory, "platformio.ini")),
   open,
-  survey: async () => findingOf(findPio(), INSTALL),
+  checkInstalled: async () => installStatus(findPio(), INSTALL),
 };
 
 interface Choice {
@@ -30,7 +30,7 @@ interface Choice {
   memory: TargetMemory;
 }
 
-function open(directory: string): Driver {
+function open(directory: string): ProjectBackend {
   return {
     async artifacts(target) {
       const { ini, name, builds } = choose(directory, target);
@@ -57,9 +57,9 @@ function open(directory: string): Driver {
       if (target) choice.memory.keep(target);
       if (clean) await runner.run([...run, "-t", clean === "full" ? "fullclean" : "clean"]);
       // With `targets = upload` in platformio.ini, a plain run would flash whichever board it finds.
-      const doesMore = choice.ini.list(`env:${name}`, "targets").length > 0;
+      const hasDefaultTargets = choice.ini.list(`env:${name}`, "targets").length > 0;
       if (!compile) return;
-      await runner.run(doesMore ? [...run, "-t", "buildprog"] : run);
+      await runner.run(hasDefaultTargets ? [...run, "-t", "buildprog"] : run);
       // No server that Benchwire drives debugs an AVR, so its builds are spared the question.
       if (flasherOf(choice.ini, name) !== "avrdude")
         await describeEnvironment(run, join(choice.builds, name), { cwd: directory, signal: runner.signal });
@@ -96,7 +96,7 @@ function choose(directory: string, target: string | undefined): Choice {
   return { ini, name, builds: folder("build_dir", join(workspace, "build")), memory };
 }
 
-/** Always exactly one: left to itself, PlatformIO uploads every environment in turn. */
+/** Returns exactly one environment, because without `-e` PlatformIO uploads every one in turn. */
 function requireEnvironment({ ini, name }: Choice): string {
   const names = ini.environments();
   if (name && names.includes(name)) return name;
@@ -114,7 +114,7 @@ function flasherOf(ini: PlatformioIni, name: string): Flasher {
   return /avr/i.test(platform) ? "avrdude" : "other";
 }
 
-/** A project may name its program after its version, which leaves older ones beside it. */
+/** The newest file. A project may name its ELF after its version, which leaves older ones beside it. */
 function newest(paths: string[]): string | undefined {
   return paths.sort((a, b) => statSync(b).mtimeMs - statSync(a).mtimeMs)[0];
 }
@@ -123,7 +123,7 @@ function coreFolder(): string {
   return process.env.PLATFORMIO_CORE_DIR ?? join(homedir(), ".platformio");
 }
 
-/** The editor extension installs it outside the PATH. */
+/** Also looks in the core folder, where the editor extension installs pio outside the PATH. */
 function findPio(): string | undefined {
   return firstProgram(["pio", "platformio", join(venvPrograms(join(coreFolder(), "penv")), "pio")]);
 }

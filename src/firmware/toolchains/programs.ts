@@ -4,7 +4,7 @@ import { BenchError, invalidArgument } from "../../base/errors.ts";
 import { findProgram } from "../../base/find-program.ts";
 import { runProgram } from "../../base/run-program.ts";
 import { DATA_LINE_LENGTH, ToolLines } from "../tool-lines.ts";
-import type { Finding } from "../toolchain.ts";
+import type { InstallStatus } from "../toolchain.ts";
 import { cmakeCacheEntry } from "./project-files.ts";
 
 export function firstProgram(names: string[]): string | undefined {
@@ -38,11 +38,11 @@ export function toolchainMissing(name: string, howToInstall: string): BenchError
   );
 }
 
-export function findingOf(location: string | undefined, howToInstall: string): Finding {
+export function installStatus(location: string | undefined, howToInstall: string): InstallStatus {
   return location ? { found: true, detail: location } : { found: false, detail: "not found", hint: howToInstall };
 }
 
-/** `avr-gcc` has `avr-addr2line` beside it. */
+/** The addr2line that comes with a compiler: `avr-addr2line` for `avr-gcc`. */
 export function addr2lineBeside(compiler: string | undefined): string[] {
   const beside = compiler?.replace(/-g(?:cc|\+\+)(\.exe)?$/, "-addr2line$1");
   return beside && beside !== compiler ? [beside] : [];

@@ -2,7 +2,7 @@ import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type * as z from "zod";
 
-// These files belong to the toolchain, which reports on a broken one itself: here it only counts as absent.
+// These readers treat a broken file as absent. It belongs to the toolchain, which reports the mistake itself.
 
 export function readText(path: string): string {
   try {
@@ -77,7 +77,7 @@ export interface TargetMemory {
   keep(target: string): void;
 }
 
-/** The last target chosen, for toolchains that keep none. It lapses when the project's own default changes. */
+/** Remembers the last target named, for PlatformIO and Arduino, until the project's own default changes. */
 export function targetMemory(folder: string, projectDefault = ""): TargetMemory {
   const path = join(folder, "benchwire.target");
   return {

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
-import type { Driver, Runner, Toolchain } from "../toolchain.ts";
-import { cmakeAddr2line, findingOf, firstProgram, toolchainMissing, venvPrograms } from "./programs.ts";
+import type { ProjectBackend, Runner, Toolchain } from "../toolchain.ts";
+import { cmakeAddr2line, firstProgram, installStatus, toolchainMissing, venvPrograms } from "./programs.ts";
 import { baudOf, cmakeCacheEntry, readText, readYaml } from "./project-files.ts";
 import { WestRunners } from "./west-runners.ts";
 
@@ -14,10 +14,10 @@ export const west: Toolchain = {
   marker: "a CMakeLists.txt with find_package(Zephyr)",
   detect: (directory) => /^[ \t]*find_package\s*\(\s*Zephyr\b/im.test(readText(join(directory, "CMakeLists.txt"))),
   open,
-  survey: async () => findingOf(findWest(process.cwd()), INSTALL),
+  checkInstalled: async () => installStatus(findWest(process.cwd()), INSTALL),
 };
 
-function open(directory: string): Driver {
+function open(directory: string): ProjectBackend {
   const buildFolder = join(directory, "build");
   const cachedBoard = (): string | undefined => cmakeCacheEntry(buildFolder, "CACHED_BOARD");
   /** Under sysbuild, each image has a build folder of its own. */
@@ -95,7 +95,7 @@ function findWest(directory: string): string | undefined {
   return firstProgram(["west", join(venvPrograms(join(workspace, ".venv")), "west")]);
 }
 
-/** What activating the virtual environment and zephyr-env.sh would have set. */
+/** The variables that activating the virtual environment and sourcing zephyr-env.sh would set. */
 function environmentFor(program: string, directory: string): NodeJS.ProcessEnv {
   const zephyr = join(usualWorkspace(), "zephyr");
   const freestanding = !process.env.ZEPHYR_BASE && !workspaceAround(directory) && existsSync(zephyr);
