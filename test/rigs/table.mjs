@@ -77,6 +77,7 @@ export const RIGS = {
     apt: ["bash", "gdb", "less", "procps", "vim-tiny"],
   },
   ser2net: { needs: ["pty"], files: ["/usr/sbin/ser2net"], apt: ["ser2net"] },
+  pyelftools: { needs: ["python3", "probe"], modules: ["elftools"], apt: ["python3-pyelftools"] },
   pyserial: { needs: ["python3"], modules: ["serial"], apt: ["python3-serial"] },
   socat: { programs: ["socat"], apt: ["socat"] },
   modbus: {

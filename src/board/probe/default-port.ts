@@ -5,6 +5,7 @@ import type { ProbeSection } from "../../firmware/probe-settings.ts";
 import type { Artifacts } from "../../firmware/toolchain.ts";
 import { chooseProbe } from "./choice.ts";
 import { rttAddressIn } from "./rtt-places.ts";
+import { offersRtt } from "./table.ts";
 
 export interface PortSearch {
   sections: readonly ProbeSection[];
@@ -15,7 +16,8 @@ export interface PortSearch {
   likelyBoard(): Promise<string>;
 }
 
-export async function rttOrNone(built: Artifacts | undefined): Promise<"rtt://" | "probe://"> {
+export async function rttOrNone(built: Artifacts | undefined, probe = built?.probe): Promise<"rtt://" | "probe://"> {
+  if (probe && !offersRtt(probe)) return "probe://";
   return (await rttAddressIn(built?.elf)) === undefined ? "probe://" : "rtt://";
 }
 
@@ -37,7 +39,7 @@ export async function consoleOfProbe({ sections, projectDir, build, likelyBoard 
   const own = choice?.candidates.length === 1 ? choice.candidates[0]?.ports[0] : undefined;
   if (own) return own;
   const built = await build();
-  const byProbe = await rttOrNone(built);
+  const byProbe = await rttOrNone(built, choice?.settings);
   if (!built || byProbe === "rtt://") return byProbe;
   try {
     const port = await likelyBoard();

@@ -150,7 +150,7 @@ export class Probe {
       throw new BenchError(
         "unsupported",
         "This probe server offers no RTT.",
-        'Use server = "openocd" under [probe], or the board\'s UART.',
+        'Use server = "openocd", "jlink" or "pyocd" under [probe], or the board\'s UART.',
       );
     }
     const { channel, places, sink } = console;

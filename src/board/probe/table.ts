@@ -1,12 +1,15 @@
-import { unsupported } from "../../base/errors.ts";
 import type { ProbeServerName, ProbeSettings } from "../../firmware/probe-settings.ts";
 import type { StartProbeServer } from "./server.ts";
 
 type Kind = ProbeServerName | "command" | "address";
 
 /** Each server loads on first use. */
-const SERVERS: Partial<Record<Kind, () => Promise<StartProbeServer>>> = {
+const SERVERS: Record<Kind, () => Promise<StartProbeServer>> = {
   openocd: async () => (await import("./openocd/server.ts")).startOpenocd,
+  jlink: async () => (await import("./jlink.ts")).startJlink,
+  pyocd: async () => (await import("./pyocd.ts")).startPyocd,
+  command: async () => (await import("./gdb-server.ts")).startGdbServerCommand,
+  address: async () => (await import("./gdb-server.ts")).useRunningGdbServer,
 };
 
 function kindOf({ address, server }: ProbeSettings): Kind {
@@ -14,10 +17,9 @@ function kindOf({ address, server }: ProbeSettings): Kind {
   return Array.isArray(server) ? "command" : server;
 }
 
-export const startProbeServer: StartProbeServer = async (launch) => {
-  const kind = kindOf(launch.settings);
-  const load = SERVERS[kind];
-  if (!load)
-    throw unsupported(`Benchwire cannot drive a probe by ${kind}.`, "Give a `flash` command under [firmware].");
-  return (await load())(launch);
-};
+/** A plain gdb server reads memory only while the core is halted. */
+export function offersRtt(settings: ProbeSettings): boolean {
+  return kindOf(settings) !== "command" && kindOf(settings) !== "address";
+}
+
+export const startProbeServer: StartProbeServer = async (launch) => (await SERVERS[kindOf(launch.settings)]())(launch);

@@ -3,6 +3,7 @@ import type { BenchOptions } from "../../bench/bench.ts";
 import { projectFolder } from "../../bench/places.ts";
 import { type Check, clients, configuration, installation, ports, profiles, toolchains } from "./checks.ts";
 import type { Finding } from "./finding.ts";
+import { debugPrograms, probes, usableConfig } from "./probe-checks.ts";
 import { indented, printLines } from "./say.ts";
 
 const LEVEL_WIDTH = 9;
@@ -24,10 +25,12 @@ function shown({ level, text, remedy }: Finding): string {
 /** `benchwire doctor`. Sets exit code 1 if there is a problem. Opens no port and writes no file. */
 export async function doctor(options: BenchOptions): Promise<void> {
   const project = projectFolder(options.project);
+  const config = usableConfig(options);
   const sections: Record<string, Check[]> = {
     Installation: [installation],
     Configuration: [() => configuration(project, options), () => profiles(options)],
     Ports: [ports],
+    "Probes and emulators": [() => probes(config), () => debugPrograms(config, project)],
     Toolchains: [() => toolchains(project, options)],
     Clients: [() => clients(project)],
   };
