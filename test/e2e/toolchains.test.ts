@@ -3,8 +3,8 @@ import { appendFileSync, cpSync, existsSync, readFileSync, rmSync, writeFileSync
 import { join } from "node:path";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { openProject } from "../../src/firmware/project.ts";
-import { surveyToolchains } from "../../src/firmware/survey.ts";
 import { PlatformioIni } from "../../src/firmware/toolchains/platformio-ini.ts";
+import { surveyToolchains } from "../../src/firmware/toolchains/table.ts";
 import { startServer } from "../support/client.ts";
 import { condaBin, offlinePlatformio, requireRig, tempDir } from "../support/rigs.ts";
 import { folderWith, heartbeatProject, idfStandIn, westStandIn, zephyrProject } from "../support/stand-ins.ts";

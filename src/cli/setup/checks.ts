@@ -10,7 +10,7 @@ import { misnamedFile } from "../../bench/config-file.ts";
 import { listPorts } from "../../devices/discovery.ts";
 import { defaultProfilesPath, readProfiles } from "../../devices/profiles/store.ts";
 import { openProject } from "../../firmware/project.ts";
-import { surveyToolchains } from "../../firmware/survey.ts";
+import { surveyToolchains } from "../../firmware/toolchains/table.ts";
 import { holdersOf } from "../../transport/holders.ts";
 import { accessProblem } from "../../transport/serial/open-errors.ts";
 import { CLIENTS, type Client, SERVER_NAME } from "./clients.ts";

@@ -1,4 +1,4 @@
-import type { Toolchain } from "../toolchain.ts";
+import type { InstallStatus, Toolchain } from "../toolchain.ts";
 import { arduino } from "./arduino.ts";
 import { cargo } from "./cargo.ts";
 import { cmake } from "./cmake.ts";
@@ -12,3 +12,8 @@ import { west } from "./west.ts";
  * a CMakeLists.txt either runs CMake with the right options, or builds the firmware while CMake builds host tests.
  */
 export const TOOLCHAINS: Toolchain[] = [platformio, espIdf, west, arduino, cargo, make, cmake];
+
+/** Which toolchains are installed, and how to get the others. */
+export function surveyToolchains(): Promise<({ name: string } & InstallStatus)[]> {
+  return Promise.all(TOOLCHAINS.map(async ({ name, checkInstalled }) => ({ name, ...(await checkInstalled()) })));
+}

@@ -4,7 +4,7 @@ import { afterEach, describe, expect, test, vi } from "vitest";
 import { portFor } from "../../../src/firmware/flasher-arguments.ts";
 import { openProject } from "../../../src/firmware/project.ts";
 import { firmwareSection } from "../../../src/firmware/section.ts";
-import { surveyToolchains } from "../../../src/firmware/survey.ts";
+import { surveyToolchains } from "../../../src/firmware/toolchains/table.ts";
 import { tempDir } from "../../support/scratch.ts";
 import { folderWith, heartbeatProject, sketchProject, zephyrProject } from "../../support/stand-ins.ts";
 
