@@ -7,7 +7,7 @@ export interface Stamp {
 const MAX_DRIFT_US = 2000;
 let wallAtOriginUs = Math.round(performance.timeOrigin * 1000);
 
-/** `Date.now()` has only milliseconds, so wall time follows the monotonic clock until the two disagree. */
+/** The time now. `Date.now()` has only milliseconds, so wall time follows the monotonic clock until they drift apart. */
 export function stampNow(): Stamp {
   const monoUs = Math.round(performance.now() * 1000);
   const coarseUs = Date.now() * 1000;

@@ -1,5 +1,5 @@
 export interface ErrorReport {
-  /** For programs: stable, in snake_case. */
+  /** A stable name in snake_case, for programs to match. */
   code: string;
   /** What happened. */
   message: string;

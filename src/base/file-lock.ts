@@ -15,7 +15,7 @@ const LOCK_EX_NB = 2 | 4;
 const WINDOWS_EXCLUSIVE = 0x10000000;
 const RETRY_MS = 10;
 
-/** Locks an open file or device until it is closed; false when someone else has it. POSIX only. */
+/** Locks an open file or device until it is closed; false if another holds the lock. POSIX only. */
 export function tryLockDescriptor(fd: number): boolean {
   try {
     flock(fd, LOCK_EX_NB);
@@ -26,7 +26,7 @@ export function tryLockDescriptor(fd: number): boolean {
   }
 }
 
-/** Creates the file if need be; undefined when it is locked already, also by this process. */
+/** Locks a file, creating it if need be. Returns undefined if it is locked already, even by this process. */
 export function tryLockFile(path: string): FileLock | undefined {
   const windows = process.platform === "win32";
   let fd: number;

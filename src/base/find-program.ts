@@ -5,7 +5,7 @@ type Environment = Record<string, string | undefined>;
 
 export interface ProgramSearch {
   cwd: string;
-  /** Laid over this process's environment. */
+  /** Variables added to this process's environment. */
   env?: Environment;
 }
 
@@ -21,7 +21,7 @@ export function findProgram(name: string, { cwd, env }: ProgramSearch): string |
     .find(isProgram);
 }
 
-/** This process's environment with the layers over it; undefined removes a variable. Windows ignores case in names. */
+/** This process's environment with the layers merged in. Undefined removes a variable. Windows ignores case in names. */
 export function inheritEnvironment(...layers: (Environment | undefined)[]): Record<string, string> {
   const merged = new Map<string, string>();
   for (const [name, value] of [process.env, ...layers].flatMap((layer) => Object.entries(layer ?? {}))) {
@@ -40,7 +40,7 @@ export function isFolder(path: string): boolean {
   }
 }
 
-/** `npm` must find npm.cmd, not the POSIX script `npm` beside it. */
+/** The file names to try on Windows. `npm` must find npm.cmd, and not the POSIX script `npm` beside it. */
 function withExtensions(name: string, pathExt: string): string[] {
   const extensions = pathExt.toLowerCase().split(";").filter(Boolean);
   if (extensions.some((extension) => name.toLowerCase().endsWith(extension))) return [name];

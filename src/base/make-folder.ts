@@ -2,7 +2,7 @@ import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import { codeOf } from "./errors.ts";
 
-/** As `mkdirSync` with `recursive`, which reports a read-only disk as "no such file or directory". */
+/** Makes a folder and its parents. `mkdirSync` alone reports a read-only disk as "no such file or directory". */
 export function makeFolder(path: string, mode?: number): void {
   try {
     mkdirSync(path, { recursive: true, mode });

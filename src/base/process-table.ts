@@ -6,16 +6,16 @@ export interface ProcessEntry {
   pid: number;
   parent: number;
   session: number;
-  /** In the system's own unit. With `pid`, it tells a process from a later one that has the same number. */
+  /** The start time, in the system's own unit. It tells a process from a later one that has the same `pid`. */
   started: number;
-  /** Known on Linux only. */
+  /** Whether the process has the `Mark` in its environment. Always false except on Linux. */
   marked: boolean;
 }
 
 /** A `NAME=value` that a program is started with, and so passes on to its children. */
 export interface Mark {
   variable: string;
-  /** `os.uptime()` when it was made: no older process can have it. */
+  /** `os.uptime()` when the mark was made. Older processes cannot have it, so their environment is not read. */
   uptime: number;
 }
 
@@ -28,12 +28,12 @@ const STAT = { state: 0, parent: 1, session: 3, threads: 17, started: 19, memory
 
 let buffer: Buffer | undefined;
 
-/** Every process that still runs, so no zombies. POSIX only. */
+/** Every running process. Zombies are left out. POSIX only. */
 export function listProcesses(mark?: Mark): ProcessEntry[] {
   if (process.platform !== "linux") return listWithPs();
   const seen = new Set<string>();
   const entries: ProcessEntry[] = [];
-  // A daemon's parent may fork and exit between a listing and its reading, so list until nothing is new.
+  // List until nothing is new: a daemon's parent may fork and exit between the listing and the read of its entry.
   for (let listing = 0; listing < MAX_LISTINGS; listing++) {
     const fresh = readdirSync("/proc").filter((name) => /^\d/.test(name) && !seen.has(name));
     if (fresh.length === 0) break;
@@ -49,7 +49,7 @@ export function listProcesses(mark?: Mark): ProcessEntry[] {
 function readEntry(pid: number, mark: Mark | undefined): ProcessEntry | undefined {
   const stat = readStat(pid);
   const state = stat[STAT.state];
-  // A zombie's other threads still hold its files.
+  // A zombie that has other threads counts as running, because they still hold its files.
   if (!state || ("ZX".includes(state) && Number(stat[STAT.threads]) <= 1)) return undefined;
   const started = Number(stat[STAT.started]);
   const marked =
@@ -59,7 +59,7 @@ function readEntry(pid: number, mark: Mark | undefined): ProcessEntry | undefine
   return { pid, parent: Number(stat[STAT.parent]), session: Number(stat[STAT.session]), started, marked };
 }
 
-/** In the middle of exec, a process has memory but neither code nor an environment yet. */
+/** Retries while the process is in the middle of exec, when it has memory but neither code nor an environment. */
 function readEnvironment(pid: number): Buffer {
   for (let waitedMs = 0; waitedMs < MAX_EXEC_WAIT_MS; waitedMs++) {
     const environment = readProcFile(pid, "environ");
@@ -76,7 +76,7 @@ function readStat(pid: number): string[] {
   return text.slice(text.lastIndexOf(")") + 2).split(" ", STAT.codeAddress + 1);
 }
 
-/** One read, so that it is all of one moment. Empty when the process is gone or not ours. Valid until the next call. */
+/** Reads a /proc file in one call, for a consistent view. Empty if it cannot be read. The next call reuses the buffer. */
 function readProcFile(pid: number, name: string): Buffer {
   buffer ??= Buffer.allocUnsafe(256 * 1024);
   let fd: number | undefined;

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { listProcesses, type ProcessEntry } from "./process-table.ts";
 
-/** A process in a driver's uninterruptible wait, or one that became root, survives even SIGKILL. */
+/** How long to wait after SIGKILL, which a process survives if it is stuck in a driver or has become root. */
 const KILL_WAIT_MS = 5000;
 const MAX_POLL_MS = 50;
 const MARK = "BENCHWIRE_PROCESS_TREE";
@@ -19,11 +19,11 @@ let treesMade = 0;
 export class ProcessTree {
   private readonly id = `${process.pid}-${Date.now()}-${treesMade++}`;
   private readonly madeAt = uptime();
-  /** To be added to the program's environment. */
+  /** The variable that the caller adds to the program's environment. */
   readonly mark: Record<string, string> = { [MARK]: this.id };
-  /** Set only while the number cannot have gone to another process. */
+  /** The program's pid. It is cleared on exit, since the system may give the number to another process. */
   private leader: number | undefined;
-  /** Start times, by pid. */
+  /** The start time of each known member, by pid. */
   private members = new Map<number, number>();
 
   started(pid: number): void {
@@ -31,19 +31,19 @@ export class ProcessTree {
     watched.add(this);
   }
 
-  /** Call as soon as the program has been reaped: this notes what it left behind. */
+  /** Call as soon as the program has been reaped: this records the children that it left running. */
   leaderExited(): void {
     const session = this.leader;
     this.leader = undefined;
     if (process.platform === "win32" || this.findMembers(session).length === 0) this.release();
   }
 
-  /** Leaves whatever still runs alone from now on. */
+  /** Stops tracking the tree, and lets its remaining processes run. */
   release(): void {
     watched.delete(this);
   }
 
-  /** Sends `signals`, and SIGKILL after `graceMs`. Resolves when all are gone, or have survived that too. */
+  /** Sends `signals`, and SIGKILL after `graceMs`. Resolves when all members are gone, or after `KILL_WAIT_MS` more. */
   async end(signals: NodeJS.Signals[], graceMs: number): Promise<void> {
     if (process.platform === "win32") return this.endOnWindows();
     const start = performance.now();
@@ -67,7 +67,7 @@ export class ProcessTree {
       if (this.leader) spawnSync(...taskkill(this.leader));
       return;
     }
-    // Looking again catches what was forked between the look and the kill.
+    // Repeat, to catch processes that were forked between the listing and the kill.
     const killed = new Set<number>();
     for (let round = 0; round < 10; round++) {
       const fresh = this.findMembers(this.leader).filter((pid) => !killed.has(pid));
@@ -89,7 +89,7 @@ export class ProcessTree {
     );
   }
 
-  /** `session` is one known to be the tree's. Any other counts only while a known member is in it. */
+  /** The pids in the tree now. All of `session` belongs to it; another session does only while a member is in it. */
   private findMembers(session: number | undefined): number[] {
     const table = listProcesses({ variable: `${MARK}=${this.id}`, uptime: this.madeAt });
     const self = table.find(({ pid }) => pid === process.pid);
@@ -115,7 +115,7 @@ export class ProcessTree {
   }
 }
 
-/** For this process's last moment: kills every program that was started, and its children, without waiting. */
+/** Kills every program that was started, and its children, without waiting. Call it as this process exits. */
 export function killAllChildrenNow(): void {
   for (const tree of watched) tree.killNow();
 }
@@ -124,7 +124,7 @@ function send(pid: number, signal: NodeJS.Signals): void {
   try {
     process.kill(pid, signal);
   } catch {
-    // Gone already, or no longer ours to signal.
+    // The process has ended, or now belongs to another user.
   }
 }
 

@@ -29,7 +29,7 @@ function followLinks(path: string): string {
   return join(realpathSync.native(existing), ...missing);
 }
 
-/** These name a device in every folder, and a colon names a stream of another file. */
+/** On Windows, CON, NUL and the like are devices in every folder, and a colon names a stream of another file. */
 function isWindowsDevice(name: string): boolean {
   return name.includes(":") || /^(con|prn|aux|nul|com\d|lpt\d)(\.|$)/i.test(name);
 }

@@ -97,7 +97,7 @@ function quoteForCmd(word: string): string {
   const escaped = word
     .replace(/\\+/g, (run, at: number) => ((word[at + run.length] ?? '"') === '"' ? run + run : run))
     .replaceAll('"', '""')
-    // cmd has no escape for %. An empty slice of %cd% after it keeps it from opening a variable's name.
+    // cmd has no escape for %. An empty slice of %cd% after the % keeps it from starting a variable's name.
     .replaceAll("%", "%%cd:~,%");
   return `"${escaped}"`;
 }

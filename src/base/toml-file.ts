@@ -8,22 +8,22 @@ function invalid(where: string, problem: string): BenchError {
   return new BenchError("invalid_config", `${where}: ${problem}`, "Correct the file, and try again.");
 }
 
-function holds(table: unknown, path: readonly PropertyKey[]): boolean {
+function hasKey(table: unknown, path: readonly PropertyKey[]): boolean {
   return (
     path.reduce((value, key) => (typeof value === "object" && value ? Reflect.get(value, key) : undefined), table) !==
     undefined
   );
 }
 
-/** The parser keeps no positions, so this finds the shortest run of lines that defines the key. */
+/** The line of a key. The parser keeps no positions, so this bisects for the fewest lines that define the key. */
 export function lineOf(text: string, path: readonly PropertyKey[]): number {
   const lines = text.split("\n");
   const definedBy = (count: number): boolean => {
     for (let end = count; end <= lines.length; end++) {
       try {
-        return holds(parse(`${lines.slice(0, end).join("\n")}\n`), path);
+        return hasKey(parse(`${lines.slice(0, end).join("\n")}\n`), path);
       } catch {
-        // The cut fell inside a value that spans lines.
+        // These lines end inside a multi-line value, so try one more.
       }
     }
     return true;
@@ -77,7 +77,7 @@ export function readTomlFile<Schema extends z.ZodType>(path: string, schema: Sch
   return file && checkTomlFile(path, file, schema);
 }
 
-/** A mistake is reported with its line and key. */
+/** Checks a parsed file against its schema, and reports a mistake with its line and key. */
 export function checkTomlFile<Schema extends z.ZodType>(
   path: string,
   { text, table }: TomlFile,
@@ -89,7 +89,7 @@ export function checkTomlFile<Schema extends z.ZodType>(
   if (!issue) return data;
   const unknown = issue.code === "unrecognized_keys";
   const key = unknown ? [...issue.path, ...issue.keys.slice(0, 1)] : issue.path;
-  const present = key.filter((_, depth) => holds(table, key.slice(0, depth + 1)));
+  const present = key.filter((_, depth) => hasKey(table, key.slice(0, depth + 1)));
   const name = key.filter((part) => typeof part === "string").join(".");
   throw invalid(
     `${path}, line ${lineOf(text, present)}`,

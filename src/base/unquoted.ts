@@ -1,7 +1,7 @@
-/** Most text is not JSON, and a failed parse is slow. */
+/** A quick test before parsing, because most text is not JSON and a failed parse is slow. */
 const JSON_START = /^\s*(?:[-\d"[{]|true|false|null)/;
 
-/** Clients send numbers, booleans, lists and objects as JSON text. Anything else comes back as it is. */
+/** Parses a string that holds JSON, since some clients send numbers, lists and objects so. Other values are unchanged. */
 export function unquoted(value: unknown): unknown {
   try {
     return typeof value === "string" && JSON_START.test(value) ? JSON.parse(value) : value;
