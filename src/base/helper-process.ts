@@ -6,7 +6,7 @@ import { spawnProgram } from "./run-program.ts";
 export interface HelperLaunch {
   command: string[];
   cwd: string;
-  /** Laid over this process's environment. */
+  /** Variables added to this process's environment. */
   env?: Record<string, string | undefined>;
   /** Two-way pipes for the program's descriptors 3, 4 and so on. */
   extraPipes?: number;
@@ -17,7 +17,7 @@ export interface HelperLaunch {
 }
 
 export interface HelperExit {
-  /** Null when a signal ended it. */
+  /** Null if a signal ended the program. */
   code: number | null;
   signal?: string;
 }

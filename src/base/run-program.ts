@@ -12,11 +12,11 @@ import { batchInvocation } from "./shell-words.ts";
 export interface ProgramRun {
   command: string[];
   cwd: string;
-  /** Laid over this process's environment. */
+  /** Variables added to this process's environment. */
   env?: Record<string, string | undefined>;
   signal?: AbortSignal;
   timeoutMs?: number;
-  /** Spares what the program leaves running when it ends by itself, such as a compiler cache. */
+  /** Lets children such as a compiler cache run on after the program ends by itself. */
   keepDaemons?: boolean;
   /** Lets the program finish even if this process is killed. Not on Windows, which ends it with its parent. */
   outlivesServer?: boolean;
@@ -24,7 +24,7 @@ export interface ProgramRun {
 }
 
 export interface ProgramResult {
-  /** Null when a signal ended it. */
+  /** Null if a signal ended the program. */
   code: number | null;
   signal?: string;
   timedOut: boolean;
@@ -36,7 +36,7 @@ type Relay = ChildProcessByStdio<Writable, Readable, null>;
 const TERM_GRACE_MS = 1000;
 /** How long pipes are still read when something that outlives the program holds them open. */
 const HELD_PIPE_MS = 50;
-/** The same with relays, which may still be passing on the program's last lines. */
+/** With relays the wait is longer, since they may still be passing on the program's last lines. */
 const HELD_RELAY_MS = 1000;
 
 /** Passes output on, and discards it once this process is gone: a program dies when it prints into a closed pipe. */
@@ -85,7 +85,7 @@ export async function runProgram(run: ProgramRun): Promise<ProgramResult> {
       }
     };
     new PacedReader(pipes[stream], deliver);
-    // No more turns then: what the pipe still holds must be read before it is given up.
+    // After the exit, read without pacing: the pipe must be empty before `finishOutput` stops waiting for it.
     child.once("exit", () => pipes[stream].removeAllListeners("data").on("data", deliver).resume());
   }
   const closed = Promise.all(Object.values(pipes).map((pipe) => new Promise((done) => pipe.once("close", done))));
@@ -145,7 +145,7 @@ export async function spawnProgram(
 
 async function finishOutput(pipes: Pipes, closed: Promise<unknown>, waitMs: number): Promise<void> {
   await new Promise<void>((resolve) => {
-    // The immediate lets the event loop read once more, however late the timer ran.
+    // setImmediate lets the event loop read once more, however late the timer ran.
     const timer = setTimeout(() => setImmediate(resolve), waitMs);
     void closed.then(() => {
       clearTimeout(timer);
