@@ -92,7 +92,7 @@ function compose(
   { data, enter, keys = [] }: { data?: Buffer; enter?: boolean; keys?: string[] },
 ): { bytes: Buffer; request?: Buffer } {
   const typed = (pressed: string[]): Buffer => Buffer.concat([data ?? Buffer.alloc(0), keyBytes(target, pressed)]);
-  if (protocol?.endsItself(typed(keys))) return { bytes: protocol.encode(typed(keys)), request: typed(keys) };
+  if (protocol?.hasOwnTerminator(typed(keys))) return { bytes: protocol.encode(typed(keys)), request: typed(keys) };
   // A frame brings its own ending.
   if (protocol && data) return { bytes: Buffer.concat([protocol.encode(data), keyBytes(target, keys)]), request: data };
   return { bytes: typed(enter ? ["enter", ...keys] : keys) };

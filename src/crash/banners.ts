@@ -1,5 +1,5 @@
 import type { CrashKind } from "../journal/crash.ts";
-import type { History, Line } from "./history.ts";
+import type { Line, RecentLines } from "./recent-lines.ts";
 
 /** One boot passes through some of these, in this order. */
 const STAGE = { rom: 0, firstLoader: 1, loader: 2, system: 3 } as const;
@@ -12,25 +12,25 @@ export interface Banner {
   fault?: CrashKind;
   /** The ROM waits for a flasher instead of starting the firmware. */
   download?: boolean;
-  /** Someone asked for this boot, or it cannot be told from a wake: only after a crash is it a turn of a loop. */
-  innocent?: boolean;
-  /** Part of the boot before it, though its stage has been seen. */
+  /** The boot may have been asked for, or be a wake from sleep. It counts towards a boot loop only after a crash. */
+  mayBeDeliberate?: boolean;
+  /** The banner continues the previous boot, even though its stage has already been seen. */
   sameBoot?: boolean;
 }
 
-/** The text of the lines before the banner's first, nearest first, blank ones included. */
-type Before = (count: number) => string[];
+/** Returns the lines before the banner, nearest first, including blank ones. */
+type LinesBefore = (count: number) => string[];
 
 interface BannerFormat {
   markers: string[];
   pattern: RegExp;
   /** Lines that the same stage prints first. */
   leadIn?: RegExp;
-  read(match: RegExpExecArray, before: Before): Banner | undefined;
+  read(match: RegExpExecArray, before: LinesBefore): Banner | undefined;
 }
 
-function readEsp32Rom([, reason = "", mode = ""]: RegExpExecArray, before: Before): Banner {
-  // The names vary by chip, but keep these words.
+function readEsp32Rom([, reason = "", mode = ""]: RegExpExecArray, before: LinesBefore): Banner {
+  // The names of reset reasons vary by chip, but all contain these words.
   const fault = reason.includes("WDT") ? "watchdog" : /BROWN_?OUT/.test(reason) ? "brownout" : undefined;
   // Early ESP32 silicon resets once more by watchdog when it powers up or wakes, before it has loaded anything.
   const previous = reason === "RTCWDT_RTC_RESET" ? before(8).find((text) => /rst:0x|^entry 0x/.test(text)) : undefined;
@@ -40,7 +40,7 @@ function readEsp32Rom([, reason = "", mode = ""]: RegExpExecArray, before: Befor
     fault,
     deepSleep: reason.includes("SLEEP"),
     download: mode.includes("DOWNLOAD"),
-    innocent: /USB|JTAG/.test(reason) || mode.includes("DOWNLOAD"),
+    mayBeDeliberate: /USB|JTAG/.test(reason) || mode.includes("DOWNLOAD"),
     sameBoot: /\((?:POWERON|DEEPSLEEP)_RESET\)/.test(previous ?? ""),
   };
 }
@@ -57,30 +57,31 @@ function readEsp8266Rom([, cause = "", mode]: RegExpExecArray): Banner {
     reason: ESP8266_CAUSES[cause] ?? `rst cause ${cause}`,
     fault: cause === "4" ? "watchdog" : undefined,
     download: mode === "1",
-    innocent: cause === "2",
+    mayBeDeliberate: cause === "2",
   };
 }
 
-function wasAskedFor(before: Before): boolean {
+function wasAskedFor(before: LinesBefore): boolean {
   return before(6).some((text) => /[>#$] ?(?:reset|(?:kernel )?reboot(?: \w+)?)$|reboot: Restarting system/.test(text));
 }
 
-function readUBoot(_match: RegExpExecArray, before: Before): Banner | undefined {
-  // A boot prints an empty line first. `version`, which Enter repeats, answers under the prompt; old ones skip a line.
+function readUBoot(_match: RegExpExecArray, before: LinesBefore): Banner | undefined {
+  // Tell a boot from the output of `version`, which Enter repeats. A boot prints an empty line first. `version` answers
+  // right under the prompt, or one line lower in old releases.
   const [previous = "", earlier = ""] = before(2);
   const isAnswer = previous === "" ? /[>#$] ?ver[a-z]{0,4}$/.test(earlier) : /[>#$](?: |$)/.test(previous);
-  return isAnswer ? undefined : { stage: STAGE.loader, innocent: wasAskedFor(before) };
+  return isAnswer ? undefined : { stage: STAGE.loader, mayBeDeliberate: wasAskedFor(before) };
 }
 
-function readLinux(_match: RegExpExecArray, before: Before): Banner | undefined {
+function readLinux(_match: RegExpExecArray, before: LinesBefore): Banner | undefined {
   const isAnswer = /\b(?:dmesg|cat|grep|head|journalctl|logread)\b/.test(before(1)[0] ?? "");
   return isAnswer ? undefined : { stage: STAGE.system };
 }
 
-function readZephyr(_match: RegExpExecArray, before: Before): Banner {
-  // Older MCUboot greets as Zephyr too, and then starts the application.
+function readZephyr(_match: RegExpExecArray, before: LinesBefore): Banner {
+  // Older MCUboot prints Zephyr's banner too, before it starts the application.
   const sameBoot = before(3).some((text) => text.includes("Jumping to the first image slot"));
-  return { stage: STAGE.system, sameBoot, innocent: wasAskedFor(before) };
+  return { stage: STAGE.system, sameBoot, mayBeDeliberate: wasAskedFor(before) };
 }
 
 const BANNERS: BannerFormat[] = [
@@ -95,13 +96,13 @@ const BANNERS: BannerFormat[] = [
     // Over native USB the ROM's lines are often gone before the port is back.
     markers: ["2nd stage bootloader"],
     pattern: /boot: ESP-IDF \S{1,80} 2nd stage bootloader/,
-    read: () => ({ stage: STAGE.firstLoader, innocent: true }),
+    read: () => ({ stage: STAGE.firstLoader, mayBeDeliberate: true }),
   },
   {
     markers: ["U-Boot SPL 20"],
     pattern: /U-Boot SPL 20\d\d\.\d\d\S{0,100} \(/,
     leadIn: /U-Boot TPL 20|^Trying to boot from BOOTROM|^Returning to boot ROM/,
-    read: (_match, before) => ({ stage: STAGE.firstLoader, innocent: wasAskedFor(before) }),
+    read: (_match, before) => ({ stage: STAGE.firstLoader, mayBeDeliberate: wasAskedFor(before) }),
   },
   {
     markers: ["U-Boot 20", "U-Boot 1."],
@@ -111,7 +112,7 @@ const BANNERS: BannerFormat[] = [
   {
     markers: ["** Booting "],
     pattern: /\*\*\* Booting MCUboot /,
-    read: (_match, before) => ({ stage: STAGE.loader, innocent: wasAskedFor(before) }),
+    read: (_match, before) => ({ stage: STAGE.loader, mayBeDeliberate: wasAskedFor(before) }),
   },
   { markers: ["** Booting "], pattern: /\*\*\* Booting (?:Zephyr OS|nRF Connect SDK) /, read: readZephyr },
   {
@@ -124,8 +125,8 @@ const BANNERS: BannerFormat[] = [
 
 export const BANNER_MARKERS: string[] = BANNERS.flatMap((format) => format.markers);
 
-/** The banner that this line completes, and where it begins: never before `floor`. */
-export function readBanner(line: Line, history: History, floor: number): (Banner & { from: number }) | undefined {
+/** Returns the banner that this line completes, and where it begins, which is never before `floor`. */
+export function readBanner(line: Line, history: RecentLines, floor: number): (Banner & { from: number }) | undefined {
   for (const { pattern, leadIn, read } of BANNERS) {
     const match = pattern.exec(line.text);
     if (!match) continue;

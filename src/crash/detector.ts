@@ -1,6 +1,6 @@
 import type { Crash } from "../journal/crash.ts";
 import { BANNER_MARKERS, type Banner, readBanner } from "./banners.ts";
-import { Boots } from "./boots.ts";
+import { BootTracker } from "./boots.ts";
 import { Dump, MAX_DUMP_CHARS } from "./dump.ts";
 import { type CrashFormat, capture } from "./format.ts";
 import { ELF_HASH, esp32 } from "./formats/esp32.ts";
@@ -9,8 +9,8 @@ import { linux } from "./formats/linux.ts";
 import { qemu } from "./formats/qemu.ts";
 import { uBoot } from "./formats/u-boot.ts";
 import { zephyr } from "./formats/zephyr.ts";
-import { History, type Line } from "./history.ts";
 import { MarkerSearch } from "./marker-search.ts";
+import { type Line, RecentLines } from "./recent-lines.ts";
 
 /** Positions count UTF-16 units from the first push. */
 export type Finding = { from: number; to: number } & (
@@ -23,7 +23,7 @@ export type Finding = { from: number; to: number } & (
 const FORMATS: CrashFormat[] = [esp32, esp8266, zephyr, linux, uBoot, qemu];
 
 const SETTLE_MS = 300;
-/** Of a longer line only the end is read: a crash can interrupt any output. */
+/** Only the end of a longer line is read. A crash can interrupt any output, so it starts near the end. */
 const MAX_LINE_CHARS = 4096;
 const WAITING_FOR_DOWNLOAD = "waiting for download";
 
@@ -42,12 +42,12 @@ function markerSearch(): MarkerSearch {
 /** Finds crashes and boots in a stream of clean text. Where the text is cut makes no difference. */
 export class CrashDetector {
   readonly #markers = markerSearch();
-  readonly #history = new History();
-  readonly #boots = new Boots();
+  readonly #history = new RecentLines();
+  readonly #boots = new BootTracker();
   #unfinished = "";
   #dump: Dump | undefined;
   #found: Finding[] = [];
-  /** The end of the last finding. The next one does not reach back over it. */
+  /** The end of the last finding. The next finding cannot start before it. */
   #floor = 0;
   #inDownloadMode = false;
   #nowMs = 0;
@@ -57,14 +57,14 @@ export class CrashDetector {
     return this.#dump && SETTLE_MS;
   }
 
-  /** `text` has no escapes, and its lines end in LF. */
+  /** Feeds clean text, with no escapes and with LF line endings. Returns what it completed. */
   push(text: string, nowMs: number): Finding[] {
     this.#nowMs = nowMs;
     const start = this.#history.end;
     this.#history.append(text);
     const cut = text.lastIndexOf("\n") + 1;
     if (cut > 0) {
-      // Only the first line is joined to what came before it: joining all of the text would copy it.
+      // Join only the first line to the unfinished one, since joining all of the text would copy it.
       const rest = text.indexOf("\n") + 1;
       const firstLine = this.#unfinished + text.slice(0, rest);
       this.#scan(firstLine, 0, firstLine.length, start - this.#unfinished.length);
@@ -77,7 +77,7 @@ export class CrashDetector {
     return this.#found.splice(0);
   }
 
-  /** Nothing more is coming for now: silence, a disconnect or an exit. */
+  /** Ends an open dump. Call it after silence, a disconnect or an exit. */
   settle(): Finding[] {
     const line = lineOf(this.#unfinished, this.#history.end, 0);
     if (this.#dump?.owns(line.text) || FORMATS.some((format) => format.opens(line.text))) {
@@ -88,7 +88,7 @@ export class CrashDetector {
     return this.#found.splice(0);
   }
 
-  /** We reset the board: the next boot is ours, and no sign of a crash or a loop. */
+  /** Call when Benchwire resets the board, so that the next boot is not taken for a crash or a loop. */
   expectBoot(): void {
     this.#boots.expect();
     this.#inDownloadMode = false;
@@ -100,11 +100,11 @@ export class CrashDetector {
     this.#nowMs = nowMs;
     this.#boots.expectedBootEnded();
     const fault = reason === "watchdog" ? reason : undefined;
-    this.#boot({ stage: -1, reason, fault, innocent: afterInput && !fault, from: at }, at);
+    this.#boot({ stage: -1, reason, fault, mayBeDeliberate: afterInput && !fault, from: at }, at);
     return this.#found.splice(0);
   }
 
-  /** Outside a dump, only the lines that hold a marker are ever looked at. */
+  /** Reads the lines of a range. Outside a dump, it skips every line that has no marker. */
   #scan(text: string, first: number, last: number, position: number): void {
     if (first >= last) return;
     const nextMarker = this.#markers.in(text);
@@ -126,7 +126,7 @@ export class CrashDetector {
     const banner = readBanner(line, this.#history, this.#dump?.to ?? this.#floor);
     if (banner) this.#boot(banner, line.to);
     else if (this.#dump?.owns(line.text)) this.#dump.add(line);
-    else if (!this.#openDump(line) && !this.#notice(line)) this.#dump?.skipStray();
+    else if (!this.#openDump(line) && !this.#readStatusLine(line)) this.#dump?.skipUnrelatedLine();
     if (this.#dump?.complete) this.#closeDump();
   }
 
@@ -135,7 +135,7 @@ export class CrashDetector {
     const { from, reason, deepSleep = false, download = false } = banner;
     const boot = this.#boots.begin(banner, this.#nowMs);
     if (boot) {
-      // Crashes first: they ended the boot before this one.
+      // Report the crashes first, since they ended the previous boot.
       for (const crash of boot.crashes) this.#report({ type: "crash", from, to, crash });
       this.#report({
         type: "boot",
@@ -154,11 +154,11 @@ export class CrashDetector {
     const format = FORMATS.find((candidate) => candidate.opens(line.text));
     if (!format) return false;
     this.#closeDump();
-    this.#dump = new Dump(format, this.#history.leadIn(line.from, this.#floor, format.leadsIn), line);
+    this.#dump = new Dump(format, this.#history.leadIn(line.from, this.#floor, format.precedes), line);
     return true;
   }
 
-  #notice({ text, from, to }: Line): boolean {
+  #readStatusLine({ text, from, to }: Line): boolean {
     const prefix = capture(text, ELF_HASH);
     if (prefix) {
       this.#closeDump();

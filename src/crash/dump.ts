@@ -1,6 +1,6 @@
 import { type Crash, MAX_FRAMES } from "../journal/crash.ts";
 import type { CrashFormat } from "./format.ts";
-import type { Line } from "./history.ts";
+import type { Line } from "./recent-lines.ts";
 
 export const MAX_DUMP_CHARS = 64_000;
 const MAX_FIELD_CHARS = 300;
@@ -10,11 +10,11 @@ export class Dump {
   readonly format: CrashFormat;
   readonly from: number;
   to: number;
-  /** Its end marker has come, or too many foreign lines. */
+  /** True once its end marker has come, or too many unrelated lines. */
   complete = false;
   readonly #lines: string[];
   #inHeader = true;
-  #strays = 0;
+  #unrelatedLines = 0;
 
   constructor(format: CrashFormat, leadIn: Line[], opening: Line) {
     this.format = format;
@@ -31,18 +31,19 @@ export class Dump {
   add(line: Line): void {
     this.#lines.push(line.text);
     this.to = line.to;
-    this.#strays = 0;
+    this.#unrelatedLines = 0;
     if (this.format.closesHeader(line.text)) this.#inHeader = false;
     this.complete = this.format.ends(line.text);
   }
 
-  skipStray(): void {
-    this.complete = ++this.#strays >= this.format.strayLines;
+  skipUnrelatedLine(): void {
+    this.complete = ++this.#unrelatedLines >= this.format.maxUnrelatedLines;
   }
 
   toCrash(): Crash {
     const crash = this.format.parse(this.#lines.join("\n"));
-    // The round trip drops absent fields, and frees the dump that the parsed substrings would keep alive.
+    // The JSON round trip drops undefined fields. It also copies the substrings, which would keep the whole dump in
+    // memory.
     const json = JSON.stringify({ ...crash, frames: crash.frames.slice(0, MAX_FRAMES) }, (_key, value: unknown) =>
       typeof value === "string" ? value.slice(0, MAX_FIELD_CHARS) : value,
     );

@@ -1,19 +1,22 @@
 import type { Crash } from "../journal/crash.ts";
 
-/** One platform's way of printing a crash. Lines come without their line end, and never blank. */
+/** One platform's crash output. Lines are passed without their ending, and are never blank. */
 export interface CrashFormat {
-  /** Every line that `opens` accepts holds one of these. Longer ones make the search of healthy text faster. */
+  /** Literals for a quick search: every line that `opens` accepts has one. Longer markers make the search faster. */
   markers: string[];
-  /** The line proves a crash. */
+  /** True if the line proves a crash, and so opens a dump. */
   opens(line: string): boolean;
-  /** The line is part of the dump if it comes just before the one that opened it. */
-  leadsIn(line: string): boolean;
+  /** True if the line belongs to a dump when it comes just before the opening line. */
+  precedes(line: string): boolean;
   continues(line: string): boolean;
   ends(line: string): boolean;
-  /** Up to this line, a line that `opens` adds to the same crash. After it, it starts another. */
+  /**
+   * True for the header's last line. Before it, another opening line adds to this crash. After it, one starts a new
+   * crash.
+   */
   closesHeader(line: string): boolean;
-  /** This many foreign lines in a row show that the dump is over. */
-  strayLines: number;
+  /** This many unrelated lines in a row end the dump. */
+  maxUnrelatedLines: number;
   parse(dump: string): Crash;
 }
 
@@ -31,7 +34,7 @@ export function captureNumber(text: string, ...patterns: RegExp[]): number | und
   return digits === undefined ? undefined : Number(digits);
 }
 
-/** For patterns whose group is bare hex digits. */
+/** Like `capture`, for a group of bare hex digits. Returns them with a 0x prefix. */
 export function captureAddress(text: string, ...patterns: RegExp[]): string | undefined {
   const digits = capture(text, ...patterns);
   return digits === undefined ? undefined : `0x${digits.toLowerCase()}`;

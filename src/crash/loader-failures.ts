@@ -2,10 +2,10 @@
 
 interface LoaderFailure {
   loader: string;
-  /** After these the loader hangs or starts over. */
+  /** Messages after which the loader hangs or starts over. */
   final?: string[];
-  /** After these it may try again or try elsewhere, until it prints one of `recovered`. */
-  passing?: string[];
+  /** Messages after which the loader may retry or try another source. It has succeeded if `recovered` follows. */
+  retryable?: string[];
   recovered?: RegExp;
   advice: string;
 }
@@ -14,7 +14,7 @@ const FAILURES: LoaderFailure[] = [
   {
     loader: "The ESP's boot ROM",
     final: ["invalid header: 0x", "Invalid image block, can't boot"],
-    passing: ["flash read err, 1000", "csum err", "Checksum failure. Calculated"],
+    retryable: ["flash read err, 1000", "csum err", "Checksum failure. Calculated"],
     recovered: /entry 0x|2nd stage bootloader|~ld/,
     advice:
       "Check the bootloader's flash offset, the flash mode, flash encryption, and that nothing holds a strapping or flash pin.",
@@ -36,7 +36,7 @@ const FAILURES: LoaderFailure[] = [
   },
   {
     loader: "The bootloader",
-    passing: [
+    retryable: [
       "can't get kernel image!",
       "Bad Linux ARM zImage magic!",
       "Bad Linux ARM64 Image magic!",
@@ -52,10 +52,10 @@ export const FINAL_LOADER_FAILURES: string[] = FAILURES.flatMap(({ final = [] })
 
 /** Says what to check, if a loader in this text found nothing to run and did not recover. */
 export function loaderFailureIn(text: string): string | undefined {
-  for (const { loader, final = [], passing = [], recovered, advice } of FAILURES) {
-    const stands = (words: string): boolean =>
+  for (const { loader, final = [], retryable = [], recovered, advice } of FAILURES) {
+    const isUnrecovered = (words: string): boolean =>
       text.includes(words) && (final.includes(words) || !recovered?.test(text.slice(text.lastIndexOf(words))));
-    if ([...final, ...passing].some(stands)) return `${loader} found no valid image to run. ${advice}`;
+    if ([...final, ...retryable].some(isUnrecovered)) return `${loader} found no valid image to run. ${advice}`;
   }
   return undefined;
 }

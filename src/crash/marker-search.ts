@@ -1,12 +1,15 @@
 /** The shortest marker allowed. */
 const WINDOW = 8;
-/** Three characters in every STEP are read: any WINDOW of the text holds one such triple whole. */
+/** The search reads three characters at every STEP, so any WINDOW of the text holds one whole triple. */
 const STEP = WINDOW - 2;
 
-/** Allocating a buffer for each chunk would take as long as searching it. */
+/** A reused buffer: allocating one for each chunk would take as long as searching it. */
 const scratch = Buffer.allocUnsafeSlow(64 * 1024);
 
-/** Of each character the low byte, until the next call. A buffer is read several times as fast as a sliced string. */
+/**
+ * Returns each character's low byte, valid until the next call. A buffer is several times as fast to read as a sliced
+ * string.
+ */
 function bytesOf(text: string): Buffer {
   return text.length > scratch.length
     ? Buffer.from(text, "latin1")
@@ -19,7 +22,7 @@ function tripleAt(bytes: Buffer, index: number): number {
 
 /** Finds any of many literals in one pass, while skipping half of the text. */
 export class MarkerSearch {
-  /** For each triple, a bit for each place at which the start of some marker has it. */
+  /** For each triple's hash, a bit for each index at which some marker has that triple. */
   readonly #places = new Uint8Array(0x10000);
   readonly #byFirstTriple = new Map<number, string[]>();
 
@@ -36,7 +39,10 @@ export class MarkerSearch {
     }
   }
 
-  /** Gives a function, good until the next call, that finds the first marker at or after an index of `text`, or -1. */
+  /**
+   * Returns a function that finds the first marker at or after an index of `text`, or -1. It is valid until the next
+   * call.
+   */
   in(text: string): (from: number) => number {
     const bytes = bytesOf(text);
     return (from) => this.#find(text, bytes, from);

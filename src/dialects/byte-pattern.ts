@@ -2,8 +2,7 @@ import type { RE2JS } from "re2js";
 import { invalidArgument } from "../base/errors.ts";
 import { globToRegex } from "../base/glob.ts";
 import type { Block } from "../journal/records.ts";
-import { compileRegex } from "../text/regex.ts";
-import { searchInTime } from "../text/regex-time.ts";
+import { compileRegex, searchWithTimeLimit } from "../text/regex.ts";
 
 export interface ByteMatch {
   start: number;
@@ -60,7 +59,7 @@ export class BytePattern {
       const at = window.indexOf(needle, from);
       return at < 0 ? undefined : [at, at + needle.length];
     }
-    return searchInTime(window.length * needle.programSize(), () => {
+    return searchWithTimeLimit(window.length * needle.programSize(), () => {
       const matcher = needle.matcher(window);
       return matcher.find(from) ? [matcher.start(), matcher.end()] : undefined;
     });

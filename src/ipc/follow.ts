@@ -4,11 +4,10 @@ import type { Bench } from "../bench/bench.ts";
 import { lineRows, localTime } from "../connection/log/entries.ts";
 import { type LogQuery, readLog } from "../connection/log/log.ts";
 import type { Output } from "../connection/output.ts";
-import { lineBefore } from "../text/line-start.ts";
+import type { Mark } from "../text/carriage-return-lines.ts";
+import { lineBefore } from "../text/excerpt.ts";
 import { LOG_LEVELS, levelOf } from "../text/log-level.ts";
-import { LineRegex } from "../text/regex.ts";
-import { searchInTime } from "../text/regex-time.ts";
-import type { Mark } from "../text/returned-lines.ts";
+import { LineRegex, searchWithTimeLimit } from "../text/regex.ts";
 import { TextView } from "../text/text-view.ts";
 import { readArguments } from "../tools/arguments.ts";
 import { logTool } from "../tools/log.ts";
@@ -26,7 +25,7 @@ async function filterOf({ grep, ignore_case, level }: Query): Promise<(line: str
   const regex = grep === undefined ? undefined : await LineRegex.compile(grep, "grep", ignore_case);
   const levels = level && LOG_LEVELS.slice(0, LOG_LEVELS.indexOf(level) + 1);
   return (line) =>
-    (!regex || searchInTime(line.length * regex.steps, () => [...regex.matching(`${line}\n`)].length > 0)) &&
+    (!regex || searchWithTimeLimit(line.length * regex.steps, () => [...regex.matching(`${line}\n`)].length > 0)) &&
     (!levels || levels.some((each) => each === levelOf(line)));
 }
 

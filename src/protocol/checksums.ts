@@ -6,11 +6,11 @@ type ByteOrder = "big" | "little";
 
 export interface Algorithm {
   name: string;
-  /** In bytes. */
+  /** The checksum's size in bytes. */
   size: number;
-  /** The order in which its bytes usually travel. */
+  /** The usual byte order on the wire. */
   byteOrder: ByteOrder;
-  /** Most significant byte first. */
+  /** Returns the checksum, most significant byte first. */
   compute(bytes: Uint8Array): number[];
 }
 
@@ -18,9 +18,9 @@ export interface ChecksumResult {
   algorithm: string;
   /** The value in upper case, most significant digit first. */
   hex: string;
-  /** Decimal text for CRCs too wide for a JSON number. */
+  /** The value as a number, or as decimal text if it is too wide for a JSON number. */
   value: number | string;
-  /** The bytes in the order in which they usually travel. */
+  /** The checksum's bytes in their usual order on the wire. */
   wire_hex: string;
   byte_count: number;
 }
@@ -75,7 +75,7 @@ const ALIASES = new Map([
 
 const CCITT = "crc16_ccitt_false (starts at FFFF), crc16_xmodem (starts at 0), crc16_kermit (reflected) or crc16_x25";
 
-/** Datasheets use each of these for several CRCs, and a wrong guess looks like a dead device. */
+/** Names that are refused: datasheets use each for several CRCs, and a wrong guess looks like a dead device. */
 const AMBIGUOUS = new Map([
   ["crc", "crc8, crc16_modbus, crc16_xmodem or crc32"],
   ["crc16", "crc16_modbus, crc16_xmodem, crc16_ccitt_false or crc16_arc"],
@@ -112,7 +112,7 @@ export function algorithmNamed(name: string): Algorithm {
       `Use ${CHECKSUM_NAMES.join(", ")}, or a name from the CRC RevEng catalogue such as CRC-16/DNP.`,
     );
   }
-  // A reflected CRC travels low byte first. js-crc tells which ones are only on its instances.
+  // A reflected CRC is sent low byte first. js-crc exposes `refin` only on instances.
   const reflected = Reflect.get(model.create(), "refin") === true;
   return { name, size: model.array([]).length, byteOrder: reflected ? "little" : "big", compute: model.array };
 }

@@ -3,7 +3,7 @@ export interface Frame {
   from: number;
   to: number;
   payload: Buffer;
-  /** Worked out on each access, and not copied by a spread. */
+  /** The parser's fields. This getter parses on each access, and a spread does not copy it. */
   readonly parsed?: object;
   endsReply?: true;
 }
@@ -37,8 +37,8 @@ export interface FrameDecoder {
   push(bytes: Buffer, offset: number): Decoded[];
   /** Call after `settleMs` of silence, if that is set. */
   settle(): Decoded[];
-  /** Set only while silence could decide something, so read it after each push. */
+  /** How much silence would complete something, if any. It can change with each push. */
   readonly settleMs: number | undefined;
-  /** The offset from which a fresh decoder would lose nothing. It is 0 until the first push, which may be empty. */
+  /** The offset at which a new decoder could resume without loss. It is 0 until the first push, which may be empty. */
   readonly resumeAt: number;
 }

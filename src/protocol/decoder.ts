@@ -4,20 +4,20 @@ import {
   BAD_CHECKSUM,
   type Framing,
   NO_BYTES,
-  type Problem,
   type Scanner,
   type ScanResult,
+  type SkipReason,
 } from "./framings/framing.ts";
-import type { Parser, ReplyTracker, Role } from "./parsers/parser.ts";
+import type { FrameRole, Parser, ReplyTracker } from "./parsers/parser.ts";
 
-/** Longer than the 16 ms for which a USB adapter holds bytes back. */
+/** The silence after which the line counts as quiet. A USB adapter can hold bytes back for 16 ms. */
 const SETTLE_MS = 50;
-const MIN_STORE_BYTES = 4096;
+const MIN_BUFFER_BYTES = 4096;
 
-const ECHO: Problem = { kind: "echo", reason: "the adapter's echo of the request" };
-const GAP: Problem = { kind: "malformed", reason: "the rest of the frame is missing" };
+const ECHO: SkipReason = { kind: "echo", reason: "the adapter's echo of the request" };
+const GAP: SkipReason = { kind: "malformed", reason: "the rest of the frame is missing" };
 
-export interface Stack {
+export interface ProtocolStack {
   spec: FramingSpec;
   framing: Framing;
   parser: Parser | undefined;
@@ -32,9 +32,9 @@ class LazyFrame implements Frame {
   readonly #content: Buffer;
   readonly #parser: Parser | undefined;
   readonly #valid: boolean | undefined;
-  readonly #role: Role | undefined;
+  readonly #role: FrameRole | undefined;
 
-  constructor(from: number, to: number, content: Buffer, parser?: Parser, valid?: boolean, role?: Role) {
+  constructor(from: number, to: number, content: Buffer, parser?: Parser, valid?: boolean, role?: FrameRole) {
     this.from = from;
     this.to = to;
     this.payload = content;
@@ -65,19 +65,19 @@ function firstFrameEndsReply(): ReplyTracker {
   };
 }
 
-/** Holds the unfinished frame between chunks, and turns a scanner's steps into frames at stream offsets. */
+/** Buffers the unfinished frame between chunks, and turns a scanner's results into frames at stream offsets. */
 export class StreamDecoder implements FrameDecoder {
-  readonly #stack: Stack;
+  readonly #stack: ProtocolStack;
   readonly #trackReply: ReplyTracker | undefined;
   #scan: Scanner;
-  /** Only ever appended to, because payloads are views of it. */
-  #store: Buffer = NO_BYTES;
+  /** The buffered bytes. They are never overwritten, because payloads are views of them. */
+  #buffer: Buffer = NO_BYTES;
   #base = 0;
   #at = 0;
   #end = 0;
   #settled = false;
 
-  constructor(stack: Stack, options: DecoderOptions) {
+  constructor(stack: ProtocolStack, options: DecoderOptions) {
     const { request } = options;
     this.#stack = stack;
     this.#scan = stack.framing.scanner(options);
@@ -90,14 +90,14 @@ export class StreamDecoder implements FrameDecoder {
   }
 
   get settleMs(): number | undefined {
-    return this.#stack.framing.settles && this.#at < this.#end && !this.#settled ? SETTLE_MS : undefined;
+    return this.#stack.framing.usesSilence && this.#at < this.#end && !this.#settled ? SETTLE_MS : undefined;
   }
 
   push(bytes: Buffer, offset: number): Decoded[] {
     const out: Decoded[] = [];
     if (offset !== this.#base + this.#end) {
       if (this.#at < this.#end) this.#skip(out, this.#end, GAP);
-      if (this.#store !== NO_BYTES) this.#scan = this.#stack.framing.scanner({ midStream: true });
+      if (this.#buffer !== NO_BYTES) this.#scan = this.#stack.framing.scanner({ midStream: true });
       this.#at = this.#end;
       this.#base = offset - this.#end;
     }
@@ -110,27 +110,27 @@ export class StreamDecoder implements FrameDecoder {
   }
 
   #append(bytes: Buffer): void {
-    if (this.#end + bytes.length > this.#store.length) {
+    if (this.#end + bytes.length > this.#buffer.length) {
       const held = this.#end - this.#at;
-      const store = Buffer.allocUnsafe(Math.max(MIN_STORE_BYTES, 2 * held + bytes.length));
-      this.#store.copy(store, 0, this.#at, this.#end);
-      this.#store = store;
+      const buffer = Buffer.allocUnsafe(Math.max(MIN_BUFFER_BYTES, 2 * held + bytes.length));
+      this.#buffer.copy(buffer, 0, this.#at, this.#end);
+      this.#buffer = buffer;
       this.#base += this.#at;
       this.#at = 0;
       this.#end = held;
     }
-    this.#end += bytes.copy(this.#store, this.#end);
+    this.#end += bytes.copy(this.#buffer, this.#end);
   }
 
   #decode(out: Decoded[], silent: boolean): Decoded[] {
-    const window = { data: this.#store.subarray(0, this.#end), base: this.#base, silent };
+    const window = { data: this.#buffer.subarray(0, this.#end), base: this.#base, silent };
     this.#settled = silent;
     while (this.#at < this.#end) {
-      const step = this.#scan(window, this.#at);
-      if (!step) break;
-      if (step.problem) this.#skip(out, step.to, step.problem);
-      else if (step.payload) this.#emit(out, step, step.payload);
-      this.#at = step.to;
+      const scanned = this.#scan(window, this.#at);
+      if (!scanned) break;
+      if (scanned.problem) this.#skip(out, scanned.to, scanned.problem);
+      else if (scanned.payload) this.#emit(out, scanned, scanned.payload);
+      this.#at = scanned.to;
     }
     return out;
   }
@@ -151,13 +151,13 @@ export class StreamDecoder implements FrameDecoder {
     }
     if (spec.skip_empty && isBlank(payload) && !role?.endsReply) return;
     const frame = new LazyFrame(this.resumeAt, this.#base + to, payload, parser, checked, role);
-    if (spec.include_terminators || spec.include_markers) frame.payload = this.#store.subarray(this.#at, to);
+    if (spec.include_terminators || spec.include_markers) frame.payload = this.#buffer.subarray(this.#at, to);
     out.push(frame);
   }
 
-  #skip(out: Decoded[], to: number, { kind, reason }: Problem): void {
+  #skip(out: Decoded[], to: number, { kind, reason }: SkipReason): void {
     const last = out.at(-1);
-    // Frames with a wrong checksum stay apart, so that they can be counted.
+    // Merge adjacent skips with one reason, except for wrong checksums, which are counted one by one.
     if (last?.type === "skipped" && last.to === this.resumeAt && last.reason === reason && kind !== "checksum") {
       last.to = this.#base + to;
     } else {

@@ -57,7 +57,7 @@ function asList(value: unknown): unknown {
   return typeof value === "string" ? (isList ? parsed : [value]) : value;
 }
 
-/** Takes a bare name as the field `key`, and `null` as omitted. */
+/** Returns a preprocessor that turns a bare name into `{ [key]: name }`, and drops fields that are null. */
 function asObject(key: string): (value: unknown) => unknown {
   return (value) => {
     const parsed = unquoted(value);
@@ -67,7 +67,7 @@ function asObject(key: string): (value: unknown) => unknown {
   };
 }
 
-/** An object with these fields and no others. */
+/** A strict object schema, whose error for an unknown field suggests the nearest name. */
 function fields<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
   const unknown = (key = ""): string =>
     `there is no field "${key.slice(0, 64)}". Did you mean "${nearestName(key, Object.keys(shape))}"?`;

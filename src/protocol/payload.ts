@@ -3,7 +3,7 @@ import { invalidArgument } from "../base/errors.ts";
 export const PAYLOAD_ENCODINGS = ["utf8", "hex", "base64"] as const;
 export type PayloadEncoding = (typeof PAYLOAD_ENCODINGS)[number];
 
-/** Buffer.from drops what it cannot read, which would send a device half a command. This refuses it. */
+/** Decodes strictly. `Buffer.from` drops what it cannot read, which would send a device half a command. */
 export function decodePayload(data: string, encoding: PayloadEncoding, argumentName: string): Buffer {
   if (encoding === "hex") return decodeHex(data, argumentName);
   if (encoding === "base64") return decodeBase64(data, argumentName);

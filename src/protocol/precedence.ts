@@ -35,19 +35,21 @@ interface Resolved {
   spec: FramingSpec;
 }
 
-/** A `type` starts the framing afresh, with its options and checksum. The parser is inherited separately. */
-function overlay(below: Resolved, layer: FramingSpec, name?: string): Resolved {
+/**
+ * Applies one layer of settings. A `type` resets the framing with its options and checksum, but inherits the parser.
+ */
+function overlay(base: Resolved, layer: FramingSpec, name?: string): Resolved {
   const given: FramingSpec = Object.fromEntries(Object.entries(layer).filter(([, value]) => value !== undefined));
   if (given.type) {
     // The RTU parser reads only its own frames.
-    const inherited = below.spec.parser?.type === "modbus_rtu" ? undefined : below.spec.parser;
+    const inherited = base.spec.parser?.type === "modbus_rtu" ? undefined : base.spec.parser;
     return { name: name ?? given.type, spec: { parser: OWN_PARSERS[given.type] ?? inherited, ...given } };
   }
   const chosenEnding = given.ending && given.ending !== "auto" ? { send_ending: undefined } : undefined;
-  return { name: name ?? below.name, spec: { ...below.spec, ...chosenEnding, ...given } };
+  return { name: name ?? base.name, spec: { ...base.spec, ...chosenEnding, ...given } };
 }
 
-function withProtocol(below: Resolved, name: string, named: ProtocolsSection): Resolved {
+function withProtocol(base: Resolved, name: string, named: ProtocolsSection): Resolved {
   const own = Object.hasOwn(named, name) ? named[name] : undefined;
   if (own) {
     const { preset, ...spec } = own;
@@ -55,17 +57,20 @@ function withProtocol(below: Resolved, name: string, named: ProtocolsSection): R
   }
   if (name.toLowerCase() === "none") return { spec: {} };
   const preset = PRESET_NAMES.find((candidate) => candidate === name.toLowerCase());
-  if (preset) return overlay(below, PRESETS[preset], preset);
+  if (preset) return overlay(base, PRESETS[preset], preset);
   throw invalidArgument(
     `There is no protocol named "${name}".`,
     `Use ${[...PRESET_NAMES, ...Object.keys(named)].join(", ")} or none, or describe it with framing.`,
   );
 }
 
-/** From weakest to strongest: the connection's protocol, its framing, the call's protocol, its framing. */
+/**
+ * Merges the settings. From weakest to strongest: the connection's protocol, its framing, the call's protocol, its
+ * framing.
+ */
 export function resolveSpec(call: ProtocolChoice, connection: ProtocolChoice, named: ProtocolsSection): Resolved {
   let resolved: Resolved = { spec: {} };
-  // Every protocol sets both framing and parser, so one in the call leaves nothing of the connection's.
+  // A protocol sets both framing and parser, so one in the call replaces all of the connection's settings.
   for (const { protocol, framing } of call.protocol === undefined ? [connection, call] : [call]) {
     if (protocol !== undefined) resolved = withProtocol(resolved, protocol, named);
     if (framing) resolved = overlay(resolved, framing);

@@ -22,15 +22,15 @@ export type { Decoded, FrameDecoder } from "./decoded.ts";
 export { PRESET_NAMES } from "./framing-spec.ts";
 
 export interface Protocol {
-  /** The preset's or the project's name for it, or else the framing's type. */
+  /** The name of the preset or of the project's protocol, or else the framing's type. */
   name: string;
   type: FramingType;
   /** Adds the checksum and the framing. Refuses a payload that would not arrive as one frame. */
   encode(payload: Buffer): Buffer;
-  /** Whether the payload ends in a key that takes the place of the line ending, as Ctrl-Z ends a text message. */
-  endsItself(payload: Buffer): boolean;
+  /** True if the payload's last key replaces the line ending, as Ctrl-Z does for a text message. */
+  hasOwnTerminator(payload: Buffer): boolean;
   decoder(options: DecoderOptions): FrameDecoder;
-  /** A decoder that is given the request marks the frame that ends the reply. */
+  /** True for a request-and-reply protocol. A decoder that is given the request then marks the reply's last frame. */
   awaitsReply: boolean;
   /** `max_frames`, if the framing gave it. Counting is the caller's job. */
   maxFrames: number | undefined;
@@ -73,21 +73,21 @@ function optionsOf(spec: FramingSpec): Option[] {
   return (Object.keys(spec) as Option[]).filter((option) => spec[option] !== undefined);
 }
 
-function refuseStrayOptions(spec: FramingSpec, type: FramingType): void {
+function refuseForeignOptions(spec: FramingSpec, type: FramingType): void {
   const { options } = FRAMINGS[type];
-  const stray = optionsOf(spec).find((option) => !options.includes(option) && !COMMON_OPTIONS.includes(option));
-  if (stray === "checksum") {
+  const foreign = optionsOf(spec).find((option) => !options.includes(option) && !COMMON_OPTIONS.includes(option));
+  if (foreign === "checksum") {
     throw invalidArgument(`${type} framing has a checksum of its own.`, "Leave framing.checksum out.");
   }
-  if (stray) {
-    throw invalidArgument(`${stray} is not an option of ${type} framing.`, `Its options are ${options.join(", ")}.`);
+  if (foreign) {
+    throw invalidArgument(`${foreign} is not an option of ${type} framing.`, `Its options are ${options.join(", ")}.`);
   }
   if (spec.parser?.custom_prompt !== undefined && spec.parser.type !== "shell_prompt") {
     throw invalidArgument("custom_prompt belongs to the shell_prompt parser.", "Leave it out, or use that parser.");
   }
 }
 
-/** The protocol in force for a call, or nothing if its bytes are not framed. */
+/** Returns the protocol for a call, or undefined if its bytes are not framed. */
 export function resolveProtocol(
   call: ProtocolChoice,
   connection: ProtocolChoice,
@@ -103,7 +103,7 @@ export function resolveProtocol(
       'Add framing.type, such as "line", or name a protocol.',
     );
   }
-  refuseStrayOptions(spec, type);
+  refuseForeignOptions(spec, type);
   const parser = spec.parser && PARSERS[spec.parser.type](spec.parser, spec);
   const plain = FRAMINGS[type].create(spec);
   const framing = type === "line" && parser?.adapt ? parser.adapt(plain) : plain;
@@ -111,7 +111,7 @@ export function resolveProtocol(
     name: name ?? type,
     type,
     encode: framing.encode,
-    endsItself: (payload) => parser?.endsItself?.(payload) ?? false,
+    hasOwnTerminator: (payload) => parser?.hasOwnTerminator?.(payload) ?? false,
     decoder: (options) => new StreamDecoder({ spec, framing, parser }, options),
     awaitsReply: spec.awaits_reply ?? parser?.trackReply !== undefined,
     maxFrames: spec.max_frames,

@@ -1,50 +1,60 @@
 import type { Breather } from "../base/breather.ts";
 import { isoTime } from "../base/clock.ts";
 import { type Field, fieldOf, fieldReport, gapsReport } from "./field-report.ts";
-import type { Findings, Overview } from "./fit.ts";
 import { notesOn } from "./notes.ts";
-import { instant, rounded } from "./numbers.ts";
+import { rounded, roundedTime } from "./numbers.ts";
+import type { QueriedSamples } from "./query.ts";
 import { DATE_UNIT } from "./readings.ts";
-import type { Recorded } from "./record.ts";
-import { RARE } from "./recording.ts";
+import { RARE_COUNT } from "./sample-store.ts";
 import type { Series } from "./series.ts";
 import { between } from "./signal.ts";
-import { MIN_SAMPLES, type StepChange, type StepResponse, stepResponse } from "./step-response.ts";
-import { startUpStep, stepsOf, trackingError } from "./steps.ts";
+import {
+  MIN_SAMPLES,
+  type StepChange,
+  type StepResponse,
+  startUpStep,
+  stepResponse,
+  stepsOf,
+  trackingError,
+} from "./step-response.ts";
+import type { FullSummary, Overview } from "./summary.ts";
 
 export interface Analysis {
-  findings: Findings;
-  /** In the order of the reply. */
+  summary: FullSummary;
+  /** The analysed fields, in the reply's order. */
   fields: Field[];
   /** The setpoint and the field that follows it. */
   loop?: { setpoint: Field; measured: Field };
   duration: number;
 }
 
-/** More than a reply has room for. */
+/** These limits exceed what fits in a reply, so they only save work. */
 const FIELDS_ANALYSED = 40;
 const STEPS_ANALYSED = 40;
 /** USB adapters and a busy host delay a line by up to this many seconds. */
 const RECEIPT_JITTER = 0.1;
 
-/** In the order asked for, or else the most frequent first, without clocks and without numbers from stray messages. */
-function ranked({ recording, asked, deviceClock }: Recorded): Series[] {
-  const all = [...recording.series.values()];
-  const place = ({ name }: Series): number => asked?.indexOf(name.toLowerCase()) ?? 0;
+/**
+ * Orders the fields as asked. By default the most frequent come first, and clocks and numbers from stray messages are
+ * dropped.
+ */
+function rankSeries({ store, asked, deviceClock }: QueriedSamples): Series[] {
+  const all = [...store.series.values()];
+  const rank = ({ name }: Series): number => asked?.indexOf(name.toLowerCase()) ?? 0;
   const seen = ({ count, invalid }: Series): number => count + invalid;
-  if (asked) return all.sort((a, b) => (place(a) < 0 ? 1 : place(b) < 0 ? -1 : place(a) - place(b)));
+  if (asked) return all.sort((a, b) => (rank(a) < 0 ? 1 : rank(b) < 0 ? -1 : rank(a) - rank(b)));
   const most = Math.max(...all.map(seen));
-  const stray = (series: Series): boolean => seen(series) < RARE && most >= 5 * seen(series);
+  const stray = (series: Series): boolean => seen(series) < RARE_COUNT && most >= 5 * seen(series);
   const isClock = ({ name }: Series): boolean =>
-    name === deviceClock?.first?.name || recording.units.get(name) === DATE_UNIT;
-  // Fields that differ by a few lost lines keep the device's order.
+    name === deviceClock?.first?.name || store.units.get(name) === DATE_UNIT;
+  // Compare counts coarsely, so that a few lost lines do not change the device's order of fields.
   const tier = (series: Series): number => Math.round(Math.log2(most / seen(series)));
   return all
-    .filter((series) => series === recording.setpoint || !(stray(series) || isClock(series)))
+    .filter((series) => series === store.setpoint || !(stray(series) || isClock(series)))
     .sort((a, b) => tier(a) - tier(b));
 }
 
-async function follower(
+async function findMeasured(
   candidates: Series[],
   setpoint: Series,
   scale: number,
@@ -61,7 +71,11 @@ async function follower(
   return best?.series;
 }
 
-async function responses(steps: StepChange[], { signal, gaps }: Field, breather: Breather): Promise<StepResponse[]> {
+async function stepResponses(
+  steps: StepChange[],
+  { signal, gaps }: Field,
+  breather: Breather,
+): Promise<StepResponse[]> {
   const found: StepResponse[] = [];
   for (const [index, step] of steps.entries()) {
     if (index < steps.length - STEPS_ANALYSED) continue;
@@ -76,7 +90,7 @@ async function responses(steps: StepChange[], { signal, gaps }: Field, breather:
   return found;
 }
 
-function clockReport({ deviceClock }: Recorded): Overview["clock"] {
+function clockReport({ deviceClock }: QueriedSamples): Overview["clock"] {
   if (!deviceClock?.first) return "receipt";
   const { first, unit, wraps, restarts } = deviceClock;
   return {
@@ -88,13 +102,16 @@ function clockReport({ deviceClock }: Recorded): Overview["clock"] {
   };
 }
 
-export async function analyse(recorded: Recorded, breather: Breather): Promise<Analysis> {
-  const { recording, secondsPerTick, deviceClock, lines, from, next, lost } = recorded;
-  const { samples, changes } = recording;
-  const candidates = ranked(recorded);
-  const target = recording.setpoint?.count ? recording.setpoint : undefined;
-  const followed = target && (await follower(candidates, target, secondsPerTick, breather));
-  const chosen = [...new Set([...(followed ? [followed, target] : []), ...candidates])].slice(0, FIELDS_ANALYSED);
+export async function analyse(queried: QueriedSamples, breather: Breather): Promise<Analysis> {
+  const { store, secondsPerTick, deviceClock, lines, from, next, lost } = queried;
+  const { samples, changes } = store;
+  const candidates = rankSeries(queried);
+  const target = store.setpoint?.count ? store.setpoint : undefined;
+  const measuredSeries = target && (await findMeasured(candidates, target, secondsPerTick, breather));
+  const chosen = [...new Set([...(measuredSeries ? [measuredSeries, target] : []), ...candidates])].slice(
+    0,
+    FIELDS_ANALYSED,
+  );
   const fields: Field[] = [];
   for (const series of chosen) {
     fields.push(fieldOf(series, secondsPerTick, deviceClock ? 0 : RECEIPT_JITTER));
@@ -102,12 +119,12 @@ export async function analyse(recorded: Recorded, breather: Breather): Promise<A
   }
 
   const [measured, setpoint] = fields;
-  const loop = followed && measured && setpoint ? { measured, setpoint } : undefined;
+  const loop = measuredSeries && measured && setpoint ? { measured, setpoint } : undefined;
   let steps = loop ? stepsOf(changes, secondsPerTick, loop.measured.signal) : [];
   if (loop && changes.length === 0) steps = startUpStep(loop.measured.signal, loop.setpoint.series.last);
-  const duration = recording.lastTicks * secondsPerTick;
+  const duration = store.lastTicks * secondsPerTick;
   const [busiest] = fields.toSorted((a, b) => b.series.count - a.series.count);
-  const reports: Findings["fields"] = [];
+  const reports: FullSummary["fields"] = [];
   for (const field of fields) {
     const context = {
       secondsPerTick,
@@ -120,18 +137,18 @@ export async function analyse(recorded: Recorded, breather: Breather): Promise<A
     if (breather.due) await breather.breathe();
   }
 
-  const stepReports = loop ? await responses(steps, loop.measured, breather) : [];
+  const stepReports = loop ? await stepResponses(steps, loop.measured, breather) : [];
   const shown = new Set([deviceClock?.first?.name, ...chosen.map(({ name }) => name)]);
-  const names = new Set([...candidates.map(({ name }) => name), ...(recorded.asked ? [] : recording.units.keys())]);
+  const names = new Set([...candidates.map(({ name }) => name), ...(queried.asked ? [] : store.units.keys())]);
   const timing = samples > 0 && {
-    first_at: isoTime(recording.firstUs),
-    last_at: isoTime(recording.lastUs),
-    clock: clockReport(recorded),
-    duration_s: instant(duration),
+    first_at: isoTime(store.firstUs),
+    last_at: isoTime(store.lastUs),
+    clock: clockReport(queried),
+    duration_s: roundedTime(duration),
     interval_s: rounded(busiest?.interval ?? 0),
     gaps: gapsReport(busiest?.gaps ?? []),
   };
-  const findings = {
+  const summary = {
     head: {
       samples,
       other_lines: Math.max(0, lines - samples),
@@ -140,13 +157,13 @@ export async function analyse(recorded: Recorded, breather: Breather): Promise<A
       lost: lost || undefined,
       ...timing,
       setpoint_field: target?.name,
-      measured_field: followed?.name,
+      measured_field: measuredSeries?.name,
     },
     fields: reports,
     otherFields: [...names].filter((name) => !shown.has(name)),
     steps: stepReports,
     olderSteps: steps.length - stepReports.length,
-    notes: notesOn(recorded, fields, stepReports, loop !== undefined),
+    notes: notesOn(queried, fields, stepReports, loop !== undefined),
   };
-  return { findings, fields, loop, duration };
+  return { summary, fields, loop, duration };
 }

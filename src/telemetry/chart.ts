@@ -21,7 +21,7 @@ function label(x: number, y: number, text: string, attributes = ""): string {
   return `<text x="${x}" y="${y}" ${attributes}>${escaped}</text>`;
 }
 
-/** Round numbers from `low` to `high`, no more than about `count`. */
+/** Returns about `count` round numbers from `low` to `high`, for an axis. */
 function ticks(low: number, high: number, count: number): number[] {
   const rough = (high - low) / count;
   const power = 10 ** Math.floor(Math.log10(rough));
@@ -32,7 +32,7 @@ function ticks(low: number, high: number, count: number): number[] {
   );
 }
 
-/** The least and the most of each point's samples. Outliers would flatten the curve, so they are left out. */
+/** Returns each point's minimum and maximum. Outliers are left out, since they would flatten the curve. */
 function envelopeOf({ trace, signal, outliers }: Field): Envelope {
   if (trace.stride === 1) return { lows: signal.values, highs: signal.values };
   const [lows, highs] = [trace.lows.slice(), trace.highs.slice()];
@@ -46,25 +46,25 @@ function envelopeOf({ trace, signal, outliers }: Field): Envelope {
 }
 
 /**
- * Each column of pixels gets its lowest and highest value, so that no peak is lost. Where that would hide the course in
- * a block of ink, they make a pale band, and the line follows the mean. A gap breaks the line.
+ * Builds a field's SVG paths. Each pixel column shows its minimum and maximum, so that no peak is lost. For dense data
+ * these form a pale band, and the line follows the mean. A gap breaks the line. `stepped` draws a staircase.
  */
-function course(
+function curvePaths(
   { series, signal, gaps }: Field,
   { lows, highs }: Envelope,
   x: Scale,
   y: Scale,
-  held: boolean,
+  stepped: boolean,
 ): { line: string; band: string } {
-  const breaks = new Set(held || gaps.length > PLOT_WIDTH ? [] : gaps.map(({ index }) => index));
+  const breaks = new Set(stepped || gaps.length > PLOT_WIDTH ? [] : gaps.map(({ index }) => index));
   const { times, values } = signal;
-  const dense = !held && series.count > DENSE_SAMPLES;
+  const dense = !stepped && series.count > DENSE_SAMPLES;
   const height = (value: number): string => y(value).toFixed(1);
   let [line, band] = ["", ""];
   for (let start = 0, end = 1; start < times.length; start = end++) {
     const column = Math.floor(x(at(times, start)));
     while (end < times.length && x(at(times, end)) < column + 1 && !breaks.has(end)) end++;
-    const move = start === 0 || breaks.has(start) ? "M" : held ? "H" : "L";
+    const move = start === 0 || breaks.has(start) ? "M" : stepped ? "H" : "L";
     const low = height(extent(lows.subarray(start, end)).low);
     const high = height(extent(highs.subarray(start, end)).high);
     const first = height(dense ? mean(values.subarray(start, end)) : at(values, start));
@@ -72,7 +72,7 @@ function course(
     if (dense) band += `M${column + 0.5} ${low}V${high}`;
     else if (low !== high || move === "M") line += `V${low}V${high}V${height(at(values, end - 1))}`;
   }
-  return { line: held ? `${line}H${WIDTH - RIGHT}` : line, band };
+  return { line: stepped ? `${line}H${WIDTH - RIGHT}` : line, band };
 }
 
 function panel(
@@ -90,7 +90,7 @@ function panel(
   const [low, high] = [least - margin, most + margin];
   const y: Scale = (value) => top + height * Math.min(1, Math.max(0, (high - value) / (high - low)));
   const { outliers, series } = field;
-  const { line, band } = course(field, own, x, y, false);
+  const { line, band } = curvePaths(field, own, x, y, false);
   const legend = [
     [band ? `${series.name} (mean and range)` : series.name, LINE],
     setpoint && [`- - ${setpoint.series.name}`, SETPOINT],
@@ -106,7 +106,7 @@ function panel(
     `<rect x="${LEFT}" y="${top}" width="${PLOT_WIDTH}" height="${height}" fill="none" stroke="#777"/>`,
     band && `<path d="${band}" stroke="${BAND}" stroke-linecap="square"/>`,
     setpoint && wanted
-      ? `<path d="${course(setpoint, wanted, x, y, true).line}" fill="none" stroke="${SETPOINT}" stroke-width="1.6" stroke-dasharray="6 4"/>`
+      ? `<path d="${curvePaths(setpoint, wanted, x, y, true).line}" fill="none" stroke="${SETPOINT}" stroke-width="1.6" stroke-dasharray="6 4"/>`
       : "",
     `<path d="${line}" fill="none" stroke="${LINE}" stroke-width="1.5" stroke-linejoin="bevel" stroke-linecap="square"/>`,
     ...outliers
@@ -122,7 +122,7 @@ function panel(
   ].join("");
 }
 
-/** One panel a field, over a shared time axis. The setpoint goes with the field that follows it. */
+/** Draws one panel for each field, over a shared time axis. The setpoint is drawn in the measured field's panel. */
 export function chartSvg({ fields, loop, duration }: Analysis): string | undefined {
   const drawable = fields.filter((field) => field.series.count > 0 && field !== loop?.setpoint);
   const varies = (field: Field): boolean => field === loop?.measured || field.series.min < field.series.max;
@@ -159,14 +159,14 @@ export function chartSvg({ fields, loop, duration }: Analysis): string | undefin
 
 export async function pngOf(svg: string, signal: AbortSignal): Promise<Buffer> {
   const program = fileURLToPath(new URL("./chart-worker.js", import.meta.url));
-  // Optimising the renderer's code would take longer than drawing one chart.
+  // --liftoff-only skips optimising the WebAssembly, which would take longer than drawing one chart.
   const drawing = promisify(execFile)(process.execPath, ["--liftoff-only", program], {
     encoding: "buffer",
     maxBuffer: Number.POSITIVE_INFINITY,
     windowsHide: true,
     signal,
   });
-  // If it ends before it has read the chart, its exit says why.
+  // Ignore a write error: if the renderer exits early, its exit status reports why.
   drawing.child.stdin?.on("error", () => {}).end(svg);
   return (await drawing).stdout;
 }

@@ -3,16 +3,16 @@ import { DATE_UNIT, type Reading } from "./readings.ts";
 import type { Sample } from "./sample-parser.ts";
 import { SECONDS_PER, type TimeUnit } from "./time-units.ts";
 
-/** `ticks` count from the first sample, and never go back. */
+/** Receives a sample with its time. `ticks` count from the first sample, and never decrease. */
 export type TimedSink = (sample: Sample, ticks: number) => void;
 
 export interface Clock {
   push(sample: Sample): void;
-  /** Hands on what it still holds, and returns the seconds in a tick. */
+  /** Emits any samples that are still held, and returns the seconds in a tick. */
   finish(): number;
 }
 
-/** The time at which lines were received. */
+/** Times samples by when their lines were received. */
 export class ReceiptClock implements Clock {
   private readonly sink: TimedSink;
   private lastUs: number | undefined;
@@ -51,7 +51,10 @@ function statedUnit({ name, unit = "" }: Reading): TimeUnit | undefined {
   return named(unit.toLowerCase()) ?? named(suffix.toLowerCase());
 }
 
-/** The device's own counter, made to run on across wraps and reboots. A line without it takes the latest time. */
+/**
+ * Times samples by the device's own counter, continued across wraps and reboots. A line without it gets the latest
+ * time.
+ */
 export class DeviceClock implements Clock {
   first: Reading | undefined;
   wraps = 0;
@@ -63,9 +66,12 @@ export class DeviceClock implements Clock {
   private ticks = 0;
   private usualStep = 0;
   private readonly steps: number[] = [];
-  /** Sums over ordinary steps, for comparing the two clocks. */
-  private readonly paced = { ticks: 0, us: 0, steps: 0, apart: 0 };
-  /** A jump in time waits, with the lines after it, for the next time to confirm it. */
+  /** Totals over the ordinary steps, for comparing the device's clock with receipt times. */
+  private readonly totals = { ticks: 0, us: 0, steps: 0, apart: 0 };
+  /**
+   * A jump in the counter, and the samples after it. They are held until the next reading confirms it or shows it was
+   * garbled.
+   */
   private jump: { value: number; wallUs: number; samples: Sample[] } | undefined;
 
   constructor(field: string, unit: TimeUnit | undefined, sink: TimedSink) {
@@ -78,7 +84,7 @@ export class DeviceClock implements Clock {
     const reading = sample.readings.find(({ name }) => name.toLowerCase() === this.field);
     if (!reading || !Number.isFinite(reading.value)) {
       if (!this.jump) this.sink(sample, this.ticks);
-      else if (this.jump.samples.push(sample) > MAX_HELD) this.release(true);
+      else if (this.jump.samples.push(sample) > MAX_HELD) this.resolveJump(true);
       return;
     }
     const { value } = reading;
@@ -87,8 +93,8 @@ export class DeviceClock implements Clock {
       this.last = { value, wallUs: sample.wallUs };
     }
     if (this.jump)
-      this.release(!this.follows(value) || (value >= this.jump.value && this.jump.value > this.last.value));
-    if (this.follows(value)) {
+      this.resolveJump(!this.isOrdinaryStep(value) || (value >= this.jump.value && this.jump.value > this.last.value));
+    if (this.isOrdinaryStep(value)) {
       this.advance(value, sample.wallUs);
       this.sink(sample, this.ticks);
     } else {
@@ -97,15 +103,18 @@ export class DeviceClock implements Clock {
   }
 
   finish(): number {
-    this.release(true);
+    this.resolveJump(true);
     return SECONDS_PER[this.unit.unit];
   }
 
-  /** As given or named; or else by the pace at which lines arrived; or else by the size of the numbers. */
+  /**
+   * The counter's unit: as given or named, or else measured against receipt times, or else guessed from the values'
+   * size.
+   */
   get unit(): { unit: TimeUnit; guessed: boolean } {
     const stated = this.given ?? (this.first && statedUnit(this.first));
     if (stated) return { unit: stated, guessed: false };
-    const { ticks, us, steps, apart } = this.paced;
+    const { ticks, us, steps, apart } = this.totals;
     const live = us > 100_000 && apart > Math.min(steps / 2, us / 50_000);
     const fits = ([unit]: [TimeUnit, RegExp]): boolean =>
       Math.abs(Math.log((ticks * SECONDS_PER[unit]) / (us / 1e6))) < 0.2;
@@ -121,12 +130,12 @@ export class DeviceClock implements Clock {
     return step < 100_000 ? "ms" : "us";
   }
 
-  private follows(value: number): boolean {
+  private isOrdinaryStep(value: number): boolean {
     const step = value - this.last.value;
     return step >= 0 && (step <= LONG_STEP * this.usualStep || this.usualStep === 0);
   }
 
-  private release(confirmed: boolean): void {
+  private resolveJump(confirmed: boolean): void {
     const { jump } = this;
     if (!jump) return;
     this.jump = undefined;
@@ -137,19 +146,19 @@ export class DeviceClock implements Clock {
   private advance(value: number, wallUs: number): void {
     const step = value - this.last.value;
     const elapsedUs = wallUs - this.last.wallUs;
-    if (step > 0 && this.follows(value)) {
+    if (step > 0 && this.isOrdinaryStep(value)) {
       this.usualStep += (step - this.usualStep) / (this.usualStep === 0 ? 1 : 8);
       if (this.steps.length < STEPS_KEPT) this.steps.push(step);
-      this.paced.ticks += step;
-      this.paced.us += elapsedUs;
-      this.paced.steps++;
-      if (elapsedUs > 1000) this.paced.apart++;
+      this.totals.ticks += step;
+      this.totals.us += elapsedUs;
+      this.totals.steps++;
+      if (elapsedUs > 1000) this.totals.apart++;
     }
     this.ticks += step >= 0 ? step : this.stepBack(step, elapsedUs);
     this.last = { value, wallUs };
   }
 
-  /** How much time passed while the counter went back. */
+  /** Returns the ticks that passed while the counter went back, by a wrap or a restart. */
   private stepBack(step: number, elapsedUs: number): number {
     const wrapped = COUNTER_SIZES.map((size) => step + size).find(
       (forward) => forward > 0 && forward <= LONG_STEP * this.usualStep && forward < -step / 8,

@@ -1,11 +1,11 @@
 import { DATE_UNIT, type Reading, readingOf } from "./readings.ts";
 
-/** An empty cell is NaN, and a word is undefined. */
+/** A row's values. An empty cell is NaN, and a word is undefined. */
 export type Row = (number | undefined)[];
 
 const LABEL = /^[\p{L}_][\p{L}\p{N}_ .%°/()[\]-]{0,63}$/u;
-/** Tells a greeting from a header that has as many words. */
-const GREETING =
+/** Words that mark a start-up message, which could otherwise pass for a header with that many columns. */
+const STARTUP_MESSAGE =
   /\b(?:ready|ok|done|start(?:ing|ed)?|boot(?:ing|ed)?|init\w*|hello|found|failed|connected|is|to)\b|\.$/i;
 const MAX_COLUMNS = 256;
 
@@ -16,46 +16,47 @@ function cellsOf(line: string): string[] {
   return cells.at(-1) === "" ? cells.slice(0, -1) : cells;
 }
 
-/** Names the plotter's bare numbers, by the header that came before them or else as the Arduino IDE does. */
+/** Names rows of bare numbers: by the header before them, or else "value 1" and so on, as the Arduino IDE does. */
 export class Columns {
   private readonly headers = new Map<number, string[]>();
   private names: string[] = [];
 
-  /** The numbers of a line that has nothing else. Under a header, units and a few words may be among them. */
+  /** Parses a line that has only numbers. Under a header, it may also have units and a few words. */
   rowOf(line: string): Row | undefined {
     if (!/^["\d+−.,;nio-]/i.test(line)) return undefined;
     const cells = cellsOf(line);
-    // A last separator ends the row, unless the header has a column after it.
+    // A trailing separator adds an empty cell only if the header has a column for it.
     if (/[,;]$/.test(line) && !this.headers.has(cells.length) && this.headers.has(cells.length + 1)) cells.push("");
     if (cells.length > MAX_COLUMNS) return undefined;
-    const headed = this.headers.has(cells.length) && /^[^:=]*[\t,;][^:=]*$/.test(line);
+    const hasHeader = this.headers.has(cells.length) && /^[^:=]*[\t,;][^:=]*$/.test(line);
     const row = cells.map((cell) => {
-      const reading = readingOf("", headed ? cell.replace(/ (?=\D)/, "") : cell);
-      if (reading?.unit && reading.unit !== DATE_UNIT && !headed) return undefined;
+      const reading = readingOf("", hasHeader ? cell.replace(/ (?=\D)/, "") : cell);
+      if (reading?.unit && reading.unit !== DATE_UNIT && !hasHeader) return undefined;
       return cell === "" ? Number.NaN : reading?.value;
     });
     const words = row.filter((value) => value === undefined).length;
-    const fewWords = words === 0 || (headed && row[0] !== undefined && words < row.length / 2);
+    const fewWords = words === 0 || (hasHeader && row[0] !== undefined && words < row.length / 2);
     return fewWords && (row.length === 1 || !row.every(Number.isNaN)) ? row : undefined;
   }
 
-  /** Rows of this width are expected. */
+  /** True if rows with this many columns are expected. */
   expects(width: number): boolean {
     return this.names.length === width || (this.names.length === 0 && this.headers.has(width));
   }
 
-  /** Once rows flow, only labels that end in a colon rename them: any other line is a message. */
+  /** Takes a line as a header if it looks like one. Once rows have begun, only labels that end in a colon do. */
   offerHeader(line: string): void {
-    const marked = line.endsWith(":");
-    const cells = marked && !/[\t,;]/.test(line) ? line.slice(0, -1).split(":") : cellsOf(line.replace(/^# ?/, ""));
+    const endsInColon = line.endsWith(":");
+    const cells =
+      endsInColon && !/[\t,;]/.test(line) ? line.slice(0, -1).split(":") : cellsOf(line.replace(/^# ?/, ""));
     const labels = cells.map((cell) => cell.replace(/ ?:$/, "").trim());
     if (labels.length > MAX_COLUMNS || new Set(labels).size < labels.length) return;
-    if (!labels.every((label) => LABEL.test(label)) || (!marked && labels.length < 2)) return;
-    if (!marked && !line.includes("\t") && GREETING.test(line)) return;
-    const flowing = labels.length === this.names.length;
-    if (flowing && !(marked && labels.length > 1)) return;
+    if (!labels.every((label) => LABEL.test(label)) || (!endsInColon && labels.length < 2)) return;
+    if (!endsInColon && !line.includes("\t") && STARTUP_MESSAGE.test(line)) return;
+    const rowsBegun = labels.length === this.names.length;
+    if (rowsBegun && !(endsInColon && labels.length > 1)) return;
     this.headers.set(labels.length, labels);
-    if (flowing) this.names = labels;
+    if (rowsBegun) this.names = labels;
   }
 
   name(row: Row): Reading[] {
@@ -64,7 +65,7 @@ export class Columns {
     return row.flatMap((value, index) => (value === undefined ? [] : { name: this.names[index] ?? "", value }));
   }
 
-  /** The device may print another header now. If it prints none, the old one holds. */
+  /** Call after a restart, when the device may print another header. Until it does, the old one applies. */
   restart(): void {
     this.names = [];
   }

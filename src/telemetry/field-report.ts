@@ -1,11 +1,10 @@
 import type { Breather } from "../base/breather.ts";
-import { type Gap, gapsOf } from "./gaps.ts";
-import { instant, rounded } from "./numbers.ts";
-import { levelled, type Oscillation, oscillationOf } from "./oscillation.ts";
+import { at, quantile, rounded, roundedTime } from "./numbers.ts";
+import { detrended, type Oscillation, oscillationOf } from "./oscillation.ts";
 import type { Series, Trace } from "./series.ts";
 import { between, type Outlier, type Signal, signalOf } from "./signal.ts";
 
-/** A field with what has been found in it. */
+/** A field's samples, with their outliers and gaps. */
 export interface Field {
   series: Series;
   trace: Trace;
@@ -32,23 +31,25 @@ export interface FieldReport {
   invalid?: number;
   outliers?: { count: number; worst: { at_s: number; value: number }[] };
   gaps?: GapsReport;
-  /** When it was last seen, if the other fields went on long after. */
+  /** When the field was last seen, if the other fields went on long after. */
   stopped_at_s?: number;
   oscillation?: Oscillation;
 }
 
-export interface Context {
+export interface ReportContext {
   secondsPerTick: number;
   duration: number;
-  /** The field with the most samples, whose gaps the reply has already. */
+  /** The field with the most samples. Its gaps are reported once, for the whole reply. */
   busiest: Field;
-  /** Oscillation is looked for from here on, so that the setpoint's own changes do not count. */
+  /**
+   * The time of the last setpoint step. Oscillation is sought only after it, so that steps are not taken for swings.
+   */
   lastStep: number;
   setpoint: Series | undefined;
 }
 
 const LISTED = 3;
-/** Without a step to explain it, fewer half cycles could be chance. */
+/** The fewest half cycles that count as an oscillation. With no step to explain them, fewer could be chance. */
 const MIN_SWINGS = 5;
 
 export function fieldOf(series: Series, secondsPerTick: number, jitter: number): Field {
@@ -62,19 +63,19 @@ export function gapsReport(gaps: Gap[]): GapsReport | undefined {
   return {
     count: gaps.length,
     total_s: rounded(gaps.reduce((sum, { length }) => sum + length, 0)),
-    longest: longest.map(({ start, length }) => ({ at_s: instant(start), length_s: rounded(length) })),
+    longest: longest.map(({ start, length }) => ({ at_s: roundedTime(start), length_s: rounded(length) })),
   };
 }
 
 function outliersReport(outliers: Outlier[]): FieldReport["outliers"] {
   if (outliers.length === 0) return undefined;
   const worst = outliers.toSorted((a, b) => b.distance - a.distance).slice(0, LISTED);
-  return { count: outliers.length, worst: worst.map(({ time, value }) => ({ at_s: instant(time), value })) };
+  return { count: outliers.length, worst: worst.map(({ time, value }) => ({ at_s: roundedTime(time), value })) };
 }
 
 export async function fieldReport(
   { series, signal, outliers, gaps, interval }: Field,
-  context: Context,
+  context: ReportContext,
   breather: Breather,
 ): Promise<FieldReport> {
   const { count, min, max, mean, stddev, last, slope } = series;
@@ -102,10 +103,31 @@ export async function fieldReport(
     gaps: gaps.length === context.busiest.gaps.length ? undefined : gapsReport(gaps),
     stopped_at_s:
       interval > 0 && context.duration - lastSeen > Math.max(5 * interval, context.duration / 100)
-        ? instant(lastSeen)
+        ? roundedTime(lastSeen)
         : undefined,
     oscillation:
       (await oscillationOf(recent, MIN_SWINGS, breather)) ??
-      (await oscillationOf(levelled(recent), 2 * MIN_SWINGS, breather)),
+      (await oscillationOf(detrended(recent), 2 * MIN_SWINGS, breather)),
   };
+}
+
+export interface Gap {
+  /** The index of the first point after the gap. */
+  index: number;
+  start: number;
+  length: number;
+}
+
+/** Finds intervals between samples that are well above the usual one, and exceed it by more than `jitter` seconds. */
+function gapsOf({ times, pauses, stride }: Trace, jitter: number): { interval: number; gaps: Gap[] } {
+  const interval = quantile(times.length - 1, 0.5, (index) => at(times, index + 1) - at(times, index)) / stride;
+  const waits = pauses.filter((pause) => pause > 0);
+  const wait = (fraction: number): number => quantile(waits.length - 1, fraction, (index) => at(waits, index));
+  const longest = Math.max(1.75 * wait(0.5), 1.4 * wait(0.8), wait(0.5) + jitter);
+  const gaps: Gap[] = [];
+  for (let index = 1; index < pauses.length && waits.length > 2; index++) {
+    const length = at(pauses, index);
+    if (length > longest) gaps.push({ index, start: at(times, index - 1), length });
+  }
+  return { interval, gaps };
 }

@@ -2,7 +2,9 @@ import { DATE_UNIT, type Reading, readingOf } from "./readings.ts";
 
 const MAX_DEPTH = 4;
 
-/** What printf and MicroPython make of JSON: nan, single quotes, bare keys, True and a last comma. */
+/**
+ * Repairs the near-JSON that printf and MicroPython print: nan, single quotes, bare keys, True and a trailing comma.
+ */
 function repaired(text: string): string {
   return text
     .replaceAll("'", '"')
@@ -32,7 +34,10 @@ function flatten(value: unknown, name: string, depth: number, into: Reading[]): 
   }
 }
 
-/** The numbers of the JSON object in a line, nested ones as `a.b` and `a.0`. Undefined if it holds no whole object. */
+/**
+ * Returns the numbers in a line's JSON object, named `a.b` or `a.0` if nested. Undefined if the line has no whole
+ * object.
+ */
 export function jsonReadings(line: string): Reading[] | undefined {
   const [start, end] = [line.indexOf("{"), line.lastIndexOf("}")];
   // A quoted key before the brace means that the line's beginning was lost, and this is an inner object.

@@ -1,29 +1,29 @@
 import type { Field } from "./field-report.ts";
-import type { Recorded } from "./record.ts";
+import type { QueriedSamples } from "./query.ts";
 import type { StepResponse } from "./step-response.ts";
 
-const FORMS =
+const FORMAT_HINT =
   'Print one a line, as {"temp":23.5}, temp=23.5, temp:23.5 or 23.5,40, with a decimal point and no digit groups. `log` shows what came.';
 
-/** What a reader must know so as not to misread the figures. */
-export function notesOn(recorded: Recorded, fields: Field[], steps: StepResponse[], hasLoop: boolean): string[] {
-  const { recording, deviceClock, unread, lines } = recorded;
-  const { samples, bunched, setpoint, changes, changesDropped, unaskedSetpoint } = recording;
+/** Returns the caveats that a reader needs in order to interpret the figures. */
+export function notesOn(queried: QueriedSamples, fields: Field[], steps: StepResponse[], hasLoop: boolean): string[] {
+  const { store, deviceClock, unread, lines } = queried;
+  const { samples, inBursts, setpoint, changes, changesDropped, unaskedSetpoint } = store;
   const stride = Math.max(1, ...fields.map(({ trace }) => trace.stride));
   const unreadable = fields.find(({ series }) => series.invalid > series.count)?.series.name;
   const notes = [
-    samples <= lines / 10 && `${samples === 0 ? "No line is a sample" : "Few lines are samples"}. ${FORMS}`,
+    samples <= lines / 10 && `${samples === 0 ? "No line is a sample" : "Few lines are samples"}. ${FORMAT_HINT}`,
     unread > 0 && `The oldest ${unread} bytes were not read. \`since\` reaches them.`,
     unreadable !== undefined &&
       `Most values of ${unreadable} are no numbers: nan, null, or as in 23,5 or 101 325, which could be one number or two.`,
     !deviceClock &&
-      bunched > samples / 2 &&
+      inBursts > samples / 2 &&
       fields.some(({ interval, series }) => series.count > 2 && interval < 2e-4) &&
       "Lines arrived in bursts, so times are rough. Give time_field if the device prints its clock.",
     deviceClock?.first &&
       deviceClock.unit.guessed &&
       `The unit of ${deviceClock.first.name} is a guess. Give time_unit if it is not ${deviceClock.unit.unit}.`,
-    deviceClock && samples > 1 && recording.lastTicks === 0 && "time_field never advances, so all times are zero.",
+    deviceClock && samples > 1 && store.lastTicks === 0 && "time_field never advances, so all times are zero.",
     stride > 1 &&
       `Statistics are exact, but the rest comes from means of ${stride} samples. Narrow since, before or fields for more detail.`,
     unaskedSetpoint !== undefined && `For step responses, add ${unaskedSetpoint} to \`fields\`.`,

@@ -1,12 +1,12 @@
-/** Enough for a quantile, and quick to sort. */
+/** The most values that a quantile is estimated from, which keeps the sort quick. */
 const QUANTILE_SAMPLES = 8191;
 
-/** An element that is known to exist. */
+/** Returns an element that is known to exist. */
 export function at(values: ArrayLike<number>, index: number): number {
   return values[index] as number;
 }
 
-/** Of `count` values; estimated from evenly spread ones when there are many. Zero when there are none. */
+/** Returns a quantile of `count` values, or zero if there are none. Of many values it uses an evenly spaced sample. */
 export function quantile(count: number, fraction: number, valueAt: (index: number) => number): number {
   const taken = Math.max(0, Math.min(count, QUANTILE_SAMPLES));
   const values = new Float64Array(taken).map((_, index) => valueAt(Math.floor((index * count) / taken)));
@@ -39,19 +39,19 @@ export function indexAt(times: Float64Array, time: number): number {
   return low;
 }
 
-/** When the line between the samples at `index - 1` and `index` passes `level`. */
+/** Interpolates the time at which the signal crosses `level` between the samples at `index - 1` and `index`. */
 export function crossingTime(times: Float64Array, values: Float64Array, index: number, level: number): number {
   if (index === 0) return at(times, 0);
   const part = (level - at(values, index - 1)) / (at(values, index) - at(values, index - 1));
   return at(times, index - 1) + part * (at(times, index) - at(times, index - 1));
 }
 
-/** To significant digits. */
+/** Rounds to significant digits. */
 export function rounded(value: number, digits = 4): number {
   return Number(value.toPrecision(digits)) + 0;
 }
 
-/** A time since the first sample, which needs more digits than a duration. */
-export function instant(seconds: number): number {
+/** Rounds a time since the first sample, which needs more digits than a duration. */
+export function roundedTime(seconds: number): number {
   return Number(seconds.toFixed(seconds < 10 ? 6 : 3));
 }

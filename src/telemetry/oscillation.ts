@@ -10,23 +10,26 @@ export interface Oscillation {
   trend: "decaying" | "sustained" | "growing";
 }
 
-/** The way from one turning point to the next. */
+/** A half cycle, from one turning point to the next. */
 interface Swing {
-  /** When it was half done, which noise moves far less than it moves a peak. */
+  /** The time of the midpoint, which noise shifts far less than it shifts a peak. */
   time: number;
   size: number;
 }
 
 const NOISE_SIGMAS = 8;
 const PERIOD_TOLERANCE = 0.15;
-/** A true wave grows or fades by a steady factor, which a random drift does not. */
+/**
+ * How much the ratio of successive swings may vary. A real oscillation grows or decays by a steady factor, and a drift
+ * does not.
+ */
 const SIZE_TOLERANCE = 1.5;
-/** So many in step cannot be chance, whatever their sizes. */
+/** This many evenly spaced swings cannot be chance, whatever their sizes. */
 const MANY_SWINGS = 20;
-/** Of all the movement, the part that has to be regular. */
+/** The share of all movement that must be periodic. */
 const REGULAR_SHARE = 0.6;
 
-/** The peaks and troughs from which the signal comes back by more than `threshold`. */
+/** Returns the indexes of the peaks and troughs from which the signal turns back by more than `threshold`. */
 function turningPoints(values: Float64Array, threshold: number): number[] {
   const points: number[] = [];
   let [low, high, direction] = [0, 0, 0];
@@ -42,7 +45,7 @@ function turningPoints(values: Float64Array, threshold: number): number[] {
       [direction, high] = [1, index];
     }
   }
-  // The last one counts if the signal went on long enough to have passed it.
+  // The last extreme counts only if the signal went on long enough after it.
   const last = direction > 0 ? high : low;
   if (values.length - 1 - last > (last - (points.at(-1) ?? 0)) / 3) points.push(last);
   return points;
@@ -68,7 +71,7 @@ function fadesSteadily(swings: Swing[], index: number): boolean {
   return Math.abs(Math.log((first * third) / second ** 2)) < Math.log(SIZE_TOLERANCE);
 }
 
-/** The stretch with a steady period that holds the most movement. */
+/** Returns the run of swings with a steady period that holds the most movement. */
 function regularRun(swings: Swing[]): Swing[] {
   let best: Swing[] = [];
   let [start, sum, bestTotal] = [0, 0, 0];
@@ -87,19 +90,19 @@ function regularRun(swings: Swing[]): Swing[] {
   return best;
 }
 
-/** A single period has no other to agree with, so its halves must. */
+/** True for a single period whose halves differ too much. It has no other period to be compared with. */
 function isLopsided([first, second, third, fourth]: Swing[]): boolean {
   if (!first || !second || !third || fourth) return false;
   return Math.abs(Math.log((third.time - second.time) / (second.time - first.time))) > Math.log(2);
 }
 
-function attempt(signal: Signal, threshold: number, minSwings: number): Oscillation | undefined {
+function detect(signal: Signal, threshold: number, minSwings: number): Oscillation | undefined {
   const swings = swingsOf(signal, threshold);
   const run = regularRun(swings);
   if (run.length < minSwings || isLopsided(run) || total(run) < REGULAR_SHARE * total(swings)) return undefined;
   let [weights, periods] = [0, 0];
   for (let index = 2; index < run.length; index++) {
-    // Large swings are timed best.
+    // Weight by size, since large swings are timed most accurately.
     const weight = Math.min(run[index]?.size ?? 0, run[index - 2]?.size ?? 0) ** 2;
     weights += weight;
     periods += weight * periodAt(run, index);
@@ -115,8 +118,8 @@ function attempt(signal: Signal, threshold: number, minSwings: number): Oscillat
   };
 }
 
-/** Without its least-squares line, on which a small wave would have no turning points. */
-export function levelled(signal: Signal): Signal {
+/** Subtracts the least-squares line. On a slope, a small oscillation has no turning points. */
+export function detrended(signal: Signal): Signal {
   const { times, values } = signal;
   const [meanTime, meanValue] = [mean(times), mean(values)];
   let [products, squares] = [0, 0];
@@ -128,29 +131,30 @@ export function levelled(signal: Signal): Signal {
   return { ...signal, values: values.map((value, index) => value - slope * (at(times, index) - meanTime)) };
 }
 
-/** A regular swinging of at least `minSwings` half cycles that stands out from the noise. */
+/** Finds a regular oscillation of at least `minSwings` half cycles that stands out from the noise. */
 export async function oscillationOf(
   signal: Signal,
   minSwings: number,
   breather: Breather,
 ): Promise<Oscillation | undefined> {
-  const { times, values, quantum } = signal;
+  const { times, values, resolution } = signal;
   const { low, high } = extent(values);
   const range = high - low;
   if (!(range > 1e-9 * Math.abs(high))) return undefined;
   const interval = (at(times, times.length - 1) - at(times, 0)) / times.length;
-  const floor = Math.max(range / 100, 1.5 * quantum);
+  const floor = Math.max(range / 100, 1.5 * resolution);
   let best: Oscillation | undefined;
-  for (let reach = 0; reach <= values.length / 16; reach = 2 * reach + 2) {
-    if (best && reach * interval > best.period_s / 8) break;
+  for (let radius = 0; radius <= values.length / 16; radius = 2 * radius + 2) {
+    if (best && radius * interval > best.period_s / 8) break;
     if (breather.due) await breather.breathe();
-    const smooth = smoothed(signal, reach);
+    const smooth = smoothed(signal, radius);
     const threshold = Math.max(floor, NOISE_SIGMAS * smooth.noise);
-    const found = attempt(smooth, threshold, minSwings);
+    const found = detect(smooth, threshold, minSwings);
     if (found && found.cycles >= (best?.cycles ?? 0) - 0.5) best = found;
-    // More smoothing would show no more swings, though it still times them better.
+    // Stop once more smoothing would neither reveal more swings nor time them noticeably better.
     if (NOISE_SIGMAS * smooth.noise < (best ? range / 1000 : floor / 2)) break;
   }
-  // A wave of a few samples a cycle looks like noise, and a ripple hides a slower wave. Chance needs more ruling out.
-  return best ?? attempt(signal, range / 4, 10);
+  // Last, try a high threshold, for a wave with few samples a cycle, which looks like noise, or a slow wave under a
+  // ripple. That needs more swings to rule out chance.
+  return best ?? detect(signal, range / 4, 10);
 }

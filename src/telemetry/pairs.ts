@@ -1,6 +1,8 @@
 import { type Reading, readingOf } from "./readings.ts";
 
-/** A name and its sign, a value in quotes, a separator, or a word. Commas between digits stay in their word. */
+/**
+ * Matches a name with its `:` or `=`, a quoted value, a separator, or a word. Commas between digits stay in their word.
+ */
 const TOKEN =
   /([\p{L}_][\p{L}\p{N}_.%°/()[\]-]{0,63}(?: \d{1,3}(?=:(?!\d\d:)))?|[\p{L}_]\w{0,31} [([][^\s)\]]{1,8}[)\]]) ?([:=]) *|"([^"]*)"|([,;|\t&])|((?:[^\s,;|&]|(?<=\d),(?=[-+]?\d))+)/gu;
 const SPACED_UNIT =
@@ -13,7 +15,7 @@ function listOf(name: string, text: string): Reading[] {
   return readings.length === items.length ? readings : [];
 }
 
-/** The numbers in `a=1 b=2` or `a:1,b:2`. A line with as many other words as pairs is prose, and has none. */
+/** Returns the numbers in `a=1 b=2` or `a:1,b:2`. A line with as many other words as pairs is prose, and gives none. */
 export function pairReadings(line: string): Reading[] {
   const readings: Reading[] = [];
   let [pairs, prose] = [0, 0];
@@ -48,7 +50,7 @@ export function pairReadings(line: string): Reading[] {
     } else if (previous && SPACED_UNIT.test(text)) {
       previous.unit = text;
     } else if (!(token.index === 0 && /^[$#]?[A-Z]{2,}$/.test(text) && line.includes("="))) {
-      // Anything but a tag such as DATA.
+      // Any other word counts as prose, except for a leading tag such as DATA.
       words.push(text);
       prose++;
     }

@@ -1,4 +1,4 @@
-/** One named number in a line. `value` is NaN where the device printed that it has none. */
+/** One named number in a line. `value` is NaN where the device printed nan, null or the like. */
 export interface Reading {
   name: string;
   value: number;

@@ -35,8 +35,10 @@ const PREFIX = new RegExp(
 export class SampleParser {
   private readonly columns = new Columns();
   private readonly sink: (sample: Sample) => void;
-  /** A row of a new width counts once the next agrees: alone, it is a cut line or a number in a message. */
-  private doubted: { row: Row; wallUs: number } | undefined;
+  /**
+   * A row of a new width, held until the next row confirms it. Alone, it may be a cut line or a number in a message.
+   */
+  private unconfirmed: { row: Row; wallUs: number } | undefined;
 
   constructor(sink: (sample: Sample) => void) {
     this.sink = sink;
@@ -50,10 +52,10 @@ export class SampleParser {
     else if (!line.includes('":')) this.pushPlain(line.replaceAll("\u00a0", " ").trim().replace(PREFIX, ""), wallUs);
   }
 
-  /** The port was opened again, or the device has booted. */
+  /** Call when the port is reopened or the device has booted. */
   restart(): void {
     this.columns.restart();
-    this.doubted = undefined;
+    this.unconfirmed = undefined;
   }
 
   private pushPlain(text: string, wallUs: number): void {
@@ -68,10 +70,10 @@ export class SampleParser {
   }
 
   private pushRow(row: Row, wallUs: number): void {
-    const { columns, doubted } = this;
-    if (doubted?.row.length === row.length) this.emit(columns.name(doubted.row), doubted.wallUs);
-    this.doubted = columns.expects(row.length) ? undefined : { row, wallUs };
-    if (!this.doubted) this.emit(columns.name(row), wallUs);
+    const { columns, unconfirmed } = this;
+    if (unconfirmed?.row.length === row.length) this.emit(columns.name(unconfirmed.row), unconfirmed.wallUs);
+    this.unconfirmed = columns.expects(row.length) ? undefined : { row, wallUs };
+    if (!this.unconfirmed) this.emit(columns.name(row), wallUs);
   }
 
   private emit(all: Reading[], wallUs: number): void {

@@ -1,6 +1,6 @@
 import { at } from "./numbers.ts";
 
-/** A field's course over time. Each point is one sample, or sums up `stride` of them. */
+/** A field's values over time. Each point is one sample, or summarises `stride` samples. */
 export interface Trace {
   stride: number;
   /** Seconds since the first sample of any field. */
@@ -8,7 +8,7 @@ export interface Trace {
   values: Float64Array;
   lows: Float64Array;
   highs: Float64Array;
-  /** The longest wait for one of the point's samples, in seconds. */
+  /** The longest interval before any of the point's samples, in seconds. */
   pauses: Float64Array;
 }
 
@@ -31,11 +31,11 @@ function resized(points: Points | undefined, capacity: number): Points {
   };
 }
 
-/** One field: exact statistics of any number of samples, and their course in bounded memory. */
+/** One field: exact statistics over any number of samples, and a downsampled trace in bounded memory. */
 export class Series {
   readonly name: string;
   count = 0;
-  /** How often the device printed something that is no number. */
+  /** How often the device printed something other than a number. */
   invalid = 0;
   min = Number.POSITIVE_INFINITY;
   max = Number.NEGATIVE_INFINITY;
@@ -43,22 +43,22 @@ export class Series {
   last = Number.NaN;
   lastTicks = 0;
   private meanTicks = 0;
-  /** Sums of products of the distances from the means, by Welford's method. */
+  /** Sums of squared and multiplied deviations from the means, by Welford's method. */
   private valueSquares = 0;
   private tickSquares = 0;
   private products = 0;
-  /** Times are in ticks here. */
+  /** The downsampled points, with times in ticks. */
   private points = resized(undefined, FIRST_CAPACITY);
   private length = 0;
   private stride = 1;
-  /** Samples in the last point. */
+  /** How many samples the last point holds. */
   private filled = 1;
 
   constructor(name: string) {
     this.name = name;
   }
 
-  /** Of a sample, not of a population. */
+  /** The sample standard deviation. */
   get stddev(): number {
     return Math.sqrt(this.valueSquares / Math.max(1, this.count - 1));
   }
@@ -73,21 +73,21 @@ export class Series {
       this.invalid++;
       return;
     }
-    this.keep(ticks, value, this.count > 0 ? ticks - this.lastTicks : 0, maxPoints);
-    const [offValue, offTicks] = [value - this.mean, ticks - this.meanTicks];
+    this.addPoint(ticks, value, this.count > 0 ? ticks - this.lastTicks : 0, maxPoints);
+    const [valueDeviation, ticksDeviation] = [value - this.mean, ticks - this.meanTicks];
     this.count++;
-    this.mean += offValue / this.count;
-    this.meanTicks += offTicks / this.count;
-    this.valueSquares += offValue * (value - this.mean);
-    this.tickSquares += offTicks * (ticks - this.meanTicks);
-    this.products += offTicks * (value - this.mean);
+    this.mean += valueDeviation / this.count;
+    this.meanTicks += ticksDeviation / this.count;
+    this.valueSquares += valueDeviation * (value - this.mean);
+    this.tickSquares += ticksDeviation * (ticks - this.meanTicks);
+    this.products += ticksDeviation * (value - this.mean);
     this.min = Math.min(this.min, value);
     this.max = Math.max(this.max, value);
     this.last = value;
     this.lastTicks = ticks;
   }
 
-  /** It shares the series' memory, so it is good until the next `add`. */
+  /** Returns the trace. It shares the series' memory, so it is valid until the next `add`. */
   trace(secondsPerTick: number): Trace {
     const used = (name: keyof Points): Float64Array => this.points[name].subarray(0, this.length);
     const inSeconds = (ticks: number): number => ticks * secondsPerTick;
@@ -101,13 +101,13 @@ export class Series {
     };
   }
 
-  /** Gives up the room beyond `maxPoints`. */
+  /** Downsamples to at most `maxPoints`, and frees the rest. */
   shrink(maxPoints: number): void {
     while (this.length > maxPoints) this.halve();
     if (this.points.times.length > maxPoints) this.points = resized(this.points, maxPoints);
   }
 
-  /** Joins neighbouring points, in place. */
+  /** Merges neighbouring points in pairs, in place. */
   private halve(): void {
     const { length, stride, filled } = this;
     const { times, values, lows, highs, pauses } = this.points;
@@ -122,7 +122,7 @@ export class Series {
     this.stride *= 2;
   }
 
-  private keep(ticks: number, value: number, pause: number, maxPoints: number): void {
+  private addPoint(ticks: number, value: number, pause: number, maxPoints: number): void {
     if (this.filled === this.stride && this.length >= maxPoints) this.halve();
     if (this.filled === this.stride) {
       if (this.length === this.points.times.length) this.points = resized(this.points, 2 * this.length);
@@ -132,7 +132,7 @@ export class Series {
     this.blend(this.length - 1, 1 / ++this.filled, ticks, value, value, value, pause);
   }
 
-  /** Gives a point `share` of its weight from these figures. */
+  /** Merges these values into a point, with the weight `share`. */
   private blend(
     index: number,
     share: number,

@@ -1,20 +1,20 @@
 import { at, extent, indexAt, quantile } from "./numbers.ts";
 import type { Trace } from "./series.ts";
 
-/** A trace without its outliers, and how finely it can be read. */
+/** A trace without its outliers, with its noise and resolution. */
 export interface Signal {
   times: Float64Array;
   values: Float64Array;
   /** The standard deviation of its noise. */
   noise: number;
   /** The smallest difference that the sensor or the printing shows. */
-  quantum: number;
+  resolution: number;
 }
 
 export interface Outlier {
   time: number;
   value: number;
-  /** From the median of its neighbours. */
+  /** The distance from the median of its neighbours. */
   distance: number;
 }
 
@@ -23,14 +23,14 @@ const OUTLIER_SIGMAS = 6;
 /** The median of |x| is this many standard deviations. */
 const MEDIAN_SIGMAS = 0.6745;
 
-/** Second differences cancel a trend, and have six times the variance. */
+/** Estimates the noise from second differences, which cancel a trend and have six times the variance. */
 function noiseOf(values: Float64Array): number {
-  const bend = (index: number): number =>
+  const curvature = (index: number): number =>
     Math.abs(at(values, index) - 2 * at(values, index + 1) + at(values, index + 2));
-  return quantile(values.length - 2, 0.5, bend) / MEDIAN_SIGMAS / Math.sqrt(6);
+  return quantile(values.length - 2, 0.5, curvature) / MEDIAN_SIGMAS / Math.sqrt(6);
 }
 
-function quantumOf(values: Float64Array): number {
+function resolutionOf(values: Float64Array): number {
   let [smallest, changes] = [Number.POSITIVE_INFINITY, 0];
   for (let index = 1; index < values.length; index++) {
     const step = Math.abs(at(values, index) - at(values, index - 1));
@@ -43,7 +43,10 @@ function quantumOf(values: Float64Array): number {
   return smallest <= 1 || (changes > 2 * WINDOW && high - low > 3.5 * smallest) ? smallest : 0;
 }
 
-/** One or two samples far above (`side` 1) or below (-1) their neighbours. A step or a peak of a wave is not. */
+/**
+ * Finds one or two samples far above (`side` 1) or below (-1) their neighbours, but not steps or a wave's peaks. Maps
+ * each index to its neighbours' median.
+ */
 function spikes(values: Float64Array, side: number, floor: number): Map<number, number> {
   const found = new Map<number, number>();
   const window = new Float64Array(WINDOW);
@@ -56,7 +59,7 @@ function spikes(values: Float64Array, side: number, floor: number): Map<number, 
     for (let offset = 0; offset < WINDOW; offset++) window[offset] = side * at(values, start + offset);
     window.sort();
     const median = at(window, WINDOW >> 1);
-    // At either end, a steep curve looks much like a spike.
+    // Use a larger margin at either end, where a steep curve looks like a spike.
     const margin = start === index - (WINDOW >> 1) ? 2 : 20;
     if (value - median > Math.max(floor, margin * (at(window, WINDOW - 3) - at(window, 0))))
       found.set(index, side * median);
@@ -65,9 +68,9 @@ function spikes(values: Float64Array, side: number, floor: number): Map<number, 
 }
 
 export function signalOf({ times, values, lows, highs, stride }: Trace): { signal: Signal; outliers: Outlier[] } {
-  const quantum = quantumOf(values);
-  const noise = Math.max(noiseOf(values), quantum / Math.sqrt(12));
-  const floor = Math.max(OUTLIER_SIGMAS * noise * Math.sqrt(stride), 3.5 * quantumOf(highs), Number.MIN_VALUE);
+  const resolution = resolutionOf(values);
+  const noise = Math.max(noiseOf(values), resolution / Math.sqrt(12));
+  const floor = Math.max(OUTLIER_SIGMAS * noise * Math.sqrt(stride), 3.5 * resolutionOf(highs), Number.MIN_VALUE);
   let cleaned = values;
   const outliers: Outlier[] = [];
   for (const [extremes, side] of [[highs, 1] as const, [lows, -1] as const]) {
@@ -78,32 +81,32 @@ export function signalOf({ times, values, lows, highs, stride }: Trace): { signa
       cleaned[index] = stride === 1 ? median : at(values, index) - (value - median) / stride;
     }
   }
-  return { signal: { times, values: cleaned, noise, quantum }, outliers };
+  return { signal: { times, values: cleaned, noise, resolution }, outliers };
 }
 
-/** From one time up to another. */
+/** Returns the part of a signal from one time up to another. */
 export function between(signal: Signal, from: number, to = Number.POSITIVE_INFINITY): Signal {
   const [start, end] = [indexAt(signal.times, from), indexAt(signal.times, to)];
   return { ...signal, times: signal.times.subarray(start, end), values: signal.values.subarray(start, end) };
 }
 
-function movingMean(values: Float64Array, reach: number): Float64Array {
+function movingMean(values: Float64Array, radius: number): Float64Array {
   const means = new Float64Array(values.length);
   const base = at(values, 0);
   let [sum, start, end] = [0, 0, 0];
   for (let index = 0; index < values.length; index++) {
-    while (end < values.length && end <= index + reach) sum += at(values, end++) - base;
-    while (start < index - reach) sum -= at(values, start++) - base;
+    while (end < values.length && end <= index + radius) sum += at(values, end++) - base;
+    while (start < index - radius) sum -= at(values, start++) - base;
     means[index] = base + sum / (end - start);
   }
   return means;
 }
 
-/** Averages over `reach` samples on each side, then adds back the average of what that removed, which keeps peaks. */
-export function smoothed(signal: Signal, reach: number): Signal {
-  if (reach < 1) return signal;
-  const once = movingMean(signal.values, reach);
-  const values = movingMean(once, reach);
+/** Smooths over `radius` samples on each side, then adds back the smoothed residual, which preserves peaks. */
+export function smoothed(signal: Signal, radius: number): Signal {
+  if (radius < 1) return signal;
+  const once = movingMean(signal.values, radius);
+  const values = movingMean(once, radius);
   for (let index = 0; index < values.length; index++) values[index] = 2 * at(once, index) - at(values, index);
-  return { ...signal, values, noise: signal.noise * Math.sqrt(5 / 3 / (2 * reach + 1)) };
+  return { ...signal, values, noise: signal.noise * Math.sqrt(5 / 3 / (2 * radius + 1)) };
 }

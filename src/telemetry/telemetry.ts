@@ -5,26 +5,26 @@ import { messageOf } from "../base/errors.ts";
 import type { Output } from "../connection/output.ts";
 import { analyse } from "./analyse.ts";
 import { chartSvg, pngOf } from "./chart.ts";
-import { type Findings, fitted, jsonBytes, type TelemetrySummary } from "./fit.ts";
-import { record, type TelemetryQuery } from "./record.ts";
+import { querySamples, type TelemetryQuery } from "./query.ts";
+import { type FullSummary, jsonBytes, type TelemetrySummary, trimToSize } from "./summary.ts";
 
 export interface Telemetry {
-  /** The reply, cut so that it stays under the limit together with `beside`. */
+  /** Returns the summary, trimmed so that it fits the size limit together with the fields in `beside`. */
   reply(beside: object): TelemetrySummary;
   png?: Buffer;
 }
 
 const REPLY_BYTES = 3950;
 
-/** For a shell, and for clients that show no images. */
-async function save(png: Buffer, folder: string, name: string, findings: Findings): Promise<void> {
+/** Saves the chart as a file, for the command line and for clients that show no images. */
+async function save(png: Buffer, folder: string, name: string, summary: FullSummary): Promise<void> {
   const path = join(folder, `${name}.png`);
   try {
     await mkdir(folder, { recursive: true, mode: 0o700 });
     await writeFile(path, png, { mode: 0o600 });
-    findings.head = { ...findings.head, plot_path: path };
+    summary.head = { ...summary.head, plot_path: path };
   } catch (error) {
-    findings.notes.push(`The chart could not be saved as a file: ${messageOf(error)}`);
+    summary.notes.push(`The chart could not be saved as a file: ${messageOf(error)}`);
   }
 }
 
@@ -36,10 +36,10 @@ export async function readTelemetry(
   signal: AbortSignal,
 ): Promise<Telemetry> {
   const breather = new Breather(signal);
-  const analysis = await analyse(await record(output, query, breather), breather);
-  const { findings } = analysis;
+  const analysis = await analyse(await querySamples(output, query, breather), breather);
+  const { summary } = analysis;
   const svg = chartFolder && chartSvg(analysis);
   const png = svg ? await pngOf(svg, signal) : undefined;
-  if (png && chartFolder) await save(png, chartFolder, output.name, findings);
-  return { reply: (beside) => fitted(findings, REPLY_BYTES - jsonBytes(beside)), png };
+  if (png && chartFolder) await save(png, chartFolder, output.name, summary);
+  return { reply: (beside) => trimToSize(summary, REPLY_BYTES - jsonBytes(beside)), png };
 }

@@ -1,9 +1,8 @@
 import { isUtf8 } from "node:buffer";
 import { readBytes } from "../journal/read-bytes.ts";
-import type { JournalReader } from "../journal/records.ts";
-import { lineBefore } from "./line-start.ts";
+import type { Block, JournalReader } from "../journal/records.ts";
 import { TextView } from "./text-view.ts";
-import { unfinishedCharacter } from "./tokenizer.ts";
+import { partialUtf8Length } from "./tokenizer.ts";
 
 export type ExcerptFormat = "text" | "hex" | "base64";
 
@@ -13,19 +12,19 @@ export interface Excerpt {
   omitted?: { from: number; to: number };
 }
 
-/** A journal as a terminal of some width showed it. */
+/** A journal, and the width of the terminal that it is rendered for. */
 export interface TextSource {
   readonly journal: JournalReader;
-  /** Where this connection's output begins. What an earlier one left unfinished is not part of its first line. */
+  /** Where this connection's output begins. An earlier connection's unfinished line is not joined to its first line. */
   readonly start: number;
   readonly width: number;
 }
 
 /** Escapes can make raw output this many times longer than its text. */
 const MAX_SHRINKAGE = 4;
-/** Control bytes that no terminal sends. Text leaves them out, so the caller is told. */
+/** Control bytes that terminal output never has. The text omits them, so the excerpt is marked `binary`. */
 const NOT_FROM_A_TERMINAL = /[\x01\x02\x05\x06\x10\x12\x14-\x1a\x1c-\x1f]/;
-/** Head and tail must not read as one line. The first mark that leaves them room is used. */
+/** Separators that keep head and tail from reading as one line. The first that leaves them enough room is used. */
 const GAP_MARKS = ['[... bytes omitted: see "omitted" ...]\n', "[...]\n"];
 const BYTES_PER_CHARACTER = { text: 1, hex: 1 / 2, base64: 3 / 4 } as const;
 
@@ -35,8 +34,8 @@ function renderText({ journal, start, width }: TextSource, from: number, to: num
     shown += text;
   };
   const view = new TextView(width, { lines: collect });
-  const lead = lineBefore(journal, from, from >= start ? start : 0);
-  view.push(lead.bytes, lead.offset);
+  const lineStart = lineBefore(journal, from, from >= start ? start : 0);
+  view.push(lineStart.bytes, lineStart.offset);
   let before = shown;
   view.peek((text) => {
     before += text;
@@ -45,12 +44,15 @@ function renderText({ journal, start, width }: TextSource, from: number, to: num
   view.push(bytes, from);
   view.peek(collect);
 
-  // Leave out what stood before `from`, unless it has been edited since.
+  // Drop the part of the line before `from`, unless the range edited it.
   let kept = before.length;
   while (!shown.startsWith(before.slice(0, kept))) kept = kept > 1 ? before.lastIndexOf("\n", kept - 2) + 1 : 0;
   const text = shown.slice(kept);
-  const whole = Buffer.concat([lead.bytes.subarray(lead.bytes.length - unfinishedCharacter(lead.bytes)), bytes]);
-  const undecodable = text.includes("\ufffd") && !isUtf8(whole.subarray(0, whole.length - unfinishedCharacter(whole)));
+  const whole = Buffer.concat([
+    lineStart.bytes.subarray(lineStart.bytes.length - partialUtf8Length(lineStart.bytes)),
+    bytes,
+  ]);
+  const undecodable = text.includes("\ufffd") && !isUtf8(whole.subarray(0, whole.length - partialUtf8Length(whole)));
   return undecodable || NOT_FROM_A_TERMINAL.test(bytes.toString("latin1")) ? { text, binary: true } : { text };
 }
 
@@ -59,7 +61,7 @@ function render(source: TextSource, format: ExcerptFormat, from: number, to: num
   return { text: readBytes(source.journal, from, to).toString(format) };
 }
 
-/** The longest rendering within `maxBytes`, of at most `available` raw bytes. */
+/** Finds the longest rendering that fits in `maxBytes`, using at most `available` raw bytes. */
 function fit(format: ExcerptFormat, maxBytes: number, available: number, attempt: (length: number) => Part): Part {
   let length = Math.min(available, Math.max(1, Math.floor(maxBytes * BYTES_PER_CHARACTER[format])));
   for (;;) {
@@ -72,19 +74,19 @@ function fit(format: ExcerptFormat, maxBytes: number, available: number, attempt
 
 type Part = Excerpt & { from: number; to: number };
 
-/** The first `maxBytes` of a range, cut between characters. `to` is where the next page starts. */
+/** Renders the first `maxBytes` of a range, cut between characters. The result's `to` is where the next page starts. */
 export function page(source: TextSource, format: ExcerptFormat, from: number, to: number, maxBytes: number): Part {
   return fit(format, maxBytes, to - from, (length) => {
     let end = from + length;
     if (format === "text" && end < to) {
-      const split = unfinishedCharacter(readBytes(source.journal, Math.max(from, end - 3), end));
+      const split = partialUtf8Length(readBytes(source.journal, Math.max(from, end - 3), end));
       if (split < length) end -= split;
     }
     return { ...render(source, format, from, end), from, to: end };
   });
 }
 
-/** All of a range if it fits, otherwise its head and its tail, where the answer usually is. */
+/** Renders a whole range if it fits. Otherwise renders its head and a longer tail, where the answer usually is. */
 export function excerpt(
   source: TextSource,
   format: ExcerptFormat,
@@ -110,10 +112,30 @@ export function excerpt(
     const start = to - length + lineEnd;
     return { ...render(source, format, start, to), from: start, to };
   });
-  const joint = gap && !head.text.endsWith("\n") ? `\n${gap}` : gap;
+  const separator = gap && !head.text.endsWith("\n") ? `\n${gap}` : gap;
   return {
-    text: head.text + joint + tail.text,
+    text: head.text + separator + tail.text,
     ...((head.binary || tail.binary) && { binary: true }),
     omitted: { from: head.to, to: tail.from },
   };
+}
+
+/**
+ * How far back to look for a line's start, in turn. Interactive output is stored in tiny batches, so a long look is
+ * slow.
+ */
+const LOOK_BACK_BYTES = [16, 256, 16 * 1024];
+
+/**
+ * Returns the bytes from the start of the line up to `offset`. Feeding these to a view first puts it in the right
+ * state, even when `offset` is inside an escape, a character, a CRLF or a line being edited.
+ */
+export function lineBefore(journal: JournalReader, offset: number, floor = 0): Block {
+  let bytes: Buffer = Buffer.alloc(0);
+  for (const lookBack of LOOK_BACK_BYTES) {
+    const window = readBytes(journal, Math.max(floor, offset - lookBack), offset);
+    bytes = window.subarray(window.lastIndexOf(0x0a) + 1);
+    if (bytes.length < lookBack) break;
+  }
+  return { offset: offset - bytes.length, bytes };
 }

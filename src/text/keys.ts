@@ -1,7 +1,7 @@
 import { invalidArgument } from "../base/errors.ts";
 import { nearestName } from "../base/nearest.ts";
 
-/** After ESC [, or after ESC O when the program has asked for application keys. */
+/** The final letters of the cursor keys. They follow ESC [, or ESC O in application mode. */
 const CURSOR_KEYS = new Map(Object.entries({ up: "A", down: "B", right: "C", left: "D", home: "H", end: "F" }));
 
 const KEYS = new Map(

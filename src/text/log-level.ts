@@ -12,12 +12,12 @@ const NAMES: Record<LogLevel, string[]> = {
 const BY_NAME = new Map(LOG_LEVELS.flatMap((level) => NAMES[level].map((name) => [name, level] as const)));
 const WORD = [...BY_NAME.keys()].filter((name) => name.length > 1).join("|");
 
-/** A level stands at the head of its line. Further on, it is only part of the message. */
+/** Only this much of a line is searched for a level. A level word further on is part of the message. */
 const HEAD_CHARS = 80;
 /** Times, dates and bracketed tags. */
-const STAMPS = String.raw`(?:[\d\s:.,/TZ+|-]|\[[^[\]]*\])*?`;
+const TIMESTAMPS = String.raw`(?:[\d\s:.,/TZ+|-]|\[[^[\]]*\])*?`;
 
-const FORMS = [
+const LEVEL_PATTERNS = [
   // ESP-IDF, with ticks or the time of day: "I (312) wifi: ..."
   /^([EWIDV]) \(\d[\d:. -]*\) /,
   // Zephyr's minimal mode, but not a reading such as "I: 0.52 A"
@@ -25,16 +25,16 @@ const FORMS = [
   // Arduino-ESP32 and ESPHome: "[  1042][E][main.cpp:20] ..."
   /^(?:\[[\d :.]+\])?\[([EWIDV])\]/,
   // "[ERROR] ...", "Warning: ...", and Zephyr's "[00:00:05.373,000] <err> os: ...", perhaps after its shell's prompt
-  new RegExp(String.raw`^(?:\w+:~\$ )?${STAMPS}(?:[[<] *(${WORD}) *[\]>]|(${WORD}):)`, "i"),
-  // With no punctuation, only capitals tell a level from a sentence.
-  new RegExp(String.raw`^${STAMPS}(${WORD.toUpperCase()})(?:\s|$)`),
+  new RegExp(String.raw`^(?:\w+:~\$ )?${TIMESTAMPS}(?:[[<] *(${WORD}) *[\]>]|(${WORD}):)`, "i"),
+  // A level with no punctuation must be in capitals, or any sentence that starts with "Error" would match.
+  new RegExp(String.raw`^${TIMESTAMPS}(${WORD.toUpperCase()})(?:\s|$)`),
 ];
 
 /** The level that a line of clean text states, if any. */
 export function levelOf(line: string): LogLevel | undefined {
   const head = line.slice(0, HEAD_CHARS);
-  for (const form of FORMS) {
-    const match = form.exec(head);
+  for (const pattern of LEVEL_PATTERNS) {
+    const match = pattern.exec(head);
     if (match) return BY_NAME.get((match[1] ?? match[2] ?? "").toLowerCase());
   }
   return undefined;

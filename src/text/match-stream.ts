@@ -15,7 +15,7 @@ interface Piece {
   sourceIndex: number;
 }
 
-// Enough to reach back over the longest line or crash dump.
+// These bounds on the kept pieces cover the longest line or crash dump.
 const PIECES_KEPT = 4096;
 const BYTES_KEPT = 128 * 1024;
 
@@ -23,12 +23,12 @@ function offsetOf({ source }: Piece): number {
   return typeof source === "number" ? source : source.offset + source.end;
 }
 
-/** The append-only text that waits and detectors see, with the way back from its positions to journal offsets. */
+/** The append-only text that waits and detectors search. It maps positions in that text back to journal offsets. */
 export class MatchStream {
   readonly view: TextView;
   private pieces: Piece[] = [];
   length = 0;
-  private fresh = "";
+  private pushedText = "";
 
   constructor(width: number, sinks: Omit<TextSinks, "stream"> = {}) {
     this.view = new TextView(width, {
@@ -36,7 +36,7 @@ export class MatchStream {
       stream: (text, source, sourceIndex) => {
         this.pieces.push({ index: this.length, source, sourceIndex });
         this.length += text.length;
-        this.fresh += text;
+        this.pushedText += text;
       },
     });
   }
@@ -44,12 +44,12 @@ export class MatchStream {
   push({ bytes, offset }: Block): StreamText {
     this.forgetBefore(offset - BYTES_KEPT);
     const index = this.length;
-    this.fresh = "";
+    this.pushedText = "";
     this.view.push(bytes, offset);
-    return { text: this.fresh, index };
+    return { text: this.pushedText, index };
   }
 
-  /** The journal offset just after the character before `index`. For text long gone, the oldest one known. */
+  /** The journal offset just after the character before `index`. For forgotten text, the oldest offset still known. */
   offsetAt(index: number): number {
     const piece = this.pieces.findLast((candidate) => candidate.index < index) ?? this.pieces[0];
     if (!piece) return 0;
@@ -57,7 +57,7 @@ export class MatchStream {
     return typeof source === "number" ? source : offsetInRun(source, sourceIndex + Math.max(0, index - piece.index));
   }
 
-  /** Trims only when twice over a bound, so that the cost per push stays constant. */
+  /** Drops old pieces, but only once they reach twice their bound, so that the cost per push stays constant. */
   private forgetBefore(offset: number): void {
     const [oldest] = this.pieces;
     if (!oldest || (this.pieces.length <= 2 * PIECES_KEPT && offsetOf(oldest) >= offset - BYTES_KEPT)) return;

@@ -1,11 +1,11 @@
 import type { StreamText } from "./match-stream.ts";
 import type { LineRegex } from "./regex.ts";
-import { searchInTime } from "./regex-time.ts";
+import { searchWithTimeLimit } from "./regex.ts";
 
 export interface Match {
   /** The position just after the match. */
   end: number;
-  /** Which of the patterns. */
+  /** The index of the pattern that matched. */
   pattern: number;
   groups?: (string | null)[];
 }
@@ -13,11 +13,11 @@ export interface Match {
 /** Finds the match that ends first, and among those the first pattern, in text that arrives in pieces. */
 export interface Matcher {
   push(piece: StreamText): Match | undefined;
-  /** Tries the line that has not ended. Absent where a match never waits for that. */
+  /** Searches the unfinished last line. Absent for matchers that do not wait for a line's end. */
   tryUnfinished?(): Match | undefined;
 }
 
-/** A line that never ends is tried at this length, and again with the second half of it. */
+/** An unfinished line is searched when it reaches this length. Its second half is kept for the next search. */
 const MAX_LINE = 16 * 1024;
 
 function earliest(matches: (Match | undefined)[]): Match | undefined {
@@ -28,7 +28,7 @@ export class LiteralMatcher implements Matcher {
   private readonly literals: readonly string[];
   private readonly overlap: number;
   private tail = "";
-  private expected = 0;
+  private nextIndex = 0;
 
   constructor(literals: readonly string[]) {
     this.literals = literals;
@@ -36,10 +36,10 @@ export class LiteralMatcher implements Matcher {
   }
 
   push({ text, index }: StreamText): Match | undefined {
-    const tail = index === this.expected ? this.tail : "";
+    const tail = index === this.nextIndex ? this.tail : "";
     const window = tail + text;
     this.tail = window.slice(Math.max(0, window.length - this.overlap));
-    this.expected = index + text.length;
+    this.nextIndex = index + text.length;
     return earliest(
       this.literals.map((literal, pattern) => {
         const at = window.indexOf(literal);
@@ -65,7 +65,7 @@ export class RegexMatcher implements Matcher {
     if (newline >= 0) {
       this.unfinished = { text: text.slice(newline + 1), index: index + newline + 1 };
       const lines = before + text.slice(0, newline);
-      return searchInTime(lines.length * this.steps, () => this.tryLines(lines, index - before.length));
+      return searchWithTimeLimit(lines.length * this.steps, () => this.tryLines(lines, index - before.length));
     }
     this.unfinished = { text: before + text, index: index - before.length };
     if (this.unfinished.text.length <= MAX_LINE) return undefined;
@@ -77,7 +77,7 @@ export class RegexMatcher implements Matcher {
 
   tryUnfinished(): Match | undefined {
     const { text, index } = this.unfinished;
-    return text ? searchInTime(text.length * this.steps, () => this.tryLine(text, index)) : undefined;
+    return text ? searchWithTimeLimit(text.length * this.steps, () => this.tryLine(text, index)) : undefined;
   }
 
   private tryLines(lines: string, index: number): Match | undefined {

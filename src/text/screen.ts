@@ -9,17 +9,19 @@ export interface ScreenImage {
   cursor: { row: number; col: number };
 }
 
-/** A screen that is further behind than this starts again from here: programs repaint far more often. */
+/** The most output that is replayed to catch up. Programs repaint far more often than this. */
 const REPLAY_BYTES = 1024 * 1024;
-const TURN_BYTES = 64 * 1024;
+const CHUNK_BYTES = 64 * 1024;
 
-/** The public `registerCsiHandler` hands out a copy of the parameters. */
+/**
+ * xterm.js's private core. The public `registerCsiHandler` passes a copy of the parameters, which cannot be clamped.
+ */
 interface TerminalCore {
   registerCsiHandler(id: { final: string }, handler: (csi: { params: Int32Array }) => boolean): void;
 }
 
-/** xterm.js counts up to whatever number these sequences give, so that one `ESC[999999999L` takes it half an hour. */
-function boundCounts(terminal: Terminal): Terminal {
+/** Clamps repeat counts. xterm.js loops that many times, so one `ESC[999999999L` would take it half an hour. */
+function clampCounts(terminal: Terminal): Terminal {
   const { _core: core } = terminal as unknown as { _core: TerminalCore };
   for (const final of "LMSTIZb") {
     core.registerCsiHandler({ final }, ({ params }) => {
@@ -37,7 +39,7 @@ export class Screen {
   private size: { rows: number; cols: number };
   private resizes: { offset: number; rows: number; cols: number }[] = [];
   private readonly journal: JournalReader;
-  private readonly portion = new Portion(TURN_BYTES);
+  private readonly portion = new Portion(CHUNK_BYTES);
   private readonly turns = new Turns();
 
   constructor(journal: JournalReader, start: number, size: { rows: number; cols: number }) {
@@ -51,11 +53,11 @@ export class Screen {
     this.resizes = [...this.resizes.filter((earlier) => earlier.offset < offset), { offset, ...size }];
   }
 
-  /** The screen after the byte before `offset`, or later if it has been there already. */
+  /** Returns the screen as of `offset`. It cannot go back, so an offset that it has passed gives the latest screen. */
   at(offset: number): Promise<ScreenImage> {
     return this.turns.take(undefined, async () => {
       const { default: xterm } = await import("@xterm/headless");
-      this.terminal ??= boundCounts(
+      this.terminal ??= clampCounts(
         new xterm.Terminal({ ...this.size, scrollback: 0, allowProposedApi: true, logLevel: "off" }),
       );
       const { terminal } = this;
@@ -86,7 +88,7 @@ export class Screen {
       for (let at = 0; at < bytes.length; ) {
         const piece = bytes.subarray(at, at + this.portion.bytes);
         at += piece.length;
-        // A write is parsed in a later turn, and the empty one marks when that begins.
+        // xterm.js parses a write asynchronously. An empty write before it tells when the parsing starts.
         let beganMs = 0;
         terminal.write(new Uint8Array(), () => {
           beganMs = performance.now();

@@ -24,18 +24,18 @@ interface Secret {
   labelBytes: number;
   untilMs: number;
   mayWrapUntilMs: number;
-  /** The secret may wait long for a prompt, a line ending or an approval. */
+  /** True until the secret is sent. It does not expire while it waits for a prompt, a line ending or an approval. */
   unsent: boolean;
 }
 
-/** Where a secret lies in some data. It is not `whole` if the data ends first. */
+/** A secret's position in some data. `whole` is false if the data ends before the secret does. */
 interface Match {
   maskFrom: number;
   end: number;
   whole: boolean;
 }
 
-/** Masking such a password in all output would hide prompts and paths, and give the password away. */
+/** True for a password that must not be masked everywhere: that would hide prompts and paths, and so reveal it. */
 export function isCommonWord(password: string): boolean {
   return password.length < SHORT_BYTES || COMMON_WORD.test(password);
 }
@@ -44,7 +44,7 @@ function expiryOf(secret: Buffer): number {
   return secret.length < SHORT_BYTES ? performance.now() + SHORT_LIFE_MS : Number.POSITIVE_INFINITY;
 }
 
-/** The end of what a line editor prints at the right margin, if that starts at `at`. */
+/** If a line editor's wrap at the right margin starts at `at`, returns where it ends. */
 function wrapEnd(data: Buffer, at: number): number | undefined {
   let end = data[at] === SPACE ? at + 1 : at;
   if (end === data.length) return end;
@@ -70,14 +70,14 @@ function matchAt(data: Buffer, start: number, secret: Secret, mayWrap: boolean):
   return matchRest(start, 0, mayWrap ? 1 : Number.POSITIVE_INFINITY, data.length);
 }
 
-/** Leaves the bytes of a line wrap as they are. */
+/** Masks a range, except for the bytes of a line wrap. */
 function maskRange(data: Buffer, from: number, to: number): void {
   const movesCursor = (at: number): boolean => data[at] === CR || data[at] === LF || data[at] === BACKSPACE;
   for (let at = from; at < to; at++) if (!movesCursor(at)) data[at] = MASK;
 }
 
-/** Returns `data` itself if it holds no secret. */
-function masking(data: Buffer, secrets: Secret[]): Buffer {
+/** Returns a masked copy, or `data` itself if it holds no secret. */
+function maskSecrets(data: Buffer, secrets: Secret[]): Buffer {
   let masked = data;
   for (const secret of secrets) {
     const mayWrap = secret.mayWrapUntilMs > performance.now();
@@ -93,7 +93,7 @@ function masking(data: Buffer, secrets: Secret[]): Buffer {
   return masked;
 }
 
-/** The earliest place from which the rest of `data` is the start of `secret`. */
+/** Finds the earliest index from which the rest of `data` is a prefix of `secret`. */
 function unfinishedMatch(data: Buffer, secret: Secret): { start: number; maskFrom: number } {
   const { bytes } = secret;
   const mayWrap = secret.mayWrapUntilMs > performance.now();
@@ -119,12 +119,14 @@ export class Secrets {
     this.deliver = deliver;
   }
 
-  /** Each line is a secret of its own, because an echo changes line endings. */
+  /** Adds each line of `secret` separately, because an echo changes line endings. */
   add(secret: Buffer): void {
-    for (const [line] of secret.toString("latin1").matchAll(/[^\r\n]+/g)) this.keep(Buffer.from(line, "latin1"), 0);
+    for (const [line] of secret.toString("latin1").matchAll(/[^\r\n]+/g)) this.register(Buffer.from(line, "latin1"), 0);
   }
 
-  /** A credential that is a common word, or a name in the same command, is masked only after its option. */
+  /**
+   * Adds a command's credentials. One that is a common word, or also the user name, is masked only after its option.
+   */
   addCredentialsOf(commandLine: string): void {
     const credentials = findCredentials(commandLine).slice(-SECRETS_KEPT);
     for (const { labelStart, start, end } of credentials) {
@@ -132,24 +134,24 @@ export class Secrets {
       const isUser = commandLine.includes(` ${value}@`) || commandLine.includes(`${value}:${value}@`);
       if (isCommonWord(value) || isUser) {
         const label = commandLine.slice(Math.max(labelStart, start - LABEL_CHARACTERS), start);
-        this.keep(Buffer.from(label + value), Buffer.byteLength(label));
+        this.register(Buffer.from(label + value), Buffer.byteLength(label));
       } else {
         for (const form of new Set([value, withoutQuoting(value)])) this.add(Buffer.from(form));
       }
     }
   }
 
-  /** The value of a variable such as `API_TOKEN` is a secret. Any other may hold one, as a URL does. */
+  /** Adds the whole value of a variable such as `API_TOKEN`. Of any other, adds the credentials in it, as in a URL. */
   addVariable(name: string, value: string): void {
     this.addCredentialsOf(isCredentialName(name) && !value.includes("'") ? `${name}='${value}'` : value);
     if (isCredentialName(name) && value.includes("'")) this.add(Buffer.from(value));
   }
 
   conceal(data: Buffer): Buffer {
-    return masking(data, this.current());
+    return maskSecrets(data, this.unexpired());
   }
 
-  /** Conceals bytes that go on the wire now. A short secret's time starts here. */
+  /** Masks bytes that are being sent now, and starts the expiry time of a short secret among them. */
   send(data: Buffer): Buffer {
     for (const secret of this.secrets) {
       const at = data.indexOf(secret.bytes);
@@ -166,8 +168,8 @@ export class Secrets {
     if (this.secrets.length === 0 && this.tail.length === 0) return void this.deliver(chunk);
     clearTimeout(this.timer);
     const data = Buffer.concat([this.tail, chunk]);
-    const echoed = this.current().filter(({ untilMs }) => untilMs > performance.now());
-    const masked = Buffer.from(masking(data, echoed).subarray(this.tail.length - this.waiting.length));
+    const echoed = this.unexpired().filter(({ untilMs }) => untilMs > performance.now());
+    const masked = Buffer.from(maskSecrets(data, echoed).subarray(this.tail.length - this.waiting.length));
     for (const [at, byte] of this.waiting.entries()) if (byte === MASK) masked[at] = MASK;
     const unfinished = echoed.map((secret) => unfinishedMatch(data, secret));
     const heldBytes = data.length - Math.min(data.length, ...unfinished.map(({ maskFrom }) => maskFrom));
@@ -191,8 +193,8 @@ export class Secrets {
     this.deliver(waiting);
   }
 
-  private keep(bytes: Buffer, labelBytes: number): void {
-    const known = this.current().find((secret) => secret.bytes.equals(bytes));
+  private register(bytes: Buffer, labelBytes: number): void {
+    const known = this.unexpired().find((secret) => secret.bytes.equals(bytes));
     const secret = {
       bytes,
       labelBytes: Math.min(labelBytes, known?.labelBytes ?? labelBytes),
@@ -203,7 +205,7 @@ export class Secrets {
     this.secrets = [...this.secrets.filter((other) => other !== known), secret].slice(-SECRETS_KEPT);
   }
 
-  private current(): Secret[] {
+  private unexpired(): Secret[] {
     if (this.secrets.length > 0)
       this.secrets = this.secrets.filter(({ untilMs, unsent }) => unsent || untilMs > performance.now());
     return this.secrets;

@@ -1,13 +1,13 @@
 import type { Stamp } from "../base/clock.ts";
-import { type LineSink, type Mark, ReturnedLines } from "./returned-lines.ts";
+import { CarriageReturnLines, type LineSink, type Mark } from "./carriage-return-lines.ts";
 import { type Run, Tokenizer, type TokenSink } from "./tokenizer.ts";
 
 export interface TextSinks {
-  /** Lines as a person saw them last. */
+  /** Receives each line in its final state, as a person saw it. */
   lines?: LineSink;
   /**
-   * The same text, append-only, for matching: a line that is overwritten ends, and its new state starts another.
-   * `source` is the run that holds `text` at `index`, or the offset just after the token that caused it.
+   * Receives the same text append-only, for matching: an overwritten line ends, and its new state starts another.
+   * `source` is the run that holds `text` at `index`, or else the offset just after the token that produced it.
    */
   stream?(text: string, source: Run | number, index: number): void;
   escape?(sequence: string, end: number): void;
@@ -15,28 +15,28 @@ export interface TextSinks {
 
 const BACKSPACE = 0x08;
 const CR = 0x0d;
-/** Edits reach this far back. Older text of a longer line is handed on, so that no line grows without bound. */
-const EDITABLE = 4096;
-/** How much of an overwritten line the stream repeats. */
-const REPEATED = 256;
+/** How many columns back an edit can reach. Older text of a longer line is emitted, which bounds a line's memory. */
+const EDITABLE_COLUMNS = 4096;
+/** How many characters of an overwritten line the stream repeats. */
+const REPEATED_COLUMNS = 256;
 const NO_MARKS: readonly Mark[] = [];
 
-/** A terminal of one line: applies backspaces, carriage returns and a line editor's escapes. */
+/** A one-line terminal emulator: applies backspaces, carriage returns and a line editor's escapes. */
 export class TextView {
   private line = "";
   private column = 0;
   private marks: Mark[] = [];
   private stamp: Stamp | undefined;
-  /** Columns of this line that were handed on. */
+  /** How many columns of this line have already been emitted. */
   private spilled = 0;
   /** A CR or a jump to another row, whose meaning depends on what comes next. */
   private pending: "return" | "jump" | undefined;
   private wrapped = false;
-  private justReturned = false;
-  /** Columns that the stream's own last line holds. */
+  private afterBareCr = false;
+  /** How many columns the stream's last line holds. */
   private streamed = 0;
   private streamEnded = false;
-  private readonly returned: ReturnedLines;
+  private readonly crLines: CarriageReturnLines;
   private readonly tokenizer: Tokenizer;
   private readonly sinks: TextSinks;
   private readonly width: number;
@@ -44,7 +44,7 @@ export class TextView {
   constructor(width: number, sinks: TextSinks) {
     this.width = width;
     this.sinks = sinks;
-    this.returned = new ReturnedLines((text, marks) => sinks.lines?.(text, marks));
+    this.crLines = new CarriageReturnLines((text, marks) => sinks.lines?.(text, marks));
     const tokens: TokenSink = {
       text: (run) => this.text(run),
       control: (code, end) => this.control(code, end),
@@ -53,7 +53,7 @@ export class TextView {
     this.tokenizer = new Tokenizer(tokens);
   }
 
-  /** With `stamp`, lines come with marks. */
+  /** Feeds raw output. With `stamp`, the emitted lines carry their receipt times. */
   push(bytes: Buffer, offset: number, stamp?: Stamp): void {
     this.stamp = stamp;
     this.tokenizer.push(bytes, offset);
@@ -64,13 +64,13 @@ export class TextView {
     return this.pending === "return" ? "" : this.visible();
   }
 
-  /** Hands over what `lines` has not had yet, and changes nothing. */
+  /** Passes `sink` the text that `lines` has not received yet, and changes no state. */
   peek(sink: LineSink): void {
-    this.returned.peek(sink);
+    this.crLines.peek(sink);
     if (this.line) sink(this.visible() + (this.pending === "return" ? "\n" : ""), this.marks);
   }
 
-  /** Spaces after the cursor are what rubbing out leaves behind. */
+  /** The line without spaces after the cursor, which are left over from erasing characters. */
   private visible(): string {
     const { line, column } = this;
     return column >= line.length ? line : line.slice(0, column) + line.slice(column).trimEnd();
@@ -95,9 +95,9 @@ export class TextView {
     const before = run.offset + run.start;
     if (this.pending === "jump") this.endLine(before, 0);
     if (this.pending === "return" && !this.returnWithinLine(text.charAt(0))) {
-      this.returned.add(this.visible(), this.marks);
+      this.crLines.add(this.visible(), this.marks);
       this.clear();
-      this.justReturned = true;
+      this.afterBareCr = true;
     }
     const { column } = this;
     const line = this.line.padEnd(column);
@@ -106,16 +106,19 @@ export class TextView {
       this.streamed = 0;
     }
     if (column > this.streamed)
-      this.sinks.stream?.(line.slice(Math.max(this.streamed, column - REPEATED), column), before, 0);
+      this.sinks.stream?.(line.slice(Math.max(this.streamed, column - REPEATED_COLUMNS), column), before, 0);
     this.sinks.stream?.(text, run, index);
     this.mark();
     this.line = column === line.length ? line + text : line.slice(0, column) + text + line.slice(column + text.length);
     this.streamed = this.column = column + text.length;
     this.streamEnded = false;
-    if (this.column > 2 * EDITABLE) this.spill();
+    if (this.column > 2 * EDITABLE_COLUMNS) this.spill();
   }
 
-  /** At the right margin, readline prints one column too many and returns, to force the terminal to wrap. */
+  /**
+   * Resolves a pending CR, and returns true if it stays in this line. At the right margin, readline prints one column
+   * too many and then a CR, to force the terminal to wrap.
+   */
   private returnWithinLine(next: string): boolean {
     const position = this.spilled + this.column;
     const last = this.line.at(-1);
@@ -144,7 +147,7 @@ export class TextView {
     this.sinks.escape?.(sequence, end);
     if (this.pending === "jump" && (sequence === "8" || sequence === "[u")) this.pending = undefined;
     if (!/^\[[\d;]*[A-KPX@df]$/.test(sequence)) return;
-    const value = Math.min(Number.parseInt(sequence.slice(1), 10) || 0, EDITABLE);
+    const value = Math.min(Number.parseInt(sequence.slice(1), 10) || 0, EDITABLE_COLUMNS);
     if (action === "A" && this.wrapped) {
       if (this.pending === "return") this.returnWithinLine("");
       this.column = Math.max(0, this.column - (value || 1) * this.width);
@@ -156,8 +159,8 @@ export class TextView {
   }
 
   private edit(action: string, value: number): void {
-    if (this.justReturned) this.returned.dropLast();
-    this.justReturned = false;
+    if (this.afterBareCr) this.crLines.dropLast();
+    this.afterBareCr = false;
     if (this.pending === "return" && !this.returnWithinLine("")) this.column = 0;
     const { line, column } = this;
     const count = value || 1;
@@ -167,7 +170,7 @@ export class TextView {
     else if (action === "D") this.column = Math.max(0, column - count);
     else if (action === "G") this.column = Math.min(count - 1, margin);
     else if (action === "P") this.line = left + right.slice(count);
-    else if (action === "@" && right) this.line = (left + " ".repeat(count) + right).slice(0, 3 * EDITABLE);
+    else if (action === "@" && right) this.line = (left + " ".repeat(count) + right).slice(0, 3 * EDITABLE_COLUMNS);
     else if (action === "X") this.line = left + right.slice(count).padStart(right.length);
     else if (action === "K" && value === 1) this.line = right.padStart(line.length);
     else if (action === "K" && value === 2) this.line = "";
@@ -178,7 +181,7 @@ export class TextView {
     if (this.streamEnded) return;
     if (this.line.length > this.streamed) {
       const before = typeof source === "number" ? source : source.offset + source.start;
-      const rest = this.visible().slice(this.streamed, this.streamed + REPEATED);
+      const rest = this.visible().slice(this.streamed, this.streamed + REPEATED_COLUMNS);
       if (rest) this.sinks.stream?.(rest, before, 0);
     }
     this.sinks.stream?.("\n", source, index);
@@ -190,7 +193,7 @@ export class TextView {
     this.endStreamLine(source, index);
     this.streamEnded = false;
     const line = this.visible();
-    this.returned.endWith(line);
+    this.crLines.endWith(line);
     this.sinks.lines?.(`${line}\n`, this.marks.length > 0 ? this.marks : this.freshMarks());
     this.clear();
   }
@@ -199,18 +202,18 @@ export class TextView {
     this.line = "";
     this.column = this.spilled = 0;
     this.pending = undefined;
-    this.wrapped = this.justReturned = false;
+    this.wrapped = this.afterBareCr = false;
     if (this.marks.length > 0) this.marks = [];
   }
 
   private spill(): void {
-    const count = this.column - EDITABLE;
-    this.returned.keep();
+    const count = this.column - EDITABLE_COLUMNS;
+    this.crLines.flush();
     this.sinks.lines?.(this.line.slice(0, count), this.marks);
     this.line = this.line.slice(count);
     this.marks = [...this.freshMarks()];
     this.spilled += count;
-    this.streamed = this.column = EDITABLE;
+    this.streamed = this.column = EDITABLE_COLUMNS;
   }
 
   private mark(): void {

@@ -20,19 +20,19 @@ export interface TokenSink {
 }
 
 const [TAB, LF, ESC] = [0x09, 0x0a, 0x1b];
-// Matching the text is three times as fast as searching for what ends it, and a class of two ranges twice as fast as
-// one of three. Each line takes stack, hence the bound.
+// Matches a run of printable text. That is three times as fast as searching for its end, and a class of two ranges is
+// twice as fast as one of three. Each line uses regex stack, so the number of lines is bounded.
 const TEXT = /[ -~\x80-\xff]*(?:(?:\r?\n|\t)[ -~\x80-\xff]*){0,4096}/y;
 
-// Only forms that terminals really send count. After any other ESC, the letters are text: line noise that ends in ESC
-// must not eat the "l" of "login:", and a string that never ends must not eat the lines after it.
+// Only escape sequences that terminals really use are recognised. After any other ESC, the letters stay text: noise
+// that ends in ESC must not swallow the "l" of "login:", and an unterminated string must not swallow later lines.
 const STRING = String.raw`(?:\]\d{1,4}(?=[;\x07\x1b])|P(?:[\d$+>=!|]|zz))[^\x00-\x1f]{0,1024}`;
 const CSI = String.raw`\[[0-?]{0,64}[ -/]{0,2}`;
-const WHOLE = new RegExp(String.raw`${CSI}[@-~]|${STRING}(?:\x07|\x1b\\)|[()*+][0-2A-Z]|[=>M78\\]`, "y");
-const BEGUN = new RegExp(String.raw`(?:${CSI}|${STRING}\x1b?|\]\d{0,4}|Pz?|[()*+])?$`, "y");
+const COMPLETE_ESCAPE = new RegExp(String.raw`${CSI}[@-~]|${STRING}(?:\x07|\x1b\\)|[()*+][0-2A-Z]|[=>M78\\]`, "y");
+const PARTIAL_ESCAPE = new RegExp(String.raw`(?:${CSI}|${STRING}\x1b?|\]\d{0,4}|Pz?|[()*+])?$`, "y");
 
 /** How many bytes at the end belong to a UTF-8 character that is not complete. */
-export function unfinishedCharacter(bytes: Uint8Array): number {
+export function partialUtf8Length(bytes: Uint8Array): number {
   for (let back = 1; back <= 3 && back <= bytes.length; back++) {
     const byte = bytes[bytes.length - back] ?? 0;
     if (byte < 0x80 || byte > 0xf4) return 0;
@@ -41,7 +41,9 @@ export function unfinishedCharacter(bytes: Uint8Array): number {
   return 0;
 }
 
-/** A run holds a CR only before an LF. `replaceAll` would leave a rope, which the next search has to flatten. */
+/**
+ * Removes a run's CRs, which all precede an LF. `replaceAll` would return a rope, which the next search must flatten.
+ */
 const withoutReturns = (text: string): string => text.replace(/\r/g, "");
 
 function decode(chunk: Buffer, start: number, end: number): string {
@@ -67,7 +69,7 @@ interface Tokenized {
   chunk: Buffer;
   offset: number;
   tokens: Token[];
-  /** Where a character or an escape begins that the next bytes must complete. */
+  /** The index at which an incomplete character or escape begins. */
   rest: number;
 }
 
@@ -75,7 +77,7 @@ function tokenize(chunk: Buffer, offset: number): Tokenized {
   const tokens: Token[] = [];
   const source = chunk.toString("latin1");
   const ascii = isAscii(chunk);
-  const whole = ascii ? chunk.length : chunk.length - unfinishedCharacter(chunk);
+  const whole = ascii ? chunk.length : chunk.length - partialUtf8Length(chunk);
   let start = 0;
   while (start < whole) {
     TEXT.lastIndex = start;
@@ -88,13 +90,13 @@ function tokenize(chunk: Buffer, offset: number): Tokenized {
     start = end;
     if (start === whole) break;
     const code = source.charCodeAt(start);
-    // The bound of TEXT was reached.
+    // TEXT stopped at its bound on lines, so start another run.
     if (code === LF || code === TAB) continue;
-    WHOLE.lastIndex = BEGUN.lastIndex = start + 1;
-    if (code === ESC && WHOLE.test(source)) {
-      start = WHOLE.lastIndex;
+    COMPLETE_ESCAPE.lastIndex = PARTIAL_ESCAPE.lastIndex = start + 1;
+    if (code === ESC && COMPLETE_ESCAPE.test(source)) {
+      start = COMPLETE_ESCAPE.lastIndex;
       tokens.push({ sequence: source.slice(end + 1, start), end: offset + start });
-    } else if (code === ESC && BEGUN.test(source)) {
+    } else if (code === ESC && PARTIAL_ESCAPE.test(source)) {
       break;
     } else {
       tokens.push({ code, end: offset + ++start });
@@ -103,32 +105,34 @@ function tokenize(chunk: Buffer, offset: number): Tokenized {
   return { chunk, offset, tokens, rest: start };
 }
 
-/** A connection's monitor and all its waits are given the same chunk in turn, and only the first does the work. */
-let latest: Tokenized | undefined;
+/**
+ * The last chunk's tokens. A connection's monitor and its waits get the same chunk in turn, so it is tokenized once.
+ */
+let cached: Tokenized | undefined;
 
 /** Splits bytes into text, control characters and escapes, the same however they are cut into chunks. */
 export class Tokenizer {
   private held: Buffer | undefined;
-  private expected = 0;
+  private nextOffset = 0;
   private readonly sink: TokenSink;
 
   constructor(sink: TokenSink) {
     this.sink = sink;
   }
 
-  /** `bytes` must not change afterwards. */
+  /** Feeds the bytes at journal offset `at`. The caller must not change them afterwards. */
   push(bytes: Buffer, at: number): void {
-    const held = at === this.expected ? this.held : undefined;
+    const held = at === this.nextOffset ? this.held : undefined;
     const chunk = held ? Buffer.concat([held, bytes]) : bytes;
     const offset = at - (held?.length ?? 0);
-    if (latest?.chunk !== chunk || latest.offset !== offset) latest = tokenize(chunk, offset);
-    const { tokens, rest } = latest;
+    if (cached?.chunk !== chunk || cached.offset !== offset) cached = tokenize(chunk, offset);
+    const { tokens, rest } = cached;
     for (const token of tokens) {
       if ("text" in token) this.sink.text(token);
       else if ("code" in token) this.sink.control(token.code, token.end);
       else this.sink.escape(token.sequence, token.end);
     }
     this.held = rest < chunk.length ? Buffer.from(chunk.subarray(rest)) : undefined;
-    this.expected = at + bytes.length;
+    this.nextOffset = at + bytes.length;
   }
 }

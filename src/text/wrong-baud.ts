@@ -1,11 +1,14 @@
 const MIN_BYTES = 16;
 /** Only the newest bytes are judged. */
 const SAMPLE_BYTES = 4096;
-/** Noise has printable characters too, but seldom this many in a row with a space or a line end among them. */
+/**
+ * The shortest run that counts as text. Noise seldom has this many printable characters with a space or line end among
+ * them.
+ */
 const MIN_RUN = 6;
-/** Text with neither, such as a row of hex, needs this many. */
+/** The shortest run with no space or line end that counts as text, such as a row of hex. */
 const MIN_UNBROKEN_RUN = 32;
-/** A clean end this long shows that the noise was only a boot ROM's, at its own rate. */
+/** A clean ending this long means that the noise came from a boot ROM, which has its own baud rate. */
 const CLEAN_TAIL = 20;
 const MIN_TEXT_SCORE = 0.5;
 
@@ -30,7 +33,7 @@ export function textScore(bytes: Uint8Array): number | undefined {
   return text / all;
 }
 
-/** A binary protocol at the right rate looks the same, so this is grounds for a hint and no more. */
+/** Only good enough for a hint, since a binary protocol at the right baud rate looks the same. */
 export function looksLikeWrongBaud(bytes: Uint8Array): boolean {
   if ((textScore(bytes) ?? 1) >= MIN_TEXT_SCORE) return false;
   const tail = cleanRuns(bytes).at(-1) ?? "";

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { TelemetrySummary } from "../telemetry/fit.ts";
+import type { TelemetrySummary } from "../telemetry/summary.ts";
 import { TIME_UNITS } from "../telemetry/time-units.ts";
 import { choice, flag, list, text } from "./arguments.ts";
 import { type News, newsOf } from "./results.ts";
@@ -33,11 +33,11 @@ export const telemetryTool = defineTool({
   async run(args, call): Promise<Reply<TelemetryResult>> {
     const output = call.workspace.connections.output(args.connection);
     const { readTelemetry } = await import("../telemetry/telemetry.ts");
-    const { briefNews } = await import("../telemetry/fit.ts");
+    const { shortenEvents } = await import("../telemetry/summary.ts");
     const chartFolder = args.plot ? join(call.workspace.stateDir, "charts") : undefined;
     const { reply, png } = await readTelemetry(output, args, chartFolder, call.signal);
     // Events take their room out of the same 4 kB.
-    const news = briefNews(await newsOf(output, call));
+    const news = shortenEvents(await newsOf(output, call));
     const named = { connection: output.name };
     return { fields: { ...named, ...reply({ ...named, ...news }), ...news, png: png?.toString("base64") } };
   },

@@ -3,7 +3,7 @@ import type { JournalReader } from "../../journal/records.ts";
 import type { TextSource } from "../../text/excerpt.ts";
 import { LOG_LEVELS, type LogLevel, levelOf } from "../../text/log-level.ts";
 import type { LineRegex } from "../../text/regex.ts";
-import { searchInTime } from "../../text/regex-time.ts";
+import { searchWithTimeLimit } from "../../text/regex.ts";
 import { type Line, linesOf, textOf, WINDOW_BYTES, type Window, windowsBackward } from "./windows.ts";
 
 export interface Search {
@@ -56,7 +56,7 @@ async function matchInSlices(
   for (let [start, linesBefore] = [0, 0]; start < text.length; ) {
     const lines = text.slice(start, text.indexOf("\n", start + portion.bytes) + 1 || text.length);
     const beganMs = performance.now();
-    for (const [index, line] of searchInTime(lines.length * grep.steps, () => [...grep.matching(lines)])) {
+    for (const [index, line] of searchWithTimeLimit(lines.length * grep.steps, () => [...grep.matching(lines)])) {
       found.push([linesBefore + index, line]);
     }
     portion.handled(lines.length, beganMs);

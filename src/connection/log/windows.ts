@@ -1,7 +1,7 @@
 import { readBytes } from "../../journal/read-bytes.ts";
 import type { Block } from "../../journal/records.ts";
+import type { Mark } from "../../text/carriage-return-lines.ts";
 import type { TextSource } from "../../text/excerpt.ts";
-import type { Mark } from "../../text/returned-lines.ts";
 import { TextView } from "../../text/text-view.ts";
 
 /** A stretch of the journal that begins at the start of a line, so that it can be read without what precedes it. */

@@ -1,6 +1,6 @@
 import type { Block } from "../../journal/records.ts";
 import type { TextSource } from "../../text/excerpt.ts";
-import { lineBefore } from "../../text/line-start.ts";
+import { lineBefore } from "../../text/excerpt.ts";
 import { MatchStream, type StreamText } from "../../text/match-stream.ts";
 import { EchoFilter, type Typed } from "../exec/echo.ts";
 

@@ -1,7 +1,7 @@
 import { type Crash, type CrashKind, type Frame, MAX_STACK_WORDS } from "../../journal/crash.ts";
 import { type CrashFormat, capture, captureAddress, captureNumber } from "../format.ts";
 
-/** Printed in a dump, and at every boot. It is all zeros where the build did not fill it in. */
+/** Matches the ELF hash in a dump or a boot log. A hash of all zeros means that the build did not fill it in. */
 export const ELF_HASH = /ELF file SHA256: +(?!0+\b)([0-9a-f]{4,64})/;
 
 const GURU = /Guru Meditation Error: Core +\d panic'ed \(([^)\n]{0,100})\)/;
@@ -50,7 +50,7 @@ function classify(dump: string): [CrashKind, string] {
   return brownout ? ["brownout", brownout] : ["abort", "abort() was called"];
 }
 
-/** Every RISC-V ESP32 keeps its code between these, but some keep data there too: only the ELF can tell. */
+/** True for an even address in 0x4xxxxxxx, where every RISC-V ESP32 has its code. Some have data there too. */
 function mayBeCode(word: string): boolean {
   return /^0x4[0-9a-f]{6}[02468ace]$/.test(word);
 }
@@ -63,7 +63,7 @@ function stackWords(dump: string): string[] | undefined {
     .slice(0, MAX_STACK_WORDS);
 }
 
-function trace(dump: string): Pick<Crash, "frames" | "stack_words" | "backtrace_corrupted"> {
+function backtraceOf(dump: string): Pick<Crash, "frames" | "stack_words" | "backtrace_corrupted"> {
   const mepc = captureAddress(dump, /^MEPC *: 0x([0-9a-f]{8})/m);
   // The first backtrace is the failing core's.
   const backtrace = capture(dump, /^Backtrace:(.*)/m) ?? "";
@@ -75,22 +75,22 @@ function trace(dump: string): Pick<Crash, "frames" | "stack_words" | "backtrace_
 
   const pc = mepc ?? captureAddress(dump, /^PC *: 0x([0-9a-f]{8})/m);
   const ra = captureAddress(dump, /\bRA *: 0x([0-9a-f]{8})/);
-  // Both print the call's own address.
+  // ESP_ERROR_CHECK and abort() print the address of the call itself, and not a return address.
   const caller = captureAddress(dump, /ESP_ERROR_CHECK failed: .{0,100} at 0x([0-9a-f]{8})/, ABORT);
   if (pc) frames.push({ address: pc });
   if (ra) frames.push({ address: ra, role: "link" });
-  frames.push(...(statedPlace(dump) ?? (caller ? [{ address: caller }] : [])));
+  frames.push(...(printedLocation(dump) ?? (caller ? [{ address: caller }] : [])));
   return { frames, stack_words: stackWords(dump) };
 }
 
-/** A failed check names its own place, which needs no ELF. */
-function statedPlace(dump: string): Frame[] | undefined {
-  const place = (
+/** Returns the source location that a failed check or assertion prints, which needs no ELF. */
+function printedLocation(dump: string): Frame[] | undefined {
+  const location = (
     /^file: "(?<file>.{1,300})" line (?<line>\d+)\nfunc: (?<name>.*)/m.exec(dump) ??
     /" failed: file "(?<file>.{1,200})", line (?<line>\d+), function: (?<name>.*)/.exec(dump) ??
     /assert failed: (?!0x)(?<name>.{1,200}?) (?<file>[^\s<>]{1,200}):(?<line>\d+) \(/.exec(dump)
   )?.groups;
-  return place && [{ function: place.name, file: place.file, line: Number(place.line) }];
+  return location && [{ function: location.name, file: location.file, line: Number(location.line) }];
 }
 
 function parse(dump: string): Crash {
@@ -99,7 +99,7 @@ function parse(dump: string): Crash {
   return {
     kind,
     reason,
-    ...trace(dump),
+    ...backtraceOf(dump),
     elf_sha256: capture(dump, ELF_HASH),
     task: capture(dump, /overflow in task (.{1,40}) has/, /watchpoint triggered \((.{1,40})\)/, /in task "(.{1,40})"/),
     core: captureNumber(dump, /Error: Core +(\d)/, / on core (\d)/, /^Core +(\d) register/m, /Print CPU (\d)/),
@@ -121,10 +121,10 @@ export const esp32: CrashFormat = {
     "Brownout detector",
   ],
   opens: (line) => OPENERS.some((pattern) => pattern.test(line)),
-  leadsIn: (line) => line.includes("task_wdt: ") || NEWLIB_ASSERT.test(line),
+  precedes: (line) => line.includes("task_wdt: ") || NEWLIB_ASSERT.test(line),
   continues: (line) => BODY.some((pattern) => pattern.test(line)),
   ends: (line) => /^(?:Rebooting\.\.\.|CPU halted\.|Entering gdb stub)/.test(line) || BROWNOUT.test(line),
   closesHeader: (line) => /^(?:Backtrace|Stack memory):/.test(line),
-  strayLines: 4,
+  maxUnrelatedLines: 4,
   parse,
 };

@@ -27,13 +27,15 @@ function isHeader(line: string): boolean {
   );
 }
 
-/** The SDK prints the exception first, and then the core prints it again. */
+/**
+ * True for a header line that follows the opening line: the SDK prints the exception, and the Arduino core repeats it.
+ */
 function isLateHeader(line: string): boolean {
   return line.includes(CUT_HERE) || EXCEPTION.test(line);
 }
 
 function classify(dump: string): [CrashKind, string] {
-  // Newer cores follow both of these with a made-up exception, for the sake of decoders.
+  // Check for overflow and watchdog first: newer cores print a fake exception after both, for exception decoders.
   const overflow = capture(dump, OVERFLOW);
   if (overflow) return ["stack_overflow", overflow];
   if (dump.includes("Soft WDT reset")) return ["watchdog", "Soft WDT reset"];
@@ -49,9 +51,9 @@ function classify(dump: string): [CrashKind, string] {
 function parse(dump: string): Crash {
   const [kind, reason] = classify(dump);
   const address = captureAddress(dump, /epc1=0x([0-9a-f]{8})/);
-  const place = PANIC.exec(dump)?.groups;
+  const location = PANIC.exec(dump)?.groups;
   const frames: Frame[] = address ? [{ address }] : [];
-  if (place) frames.push({ function: place.name, file: place.file, line: Number(place.line) });
+  if (location) frames.push({ function: location.name, file: location.file, line: Number(location.line) });
   // Code is in instruction RAM at 0x401 and in flash at 0x402.
   const words = dump.match(/(?<= )40[12][0-9a-f]{5}\b/g)?.slice(0, MAX_STACK_WORDS);
   return {
@@ -68,10 +70,10 @@ function parse(dump: string): Crash {
 export const esp8266: CrashFormat = {
   markers: ["epc1=0x4", "epc1=0x0", "epc1=0x3", "Soft WDT reset", ">>>stack>>>"],
   opens: (line) => /^(?:epc1=0x[0-9a-f]{8},? epc2=|Soft WDT reset$|>>>stack>>>)/.test(line),
-  leadsIn: isHeader,
+  precedes: isHeader,
   continues: (line) => /^(?:[0-9a-f]{8}: {2}[0-9a-f]{8} |ctx: |sp: [0-9a-f]{8} )/.test(line) || isLateHeader(line),
   ends: (line) => line.startsWith("<<<stack<<<"),
   closesHeader: (line) => line.startsWith(">>>stack>>>"),
-  strayLines: 4,
+  maxUnrelatedLines: 4,
   parse,
 };

@@ -27,11 +27,11 @@ const BODY = [
   PANIC,
 ];
 
-function bare(line: string): string {
+function withoutPrefix(line: string): string {
   return line.replace(PREFIX, "");
 }
 
-function trace(lines: string[]): Frame[] {
+function backtraceOf(lines: string[]): Frame[] {
   const frames: Frame[] = [];
   for (const line of lines) {
     if (frames.length > 0 && (line.startsWith("---[ end") || PANIC.test(line))) break;
@@ -45,21 +45,23 @@ function trace(lines: string[]): Frame[] {
 }
 
 function parse(logged: string): Crash {
-  const lines = logged.split("\n").map(bare);
+  const lines = logged.split("\n").map(withoutPrefix);
   const dump = lines.join("\n");
   const oops = capture(dump, FAULT, DIE);
   const panic = capture(dump, PANIC);
   return {
     kind: oops ? "oops" : "panic",
     reason: oops && panic ? `${oops}; then kernel panic: ${panic}` : (oops ?? panic ?? "Kernel panic"),
-    frames: trace(lines),
+    frames: backtraceOf(lines),
     task: capture(dump, / Comm: (\S+)/),
     core: captureNumber(dump, /^CPU: ?(\d+)/m),
     fault_address: captureAddress(oops ?? "", /(?:address:?| at) (?:0x)?([0-9a-f]{8,16})\b/),
   };
 }
 
-/** x86, Arm and arm64; other ports print much the same. A WARNING has a trace too, but none of the lines that open a dump. */
+/**
+ * Linux on x86, Arm and arm64. Other ports print much the same. A WARNING has a trace too, but does not open a dump.
+ */
 export const linux: CrashFormat = {
   markers: [
     "BUG: unable to handle",
@@ -77,12 +79,12 @@ export const linux: CrashFormat = {
     "general protection fault",
     "Kernel panic - not syncing",
   ],
-  opens: (line) => [FAULT, DIE, PANIC].some((pattern) => pattern.test(bare(line))),
-  leadsIn: (line) => /-\[ cut here \]-|8<--- cut here|Unhandled fault: /.test(line),
-  continues: (line) => !DIE.test(bare(line)) && BODY.some((pattern) => pattern.test(bare(line))),
-  // Not "end trace": a panic may follow it.
-  ends: (line) => /^(?:---\[ end Kernel panic|Rebooting in \d+ seconds)/.test(bare(line)),
-  closesHeader: (line) => /^(?:Call [Tt]race|Code:|---\[ end trace)/.test(bare(line)),
-  strayLines: 6,
+  opens: (line) => [FAULT, DIE, PANIC].some((pattern) => pattern.test(withoutPrefix(line))),
+  precedes: (line) => /-\[ cut here \]-|8<--- cut here|Unhandled fault: /.test(line),
+  continues: (line) => !DIE.test(withoutPrefix(line)) && BODY.some((pattern) => pattern.test(withoutPrefix(line))),
+  // "end trace" does not end the dump, since a panic may follow it.
+  ends: (line) => /^(?:---\[ end Kernel panic|Rebooting in \d+ seconds)/.test(withoutPrefix(line)),
+  closesHeader: (line) => /^(?:Call [Tt]race|Code:|---\[ end trace)/.test(withoutPrefix(line)),
+  maxUnrelatedLines: 6,
   parse,
 };

@@ -18,10 +18,10 @@ function parse(dump: string): Crash {
 export const qemu: CrashFormat = {
   markers: [LOCKUP],
   opens: (line) => line.includes(LOCKUP),
-  leadsIn: () => false,
+  precedes: () => false,
   continues: (line) => /^R\d\d=[\da-f]{8} /.test(line),
   ends: (line) => line.startsWith("XPSR="),
   closesHeader: () => true,
-  strayLines: 3,
+  maxUnrelatedLines: 3,
   parse,
 };

@@ -3,7 +3,10 @@ import { type CrashFormat, capture, captureAddress, captureNumber } from "../for
 
 const FATAL = />>> ZEPHYR FATAL ERROR \d+: (.{1,80}?)(?: on CPU \d+)?$/m;
 const ASSERTION = /(ASSERTION FAIL (?:\[.{0,300}\] )?@ (?<file>\S{1,300}):(?<line>\d+))/;
-/** Full logging, perhaps after the shell's prompt; minimal logging; and the printk of version 2.0. */
+/**
+ * Matches the prefix of full logging (perhaps after the shell's prompt), of minimal logging, and of Zephyr 2.0's
+ * printk.
+ */
 const LOG_PREFIX = /^(?:.{0,80}?<err> \w+:|E:|FATAL:) ?/;
 
 const BODY = [
@@ -34,7 +37,7 @@ function classify(dump: string): [CrashKind, string] {
   return ["panic", fault && fatal !== "Kernel panic" ? [fault, detail].filter(Boolean).join(": ") : fatal];
 }
 
-function trace(dump: string): Frame[] {
+function backtraceOf(dump: string): Frame[] {
   const pc = captureAddress(dump, /(?:\(r15\/pc\):|\bmepc:|\*\* +PC|\b[ER]IP:|ELR_ELn:) +(?:0x)?([0-9a-f]{1,16})/);
   const frames: Frame[] = pc ? [{ address: pc }] : [];
   const unwound = [...dump.matchAll(/^ +(?:\d+: [sf]p: \w+ +(?:ra|lr): (?:0x)?|0x)([0-9a-f]{8,16})/gm)]
@@ -51,9 +54,9 @@ function parse(logged: string): Crash {
   const lines = logged.split("\n").map((line) => line.replace(LOG_PREFIX, ""));
   const dump = lines.join("\n");
   const [kind, reason] = classify(dump);
-  const frames = trace(dump);
-  const place = ASSERTION.exec(dump)?.groups;
-  if (place) frames.unshift({ file: place.file, line: Number(place.line) });
+  const frames = backtraceOf(dump);
+  const location = ASSERTION.exec(dump)?.groups;
+  if (location) frames.unshift({ file: location.file, line: Number(location.line) });
   const trapValue = /access fault|page fault|misaligned/i.test(reason) ? [/mtval: ([0-9a-f]+)/] : [];
   return {
     kind,
@@ -68,10 +71,10 @@ function parse(logged: string): Crash {
 export const zephyr: CrashFormat = {
   markers: ["ZEPHYR FATAL ERROR", "ASSERTION FAIL "],
   opens: (line) => FATAL.test(line) || ASSERTION.test(line),
-  leadsIn: isBody,
+  precedes: isBody,
   continues: isBody,
   ends: (line) => /(?:Halting|Resetting) system$/.test(line),
   closesHeader: (line) => FATAL.test(line),
-  strayLines: 3,
+  maxUnrelatedLines: 3,
   parse,
 };

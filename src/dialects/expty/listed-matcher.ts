@@ -1,8 +1,7 @@
 import type { RE2JS } from "re2js";
 import { codeOf } from "../../base/errors.ts";
 import type { StreamText } from "../../text/match-stream.ts";
-import { compileRegex } from "../../text/regex.ts";
-import { searchInTime } from "../../text/regex-time.ts";
+import { compileRegex, searchWithTimeLimit } from "../../text/regex.ts";
 
 /** How far before the newest text a match can begin. Searching again is slow, so few patterns get the long reach. */
 const REACH = 4 * 1024;
@@ -75,7 +74,7 @@ export class ListedMatcher {
       (sum, { regex, reach }) => sum + (regex?.programSize() ?? 0) * Math.min(this.text.length, text.length + reach),
       0,
     );
-    return searchInTime(steps, () => this.findInOrder(patterns, text.length));
+    return searchWithTimeLimit(steps, () => this.findInOrder(patterns, text.length));
   }
 
   private findInOrder(patterns: readonly ListedPattern[], fresh: number): ListedMatch[] {

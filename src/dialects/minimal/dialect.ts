@@ -4,7 +4,7 @@ import type { PortConnection } from "../../connection/port/port-connection.ts";
 import { checkWriteSize } from "../../connection/send.ts";
 import { listPorts } from "../../devices/discovery.ts";
 import { readBytes } from "../../journal/read-bytes.ts";
-import { unfinishedCharacter } from "../../text/tokenizer.ts";
+import { partialUtf8Length } from "../../text/tokenizer.ts";
 import { integer, required, text, verbatim, withDefault } from "../../tools/arguments.ts";
 import type { Call, Reply } from "../../tools/tool.ts";
 import { ByteWait } from "../byte-wait.ts";
@@ -82,7 +82,7 @@ async function receive(port: PortConnection, maxBytes: number, { caller, signal 
   const { next } = await new ByteWait(port, from, {}).run({ maxBytes, timeoutMs: RECV_MS, signal });
   const bytes = readBytes(journal, from, next);
   const moreMayCome = next < journal.end || performance.now() - port.lastHeardMs < CHARACTER_MS;
-  const split = moreMayCome ? unfinishedCharacter(bytes) : 0;
+  const split = moreMayCome ? partialUtf8Length(bytes) : 0;
   const kept = split < bytes.length ? split : 0;
   journal.flush();
   caller.moveTo(port, next - kept);

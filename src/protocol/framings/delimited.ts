@@ -23,7 +23,7 @@ export function markerBytes(text: string | undefined, encoding: FramingSpec["mar
   return bytes;
 }
 
-export function endsEarly(payload: Buffer, terminator: Buffer, trailer: Trailer): BenchError {
+export function earlyTerminatorError(payload: Buffer, terminator: Buffer, trailer: Trailer): BenchError {
   const what = `the bytes that end a frame (${spacedHex(terminator)})`;
   return trailer.size > 0 && !payload.includes(terminator)
     ? invalidArgument(`The checksum of this data makes ${what}.`, 'Use checksum.format "hex", or slip or cobs framing.')
@@ -37,13 +37,13 @@ function terminate(payload: Buffer, terminator: Buffer, trailer: Trailer, maxLen
   const body = trailer.append(payload);
   refuseOverlong(body.length, maxLength);
   const frame = Buffer.concat([body, terminator]);
-  if (frame.indexOf(terminator) < body.length) throw endsEarly(payload, terminator, trailer);
+  if (frame.indexOf(terminator) < body.length) throw earlyTerminatorError(payload, terminator, trailer);
   return frame;
 }
 
 function frameOf(to: number, body: Buffer, trailer: Trailer, maxLength: number): ScanResult {
   if (body.length > maxLength) return { to, problem: TOO_LONG };
-  // A blank line between checksummed ones is not a damaged frame.
+  // An empty line between checksummed lines is padding, and not a damaged frame.
   return body.length === 0 && trailer.size > 0 ? { to } : trailer.frame(to, body);
 }
 
@@ -80,7 +80,7 @@ export function delimiterFraming(spec: FramingSpec): Framing {
   return {
     encode: (payload) => terminate(payload, delimiter, trailer, maxLength),
     scanner: () => delimiterScanner(delimiter, trailer, maxLength),
-    settles: false,
+    usesSilence: false,
   };
 }
 
@@ -99,13 +99,13 @@ export function lineFraming(spec: FramingSpec): Framing {
       }
       const lineBreak =
         ending === "auto" ? trailer.append(payload).find((byte) => byte === CR || byte === LF) : undefined;
-      if (lineBreak) throw endsEarly(payload, Buffer.of(lineBreak), trailer);
+      if (lineBreak) throw earlyTerminatorError(payload, Buffer.of(lineBreak), trailer);
       return terminate(payload, Buffer.from(ENDINGS[sendEnding]), trailer, maxLength);
     },
     scanner: ({ byteBefore }) =>
       ending === "auto"
         ? anyLineScanner(trailer, maxLength, byteBefore)
         : delimiterScanner(Buffer.from(ENDINGS[ending]), trailer, maxLength),
-    settles: ending === "auto",
+    usesSilence: ending === "auto",
   };
 }

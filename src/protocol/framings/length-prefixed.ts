@@ -5,18 +5,21 @@ import {
   BAD_CHECKSUM,
   type Framing,
   NOISE,
-  type Problem,
   type Scanner,
   type ScanResult,
+  type SkipReason,
   type Window,
 } from "./framing.ts";
 import { maxLengthOf, refuseOverlong, trailerOf } from "./trailer.ts";
 
-/** Trying a checksum at every byte costs the frame's length each time, so only frames up to this size are tried. */
+/**
+ * The largest frame that resynchronising can find. It computes a checksum at every byte, which costs a frame's length
+ * each time.
+ */
 const MAX_RESYNC_FRAME_BYTES = 512;
 
-const INITIAL_OFFSET: Problem = { kind: "noise", reason: "initial_offset" };
-const ABSURD_LENGTH: Problem = { kind: "too_long", reason: "length prefix is more than a frame may hold" };
+const INITIAL_OFFSET: SkipReason = { kind: "noise", reason: "initial_offset" };
+const ABSURD_LENGTH: SkipReason = { kind: "too_long", reason: "length prefix is more than a frame may hold" };
 
 export function lengthPrefixedFraming(spec: FramingSpec): Framing {
   if (!spec.prefix_size) throw invalidArgument("This framing needs prefix_size.", "Set it to 1, 2 or 4 bytes.");
@@ -34,7 +37,7 @@ export function lengthPrefixedFraming(spec: FramingSpec): Framing {
     return trailer.frame(to, data.subarray(at + size, to), header);
   }
 
-  /** The end of a short, good frame at `at`; false if there is none; nothing if more bytes must come first. */
+  /** Returns the end of a short, valid frame at `at`, false if there is none, or undefined if more bytes are needed. */
   function goodFrameEnd({ data, silent }: Window, at: number): number | false | undefined {
     const unknown = silent ? false : undefined;
     if (at + size > data.length) return unknown;
@@ -55,7 +58,7 @@ export function lengthPrefixedFraming(spec: FramingSpec): Framing {
 
   function scanner({ midStream, request }: DecoderOptions): Scanner {
     let offset = midStream || request ? (spec.initial_offset ?? 0) : 0;
-    /** A frame with a wrong checksum, and how far the search for a good one inside it has got. */
+    /** The last frame with a wrong checksum, and how far it has been searched for the start of a valid one. */
     let suspect: { from: number; searchedTo: number } | undefined;
 
     return (window, at) => {
@@ -74,7 +77,7 @@ export function lengthPrefixedFraming(spec: FramingSpec): Framing {
 
       if (to > data.length) {
         if (!window.silent || trailer.size === 0) return undefined;
-        // Noise that reads as a long length would otherwise hold back the frames after it.
+        // After silence, look for a later frame: noise that reads as a large length would otherwise block it.
         for (let next = at + 1; next < data.length; next++) {
           if (resumesAt(window, next)) return { to: next, problem: NOISE };
         }
@@ -82,11 +85,11 @@ export function lengthPrefixedFraming(spec: FramingSpec): Framing {
       }
 
       if (suspect?.from !== base + at) {
-        const step = frameAt(data, at, to);
-        if (step.valid !== false || spec.parser?.validate === false) return step;
+        const scanned = frameAt(data, at, to);
+        if (scanned.valid !== false || spec.parser?.validate === false) return scanned;
         suspect = { from: base + at, searchedTo: base + at + 1 };
       }
-      // The length itself may be what is wrong.
+      // The length prefix may be the corrupted part, so look for a valid frame inside this one.
       for (; suspect.searchedTo < base + to; suspect.searchedTo++) {
         const resumes = resumesAt(window, suspect.searchedTo - base);
         if (resumes === undefined) return undefined;
@@ -106,6 +109,6 @@ export function lengthPrefixedFraming(spec: FramingSpec): Framing {
       return Buffer.concat([prefix, trailer.append(payload, prefix)]);
     },
     scanner,
-    settles: trailer.size > 0,
+    usesSilence: trailer.size > 0,
   };
 }

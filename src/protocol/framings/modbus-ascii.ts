@@ -1,12 +1,12 @@
 import { invalidArgument } from "../../base/errors.ts";
 import { lrcOf } from "../checksums.ts";
 import { MAX_MESSAGE_BYTES, messageLength, refuseBadLength } from "../modbus/messages.ts";
-import type { Framing, Problem, ScanResult } from "./framing.ts";
-import { sentenceScanner } from "./sentence.ts";
+import type { Framing, ScanResult, SkipReason } from "./framing.ts";
+import { sentenceScanner } from "./framing.ts";
 import { hexByteAt } from "./trailer.ts";
 
 const MAX_LINE_BYTES = 1 + 2 * (MAX_MESSAGE_BYTES + 1);
-const NOT_HEX: Problem = { kind: "malformed", reason: "not the hex digits of a Modbus message" };
+const NOT_HEX: SkipReason = { kind: "malformed", reason: "not the hex digits of a Modbus message" };
 
 /** Reads the hex digits of a message and its LRC, with or without the colon before them. */
 export function readAsciiMessage(text: Buffer): { message: Buffer; valid: boolean } | undefined {
@@ -23,7 +23,10 @@ export function readAsciiMessage(text: Buffer): { message: Buffer; valid: boolea
   return Number.isNaN(lrc) ? undefined : { message, valid: lrc === lrcOf(message) };
 }
 
-/** A payload is the bytes of a message, or its hex digits as a manual prints them, which may end with the LRC. */
+/**
+ * Returns the message in a payload: either its bytes, or its hex digits as a manual prints them, with or without the
+ * LRC.
+ */
 export function asciiMessageOf(payload: Buffer): Buffer {
   const digits = /^:?((?:[0-9a-f]{2}){2,256})$/i.exec(payload.toString("latin1"))?.[1];
   if (!digits) return payload;
@@ -51,6 +54,6 @@ export function modbusAsciiFraming(): Framing {
       return Buffer.from(`:${digits.toUpperCase()}\r\n`);
     },
     scanner: () => sentenceScanner(":", MAX_LINE_BYTES, readLine),
-    settles: true,
+    usesSilence: true,
   };
 }

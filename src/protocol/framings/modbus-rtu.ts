@@ -2,21 +2,21 @@
 // Frames are found by the length that their function implies, and confirmed by their CRC.
 import type { DecoderOptions } from "../decoded.ts";
 import {
-  answers,
   MAX_MESSAGE_BYTES,
   MAX_READ_BITS,
   MAX_READ_REGISTERS,
+  matchesRequest,
   messageLength,
   refuseBadLength,
   replyRepeats,
 } from "../modbus/messages.ts";
-import { BAD_CHECKSUM, type Framing, type Problem, type Scanner, type ScanResult, type Window } from "./framing.ts";
+import { BAD_CHECKSUM, type Framing, type Scanner, type ScanResult, type SkipReason, type Window } from "./framing.ts";
 
 const CRC_BYTES = 2;
-const NO_FRAME: Problem = { kind: "noise", reason: "no Modbus RTU frame with a correct CRC" };
+const NO_FRAME: SkipReason = { kind: "noise", reason: "no Modbus RTU frame with a correct CRC" };
 
-/** The length of a message; false if there is none; nothing if more bytes must come first. */
-type Verdict = number | false | undefined;
+/** A message's length, false if there is no message, or undefined if more bytes are needed. */
+type FrameLength = number | false | undefined;
 
 function asksForTooMany(data: Buffer, at: number): boolean {
   const functionCode = data[at + 1] as number;
@@ -31,81 +31,87 @@ const CRC_TABLE = Uint16Array.from({ length: 256 }, (_, byte) => {
   return crc;
 });
 
-/** In place, because a CRC is tried at every byte of noise, and js-crc's set-up costs more than a short frame. */
+/**
+ * Computes the CRC without js-crc, whose set-up costs more than a short frame. A CRC is tried at every byte of noise.
+ */
 function crcOf(data: Buffer, from: number, to: number): number {
   let crc = 0xffff;
   for (let at = from; at < to; at++) crc = (crc >> 8) ^ (CRC_TABLE[(crc ^ (data[at] as number)) & 0xff] as number);
   return crc;
 }
 
-function check(data: Buffer, at: number, length: number | undefined): Verdict {
+function checkCrc(data: Buffer, at: number, length: number | undefined): FrameLength {
   if (length === undefined || length > MAX_MESSAGE_BYTES) return false;
   const end = at + length;
   if (end + CRC_BYTES > data.length) return undefined;
   return data.readUInt16LE(end) === crcOf(data, at, end) && length;
 }
 
-function requestOrReply({ data, silent }: Window, at: number): Verdict {
+function requestOrReply({ data, silent }: Window, at: number): FrameLength {
   const replyLength = messageLength(data, at, "reply");
   const requestLength = asksForTooMany(data, at) ? undefined : messageLength(data, at, "request");
-  if (requestLength === undefined || replyLength === undefined) return check(data, at, replyLength);
+  if (requestLength === undefined || replyLength === undefined) return checkCrc(data, at, replyLength);
   const shorter = Math.min(requestLength, replyLength);
   const longer = Math.max(requestLength, replyLength);
-  const verdict = check(data, at, shorter);
-  if (verdict === false) return check(data, at, longer);
-  if (verdict === undefined || longer !== shorter + 1) return verdict;
-  // A frame whose CRC ends in 00 also passes the check without that byte: one two-register reply in 256.
-  const longerVerdict = check(data, at, longer);
-  return longerVerdict === undefined && !silent ? undefined : longerVerdict || shorter;
+  const found = checkCrc(data, at, shorter);
+  if (found === false) return checkCrc(data, at, longer);
+  if (found === undefined || longer !== shorter + 1) return found;
+  // A frame whose CRC ends in 00 also passes the check one byte short, as one two-register reply in 256 does.
+  const foundLonger = checkCrc(data, at, longer);
+  return foundLonger === undefined && !silent ? undefined : foundLonger || shorter;
 }
 
-function awaited(window: Window, at: number, request: Buffer): Verdict {
+function echoOrReply(window: Window, at: number, request: Buffer): FrameLength {
   const { data } = window;
   const seen = Math.min(request.length, data.length - at);
-  const echo = request.compare(data, at, at + seen, 0, seen) === 0 && check(data, at, request.length);
+  const echo = request.compare(data, at, at + seen, 0, seen) === 0 && checkCrc(data, at, request.length);
   if (echo) return echo;
   const length = messageLength(data, at, "reply");
-  const reply = length === undefined ? ofUnknownShape(window, at) : check(data, at, length);
+  const reply = length === undefined ? replyOfUnknownLength(window, at) : checkCrc(data, at, length);
   return reply === false ? echo : reply;
 }
 
-/** A vendor's own function: the reply is whatever passes the CRC once the line is quiet. */
-function ofUnknownShape({ data, silent }: Window, at: number): Verdict {
+/**
+ * For a vendor-specific function, whose length is unknown: the reply is whatever passes the CRC once the line is quiet.
+ */
+function replyOfUnknownLength({ data, silent }: Window, at: number): FrameLength {
   const length = data.length - at - CRC_BYTES;
   if (length > MAX_MESSAGE_BYTES) return false;
-  return (silent && length >= 2 && check(data, at, length)) || undefined;
+  return (silent && length >= 2 && checkCrc(data, at, length)) || undefined;
 }
 
-/** Skips a reply whose CRC is wrong, but only as far as anything in it that could start the real one. */
+/** Skips a reply with a wrong CRC, but stops at any byte that could start the real reply. */
 function skipDamagedReply(data: Buffer, at: number, request: Buffer): ScanResult {
   const end = Math.min(at + (messageLength(data, at, "reply") ?? 0) + CRC_BYTES, data.length);
   let to = at + 1;
-  while (to < end && !(to + 1 === data.length ? data[to] === request[0] : answers(request, data, to))) to++;
+  while (to < end && !(to + 1 === data.length ? data[to] === request[0] : matchesRequest(request, data, to))) to++;
   return { to, problem: BAD_CHECKSUM };
 }
 
 function scanner(options: DecoderOptions): Scanner {
   let { request } = options;
 
-  function verdictAt(window: Window, at: number): Verdict {
+  function lengthAt(window: Window, at: number): FrameLength {
     if (at + 2 > window.data.length) return undefined;
-    return request && answers(request, window.data, at) ? awaited(window, at, request) : requestOrReply(window, at);
+    return request && matchesRequest(request, window.data, at)
+      ? echoOrReply(window, at, request)
+      : requestOrReply(window, at);
   }
 
-  /** Noise that reads as the start of a long frame would otherwise hold back the frames after it. */
+  /** Finds a later whole frame, which noise that reads as the start of a long frame would otherwise block. */
   function skipToWholeFrame(window: Window, at: number): ScanResult | undefined {
-    for (let to = at + 1; to < window.data.length; to++) if (verdictAt(window, to)) return { to, problem: NO_FRAME };
+    for (let to = at + 1; to < window.data.length; to++) if (lengthAt(window, to)) return { to, problem: NO_FRAME };
     return undefined;
   }
 
   return (window, at) => {
-    const length = verdictAt(window, at);
+    const length = lengthAt(window, at);
     if (length === undefined) return window.silent ? skipToWholeFrame(window, at) : undefined;
-    if (length === false && request && answers(request, window.data, at))
+    if (length === false && request && matchesRequest(request, window.data, at))
       return skipDamagedReply(window.data, at, request);
     if (length === false) return { to: at + 1, problem: NO_FRAME };
     const payload = window.data.subarray(at, at + length);
-    if (request && answers(request, payload) && (replyRepeats(request) || !payload.equals(request))) {
+    if (request && matchesRequest(request, payload) && (replyRepeats(request) || !payload.equals(request))) {
       request = undefined;
     }
     return { to: at + length + CRC_BYTES, payload, valid: true };
@@ -120,6 +126,6 @@ export function modbusRtuFraming(): Framing {
       return Buffer.concat([message, Buffer.of(crc & 0xff, crc >> 8)]);
     },
     scanner,
-    settles: true,
+    usesSilence: true,
   };
 }

@@ -1,13 +1,12 @@
 import { invalidArgument } from "../../base/errors.ts";
 import { xorOf } from "../checksums.ts";
 import type { FramingSpec } from "../framing-spec.ts";
-import { type Framing, NOISE, type Problem, type ScanResult } from "./framing.ts";
-import { sentenceScanner } from "./sentence.ts";
+import { type Framing, NOISE, type ScanResult, type SkipReason, sentenceScanner } from "./framing.ts";
 import { hexByteAt, maxLengthOf, refuseOverlong } from "./trailer.ts";
 
 /** The standard allows 82 characters, but receivers' own sentences, such as satellite lists, run far longer. */
 const MAX_SENTENCE_BYTES = 4096;
-const NOT_TEXT: Problem = { kind: "malformed", reason: "sentence holds bytes that are not printable" };
+const NOT_TEXT: SkipReason = { kind: "malformed", reason: "sentence holds bytes that are not printable" };
 
 function isPrintable(bytes: Buffer): boolean {
   for (let at = 0; at < bytes.length; at++) {
@@ -17,7 +16,7 @@ function isPrintable(bytes: Buffer): boolean {
   return true;
 }
 
-/** Nothing if the sentence carries no checksum. Its `$` or `!` may have been removed. */
+/** Returns undefined if the sentence has no checksum. Its leading `$` or `!` is optional. */
 export function nmeaChecksumValid(sentence: Buffer): boolean | undefined {
   const star = sentence.indexOf(0x2a);
   if (star === -1) return undefined;
@@ -60,6 +59,6 @@ export function nmeaFraming(spec: FramingSpec): Framing {
       return Buffer.from(`${sentence}\r\n`);
     },
     scanner: () => sentenceScanner("$!", maxLength, readSentence),
-    settles: true,
+    usesSilence: true,
   };
 }

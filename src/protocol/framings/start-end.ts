@@ -1,10 +1,10 @@
 import { invalidArgument } from "../../base/errors.ts";
 import type { FramingSpec } from "../framing-spec.ts";
-import { endsEarly, markerBytes } from "./delimited.ts";
+import { earlyTerminatorError, markerBytes } from "./delimited.ts";
 import { CUT_SHORT, type Framing, finder, finderOfAny, NOISE, type Scanner, TOO_LONG } from "./framing.ts";
 import { maxLengthOf, refuseOverlong, trailerOf } from "./trailer.ts";
 
-/** Whether `marker` is at `at`, as far as the data goes. */
+/** True if `marker` is at `at`, or if the data ends partway through it. */
 function mayBeAt(data: Buffer, at: number, marker: Buffer): boolean {
   const length = Math.min(marker.length, data.length - at);
   for (let index = 0; index < length; index++) if (data[at + index] !== marker[index]) return false;
@@ -32,14 +32,14 @@ export function startEndFraming(spec: FramingSpec): Framing {
       const endAt = ends.get(start)?.(window, bodyAt) ?? Infinity;
       if (Math.min(endAt, data.length - end.length + 1) - bodyAt > maxLength) return { to: bodyAt, problem: TOO_LONG };
       if (endAt === Infinity) return undefined;
-      // With one marker for both, an empty frame is the end of one frame and the start of the next.
+      // If start and end are the same marker, two in a row are the end of one frame and the start of the next.
       if (endAt === bodyAt && start.equals(end)) return { to: bodyAt, problem: NOISE };
       const body = data.subarray(bodyAt, endAt);
-      const step = trailer.frame(endAt + end.length, body, start);
-      if (step.valid !== false) return step;
-      // A frame that lost its end runs into the next one, which may be whole.
+      const scanned = trailer.frame(endAt + end.length, body, start);
+      if (scanned.valid !== false) return scanned;
+      // A frame that lost its end marker runs into the next frame, so resume at the last start marker inside it.
       const lastStart = Math.max(...starts.map((marker) => body.lastIndexOf(marker)));
-      return lastStart === -1 ? step : { to: bodyAt + lastStart, problem: CUT_SHORT };
+      return lastStart === -1 ? scanned : { to: bodyAt + lastStart, problem: CUT_SHORT };
     };
   }
 
@@ -51,7 +51,8 @@ export function startEndFraming(spec: FramingSpec): Framing {
         throw invalidArgument("With the same marker at both ends, an empty frame is not a frame.", "Give some data.");
       }
       const frame = Buffer.concat([sentStart, body, end]);
-      if (frame.indexOf(end, sentStart.length) < frame.length - end.length) throw endsEarly(payload, end, trailer);
+      if (frame.indexOf(end, sentStart.length) < frame.length - end.length)
+        throw earlyTerminatorError(payload, end, trailer);
       if (startAt(frame, 0)?.length !== sentStart.length) {
         throw invalidArgument(
           "The first start marker and the beginning of the data read as a longer start marker.",
@@ -61,6 +62,6 @@ export function startEndFraming(spec: FramingSpec): Framing {
       return frame;
     },
     scanner,
-    settles: false,
+    usesSilence: false,
   };
 }

@@ -1,14 +1,14 @@
 import { invalidArgument } from "../../base/errors.ts";
 import type { FramingSpec } from "../framing-spec.ts";
-import { dropOverflow, type Framing, finder, NOISE, type Problem, TOO_LONG } from "./framing.ts";
+import { dropOverflow, type Framing, finder, NOISE, type SkipReason, TOO_LONG } from "./framing.ts";
 import { maxLengthOf, refuseOverlong, trailerOf } from "./trailer.ts";
 
-/** A way to keep one byte value out of the data, so that it can separate frames. */
+/** A byte-stuffing scheme, which keeps one byte value out of the data so that it can delimit frames. */
 interface Stuffing {
   delimiter: number;
   stuff(body: Buffer): Buffer;
   unstuff(data: Buffer, from: number, to: number): Buffer | undefined;
-  malformed: Problem;
+  malformed: SkipReason;
 }
 
 // RFC 1055
@@ -45,7 +45,7 @@ const SLIP: Stuffing = {
   },
 };
 
-/** The code of a COBS block of 254 bytes, the only kind that no zero follows. */
+/** The code of a full COBS block of 254 bytes, the only kind that implies no zero after it. */
 const FULL_BLOCK = 0xff;
 
 const COBS: Stuffing = {
@@ -87,31 +87,31 @@ const COBS: Stuffing = {
 function stuffedFraming({ delimiter, stuff, unstuff, malformed }: Stuffing, spec: FramingSpec): Framing {
   const trailer = trailerOf(spec);
   const maxLength = maxLengthOf(spec);
-  const edge = Buffer.of(delimiter);
+  const boundary = Buffer.of(delimiter);
   return {
     encode(payload) {
       const stuffed = stuff(trailer.append(payload));
       if (stuffed.length === 0) throw invalidArgument("SLIP receivers ignore an empty frame.", "Give some data.");
       refuseOverlong(stuffed.length, maxLength);
-      return Buffer.concat([edge, stuffed, edge]);
+      return Buffer.concat([boundary, stuffed, boundary]);
     },
     scanner({ midStream, byteBefore }) {
-      const find = finder(edge);
-      let inStep = !midStream || byteBefore === delimiter;
+      const find = finder(boundary);
+      let inSync = !midStream || byteBefore === delimiter;
       return (window, at) => {
         const end = find(window, at);
         if (end === Infinity) return dropOverflow(window, at, maxLength + 1);
         const to = end + 1;
-        const wasInStep = inStep;
-        inStep = true;
+        const wasInSync = inSync;
+        inSync = true;
         if (end === at) return { to };
-        if (!wasInStep) return { to, problem: NOISE };
+        if (!wasInSync) return { to, problem: NOISE };
         if (end - at > maxLength) return { to, problem: TOO_LONG };
         const body = unstuff(window.data, at, end);
         return body ? trailer.frame(to, body) : { to, problem: malformed };
       };
     },
-    settles: false,
+    usesSilence: false,
   };
 }
 

@@ -6,9 +6,9 @@ import { NO_BYTES, type ScanResult } from "./framing.ts";
 /** What follows the payload inside a frame: its checksum, or nothing. */
 export interface Trailer {
   size: number;
-  /** A one-byte checksum passes one random frame in 256. */
+  /** True for a one-byte checksum, which passes one random frame in 256. */
   weak: boolean;
-  /** `header` is the length prefix or the start marker. */
+  /** Returns the payload with its checksum. `header` is the length prefix or the start marker. */
   append(payload: Buffer, header?: Buffer): Buffer;
   /** Splits and checks the body of a frame that ends at `to`. */
   frame(to: number, body: Buffer, header?: Buffer): ScanResult;
@@ -30,7 +30,7 @@ export function trailerOf({ type, checksum: spec }: FramingSpec): Trailer {
     );
   }
   const algorithm = algorithmNamed(spec.algorithm);
-  // Binary checksum bytes would sooner or later be a line ending.
+  // Lines default to a hex checksum, since a binary one would sometimes contain a line ending.
   const asText = (spec.format ?? (type === "line" ? "hex" : "binary")) === "hex";
   const reversed = (spec.byte_order ?? (asText ? "big" : algorithm.byteOrder)) === "little";
   const separator = spec.separator ?? "";

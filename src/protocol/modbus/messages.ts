@@ -30,13 +30,13 @@ export function exceptionOf(message: Buffer): ModbusException | undefined {
   return { code, name: EXCEPTION_NAMES.get(code) ?? "unknown" };
 }
 
-/** A fixed number of bytes, plus as many as the byte at `countAt` says. */
-type Shape = readonly [fixed: number, countAt?: number];
+/** A message's length: a fixed number of bytes, plus the count in the byte at `countAt`. */
+type Layout = readonly [fixed: number, countAt?: number];
 
-const COUNTED: Shape = [3, 2];
+const COUNTED: Layout = [3, 2];
 
 /** By function code, from the Modbus Application Protocol Specification V1.1b3, section 6. */
-const SHAPES: Record<number, { request: Shape; reply: Shape }> = {
+const LAYOUTS: Record<number, { request: Layout; reply: Layout }> = {
   1: { request: [6], reply: COUNTED },
   2: { request: [6], reply: COUNTED },
   3: { request: [6], reply: COUNTED },
@@ -58,23 +58,23 @@ const SHAPES: Record<number, { request: Shape; reply: Shape }> = {
 };
 
 /**
- * The length of the message at `at`, read as a request or as a reply. While its count has not arrived, this is the
- * least it can be. Nothing if the function has no known shape.
+ * Returns the length of the message at `at`, read as a request or as a reply. Until its count byte has arrived, this is
+ * the minimum. Returns undefined for an unknown function.
  */
 export function messageLength(data: Buffer, at: number, role: "request" | "reply"): number | undefined {
   const functionCode = data[at + 1] ?? 0;
   if (functionCode > EXCEPTION_BIT) return role === "reply" ? 3 : undefined;
-  const shape = SHAPES[functionCode]?.[role];
-  if (!shape) return undefined;
-  return shape[0] + (shape[1] === undefined ? 0 : (data[at + shape[1]] ?? 0));
+  const layout = LAYOUTS[functionCode]?.[role];
+  if (!layout) return undefined;
+  return layout[0] + (layout[1] === undefined ? 0 : (data[at + layout[1]] ?? 0));
 }
 
-/** Whether a message comes from the unit that was asked, about the function that was asked. */
-export function answers(request: Buffer, data: Buffer, at = 0): boolean {
+/** True if a message has the request's unit and function code. */
+export function matchesRequest(request: Buffer, data: Buffer, at = 0): boolean {
   return data[at] === request[0] && ((data[at + 1] ?? 0) & ~EXCEPTION_BIT) === request[1];
 }
 
-/** The reply to these functions repeats the request, and so looks just like an adapter's echo. */
+/** True if the reply to this request repeats it, and so looks like an adapter's echo. */
 export function replyRepeats(request: Buffer): boolean {
   return [5, 6, 8, 21, 22].includes(request[1] ?? 0);
 }

@@ -28,7 +28,7 @@ function inWordOrder(bytes: Buffer, order: WordOrder): Buffer {
   return order === "big" ? bytes : Buffer.from(bytes).reverse().swap16();
 }
 
-/** 21.3 rather than 21.299999237060547: the shortest number that is the same float32. */
+/** Returns the shortest decimal that is the same float32, such as 21.3 for 21.299999237060547. */
 function shortestFloat32(value: number): number {
   for (let digits = 1; digits < 9; digits++) {
     const rounded = Number(value.toPrecision(digits));
@@ -37,7 +37,7 @@ function shortestFloat32(value: number): number {
   return Number(value.toPrecision(9));
 }
 
-/** What a JSON number cannot hold comes as text. */
+/** Decodes one value. NaN, infinities and integers beyond 2^53 are returned as text, since JSON cannot hold them. */
 function readValue(bytes: Buffer, type: ModbusType): number | string {
   if (type.startsWith("float")) {
     const value = type === "float32" ? shortestFloat32(bytes.readFloatBE()) : bytes.readDoubleBE();

@@ -1,6 +1,6 @@
 import { BenchError, invalidArgument, limitExceeded } from "../../base/errors.ts";
 import { spacedHex } from "../payload.ts";
-import { answers, exceptionOf, MAX_READ_BITS, MAX_READ_REGISTERS, type ModbusException } from "./messages.ts";
+import { exceptionOf, MAX_READ_BITS, MAX_READ_REGISTERS, type ModbusException, matchesRequest } from "./messages.ts";
 import {
   type ModbusType,
   type ModbusValue,
@@ -41,9 +41,9 @@ const ADDRESS_COUNT = 0x10000;
 export interface ModbusArguments {
   unit: number;
   function: number | string;
-  /** As sent on the wire, from 0. */
+  /** The address as sent on the wire, counted from 0. */
   address: number;
-  /** Values of `type`, not registers: 3 of float32 is 6 registers. For a string it is registers. Default 1. */
+  /** How many values of `type`: 3 of float32 is 6 registers. For a string, how many registers. Default 1. */
   count?: number;
   values?: ModbusValue[];
   type?: ModbusType;
@@ -59,7 +59,7 @@ export type ModbusReply =
 export interface ModbusRequest {
   /** The unit and the PDU, for `encode` of either Modbus preset. */
   payload: Buffer;
-  /** Every unit acts on it, and none replies. */
+  /** True for unit 0, which every unit acts on and none replies to. */
   broadcast: boolean;
   isReply(payload: Buffer): boolean;
   /** Throws `unexpected_reply` if the unit answered something other than what was asked. */
@@ -176,14 +176,14 @@ export function modbusRequest(args: ModbusArguments): ModbusRequest {
   }
   const payload = Buffer.concat([Buffer.of(unit, modbusFunction.code), word(address), tail]);
   const decoded = (reply: Buffer): ModbusReply | undefined => {
-    if (!answers(payload, reply)) return undefined;
+    if (!matchesRequest(payload, reply)) return undefined;
     const exception = exceptionOf(reply);
     return exception ? { exception } : decode(reply, payload);
   };
   return {
     payload,
     broadcast: unit === 0,
-    isReply: (reply) => answers(payload, reply) && (!reply.equals(payload) || decoded(reply) !== undefined),
+    isReply: (reply) => matchesRequest(payload, reply) && (!reply.equals(payload) || decoded(reply) !== undefined),
     decode(reply) {
       const result = decoded(reply);
       if (result) return result;

@@ -1,6 +1,6 @@
 import type { Framing } from "../framings/framing.ts";
-import type { Parser, ReplyTracker, Role } from "./parser.ts";
-import { withPrompts } from "./prompts.ts";
+import type { FrameRole, Parser, ReplyTracker } from "./parser.ts";
+import { withPrompts } from "./parser.ts";
 
 const SUCCESS = /^(?:OK|CONNECT(?: \d.*| OK)?|(?:\d, ?)?(?:SEND|SHUT|CLOSE) OK)$/;
 const FAILURE = /^(?:ERROR|NO CARRIER|BUSY|NO ANSWER|NO DIAL ?TONE|FAIL|(?:\d, ?)?(?:SEND|CONNECT) FAIL)$/;
@@ -9,13 +9,13 @@ const RESPONSE = /^[+^#$%*]([A-Z][A-Z0-9_ ]{0,31}):(.*)$/is;
 const COMMAND_NAMES = /(?:^AT|;)[^+^#$%*;"]*[+^#$%*]([A-Z][A-Z0-9_]*)/g;
 const ALWAYS_UNSOLICITED =
   /^(?:RING$|RDY$|ready$|(?:Call|SMS) Ready$|WIFI (?:CONNECTED|DISCONNECT|GOT IP)$|\+IPD,|\+(?:CMTI?|CDSI?|CBM|CRING|CIEV|CGEV|QIURC|QIND):)/;
-/** The line after one of these is a text message, even if it reads "OK". */
+/** Headers that are followed by a text message's body, which is text even if it reads "OK". */
 const MESSAGE_HEADER = /^\+(?:CMGR|CMGL|CMT):/;
 
 const CTRL_Z = 0x1a;
 const ESCAPE = 0x1b;
 
-/** Commas inside quotes or parentheses do not separate fields. */
+/** Splits at commas, except for those inside quotes or parentheses. */
 function splitFields(text: string): string[] {
   if (text.trim() === "") return [];
   const fields: string[] = [];
@@ -47,7 +47,7 @@ function classify(line: string): object {
   return { response_type: "data", fields: [line] };
 }
 
-function parse(payload: Buffer, role: Role | undefined): object | undefined {
+function parse(payload: Buffer, role: FrameRole | undefined): object | undefined {
   const line = payload.toString().trim();
   if (line === "") return undefined;
   const meaning =
@@ -66,7 +66,7 @@ function trackReply(request: Buffer): ReplyTracker {
   const commands = sent.toUpperCase().startsWith("AT") ? [...sent.toUpperCase().matchAll(COMMAND_NAMES)] : [];
   const asked = new Set(commands.map((match) => match[1]));
   let ended = false;
-  let header: Role | undefined;
+  let header: FrameRole | undefined;
 
   return (payload) => {
     const line = withoutControls(payload);
@@ -87,10 +87,10 @@ function trackReply(request: Buffer): ReplyTracker {
       return { endsReply: true };
     }
     const name = RESPONSE.exec(line)?.[1]?.toUpperCase();
-    const isOurs = name !== undefined && asked.has(name);
-    const isOthers = (name !== undefined && asked.size > 0) || ALWAYS_UNSOLICITED.test(line);
-    const role = { unsolicited: line !== ">" && (ended || (isOthers && !isOurs)) };
-    // The echo comes before the answer, or not at all.
+    const wasAsked = name !== undefined && asked.has(name);
+    const looksUnsolicited = (name !== undefined && asked.size > 0) || ALWAYS_UNSOLICITED.test(line);
+    const role = { unsolicited: line !== ">" && (ended || (looksUnsolicited && !wasAsked)) };
+    // An echo can only precede the answer, so stop expecting one.
     if (!role.unsolicited && line !== ">") echoes.length = 0;
     if (MESSAGE_HEADER.test(line)) header = role;
     return role;
@@ -98,7 +98,7 @@ function trackReply(request: Buffer): ReplyTracker {
 }
 
 /** A message body ends with Ctrl-Z, or is abandoned with Escape. */
-function endsItself(payload: Buffer): boolean {
+function hasOwnTerminator(payload: Buffer): boolean {
   return payload.at(-1) === CTRL_Z || payload.at(-1) === ESCAPE;
 }
 
@@ -106,12 +106,12 @@ function adapt(framing: Framing): Framing {
   return {
     ...withPrompts(framing, (unfinished) => /^> ?$/.test(unfinished)),
     encode(payload) {
-      // "+++" counts only if nothing follows it.
-      return endsItself(payload) || payload.toString() === "+++" ? payload : framing.encode(payload);
+      // The modem takes "+++" as its escape sequence only if no line ending follows.
+      return hasOwnTerminator(payload) || payload.toString() === "+++" ? payload : framing.encode(payload);
     },
   };
 }
 
 export function atCommandParser(): Parser {
-  return { parse, trackReply, endsItself, adapt };
+  return { parse, trackReply, hasOwnTerminator, adapt };
 }

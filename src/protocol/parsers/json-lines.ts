@@ -1,18 +1,20 @@
 import type { Parser } from "./parser.ts";
 
-/** JSON.parse takes any depth, but JSON.stringify overflows the stack on the way to the client. */
+/**
+ * The deepest nesting accepted. JSON.parse takes any depth, but JSON.stringify would overflow the stack in the reply.
+ */
 const MAX_DEPTH = 64;
-const OUR_FIELDS = ["parser", "checksum_valid"];
+const RESERVED_FIELDS = ["parser", "checksum_valid"];
 
 /** Copies a value, prefixing the keys that a device must not set. */
-function defused(value: unknown, depth: number): unknown {
+function sanitized(value: unknown, depth: number): unknown {
   if (typeof value !== "object" || value === null) return value;
   if (depth > MAX_DEPTH) throw new RangeError("nested too deeply");
-  if (Array.isArray(value)) return value.map((item) => defused(item, depth + 1));
+  if (Array.isArray(value)) return value.map((item) => sanitized(item, depth + 1));
   return Object.fromEntries(
     Object.entries(value).map(([key, field]) => {
-      const reserved = key === "__proto__" || (depth === 1 && OUR_FIELDS.includes(key));
-      return [reserved ? `device_${key}` : key, defused(field, depth + 1)];
+      const reserved = key === "__proto__" || (depth === 1 && RESERVED_FIELDS.includes(key));
+      return [reserved ? `device_${key}` : key, sanitized(field, depth + 1)];
     }),
   );
 }
@@ -21,7 +23,7 @@ function parse(payload: Buffer): object | undefined {
   const text = payload.toString().trim();
   if (!text.startsWith("{")) return undefined;
   try {
-    return { parser: "json", ...(defused(JSON.parse(text), 1) as object) };
+    return { parser: "json", ...(sanitized(JSON.parse(text), 1) as object) };
   } catch {
     return undefined;
   }

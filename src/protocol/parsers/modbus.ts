@@ -1,7 +1,7 @@
 import { invalidArgument } from "../../base/errors.ts";
 import type { FramingSpec, ParserSpec } from "../framing-spec.ts";
 import { asciiMessageOf, readAsciiMessage } from "../framings/modbus-ascii.ts";
-import { answers, exceptionOf, messageLength, replyRepeats } from "../modbus/messages.ts";
+import { exceptionOf, matchesRequest, messageLength, replyRepeats } from "../modbus/messages.ts";
 import type { Parser, ReplyTracker } from "./parser.ts";
 
 function registersOf(message: Buffer): number[] | undefined {
@@ -30,7 +30,7 @@ function trackReply(request: Buffer, adapterEchoes: boolean | undefined): ReplyT
   let echoDue = adapterEchoes ?? !replyRepeats(request);
   let ended = false;
   return (message) => {
-    if (ended || !answers(request, message)) return {};
+    if (ended || !matchesRequest(request, message)) return {};
     const echo = echoDue && message.equals(request);
     echoDue = false;
     ended = !echo;

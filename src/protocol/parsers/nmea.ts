@@ -9,7 +9,7 @@ const POSITIONS = new Map<string, { at: number; noFix(fields: string[]): boolean
   ["GNS", { at: 1, noFix: (fields) => /^N+$/.test(fields[5] ?? "") }],
 ]);
 
-/** From degrees and minutes run together, such as 4807.038. Nine decimals is a tenth of a millimetre. */
+/** Converts NMEA's ddmm.mmm, such as 4807.038, to degrees. Nine decimals resolve a tenth of a millimetre. */
 function degreesOf(field = "", hemisphere = "", hemispheres: string[], limit: number): number | undefined {
   const [, whole, minutes] = /^(\d{0,3})([0-5]\d(?:\.\d*)?)$/.exec(field) ?? [];
   const degrees = Number((Number(whole) + Number(minutes) / 60).toFixed(9));

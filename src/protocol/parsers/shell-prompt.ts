@@ -4,7 +4,7 @@ import type { RE2JS } from "re2js";
 import { invalidArgument, limitExceeded, messageOf } from "../../base/errors.ts";
 import type { ParserSpec } from "../framing-spec.ts";
 import type { Parser } from "./parser.ts";
-import { withPrompts } from "./prompts.ts";
+import { withPrompts } from "./parser.ts";
 
 const PROMPT_TYPES = new Map([
   ["$", "user"],
@@ -12,7 +12,7 @@ const PROMPT_TYPES = new Map([
   [">", "generic"],
 ]);
 
-/** Longer lines are output, however they end. */
+/** A longer line is never taken for a prompt. */
 const MAX_LINE_CHARACTERS = 1024;
 /** Time per character grows with the compiled size, and counted repeats multiply it. */
 const MAX_PROGRAM_SIZE = 2000;

@@ -4,7 +4,7 @@ import { storedOutput } from "../../../src/connection/output.ts";
 import { JournalStore } from "../../../src/journal/store.ts";
 import { analyse } from "../../../src/telemetry/analyse.ts";
 import { chartSvg } from "../../../src/telemetry/chart.ts";
-import { record } from "../../../src/telemetry/record.ts";
+import { querySamples } from "../../../src/telemetry/query.ts";
 import { readTelemetry } from "../../../src/telemetry/telemetry.ts";
 import { tempDir } from "../../support/scratch.ts";
 import { gaussian, range, relativeError, secondOrder } from "../../support/signals.ts";
@@ -320,7 +320,7 @@ describe("the reply", () => {
 test("a chart of more samples than are kept has an axis for their whole range, but not for a spike", async () => {
   const lines = range(70_000, (n) => `ms=${n} v=${n === 30_001 ? 1e6 : 100 + 50 * (n % 2) + (n % 5)}\n`);
   const breather = new Breather(new AbortController().signal);
-  const svg = chartSvg(await analyse(await record(outputOf(lines), { time_field: "ms" }, breather), breather));
+  const svg = chartSvg(await analyse(await querySamples(outputOf(lines), { time_field: "ms" }, breather), breather));
   const axis = [...svg.matchAll(/text-anchor="end">(\d+)</g)].map(([, tick]) => Number(tick));
   expect([axis[0], axis.at(-1)]).toEqual([100, 150]);
   expect(svg).toMatch(/v \(mean and range\).*outliers: 1</);

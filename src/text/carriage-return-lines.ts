@@ -6,16 +6,16 @@ export interface Mark {
   stamp: Stamp;
 }
 
-/** Takes whole lines, each ended by LF, or a piece of a very long one. The marks describe each of them. */
+/** Receives whole lines, each ended by LF, or a piece of a very long line. The marks apply to each line. */
 export type LineSink = (text: string, marks: readonly Mark[]) => void;
 
 const MAX_HELD = 1024;
 
 /**
- * Lines that ended with a bare CR. Each is either a line of its own or an earlier state of a line being redrawn, and
- * only what follows tells which. In doubt it is kept.
+ * Holds lines that ended with a bare CR. Each is either a line of its own or an earlier state of a redrawn line, and
+ * only later output tells which. A line that stays in doubt is kept.
  */
-export class ReturnedLines {
+export class CarriageReturnLines {
   private held: { text: string; marks: readonly Mark[] }[] = [];
   private readonly sink: LineSink;
 
@@ -23,30 +23,32 @@ export class ReturnedLines {
     this.sink = sink;
   }
 
-  /** Hands over the lines still in doubt without settling them. */
+  /** Passes the held lines to `sink`, and goes on holding them. */
   peek(sink: LineSink): void {
     for (const { text, marks } of this.held) sink(`${text}\n`, marks);
   }
 
   add(text: string, marks: readonly Mark[]): void {
-    if (!this.growsInto(text) || this.held.length >= MAX_HELD) this.keep();
+    if (!this.growsInto(text) || this.held.length >= MAX_HELD) this.flush();
     this.held.push({ text, marks });
   }
 
-  /** The line that replaced the last one erases or skips columns, as only a redraw does. */
+  /** Drops the last held line. Call this when its successor erases or skips columns, which only a redraw does. */
   dropLast(): void {
     this.held.pop();
   }
 
-  /** `text` has ended with LF. States that only grew into it were a line editor's echo. */
+  /**
+   * Call when `text` has ended with LF. Held lines that only grew into it were a line editor's echo, and are dropped.
+   */
   endWith(text: string): void {
     const [first] = this.held;
     if (!first) return;
     if (this.growsInto(text) && text.length > first.text.length) this.held = [];
-    else this.keep();
+    else this.flush();
   }
 
-  keep(): void {
+  flush(): void {
     this.peek(this.sink);
     this.held = [];
   }

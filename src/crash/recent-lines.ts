@@ -1,8 +1,8 @@
 export interface Line {
-  /** Without its line end or trailing spaces. */
+  /** The text without its line ending or trailing spaces. */
   text: string;
   from: number;
-  /** After the line end. */
+  /** The position after the line ending. */
   to: number;
 }
 
@@ -10,16 +10,16 @@ const LOOK_BACK_CHARS = 8192;
 /** Enough to look back from the start of the longest unfinished line. */
 const KEPT_CHARS = 2 * LOOK_BACK_CHARS;
 
-/** The newest text, for the lines that turn out to matter only once a later one has come. */
-export class History {
-  /** How much has been appended in all. */
+/** Keeps the newest text, because some lines turn out to belong to a crash or a banner only when a later line comes. */
+export class RecentLines {
+  /** The total length of all text appended. */
   end = 0;
   #text = "";
   #newest = "";
 
   append(text: string): void {
-    // Trimmed seldom, and before appending, so that every line of `text` can look back equally far.
-    // Slicing a joined string copies all of it, so the newest piece is used when it is enough.
+    // Trim before appending, so that every line of `text` can look back equally far. Slicing a joined string copies all
+    // of it, so trim seldom, and slice only the newest piece when that is long enough.
     if (this.#newest.length >= KEPT_CHARS) this.#text = this.#newest.slice(-KEPT_CHARS);
     else if (this.#text.length > 8 * KEPT_CHARS) this.#text = this.#text.slice(-KEPT_CHARS);
     this.#newest = text;

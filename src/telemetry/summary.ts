@@ -28,13 +28,13 @@ export interface TelemetrySummary extends Overview {
 }
 
 /** Everything that the analysis found, before it is cut to the size of a reply. */
-export interface Findings {
+export interface FullSummary {
   head: Overview;
-  /** The most important first. */
+  /** The fields' reports, most important first. */
   fields: [name: string, report: FieldReport][];
-  /** The names of those without a report. */
+  /** The names of the fields that have no report. */
   otherFields: string[];
-  /** Oldest first. */
+  /** The step responses, oldest first. */
   steps: StepResponse[];
   olderSteps: number;
   notes: string[];
@@ -67,8 +67,10 @@ function omitted(names: string[], steps: number): TelemetrySummary["omitted"] {
   };
 }
 
-/** Events without backtraces or long texts. If there are still too many, the oldest go, and crashes last. */
-export function briefNews<Full extends News>(news: Full): Full & { events_hint?: string } {
+/**
+ * Shortens events by dropping backtraces and cutting long texts. If that is not enough, drops the oldest, crashes last.
+ */
+export function shortenEvents<Full extends News>(news: Full): Full & { events_hint?: string } {
   const { events: full = [], events_omitted = 0 } = news;
   if (jsonBytes(full) <= EVENTS_BYTES) return news;
   const cut = (value: unknown): unknown => (typeof value === "string" ? value.slice(0, EVENT_TEXT_CHARACTERS) : value);
@@ -93,15 +95,15 @@ export function briefNews<Full extends News>(news: Full): Full & { events_hint?:
 }
 
 /** Leaves out the last fields and the oldest steps, from whichever takes more room, until the reply fits. */
-export function fitted(findings: Findings, maxBytes: number): TelemetrySummary {
-  const [fields, steps, names] = [[...findings.fields], [...findings.steps], [...findings.otherFields]];
+export function trimToSize(summary: FullSummary, maxBytes: number): TelemetrySummary {
+  const [fields, steps, names] = [[...summary.fields], [...summary.steps], [...summary.otherFields]];
   for (;;) {
     const reply = {
-      ...findings.head,
+      ...summary.head,
       fields: Object.fromEntries(fields),
       steps,
-      omitted: omitted(names, findings.olderSteps + findings.steps.length - steps.length),
-      notes: findings.notes,
+      omitted: omitted(names, summary.olderSteps + summary.steps.length - steps.length),
+      notes: summary.notes,
     };
     if (jsonBytes(reply) <= maxBytes || (fields.length <= 1 && steps.length <= 1)) return reply;
     if (steps.length > 1 && (fields.length <= 1 || jsonBytes(steps) > jsonBytes(fields))) steps.shift();

@@ -4,35 +4,35 @@ import { Series } from "./series.ts";
 
 const MAX_FIELDS = 256;
 const MAX_NAMES = 10_000;
-/** Points of 40 bytes: for one field, and for all together. */
+/** The most points kept for one field, and for all together. A point takes 40 bytes. */
 const MAX_POINTS = 2 ** 16;
 const MAX_TOTAL_POINTS = 2 ** 20;
 const MAX_CHANGES = 4096;
-/** A name seen fewer times is likely a part of some message. */
-export const RARE = 3;
+/** A name that is seen fewer times is probably part of a log message. */
+export const RARE_COUNT = 3;
 const SWEEP_SAMPLES = 100;
 const SETPOINT_NAME = /^(?:.*\.)?(?:sp|set[_ ]?point|target)$/i;
 
-export interface Change {
+export interface SetpointChange {
   ticks: number;
   from: number;
   to: number;
 }
 
-/** The samples of a span, by field, in bounded memory. */
-export class Recording {
+/** Stores a span's samples by field, in bounded memory. */
+export class SampleStore {
   readonly series = new Map<string, Series>();
-  /** Every name seen, kept or not, with the unit that it first had. */
+  /** Every field name seen, stored or not, with its first unit. */
   readonly units = new Map<string, string | undefined>();
   samples = 0;
-  /** Samples that arrived together with the one before. */
-  bunched = 0;
+  /** How many samples arrived together with the previous one. */
+  inBursts = 0;
   firstUs = 0;
   lastUs = 0;
   lastTicks = 0;
   setpoint: Series | undefined;
   /** The newest changes of the setpoint. */
-  readonly changes: Change[] = [];
+  readonly changes: SetpointChange[] = [];
   changesDropped = 0;
   private readonly wanted: Set<string> | undefined;
   private readonly setpointName: string | undefined;
@@ -40,7 +40,7 @@ export class Recording {
   private countsAtSweep = new Map<string, number>();
   private sweptAt = 0;
 
-  /** Names match in any letter case. */
+  /** Field names match in any letter case. */
   constructor(fields: string[] | undefined, setpointField: string | undefined) {
     this.setpointName = setpointField?.toLowerCase();
     this.wanted = fields && new Set(fields.map((name) => name.toLowerCase()));
@@ -48,7 +48,7 @@ export class Recording {
 
   add({ readings, wallUs }: Sample, ticks: number): void {
     if (this.samples++ === 0) this.firstUs = wallUs;
-    else if (wallUs - this.lastUs < 200) this.bunched++;
+    else if (wallUs - this.lastUs < 200) this.inBursts++;
     this.lastUs = wallUs;
     this.lastTicks = ticks;
     for (const reading of readings) {
@@ -63,14 +63,14 @@ export class Recording {
     return this.setpoint ? undefined : [...this.units.keys()].find((name) => SETPOINT_NAME.test(name));
   }
 
-  private noteChange(change: Change): void {
+  private noteChange(change: SetpointChange): void {
     if (change.from === change.to || !Number.isFinite(change.to - change.from)) return;
     if (this.changes.push(change) === 2 * MAX_CHANGES)
       this.changesDropped += this.changes.splice(0, MAX_CHANGES).length;
   }
 
   private seriesOf({ name: plain, unit }: Reading): Series | undefined {
-    // 900mV and 1.2V must not be averaged.
+    // A reading in another unit gets a series of its own, so that 900mV and 1.2V are not averaged.
     const usual = this.units.get(plain);
     const name = unit && usual && unit !== usual ? `${plain} (${unit})` : plain;
     const known = this.series.get(name);
@@ -84,15 +84,15 @@ export class Recording {
     const series = new Series(name);
     this.series.set(name, series);
     if (isSetpoint) this.setpoint = series;
-    this.share();
+    this.rebalancePoints();
     return series;
   }
 
-  /** When there are too many fields, rare ones that have stopped give way. */
+  /** Returns whether another field fits. At the limit, it first evicts rare fields that have stopped appearing. */
   private makeRoom(): boolean {
     if (this.series.size >= MAX_FIELDS && this.samples >= this.sweptAt + SWEEP_SAMPLES) {
       for (const [name, series] of this.series) {
-        const stopped = series.count < RARE || series.count === this.countsAtSweep.get(name);
+        const stopped = series.count < RARE_COUNT || series.count === this.countsAtSweep.get(name);
         if (stopped && series.count < SWEEP_SAMPLES && series !== this.setpoint) this.series.delete(name);
       }
       this.countsAtSweep = new Map([...this.series].map(([name, { count }]) => [name, count]));
@@ -101,7 +101,7 @@ export class Recording {
     return this.series.size < MAX_FIELDS;
   }
 
-  private share(): void {
+  private rebalancePoints(): void {
     const maxPoints = Math.min(MAX_POINTS, MAX_TOTAL_POINTS / 2 ** Math.ceil(Math.log2(this.series.size)));
     if (maxPoints < this.maxPoints) for (const series of this.series.values()) series.shrink(maxPoints);
     this.maxPoints = maxPoints;

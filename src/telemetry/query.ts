@@ -4,7 +4,7 @@ import { nearestName } from "../base/nearest.ts";
 import { spanOf } from "../connection/moments.ts";
 import type { Output } from "../connection/output.ts";
 import { DeviceClock, ReceiptClock, type TimedSink } from "./clock.ts";
-import { Recording } from "./recording.ts";
+import { SampleStore } from "./sample-store.ts";
 import { scanSamples } from "./scan.ts";
 import type { TimeUnit } from "./time-units.ts";
 
@@ -17,8 +17,8 @@ export interface TelemetryQuery {
   setpoint_field?: string;
 }
 
-export interface Recorded {
-  recording: Recording;
+export interface QueriedSamples {
+  store: SampleStore;
   deviceClock: DeviceClock | undefined;
   secondsPerTick: number;
   /** The names in `fields`, in lower case. */
@@ -31,11 +31,11 @@ export interface Recorded {
   unread: number;
 }
 
-/** More than an hour at 115200 baud. */
+/** How much output is read without `since`: more than an hour's at 115200 baud. */
 const DEFAULT_BYTES = 64 * 1024 * 1024;
 const NAMES_LISTED = 30;
 
-function checkSeen(argument: string, names: (string | undefined)[], { units, series }: Recording): void {
+function requireKnownFields(argument: string, names: (string | undefined)[], { units, series }: SampleStore): void {
   const seen = [...new Set([...series.keys(), ...units.keys()])];
   const known = new Set(seen.map((name) => name.toLowerCase()));
   const missing = names.find((name) => name !== undefined && !known.has(name.toLowerCase()));
@@ -47,7 +47,7 @@ function checkSeen(argument: string, names: (string | undefined)[], { units, ser
 }
 
 /** Reads the samples that a query asks for out of a journal. */
-export async function record(output: Output, query: TelemetryQuery, breather: Breather): Promise<Recorded> {
+export async function querySamples(output: Output, query: TelemetryQuery, breather: Breather): Promise<QueriedSamples> {
   const { time_field: timeField, time_unit: timeUnit, setpoint_field: setpointField } = query;
   if (timeUnit && !timeField)
     throw invalidArgument("time_unit was given without time_field.", "Name the field that holds the device's time.");
@@ -58,19 +58,19 @@ export async function record(output: Output, query: TelemetryQuery, breather: Br
   const oldest = Math.min(next, Math.max(since.offset, output.journal.start));
   const from = query.since === undefined ? Math.max(oldest, next - DEFAULT_BYTES) : oldest;
 
-  const recording = new Recording(wanted, setpointField);
-  const sink: TimedSink = (sample, ticks) => recording.add(sample, ticks);
+  const store = new SampleStore(wanted, setpointField);
+  const sink: TimedSink = (sample, ticks) => store.add(sample, ticks);
   const deviceClock = timeField === undefined ? undefined : new DeviceClock(timeField, timeUnit, sink);
   const clock = deviceClock ?? new ReceiptClock(sink);
   const lines = await scanSamples(output, { from, to: next }, (sample) => clock.push(sample), breather);
   const secondsPerTick = clock.finish();
-  checkSeen("time_field", [timeField], recording);
-  checkSeen("setpoint_field", [setpointField], recording);
-  checkSeen("fields", wanted ?? [], recording);
-  // A time before the oldest byte resolves to it, yet may have asked for more.
+  requireKnownFields("time_field", [timeField], store);
+  requireKnownFields("setpoint_field", [setpointField], store);
+  requireKnownFields("fields", wanted ?? [], store);
+  // A time before the oldest kept byte resolves to that byte, so count all that retention removed as lost.
   const askedFrom = since.wallUs !== undefined && since.offset <= output.journal.start ? 0 : since.offset;
   return {
-    recording,
+    store,
     deviceClock,
     secondsPerTick,
     asked: wanted?.map((name) => name.toLowerCase()),
