@@ -12,7 +12,7 @@ export function cancelled(tool: string): BenchError {
   return new BenchError("cancelled", `The ${tool} call was cancelled.`, "Call it again if needed.");
 }
 
-/** By the signal that a job's work was given. */
+/** Each job's `finish` method, found by the signal that its work was given. */
 const finishers = new WeakMap<AbortSignal, <R>(work: (signal: AbortSignal) => Promise<R>) => Promise<R>>();
 
 /**
@@ -56,21 +56,21 @@ export class Job<T> {
     return Math.round((this.endedMs ?? performance.now()) - this.startedMs);
   }
 
-  /** Returns the way to stop. */
+  /** Calls `report` with the latest progress and each later one. Returns a function that unsubscribes. */
   forwardProgress(report: (progress: Progress) => void): () => void {
     if (this.progress) report(this.progress);
     this.reporters.add(report);
     return () => this.reporters.delete(report);
   }
 
-  /** Resolves once the work has cleaned up after itself. */
+  /** Aborts the work, and resolves once it has cleaned up. */
   cancel(): Promise<void> {
     const reason = cancelled(this.tool);
     this.finisher?.abort(reason);
     return this.abandon(reason);
   }
 
-  /** Like `cancel`, for when nobody asked for one: what is inside `runToEnd` finishes first. */
+  /** Aborts the work because its client or server is leaving. A part inside `runToEnd` finishes first. */
   async abandon(reason = cancelled(this.tool)): Promise<void> {
     this.controller.abort(reason);
     await this.result.catch(() => {});
@@ -110,7 +110,7 @@ export class Job<T> {
   }
 }
 
-/** Every running call is a job; only one that outlives its call gets a name. */
+/** The running calls. Each is a job, and one that outlives its call gets a name, for the `job` tool. */
 export class Jobs<T> {
   private readonly running = new Set<Job<T>>();
   private readonly named = new Map<string, Job<T>>();
