@@ -81,9 +81,10 @@ export class Bench implements Workspace {
   private awaitsFirstConfig: boolean;
   private probesAtStart: readonly ProbeSection[];
 
-  constructor(options: BenchOptions) {
+  /** `checkOnly` is for commands that only validate the flags and the configuration: it makes no state folder. */
+  constructor(options: BenchOptions, { checkOnly = false }: { checkOnly?: boolean } = {}) {
     this.projectDir = projectFolder(options.project);
-    const state = projectState(this.projectDir, { root: options.stateDir, create: true });
+    const state = projectState(this.projectDir, { root: options.stateDir, create: !checkOnly });
     this.stateDir = state.folder;
     this.readOnly = options.readOnly ?? false;
     const configPath = resolve(options.config ?? join(this.projectDir, CONFIG_FILE));

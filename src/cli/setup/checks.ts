@@ -56,7 +56,7 @@ function stateFinding(stateDir: string): Finding {
 
 /** Making a bench checks all that a start would, and opens nothing. */
 export async function configuration(project: string, options: BenchOptions): Promise<Finding[]> {
-  const { stateDir, policy, config, configError } = new Bench(options);
+  const { stateDir, policy, config, configError } = new Bench(options, { checkOnly: true });
   if (configError) throw configError;
   const path = configPath(project, options);
   const unread = misnamedFile(path);

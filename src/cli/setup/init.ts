@@ -80,7 +80,7 @@ export async function init(name: string | undefined, options: InitOptions, serve
     throw invalidArgument(`The permission rules are for Claude Code, not ${client.title}.`, "Leave out --permissions.");
   }
   // A mistake in a flag or in benchwire.toml would otherwise show only in the client's log.
-  const { projectDir, configError } = new Bench(options);
+  const { projectDir, configError } = new Bench(options, { checkOnly: true });
   if (configError) throw configError;
   // Use absolute paths: a client started from the desktop lacks the shell's PATH, and the package is in no registry.
   const args = [EXECUTABLE, "-C", client.projectVariable ?? projectDir, ...serverFlags];

@@ -31,7 +31,7 @@ const usbId = (id = 0): string => id.toString(16).padStart(4, "0");
 /** Empty if a flag or the file has a mistake, which the configuration check reports. */
 export function usableConfig(options: BenchOptions): Config {
   try {
-    return new Bench(options).config;
+    return new Bench(options, { checkOnly: true }).config;
   } catch {
     return {};
   }
