@@ -2,11 +2,11 @@ import { BenchError } from "../base/errors.ts";
 import { globToRegex } from "../base/glob.ts";
 import { portGlob, portName } from "../devices/port-name.ts";
 
-/** The ports that may be opened. Without globs, all. */
+/** The ports that may be opened. Without globs, every port may be. */
 export class Allowlist {
   private readonly globs: readonly string[] | undefined;
   private readonly patterns: RegExp[];
-  /** As a glob, the brackets of `tcp://[::1]:4000` would be a set of characters. */
+  /** The entries taken literally, since in a glob the brackets of `tcp://[::1]:4000` would be a set of characters. */
   private readonly literals: string[];
 
   constructor(globs: readonly string[] | undefined, projectDir: string, platform = process.platform) {

@@ -77,7 +77,7 @@ export class Approvals {
     this.changed();
   }
 
-  /** Calls `listener` whenever `pending()` may have changed. Returns the way to stop. */
+  /** Calls `listener` whenever `pending()` may have changed. Returns a function that unsubscribes. */
   subscribe(listener: () => void): () => void {
     this.listeners.add(listener);
     return () => this.listeners.delete(listener);
@@ -126,7 +126,7 @@ export class Approvals {
     return ticket;
   }
 
-  /** Timers stand still while a laptop sleeps, so the wall clock has a say too. */
+  /** Expiry is also checked against the wall clock, since timers stand still while a laptop sleeps. */
   find(token: string | undefined): Ticket | undefined {
     const ticket = [...this.tickets.keys()].find((each) => each.token === token);
     if (!ticket || Date.now() < Date.parse(ticket.approval.expires_at)) return ticket;
@@ -141,7 +141,7 @@ export class Approvals {
     this.changed();
   }
 
-  /** A closed connection's previews can never be used. */
+  /** Expires the previews of a connection that has closed. */
   removeAll(scope: object): void {
     for (const ticket of this.tickets.keys()) if (ticket.preview.scope === scope) this.remove(ticket, "expired");
   }
@@ -172,7 +172,7 @@ export interface DryRunResult {
   hint: string;
 }
 
-/** Ends a call before it has done anything. Whoever runs the call makes a result of it. */
+/** Ends a call before it has done anything. `runGuarded` turns it into the call's result. */
 export class DryRun extends BenchError {
   readonly ticket: Ticket;
 
@@ -207,7 +207,7 @@ function nextStep({ preview }: Ticket): string {
     : "Nothing was sent. Check would_send, then repeat the same call with this token.";
 }
 
-/** A front end that can ask a person catches this. */
+/** Thrown while nobody has answered. A front end that can ask a person catches it. */
 export class ApprovalPending extends BenchError {
   readonly approval: Approval;
 

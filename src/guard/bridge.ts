@@ -19,10 +19,10 @@ const REGISTERLESS = [
   [0x38, 0x3f],
   [0x70, 0x77],
 ] as const;
-/** Anywhere in a line: firmware may skip what comes before. The words without a comma or a number are other commands. */
+/** These match anywhere in a line, since firmware may skip a prefix. Without a comma or a number, the word is another command. */
 const I2C_WRITE = /I2C_WRITE(?=\s*,|\s+(?:0x)?[\da-f]+\b)\s*,?\s*([^\s,]*)/gi;
 const GPIO = /GPIO(?=\s*,|\s+[+-]?\d)\s*,?\s*([^\s,]*)[\s,]*([a-z]*)/gi;
-/** Firmware that matches the word and skips a character takes these too. A shell's `gpio27/value` is neither. */
+/** Spellings that firmware accepts if it skips any separator after the word. A shell's `gpio27/value` matches neither. */
 const LOOSE_I2C_WRITE = /I2C_WRITE\s*(?:[-:;=|/#.]\s*)?((?:0x)?[\da-f]+)\b/gi;
 const LOOSE_GPIO = /GPIO[^a-z\d]*(\d+)[^a-z\d]*OUT(?:PUT)?[^a-z\d]+\d/gi;
 

@@ -1,8 +1,8 @@
 interface Chip {
   pins: number[];
-  /** Never outputs, each group with the reason. */
+  /** Pins that can never be outputs, grouped by the reason. */
   forbidden: Record<string, number[]>;
-  /** Outputs only after a warning. */
+  /** Pins whose use as an output gets a warning. */
   risky: Record<string, number[]>;
 }
 
@@ -68,7 +68,7 @@ export function whyForbidden(chip: ChipName, pin: number): string | undefined {
   return pins.includes(pin) ? reasons(forbidden, chip, pin)[0] : `The ${chip} has no pin ${pin}.`;
 }
 
-/** A pin that can only be an input is none the worse for being made one. */
+/** True for a pin that can only be an input, so that reading it changes nothing. */
 export function isInputOnly(chip: ChipName, pin: number): boolean {
   return CHIPS[chip].forbidden[INPUT_ONLY]?.includes(pin) ?? false;
 }

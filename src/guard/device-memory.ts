@@ -4,7 +4,7 @@ import type { LastValue, Setpoint } from "./setpoint.ts";
 
 const EVENTS_SEARCHED = 10_000;
 
-/** Any caller can say that a button will be pressed, which must not move what `max_step` is measured from. */
+/** A boot by button is only a caller's claim, so it must not reset the value from which `max_step` is measured. */
 export function isCertainBoot(cause: string): boolean {
   return cause !== "button";
 }
@@ -12,7 +12,7 @@ export function isCertainBoot(cause: string): boolean {
 /** What is known of a guarded device. It outlives a connection, so that closing and opening resets no limit. */
 export class DeviceMemory {
   readonly key: string | undefined;
-  /** The state's fragment has a secret in it, which a later connection could not mask. */
+  /** True if the unfinished line holds a secret. A later connection would not know to mask it. */
   secretInFragment = false;
   private own: DeviceState = UNTOUCHED;
   private readonly board: DeviceMemory | undefined;
@@ -55,7 +55,7 @@ export class DeviceMemory {
     this.state = { ...this.state, values: new Map([...this.state.values, ...sent]) };
   }
 
-  /** Without `initial` a setpoint is taken to survive a boot. The time of its last change always does. */
+  /** Resets setpoints to their `initial` values. One without `initial` keeps its value, and all keep the time of their last change. */
   booted(setpoints: readonly Setpoint[]): void {
     const values = new Map(this.state.values);
     for (const { name, bounds } of setpoints) {

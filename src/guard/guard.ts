@@ -368,7 +368,7 @@ export class Guard {
     } catch (error) {
       const arrived = bytes.subarray(0, error instanceof WriteFailed ? error.written : 0);
       const partial = new Judge(rules, { ...before, values: arrived.length > 0 ? after.values : before.values });
-      partial.leave(arrived.toString("latin1"));
+      partial.trackFragment(arrived.toString("latin1"));
       memory.state = partial.state;
       throw error;
     }

@@ -6,7 +6,7 @@ import { isTyping } from "./readings.ts";
 
 export const NOTHING: Buffer = Buffer.alloc(0);
 
-/** More than this is more than a person can review. */
+/** Refuses a write that is too long for a person to review. */
 export function checkGuardedSize(length: number): void {
   if (length <= LIMITS.guardedWriteBytes) return;
   throw limitExceeded(
@@ -15,14 +15,14 @@ export function checkGuardedSize(length: number): void {
   );
 }
 
-/** What can be judged now of `held` and `given`, and the unfinished line that has to wait. Ctrl-C drops `held`. */
+/** Joins `held` and `given`, and splits off an unfinished last line as `rest`. A leading Ctrl-C drops `held`. */
 export function splitAtLineEnd(held: Buffer, given: Buffer, whole: boolean): { bytes: Buffer; rest: Buffer } {
   const data = Buffer.concat([given.toString("latin1", 0, 1) === CTRL_C ? NOTHING : held, given]);
   checkGuardedSize(data.length);
   const text = data.toString("latin1");
   let start = 0;
   while (text[start] === CTRL_C) start++;
-  // A tab is never held: it is refused at once.
+  // Text with a tab is not held, so that its refusal comes at once.
   if (whole || !isTyping(text.slice(start)) || text.includes("\t") || rtuRequest(data))
     return { bytes: data, rest: NOTHING };
   const end = Math.max(start, text.lastIndexOf("\n") + 1, text.lastIndexOf("\r") + 1);

@@ -4,13 +4,13 @@ import { Refusal } from "./refusal.ts";
 import type { Rules } from "./rules.ts";
 import type { LastValue } from "./setpoint.ts";
 
-/** What the bytes sent so far have left in a device. */
+/** The state that the bytes sent so far have left a device in. */
 export interface DeviceState {
-  /** Sent since the last line end. The device will put it before the next line. */
+  /** The unfinished line: all that was sent since the last line end. The next line is appended to it. */
   fragment: string;
-  /** The same with Modbus reads in it, which need no approval but are text to a device that speaks no Modbus. */
+  /** `fragment` with Modbus reads left in. They need no approval, but a device without Modbus takes them for text. */
   withReads?: string;
-  /** The lines since the last LF, without their CRs: one line, to a device that ignores CR. */
+  /** The text since the last LF, without its CRs. A device that ignores CR takes it for one line. */
   sinceLf?: { text: string; values: DeviceState["values"] };
   values: ReadonlyMap<string, LastValue>;
 }
@@ -21,7 +21,7 @@ export const CTRL_C = "\x03";
 const REMEMBERED_CHARACTERS = 1024;
 const LINE = /([^\r\n]*)(\r\n|\r|\n)|[^\r\n]+/g;
 
-/** Follows writes to one device without sending them. Every method throws the `Refusal` that applies. */
+/** Applies a port's rules to writes without sending them, and tracks their effect. A refused write throws a `Refusal`. */
 export class Judge {
   readonly warnings = new Set<string>();
   state: DeviceState;
@@ -37,10 +37,10 @@ export class Judge {
     const request = rtuRequest(bytes);
     const data = bytes.toString("latin1");
     if (request) {
-      this.refuseLines(data);
-      // Two bytes of CRC can be made to fit anything, so several frames could spell a line.
-      if (isModbusRead(request)) this.followRead(data);
-      else this.follow(data, false);
+      this.checkRefusalsOnly(data);
+      // Judge frames as text too: any bytes can be given a valid CRC, so several frames could spell a denied line.
+      if (isModbusRead(request)) this.trackModbusRead(data);
+      else this.checkLines(data, false);
       return isModbusRead(request);
     }
     if (recallsOrCompletes(data)) {
@@ -50,51 +50,52 @@ export class Judge {
         "Spell the whole command out.",
       );
     }
-    if (sevenBit(data) !== data) this.refuseLines(sevenBit(data));
+    if (sevenBit(data) !== data) this.checkRefusalsOnly(sevenBit(data));
     let start = 0;
     while (data[start] === CTRL_C) start++;
-    return this.follow(data.slice(start), true);
+    return this.checkLines(data.slice(start), true);
   }
 
-  /** A file or a block of one, which a device that is not in a transfer takes for lines. */
+  /** Checks a file or one of its blocks for refused lines, since a device that is not in a transfer would run them. */
   file(bytes: Buffer): void {
     const data = bytes.toString("latin1");
-    this.refuseLines(data);
-    this.leave(data);
+    this.checkRefusalsOnly(data);
+    this.trackFragment(data);
   }
 
-  /** Notes bytes that arrived without being judged again: the start of a write that failed. */
-  leave(data: string): void {
+  /** Updates the unfinished line for bytes that were judged earlier, such as the part of a failed write that arrived. */
+  trackFragment(data: string): void {
     const end = Math.max(data.lastIndexOf("\n"), data.lastIndexOf("\r"));
     const fragment = (end < 0 ? this.state.fragment : "") + data.slice(end + 1);
     this.state = { ...this.state, fragment: fragment.slice(-REMEMBERED_CHARACTERS) };
   }
 
-  private refuseLines(data: string): void {
-    for (const [line] of data.matchAll(/[^\r\n]+/g)) this.refuse(line, plainReadings(line), false);
+  private checkRefusalsOnly(data: string): void {
+    for (const [line] of data.matchAll(/[^\r\n]+/g)) this.checkReadings(line, plainReadings(line), false);
   }
 
-  private followRead(data: string): void {
+  private trackModbusRead(data: string): void {
     const { fragment, withReads = fragment, sinceLf, values } = this.state;
     const asText = new Judge(this.rules, { fragment: withReads, sinceLf, values });
-    asText.follow(data, false);
+    asText.checkLines(data, false);
     this.state = { ...this.state, withReads: asText.state.fragment };
   }
 
-  private follow(data: string, strict: boolean): boolean {
-    let certain = true;
+  /** True if every line is complete and needs no approval. */
+  private checkLines(data: string, strict: boolean): boolean {
+    let allAllowed = true;
     for (const [all, line = all, ending = ""] of data.matchAll(LINE)) {
       const { fragment, withReads, sinceLf, values } = this.state;
-      // A fragment with nothing to read in it cannot turn a line into another command.
+      // A fragment of blanks and control characters cannot turn a line into another command.
       const allowed = ending !== "" && !/[!-~]/.test(fragment) && this.rules.allows(line);
       const joined = fragment + line;
       const afterReads = withReads ? withReads + line : undefined;
-      if (afterReads) this.refuse(afterReads, readingsOf(afterReads), false);
+      if (afterReads) this.checkReadings(afterReads, readingsOf(afterReads), false);
       const changed = [
-        ...this.refuse(line, readingsOf(line), strict),
-        // Not strictly for a bare line end, which must always be able to get rid of a fragment.
-        ...(fragment ? this.refuse(joined, readingsOf(joined), strict && line !== "") : []),
-        ...(allowed || ending === "\r" ? [] : this.refuseAcrossCr(joined)),
+        ...this.checkReadings(line, readingsOf(line), strict),
+        // A bare line end is not checked strictly, so that it can always clear a fragment.
+        ...(fragment ? this.checkReadings(joined, readingsOf(joined), strict && line !== "") : []),
+        ...(allowed || ending === "\r" ? [] : this.checkAcrossCr(joined)),
       ];
       const run = {
         text: ((sinceLf?.text ?? "") + joined).slice(-REMEMBERED_CHARACTERS),
@@ -106,22 +107,22 @@ export class Judge {
         sinceLf: ending === "\r" ? run : ending ? undefined : sinceLf,
         values: ending && changed.length > 0 ? new Map([...values, ...changed]) : values,
       };
-      certain &&= allowed && !changed.some(([name]) => this.isUnchecked(name, values));
+      allAllowed &&= allowed && !changed.some(([name]) => this.isUnchecked(name, values));
     }
-    return certain;
+    return allAllowed;
   }
 
-  /** `max_step` has nothing to measure a setpoint's first value from. */
+  /** True for the first value of a setpoint with `max_step`, which has no earlier value to compare with. */
   private isUnchecked(name: string, values: DeviceState["values"]): boolean {
     return !values.has(name) && this.rules.setpoints.some((each) => each.name === name && each.bounds.max_step);
   }
 
-  /** Judged from where the setpoints were at the last LF, so that no step is counted twice. */
-  private refuseAcrossCr(line: string): [string, LastValue][] {
+  /** Checks the line as a device that ignores CR reads it. Steps count from the last LF, so that none counts twice. */
+  private checkAcrossCr(line: string): [string, LastValue][] {
     const { sinceLf, values } = this.state;
     if (!sinceLf) return [];
     const whole = sinceLf.text + line;
-    const changed = new Judge(this.rules, { ...UNTOUCHED, values: sinceLf.values }).refuse(
+    const changed = new Judge(this.rules, { ...UNTOUCHED, values: sinceLf.values }).checkReadings(
       whole,
       readingsOf(whole),
       false,
@@ -129,8 +130,8 @@ export class Judge {
     return [...changed].filter(([name]) => values.get(name) === sinceLf.values.get(name));
   }
 
-  /** Returns the setpoints that the line would change. */
-  private refuse(line: string, readings: string[], strict: boolean): Map<string, LastValue> {
+  /** Throws if any reading of the line is refused. Returns the setpoints that it would change. */
+  private checkReadings(line: string, readings: string[], strict: boolean): Map<string, LastValue> {
     const changed = new Map<string, LastValue>();
     try {
       for (const { warnings, values } of readings.map((reading) => this.rules.check(reading, strict))) {

@@ -1,7 +1,7 @@
 import { algorithmNamed, lrcOf } from "../protocol/checksums.ts";
 
 const READ_BYTES = 6;
-const MOST_READ = 2000;
+const MAX_READ_COUNT = 2000;
 
 /** The request in `frame`, if it is exactly one RTU frame with a correct CRC. */
 export function rtuRequest(frame: Buffer): Buffer | undefined {
@@ -17,9 +17,9 @@ export function asciiRequest(line: string): Buffer | undefined {
   return lrcOf(frame.subarray(0, -1)) === frame.at(-1) ? frame.subarray(0, -1) : undefined;
 }
 
-/** Functions 1 to 4. */
+/** True for Modbus functions 1 to 4, which only read. */
 export function isModbusRead(request: Buffer | undefined): boolean {
   if (request?.length !== READ_BYTES) return false;
   const code = request.readUInt8(1);
-  return code >= 1 && code <= 4 && request.readUInt16BE(4) <= MOST_READ;
+  return code >= 1 && code <= 4 && request.readUInt16BE(4) <= MAX_READ_COUNT;
 }

@@ -7,7 +7,7 @@ import type { PlannedWrite } from "./held-lines.ts";
 import type { Irreversible } from "./irreversible/commands.ts";
 import { isTyping } from "./readings.ts";
 
-/** Safe to show in a terminal or a dialog: nothing in it can move the cursor or pass for other text. */
+/** Escapes text for a terminal or a dialog, so that nothing in it can move the cursor or pass for other text. */
 export function escaped(text: string): string {
   return text.replace(/[^ -~]/g, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }

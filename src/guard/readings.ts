@@ -1,15 +1,15 @@
-// Bytes are held in strings, one to a character. Nobody knows how a device edits its input, so a line is refused
-// if any likely reading of it is.
+// A reading is one way in which a device could interpret a line. How a device edits its input is not known, so a
+// line is refused if any of its likely readings is. Strings here have one character for each byte.
 
 // biome-ignore-start lint/suspicious/noControlCharactersInRegex: control keys are the subject here
 const ESCAPE_OR_KEY = /\x1b(?:\[[0-?]*[@-~]|O[A-Z])|./gs;
 const UNPRINTABLE = /\x1b(?:\[[0-?]*[@-~]|O[A-Z])|[^ -~]/g;
 const COMMAND_SEPARATOR = /[;&|`(\x00-\x07\x0a-\x1a]/;
-/** Up, down, page up and down, shift-tab, and readline's alt-dot and its kin. */
+/** Up, down, page up and down, shift-tab, and readline's alt-dot and similar keys. */
 const RECALL_SEQUENCE = /\x1b(?:\[[\d;]*[ABZ]|O[AB]|\[[56]~)/;
 /** Tab, ctrl-N, -O, -P, -R, -Y, and readline's alt keys for history and completion. */
 const RECALL_KEY = /[\t\x0e\x0f\x10\x12\x19]|\x1b[._<>*/?npy\x1b]/;
-const CONTROL_BUT_TYPING = /[\x00-\x07\x0b\x0c\x0e-\x1f]/;
+const BINARY_CONTROL = /[\x00-\x07\x0b\x0c\x0e-\x1f]/;
 // biome-ignore-end lint/suspicious/noControlCharactersInRegex: control keys are the subject here
 
 export const PRINTABLE = /^[ -~]*$/;
@@ -44,18 +44,18 @@ export function edited(line: string): string {
 
 const tidied = (text: string): string => text.replace(/\s+/g, " ").trim();
 
-/** As it is, and without what is not printable. */
+/** The line as it is, with its blanks collapsed, and without unprintable characters. */
 export function plainReadings(line: string): string[] {
   return [...new Set([line, tidied(line), tidied(line.replace(UNPRINTABLE, ""))])];
 }
 
-/** Also as edited, as UTF-8, and as several commands in one line. */
+/** The plain readings of the line, also after editing keys, as UTF-8, and split into several commands. */
 export function readingsOf(line: string): string[] {
   const whole = PRINTABLE.test(line) ? [line] : [line, edited(line), Buffer.from(line, "latin1").toString()];
   return [...new Set(whole.flatMap((text) => [text, ...text.split(COMMAND_SEPARATOR)]).flatMap(plainReadings))];
 }
 
-/** What arrives over seven data bits. */
+/** The data as it arrives over a line with seven data bits. */
 export function sevenBit(data: string): string {
   return data.replace(/[\x80-\xff]/g, (byte) => String.fromCharCode(byte.charCodeAt(0) & 0x7f));
 }
@@ -64,12 +64,12 @@ export function isText(data: string): boolean {
   return !data.includes("\0") && !Buffer.from(data, "latin1").toString().includes("\ufffd");
 }
 
-/** Text, line ends, tabs and backspaces. Anything else is binary data, which has no unfinished line. */
+/** True for text, line ends, tabs and backspaces. Anything else is binary data, which has no unfinished line. */
 export function isTyping(data: string): boolean {
-  return isText(data) && !CONTROL_BUT_TYPING.test(data);
+  return isText(data) && !BINARY_CONTROL.test(data);
 }
 
-/** A single byte of binary data is only taken for a key in a line of text that is then entered. */
+/** True if `data` has a history or completion key. In binary data, such a byte counts only within a finished line of text. */
 export function recallsOrCompletes(data: string): boolean {
   if (RECALL_SEQUENCE.test(data)) return true;
   if (!RECALL_KEY.test(data)) return false;

@@ -8,7 +8,7 @@ import { Refusal } from "./refusal.ts";
 import { type GuardSection, linePattern, type SetpointSection } from "./section.ts";
 import { Setpoint } from "./setpoint.ts";
 
-/** What a line would do that is not refused. */
+/** The effects of a line that is not refused. */
 export interface Effects {
   warnings: string[];
   values: [Setpoint, number][];
@@ -34,7 +34,7 @@ class RuleSet {
     this.allow = guards.flatMap(({ allow }) => allow.map((source) => linePattern(source, false)));
   }
 
-  /** Throws what refuses one reading of a line. `strict` also refuses a guarded command whose number is unclear. */
+  /** Throws if this reading of a line is refused. `strict` also refuses a guarded command whose number is unclear. */
   check(text: string, strict: boolean): Effects {
     const warnings = checkBridgeWrites(this.guards, text, strict);
     const exact = this.setpoints.filter((setpoint) => setpoint.exactValue(text) !== undefined);
@@ -50,7 +50,7 @@ class RuleSet {
     return { warnings, values };
   }
 
-  /** Whether a line that is not refused needs no approval. */
+  /** True if a line that is not refused needs no approval. */
   allows(line: string): boolean {
     return (
       PRINTABLE.test(line) &&
@@ -109,13 +109,13 @@ export class Rules {
     this.keepAlive = chosen && irreversibleInLine(chosen.line).length === 0 ? chosen : undefined;
   }
 
-  /** Throws what refuses one reading of a line. `strict` also refuses a guarded command whose number is unclear. */
+  /** Throws if this reading of a line is refused. `strict` also refuses a guarded command whose number is unclear. */
   check(text: string, strict: boolean): Effects {
     const effects = this.sets.map((set) => set.check(text, strict));
     return { warnings: effects.flatMap(({ warnings }) => warnings), values: effects.flatMap(({ values }) => values) };
   }
 
-  /** Whether a line that is not refused needs no approval. */
+  /** True if a line that is not refused needs no approval. */
   allows(line: string): boolean {
     return this.sets.every((set) => set.allows(line));
   }
@@ -141,7 +141,7 @@ export class Rules {
     };
   }
 
-  /** What every set lists. */
+  /** The entries that every version of the file lists. */
   private common<T>(listOf: (set: RuleSet) => readonly T[]): T[] {
     const lists = this.sets.map(listOf);
     return [...new Set(lists[0])].filter((entry) => lists.every((list) => list.includes(entry)));

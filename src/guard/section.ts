@@ -9,7 +9,7 @@ const PERMITS = ["flash", "reset", "control", "transfer"] as const;
 export const TOKEN_LIFE_MS = 600_000;
 export const HIGHEST_PIN = 255;
 
-/** A pattern of `deny` or `allow`. Loaded without waiting, so that a mistake in it stops the start. */
+/** A pattern of `deny` or `allow`. RE2 is loaded synchronously, so that reading the file can check the pattern. */
 export function linePattern(source: string, ignoreCase: boolean): RE2JS {
   const library: { RE2JS: typeof RE2JS } = createRequire(import.meta.url)("re2js");
   // Lines come without their ending, so a pattern that spells it out means the end of the line.
@@ -28,7 +28,7 @@ const usbIds = z.union(
 );
 const i2cAddresses = z.array(z.int().min(0).max(0x7f, "must be a 7-bit address, such as 0x76"));
 
-/** A name of any other shape would match no port, and so guard nothing. */
+/** A port pattern of any other shape is refused, since it would match nothing. */
 const port = z
   .string()
   .regex(

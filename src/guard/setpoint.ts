@@ -7,7 +7,7 @@ export interface LastValue {
   atMs: number | undefined;
 }
 
-/** No exponent, sign or leading zero: the one spelling that every parser reads alike. */
+/** A number with no exponent, plus sign or leading zero, which every parser reads alike. */
 const PLAIN_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?$/;
 const PLAIN = new Intl.NumberFormat("en-US", { useGrouping: false, maximumSignificantDigits: 15 });
 
@@ -19,7 +19,7 @@ export class Setpoint {
   readonly bounds: SetpointSection;
   private readonly before: string;
   private readonly after: string;
-  /** The words before the value, in any letter case and with any punctuation. */
+  /** Matches the words before the value, in any letter case and with any punctuation. */
   private readonly start: RegExp;
 
   constructor(name: string, bounds: SetpointSection) {
@@ -46,7 +46,7 @@ export class Setpoint {
     return PLAIN_NUMBER.test(value) ? Number(value) : undefined;
   }
 
-  /** What forgiving firmware could take from `line`: NaN if there is no telling, undefined if it is another command. */
+  /** The value that a lenient parser could read from `line`. NaN if it is unclear, undefined if the line is another command. */
   looseValue(line: string, strict: boolean): number | undefined {
     const start = this.start.exec(line)?.[0];
     const rest = line.slice(start?.length).trim();

@@ -17,12 +17,12 @@ export interface Target {
 const NETWORK_URL = /^(?:tcp|rfc2217):\/\/\[?(.+?)\]?:([^:/]+?)\/?(?:\?\w+=.*)?$/i;
 const THIS_MACHINE = /^(?:127\.|0\.0\.0\.0$|::1?$)/;
 
-/** Guarding too much is the safe mistake, so letter case never matters. */
+/** Matches in any letter case, since guarding one port too many is the safe mistake. */
 function fits(glob: string, name: string): boolean {
   return glob.toLowerCase() === name.toLowerCase() || new RegExp(globToRegex(glob), "i").test(name);
 }
 
-/** Undefined if the name cannot be resolved. */
+/** A host's IP addresses, or undefined if its name cannot be resolved. */
 async function addressesOf(host: string): Promise<string[] | undefined> {
   const { lookup } = await import("node:dns/promises");
   const found = await lookup(host, { all: true }).catch(() => undefined);
@@ -38,7 +38,7 @@ function endpointOf(url: string): { host: string; port: string } | undefined {
   return { host: hostname.replace(/^\[|\]$/g, ""), port };
 }
 
-/** Either scheme, and any name of the host. A host that cannot be resolved might be this one. */
+/** Matches under either scheme and any name of the host. A host that cannot be resolved counts as a match. */
 async function sameEndpoint(pattern: string, url: string): Promise<boolean> {
   const [, host = "", port = ""] = NETWORK_URL.exec(pattern) ?? [];
   const endpoint = endpointOf(url);
@@ -61,7 +61,7 @@ async function expand(glob: string): Promise<string[]> {
   return [glob, ...(await Promise.all(lists)).flat()];
 }
 
-/** The same for every link to a device, and for every node with its number. */
+/** An id that is the same for every link to a device, and for every node with its device number. */
 async function deviceOf(path: string): Promise<string> {
   // Windows would open the port to answer `stat`.
   if (process.platform === "win32") return path;
@@ -103,7 +103,7 @@ export async function guardsPort(guard: Partial<GuardSection>, target: Target, p
   return !port || (await Promise.all(port.map((pattern) => namesPort(pattern, target, projectDir)))).includes(true);
 }
 
-/** What stays the same when a device is closed and opened under another name. A virtual board is new each time. */
+/** A key that stays the same when a device is reopened under another name. A virtual board has none: it is new each time. */
 export async function deviceKey({ port, local, info }: Target): Promise<string | undefined> {
   if (info?.serial_number) return [info.vid, info.serial_number, info.interface, info.channel].join();
   if (local) return deviceOf(port);
