@@ -4,6 +4,7 @@ import { commandSchema } from "../base/shell-words.ts";
 import { qemuSection } from "../board/qemu/section.ts";
 import { probesSection } from "../firmware/probe-settings.ts";
 import { firmwareSection } from "../firmware/section.ts";
+import { irreversibleInLine } from "../guard/irreversible/commands.ts";
 import { Judge, UNTOUCHED } from "../guard/judge.ts";
 import { Rules } from "../guard/rules.ts";
 import { guardsSection, spawnSection } from "../guard/section.ts";
@@ -30,6 +31,11 @@ const usableGuards = guardsSection.superRefine(
   (guards, context) => {
     for (const [index, guard] of guards.entries()) {
       if (!guard.keep_alive) continue;
+      const [irreversible] = irreversibleInLine(guard.keep_alive.line);
+      if (irreversible) {
+        const message = `this line needs a person each time. ${irreversible.effect}`;
+        context.addIssue({ code: "custom", path: [index, "keep_alive"], message });
+      }
       try {
         new Judge(new Rules([guard]), UNTOUCHED).write(Buffer.from(`${guard.keep_alive.line}\n`));
       } catch (error) {

@@ -43,7 +43,8 @@ export class Person {
 
   private passOn(keys: Buffer): Promise<Typed> {
     if (/[\r\n]/.test(keys.toString("latin1")) || keys.includes(0x03)) this.connection.prompts.typedAt = true;
-    return this.send(keys);
+    // A guard that an edit has removed may have left the start of this line here.
+    return this.send(Buffer.concat([Buffer.from(this.line.splice(0).join("")), keys]));
   }
 
   /** Edits the line here, where the result is certain. Returns the lines that were entered, and other control keys. */

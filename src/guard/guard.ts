@@ -16,6 +16,7 @@ import { type DeviceState, Judge, UNTOUCHED } from "./judge.ts";
 import type { GuardPolicy } from "./policy.ts";
 import { PortMatch, type Protection } from "./port-match.ts";
 import { describeRequest, digestOf, permanenceWarnings, quoted } from "./preview.ts";
+import { PRINTABLE } from "./readings.ts";
 import { Refusal } from "./refusal.ts";
 import type { Rules } from "./rules.ts";
 import { TOKEN_LIFE_MS } from "./section.ts";
@@ -324,9 +325,14 @@ export class Guard {
       device,
       actions: describeRequest(request, conceal),
       hex: writes.map(({ bytes }) => conceal(bytes).toString("hex")).join(""),
-      warnings: [...permanenceWarnings(irreversible), ...warnings, ...this.warningsAbout(writes)],
+      warnings: [...permanenceWarnings(irreversible), ...warnings, ...this.warningsAbout(writes, conceal)],
       scope: this,
-      binding: digestOf(device, describeRequest(request), permanenceWarnings(irreversible)),
+      // A line ending is approved for the command that it ends, and for no other.
+      binding: digestOf(
+        device,
+        describeRequest(request),
+        irreversible.length > 0 && [permanenceWarnings(irreversible), this.input.text],
+      ),
       held,
       needsPerson: irreversible.length > 0 || Boolean(protection?.rules.needsPerson || call.options.byPerson),
       lifeMs: protection?.rules.tokenLifeMs ?? TOKEN_LIFE_MS,
@@ -342,16 +348,19 @@ export class Guard {
   }
 
   /** What a person cannot see from the bytes alone. */
-  private warningsAbout(writes: PlannedWrite[]): string[] {
+  private warningsAbout(writes: PlannedWrite[], conceal: (bytes: Buffer) => Buffer): string[] {
     if (writes.length === 0) return [];
     const memory = this.match.protection?.memory;
     const fragment = memory?.state.fragment ?? this.input.text;
-    const shown = (): string => quote(this.connection.conceal(Buffer.from(fragment, "latin1")).toString("latin1"));
+    const shown = (text: string): string => quoted(conceal(Buffer.from(text, "latin1")).toString("latin1"));
     const warnings: string[] = [];
     if (/[!-~]/.test(fragment)) {
-      const start = `The device already has the start of a line: ${memory?.secretInFragment ? "a secret" : shown()}.`;
+      const start = `The device already has the start of a line: ${memory?.secretInFragment ? "a secret" : shown(fragment)}.`;
       warnings.push(memory ? start : `${start} Ctrl-C drops it.`);
     }
+    // Keys may have edited the line or recalled another.
+    if (!memory && !PRINTABLE.test(fragment))
+      warnings.push(`Its screen shows ${shown(this.connection.unfinishedLine)}.`);
     if (writes.some(({ bytes }) => this.holdsSecret(bytes)))
       warnings.push("Part of this is masked as a secret. Agree only if a password is expected here.");
     return warnings;

@@ -71,13 +71,15 @@ export class PortMatch {
   againstCommand(action: DeviceAction): Protection | undefined {
     if (action.type !== "power" && !action.anyDevice) return undefined;
     const { policy } = this;
-    const own = this.matched.flat();
-    const objecting = [policy.atStart, policy.now].flatMap(({ guards }) => {
-      if (action.type === "power" && guards.some((guard) => own.includes(guard))) return [];
-      return guards.every(({ permit }) => permit.includes(permitFor(action))) ? [] : guards;
-    });
-    if (objecting.length === 0) return undefined;
-    const rules = new Rules([...new Set([...objecting, ...own])].map((guard) => ({ ...guard, permit: [] })));
+    const [ownAtStart = [], ownInFile = []] = this.matched;
+    const objectors = (all: readonly GuardSection[], own: GuardSection[]): GuardSection[] | undefined => {
+      const permitted = all.every(({ permit }) => permit.includes(permitFor(action)));
+      if (permitted || (action.type === "power" && own.length > 0)) return undefined;
+      return all.map((guard) => ({ ...guard, permit: [] }));
+    };
+    const [atStart, inFile] = [objectors(policy.atStart.guards, ownAtStart), objectors(policy.now.guards, ownInFile)];
+    if (!atStart && !inFile) return undefined;
+    const rules = new Rules(atStart ?? ownAtStart, inFile ?? ownInFile);
     return { rules, memory: this.memory ?? policy.memoryOf(undefined) };
   }
 }

@@ -1,7 +1,6 @@
 import type { RE2JS } from "re2js";
 import { checkBridgeWrites, hexByte, isBridgeRead, readListOf, whitelistOf } from "./bridge.ts";
 import { forbiddenPins } from "./chips.ts";
-import { irreversibleInLine } from "./irreversible/commands.ts";
 import { asciiRequest, isModbusRead } from "./modbus-frames.ts";
 import { PRINTABLE } from "./readings.ts";
 import { Refusal } from "./refusal.ts";
@@ -105,8 +104,7 @@ export class Rules {
     const { keepAlive } = present;
     const passes = (set: RuleSet): boolean =>
       keepAlive !== undefined && (set.keepAlive?.line === keepAlive.line || set.allows(keepAlive.line));
-    const chosen = sets.every(passes) ? keepAlive : keepAlive && original.keepAlive;
-    this.keepAlive = chosen && irreversibleInLine(chosen.line).length === 0 ? chosen : undefined;
+    this.keepAlive = sets.every(passes) ? keepAlive : keepAlive && original.keepAlive;
   }
 
   /** Throws if this reading of a line is refused. `strict` also refuses a guarded command whose number is unclear. */

@@ -88,14 +88,34 @@ test("other bytes go out at once and unchanged, and only the ending of a split c
 
 test("allow, a token-only guard and keep_alive do not stand in for the person", async () => {
   const device = startDevice();
-  const guard = `port = "${device.path}"\napproval = "token"\nallow = ['.*']\nkeep_alive = { line = "${BURN}", interval_ms = 20 }`;
+  const guard = `port = "${device.path}"\napproval = "token"\nallow = ['.*']`;
   const server = await startServer({ project: projectWith(`[[guard]]\n${guard}`) });
-  expect((await server.call("open", { port: device.path })).keep_alive).toBeUndefined();
+  await server.call("open", { port: device.path });
   await server.call("send", { data: "fuse pr" });
   const preview = await server.call("send", { data: "og 0 6 2\n" });
   expect(preview).toMatchObject({ ...PERMANENT, would_send: "fuse prog 0 6 2\n" });
   expect((await server.refused("send", { data: "og 0 6 2\n", token: preview.token })).code).toBe("approval_pending");
   expect(await wire(server, device)).toBe("");
+  writeFileSync(join(server.project, "benchwire.toml"), `[[guard]]\n${guard}\nkeep_alive = { line = "${BURN}" }`);
+  expect((await server.refused("send", { data: "version\n" })).message).toMatch(/keep_alive.*one-time fuses/);
+});
+
+test("an approved line ending does not end another command", async () => {
+  const [server, device] = [await startServer(agreeing()), startDevice()];
+  await server.call("open", { port: device.path });
+  await server.call("send", { data: BURN });
+  const { token } = await server.call("send", { enter: true });
+  await server.call("send", { data: "0000" });
+  expect((await server.refused("send", { enter: true, token })).code).toBe("invalid_token");
+  expect(await wire(server, device)).toBe(`${BURN}0000`);
+});
+
+test("a step waits for a person too", async () => {
+  const [desk, device] = [startDesk(), startDevice()];
+  const steps = `[[step]]\ncall = "open"\nport = "${device.path}"\n[[step]]\ncall = "exec"\ncommand = "${BURN}"\nuntil = ["done"]\n`;
+  writeFileSync(join(desk.project, "burn.toml"), `version = 2\n${steps}`);
+  expect(await desk.run("run", "burn.toml")).toMatchObject({ code: 4, stdout: expect.stringContaining("approv") });
+  expect(device.received()).toHaveLength(0);
 });
 
 test("a dialect accepts the token that its schema does not list", async () => {

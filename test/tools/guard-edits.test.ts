@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startServer } from "../support/client.ts";
 import { startDevice } from "../support/device.ts";
-import { guardToml, startGuarded } from "../support/guarded.ts";
+import { guardToml, projectWith, startGuarded } from "../support/guarded.ts";
 
 const edit = ({ project }, toml) => writeFileSync(join(project, "benchwire.toml"), toml);
 const RESTART = expect.stringContaining("restarts");
@@ -61,4 +61,14 @@ test("a keep-alive follows edits, but only to a line that needs no approval", as
   expect(await started("STATUS")).toBe(true);
   await bench.device.sees("STATUS\n");
   expect(bench.device.received().toString()).not.toContain("GO");
+});
+
+test("a guard that an edit adds for a port does not free its power command from the other guards", async () => {
+  const device = startDevice();
+  const rest = `${guardToml("/dev/absent")}[power]\nserial = "true"\n`;
+  const server = await startServer({ project: projectWith(rest) });
+  await server.call("open", { port: device.path });
+  expect((await server.call("reset", { mode: "power" })).warnings).toBeUndefined();
+  edit(server, `[[guard]]\nport = "${device.path}"\npermit = ["reset"]\n${rest}`);
+  expect(await server.call("reset", { mode: "power" })).toMatchObject({ dry_run: true, warnings: [RESTART] });
 });
