@@ -158,6 +158,23 @@ describe.skipIf(!requireRig("pty"))("esp32-ai-loop resets", () => {
     expect((await other.call("open", { port: started.port })).state).toBe("open");
   });
 
+  test("a reset that the client declined can still be approved in a terminal", async () => {
+    const { path: port } = await esp();
+    const desk = startDesk({ project: projectWith(guardToml(port)) });
+    const { call, refused } = await desk.client(DIALECT, {
+      env: linesShim(),
+      capabilities: { elicitation: {} },
+      beforeConnect: (client) => client.setRequestHandler("elicitation/create", () => ({ action: "decline" })),
+    });
+    const { token } = await call("reset", { port });
+    expect((await refused("reset", { port, token })).code).toBe("approval_declined");
+    const person = desk.terminal("approve");
+    await person.sees("[y/N]");
+    person.type("y\r");
+    await person.exited;
+    expect(await call("reset", { port, token })).toMatchObject({ ok: true });
+  });
+
   test("without a monitor, a reset leaves the port open for a flash that is building", async () => {
     const { path: port } = await esp();
     const build = ["sh", "-c", "touch building; until [ -e go ]; do sleep 0.02; done"];

@@ -105,6 +105,7 @@ describe("minimal", () => {
     const answers = ["decline", "accept"];
     const { call, wire } = await connected({
       guard: "",
+      ownProcess: true,
       capabilities: { elicitation: {} },
       beforeConnect: (client) =>
         client.setRequestHandler("elicitation/create", () => ({ action: answers.shift(), content: { approve: true } })),

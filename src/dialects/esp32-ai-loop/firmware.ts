@@ -1,5 +1,5 @@
 import { codeOf, messageOf, unsupported } from "../../base/errors.ts";
-import { ApprovalPending, DryRun } from "../../guard/approvals.ts";
+import { DryRun } from "../../guard/approvals.ts";
 import { required, text } from "../../tools/arguments.ts";
 import { crashReport } from "../../tools/results.ts";
 import type { Fields, Reply } from "../../tools/tool.ts";
@@ -23,7 +23,8 @@ async function runOnBoard(tool: string, given: string | undefined, args: Fields,
     const crash = sighting && (await crashReport(call.workspace, board, sighting));
     return { fields: { ok: true, port: board.address.port, ...shown, crash } };
   } catch (error) {
-    previewed = error instanceof DryRun || error instanceof ApprovalPending;
+    previewed =
+      error instanceof DryRun || call.workspace.approvals.pending().some(({ connection }) => connection === board.name);
     throw error;
   } finally {
     done();
