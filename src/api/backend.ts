@@ -2,10 +2,10 @@
 import { isMainThread } from "node:worker_threads";
 import { BenchError, unsupported } from "../base/errors.ts";
 import { killAllChildrenNow } from "../base/process-tree.ts";
-import { Bench, type BenchOptions } from "../bench/bench.ts";
+import { Bench } from "../bench/bench.ts";
+import { type BenchOptions, clientOptionsOf } from "../bench/options.ts";
 import { projectFolder, projectState } from "../bench/places.ts";
 import { Session } from "../bench/session.ts";
-import { clientOptionsOf } from "../bench/settings.ts";
 import { cannotUse, mismatchOf, pickServer } from "../ipc/choose.ts";
 import { type CallWatch, callOnServer, Exchange, notAnswering, type Running, survey } from "../ipc/client.ts";
 import { Host } from "../ipc/host.ts";
@@ -53,7 +53,7 @@ class EmbeddedBench {
     }
     // `tools` limits one client, not the others that come later.
     const benchOptions = { ...options, tools: undefined };
-    this.host = new Host(new Bench(benchOptions), benchOptions);
+    this.host = new Host(new Bench(benchOptions));
     // The socket lets a person use `benchwire approve`, `attach` and `ui`. The library works without it.
     this.listening = listen(this.host, { embedded: true }).catch((error: BenchError) => {
       process.emitWarning(error.message, { type: "BenchwireWarning", code: error.code, detail: error.hint });
@@ -101,9 +101,9 @@ function findEmbedded(stateDir: string, options: Options): EmbeddedBench | undef
   if (options.pid !== undefined && options.pid !== process.pid) return undefined;
   return [...EmbeddedBench.open].find(
     ({ host }) =>
-      host.bench.stateDir === stateDir &&
+      host.bench.workspace.stateDir === stateDir &&
       (options.readOnly || !host.bench.readOnly) &&
-      !mismatchOf({ ...host.info(), project: host.bench.projectDir }, options),
+      !mismatchOf({ ...host.info(), project: host.bench.workspace.projectDir }, options),
   );
 }
 

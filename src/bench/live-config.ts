@@ -31,6 +31,8 @@ export class LiveConfig {
   readonly path: string;
   /** The last version that had no mistake. */
   current: Config = {};
+  /** The version that the server started with. If that was broken, it is the first valid one. */
+  atStart: Config;
   /** What is wrong with the file now. */
   error: BenchError | undefined;
   private content: string | undefined;
@@ -41,18 +43,24 @@ export class LiveConfig {
   private readonly required: boolean;
   /** True for a pipe or a device, such as /dev/null, which can be read only once. */
   private readonly readOnce: boolean;
-  private readonly onChange: () => void;
+  private awaitsFirstValid: boolean;
+  private onChange: (() => void) | undefined;
 
-  /** `onChange` is called whenever a later `reload`, or the watcher, finds the file changed. */
-  constructor(path: string, required: boolean, onChange: () => void) {
+  constructor(path: string, required: boolean) {
     const stats = statOf(path);
     if (required && !stats) throw invalidArgument(`${path} does not exist.`, "Check --config.");
     this.path = path;
     this.required = required;
     this.readOnce = isStream(stats);
-    this.onChange = onChange;
     this.load(stats, contentOf(path, stats));
-    if (!this.readOnce) this.watch();
+    this.atStart = this.current;
+    this.awaitsFirstValid = this.error !== undefined;
+  }
+
+  /** Calls `onChange` whenever the file has changed, whether `reload` or a change in its folder shows that. */
+  watch(onChange: () => void): void {
+    this.onChange = onChange;
+    if (!this.readOnce) this.watchFolders();
   }
 
   /** Compares the content, because two edits can have the same size and the same timestamp. */
@@ -64,13 +72,19 @@ export class LiveConfig {
     const [contentBefore, errorBefore] = [this.content, this.error?.message];
     this.load(stats, content);
     if (content === undefined && contentBefore === undefined && this.error?.message === errorBefore) return;
-    this.watch();
+    // An editor can leave the file empty or missing for a moment. That must not pass for the mended file.
+    if (this.awaitsFirstValid && Object.keys(this.current).length > 0) {
+      this.awaitsFirstValid = false;
+      this.atStart = this.current;
+    }
+    if (!this.onChange) return;
+    this.watchFolders();
     this.onChange();
   }
 
   close(): void {
     clearTimeout(this.settling);
-    this.settling = undefined;
+    this.onChange = undefined;
     for (const watcher of this.watchers.splice(0)) watcher.close();
   }
 
@@ -94,7 +108,7 @@ export class LiveConfig {
   }
 
   /** Watches folders, since a watch on the file ends when an editor replaces it. Calls never rely on this. */
-  private watch(): void {
+  private watchFolders(): void {
     for (const watcher of this.watchers.splice(0)) watcher.close();
     const changed = (): void => {
       this.settling ??= setTimeout(() => {

@@ -8,9 +8,9 @@ import { servedTools } from "../dialects/served-tools.ts";
 import { DIALECTS } from "../dialects/table.ts";
 import { callTool, type Request } from "../tools/call-tool.ts";
 import { selectTools } from "../tools/table.ts";
-import type { Fields, SessionRights, Tool } from "../tools/tool.ts";
+import type { Fields, SessionRights, Tool, Workspace } from "../tools/tool.ts";
 import type { Bench } from "./bench.ts";
-import type { ClientOptions } from "./settings.ts";
+import type { ClientOptions } from "./options.ts";
 
 export interface SessionOptions extends ClientOptions {
   /** The session's cursors. By default they are new. */
@@ -27,7 +27,10 @@ export interface CallOptions
 
 async function loadDialect(bench: Bench, options: SessionOptions): Promise<Dialect | undefined> {
   if (options.dialect === undefined) return undefined;
-  const dialect = (await DIALECTS[options.dialect]()).makeDialect({ ...options, profilesPath: bench.profilesPath });
+  const dialect = (await DIALECTS[options.dialect]()).makeDialect({
+    ...options,
+    profilesPath: bench.options.profilesPath,
+  });
   const known = dialect.tools.map(({ name }) => name);
   const unknown = options.tools?.find((name) => !known.includes(name));
   if (unknown === undefined) return dialect;
@@ -40,6 +43,7 @@ async function loadDialect(bench: Bench, options: SessionOptions): Promise<Diale
 /** One client of a bench: its cursors and its rights. A client's flags narrow what the bench offers, and never widen it. */
 export class Session implements SessionRights {
   readonly bench: Bench;
+  readonly workspace: Workspace;
   readonly caller: Caller;
   readonly dialect: Dialect | undefined;
   readonly readOnly: boolean;
@@ -50,6 +54,7 @@ export class Session implements SessionRights {
 
   private constructor(bench: Bench, options: SessionOptions, dialect: Dialect | undefined) {
     this.bench = bench;
+    this.workspace = bench.workspace;
     this.options = options;
     this.dialect = dialect;
     this.caller = options.caller ?? new Caller();
@@ -82,10 +87,10 @@ export class Session implements SessionRights {
     await this.bench.reloadConfig();
     const tool = this.tools.find((each) => each.name === name);
     // A broken file may hold the guard that would add this tool.
-    if (!tool) throw this.bench.configError ?? this.notOffered(name);
+    if (!tool) throw this.workspace.configError ?? this.notOffered(name);
     const request = {
       ...options,
-      workspace: this.bench,
+      workspace: this.workspace,
       session: this,
       caller: this.caller,
       signal: signal ?? new AbortController().signal,
@@ -116,7 +121,7 @@ export class Session implements SessionRights {
     const native = bench.tools.filter(
       ({ name }) => wanted.some((tool) => tool.name === name) && (options.grantedTools?.includes(name) ?? true),
     );
-    const guarded = bench.policy.guards.length > 0;
+    const guarded = bench.workspace.policy.guards.length > 0;
     const tools = dialect ? servedTools(dialect, { native, names: options.tools, readOnly, guarded }) : native;
     return { from: bench.tools, tools };
   }

@@ -19,7 +19,7 @@ export async function runUntil(bench: Bench, ended: Promise<void>, beforeClosing
   process.stderr.on("error", () => {});
   beforeClosing?.();
   const closed = bench.close();
-  const flashers = bench.jobs.finishing();
+  const flashers = bench.workspace.jobs.finishing();
   if (flashers.length > 0) tell("A flasher is writing. The server ends when it has finished.");
   await Promise.all(flashers);
   await Promise.race([closed, new Promise((resolve) => setTimeout(resolve, CLOSE_MS))]);

@@ -11,9 +11,9 @@ import { tellError } from "./tell.ts";
 /** Runs a private bench. On stdio it ends with its client, and on HTTP with a signal. */
 export async function runOwnServer(flags: ServerFlags): Promise<never> {
   const bench = new Bench(flags);
-  if (bench.configError) tellError(bench.configError);
+  if (bench.workspace.configError) tellError(bench.workspace.configError);
   const session = await Session.open(bench, flags);
   const ended = (await startHttp(session, flags)) ? new Promise<void>(() => {}) : serveOnStdio(session);
-  listen(new Host(bench, flags)).catch(tellError);
+  listen(new Host(bench)).catch(tellError);
   return runUntil(bench, ended);
 }

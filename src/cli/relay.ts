@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { codeOf, invalidArgument, reportOf } from "../base/errors.ts";
-import { clientOptionsOf } from "../bench/settings.ts";
+import { clientOptionsOf } from "../bench/options.ts";
 import { benchEnded, Exchange, type Running, titleOf } from "../ipc/client.ts";
 import { type Link, linesOf, MAX_REQUEST_LENGTH } from "../ipc/link.ts";
 import type { ServerFlags } from "./flags.ts";

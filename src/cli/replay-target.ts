@@ -2,7 +2,7 @@ import { createInterface } from "node:readline/promises";
 import { BenchError } from "../base/errors.ts";
 import { killAllChildrenNow } from "../base/process-tree.ts";
 import { Bench } from "../bench/bench.ts";
-import { clientOptionsOf } from "../bench/settings.ts";
+import { clientOptionsOf } from "../bench/options.ts";
 import type { Approval } from "../guard/approvals.ts";
 import { callOnServer, Exchange, type Running } from "../ipc/client.ts";
 import { parentPeer } from "../ipc/peer.ts";
@@ -36,10 +36,10 @@ function onTemporaryBench(flags: CommandFlags): ReplayHost {
   process.on("exit", killAllChildrenNow);
   return {
     run: (request, signal) => runTool(bench, request, { signal }),
-    pending: async () => bench.approvals.pending(),
+    pending: async () => bench.workspace.approvals.pending(),
     async decide(id, approved) {
-      await parentPeer(bench.stateDir).requirePerson();
-      return bench.approvals.decide(id, approved, "terminal");
+      await parentPeer(bench.workspace.stateDir).requirePerson();
+      return bench.workspace.approvals.decide(id, approved, "terminal");
     },
     close: () => bench.close(),
   };

@@ -65,17 +65,17 @@ async function start(flags: ServerFlags, stop: () => void): Promise<{ host: Host
   if (flags.dialect && flags.transport !== "http")
     throw invalidArgument("Each client of the shared bench chooses its dialect.", "Give --dialect beside --shared.");
   const bench = new Bench(flags);
-  if (bench.configError) tellError(bench.configError);
-  await lockSharedBench(bench.stateDir);
+  if (bench.workspace.configError) tellError(bench.workspace.configError);
+  await lockSharedBench(bench.workspace.stateDir);
   // Leave the project folder, which may be deleted and created again, as by a fresh clone.
-  if (process.send) process.chdir(parse(bench.projectDir).root);
+  if (process.send) process.chdir(parse(bench.workspace.projectDir).root);
   const session = await Session.open(bench, flags);
   await startHttp(session, flags);
   // Where --tools names a dialect's tools, other clients get the native tools that do the same jobs.
   const grantedTools =
     flags.tools && session.dialect?.tools.flatMap(({ name, needs }) => (flags.tools?.includes(name) ? needs : []));
   const sharing = { serveMcp: serveRelayed, stop, endsWhenIdle: flags.idleExit !== undefined, grantedTools };
-  const host = new Host(bench, flags, sharing);
+  const host = new Host(bench, sharing);
   return { host, stopListening: await listen(host) };
 }
 
@@ -97,7 +97,7 @@ export async function serve(given: ServerFlags): Promise<never> {
   });
   if (flags.idleExit !== undefined) whenIdle(host, flags.idleExit, () => stopping.abort());
   const running = runUntil(host.bench, ended, stopListening);
-  tell(`Benchwire ${VERSION} is the shared bench of ${host.bench.projectDir} (pid ${process.pid}).`);
+  tell(`Benchwire ${VERSION} is the shared bench of ${host.bench.workspace.projectDir} (pid ${process.pid}).`);
   await report({});
   return running;
 }

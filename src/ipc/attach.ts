@@ -43,9 +43,9 @@ class TerminalResizer {
 
 /** Attaches a person's terminal to a connection. Resolves with the reason why the connection ended. */
 export async function attach(bench: Bench, request: AttachRequest, link: Link): Promise<string> {
-  const connection = bench.connections.get(request.connection);
+  const connection = bench.workspace.connections.get(request.connection);
   const readOnly = request.readOnly || bench.readOnly;
-  const peer = await linkPeer(bench.stateDir, link);
+  const peer = await linkPeer(bench.workspace.stateDir, link);
   const show = (event: AttachEvent): void => link.send({ event });
   const resizer = new TerminalResizer(connection);
   const { from, picture } = await replayStart(connection, REPLAY_BYTES);

@@ -1,9 +1,8 @@
 // Which of a project's running servers a client uses, and whether that server suits the client's flags.
 import { BenchError } from "../base/errors.ts";
 import { VERSION } from "../base/version.ts";
-import type { BenchOptions } from "../bench/bench.ts";
+import { type BenchOptions, settingsOf } from "../bench/options.ts";
 import { isSameFolder, projectFolder } from "../bench/places.ts";
-import { settingsOf } from "../bench/settings.ts";
 import { type Running, titleOf } from "./client.ts";
 import type { ServerInfo } from "./protocol.ts";
 

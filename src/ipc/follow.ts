@@ -1,6 +1,5 @@
 import { invalidArgument } from "../base/errors.ts";
 import { LIMITS } from "../base/limits.ts";
-import type { Bench } from "../bench/bench.ts";
 import { lineRows, localTime } from "../connection/log/entries.ts";
 import { type LogQuery, readLog } from "../connection/log/log.ts";
 import type { Output } from "../connection/output.ts";
@@ -11,7 +10,7 @@ import { LineRegex, searchWithTimeLimit } from "../text/regex.ts";
 import { TextView } from "../text/text-view.ts";
 import { readArguments } from "../tools/arguments.ts";
 import { logTool } from "../tools/log.ts";
-import type { Fields } from "../tools/tool.ts";
+import type { Fields, Workspace } from "../tools/tool.ts";
 import { feed } from "./feed.ts";
 import type { Link } from "./link.ts";
 
@@ -36,12 +35,12 @@ function unfinishedLineStart({ journal, start }: Output): number {
 }
 
 /** Runs `log`, then streams each new line that matches its filters until every connection has ended. */
-export async function followLog(bench: Bench, args: Fields, link: Link): Promise<string> {
+export async function followLog(workspace: Workspace, args: Fields, link: Link): Promise<string> {
   const query = readArguments(logTool.input, { max_bytes: LIMITS.replyBytes, ...args }, "log") as unknown as Query;
   const pastOnly = PAST_ONLY.find((name) => args[name]);
   if (pastOnly) throw invalidArgument(`--${pastOnly} does not go with --follow.`, "Leave one of them out.");
   const names = query.connections?.length ? [...new Set(query.connections)] : [query.connection];
-  const outputs = names.map((name) => bench.connections.get(name));
+  const outputs = names.map((name) => workspace.connections.get(name));
   const passesFilter = await filterOf(query);
 
   // History ends where the unfinished line begins, so that no line is shown twice or split.

@@ -1,7 +1,7 @@
 import { VERSION } from "../base/version.ts";
-import type { Bench, BenchOptions } from "../bench/bench.ts";
+import type { Bench } from "../bench/bench.ts";
+import { settingsOf } from "../bench/options.ts";
 import type { Session } from "../bench/session.ts";
-import { settingsOf } from "../bench/settings.ts";
 import type { Link } from "./link.ts";
 import type { Peer } from "./peer.ts";
 import type { ServerInfo } from "./protocol.ts";
@@ -20,7 +20,6 @@ export interface Sharing {
 /** A bench as served on its local socket, to the same user's other processes. */
 export class Host {
   readonly bench: Bench;
-  readonly options: BenchOptions;
   readonly sharing: Sharing | undefined;
   /** The sessions of library clients, by ID. */
   readonly sessions = new Map<string, Session>();
@@ -28,24 +27,24 @@ export class Host {
   /** When the last client disconnected, on the clock of `performance.now()`. */
   lastLeftMs = 0;
 
-  constructor(bench: Bench, options: BenchOptions, sharing?: Sharing) {
+  constructor(bench: Bench, sharing?: Sharing) {
     this.bench = bench;
-    this.options = options;
     this.sharing = sharing;
   }
 
   info(): ServerInfo {
-    const { bench, options } = this;
+    const { bench } = this;
+    const { options } = bench;
     return {
       version: VERSION,
-      connections: bench.connections.all().map(({ name }) => name),
+      connections: bench.workspace.connections.all().map(({ name }) => name),
       settings: settingsOf(options),
       keepsLogFiles: options.project !== undefined,
     };
   }
 
   get busy(): boolean {
-    const { connections, jobs } = this.bench;
+    const { connections, jobs } = this.bench.workspace;
     return (
       this.clients > 0 ||
       connections.all().some(({ state }) => state !== "exited") ||

@@ -38,7 +38,7 @@ export async function forwardKeys(
     const wasHeld = last.held;
     try {
       await bench.reloadConfig();
-      if (bench.configError && ("typed" in message || message.approved)) throw bench.configError;
+      if (bench.workspace.configError && ("typed" in message || message.approved)) throw bench.workspace.configError;
       if ("approved" in message) {
         if (message.approved) await peer.requirePerson();
         last = await person.confirm(message.approved);

@@ -24,7 +24,11 @@ export async function listen(host: Host, { embedded }: Pick<Listing, "embedded">
     server.unref().on("connection", (socket) => guests.add(socket.unref().once("close", () => guests.delete(socket))));
   }
   try {
-    const listing = newListing(host.bench.stateDir, host.bench.projectDir, host.sharing !== undefined);
+    const listing = newListing(
+      host.bench.workspace.stateDir,
+      host.bench.workspace.projectDir,
+      host.sharing !== undefined,
+    );
     const close = (): void => {
       withdraw(listing);
       server.close();

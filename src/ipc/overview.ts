@@ -2,6 +2,7 @@ import type { Bench } from "../bench/bench.ts";
 import type { Connection } from "../connection/connection.ts";
 import { PortConnection } from "../connection/port/port-connection.ts";
 import type { CrashSighting } from "../journal/events.ts";
+import type { Workspace } from "../tools/tool.ts";
 import { sendOnChange } from "./feed.ts";
 import type { Link } from "./link.ts";
 import type { ConnectionSummary, Overview } from "./views.ts";
@@ -35,7 +36,7 @@ async function summaryOf(connection: Connection): Promise<ConnectionSummary> {
   };
 }
 
-function subscribeToAll({ connections, approvals }: Bench, changed: () => void): () => void {
+function subscribeToAll({ connections, approvals }: Workspace, changed: () => void): () => void {
   let each: (() => void)[] = [];
   const renew = (): void => {
     for (const stop of each) stop();
@@ -52,9 +53,9 @@ function subscribeToAll({ connections, approvals }: Bench, changed: () => void):
 /** Sends the bench's connections and pending approvals, and sends them again whenever they change. */
 export function sendOverviews(bench: Bench, link: Link): Promise<void> {
   const send = async (): Promise<void> => {
-    const connections = await Promise.all(bench.connections.all().map(summaryOf));
-    const event: Overview = { connections, approvals: bench.approvals.pending(), readOnly: bench.readOnly };
+    const connections = await Promise.all(bench.workspace.connections.all().map(summaryOf));
+    const event: Overview = { connections, approvals: bench.workspace.approvals.pending(), readOnly: bench.readOnly };
     link.send({ event });
   };
-  return sendOnChange(link, PAUSE_MS, (changed) => subscribeToAll(bench, changed), send);
+  return sendOnChange(link, PAUSE_MS, (changed) => subscribeToAll(bench.workspace, changed), send);
 }

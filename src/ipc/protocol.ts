@@ -1,6 +1,6 @@
 import type { ErrorReport } from "../base/errors.ts";
 import type { Progress } from "../base/jobs.ts";
-import type { BenchSettings, ClientOptions } from "../bench/settings.ts";
+import type { BenchSettings, ClientOptions } from "../bench/options.ts";
 import type { Approval } from "../guard/approvals.ts";
 import type { Fields } from "../tools/tool.ts";
 import type { TerminalSize } from "../transport/transport.ts";

@@ -41,7 +41,7 @@ const HANDLERS: { [Type in RequestType]: Handler<Type> } = {
   async mcp({ client }, host, link) {
     const sharing = sharingOf(host);
     const session = await Session.open(host.bench, { ...client, grantedTools: sharing.grantedTools });
-    const peer = await linkPeer(host.bench.stateDir, link);
+    const peer = await linkPeer(host.bench.workspace.stateDir, link);
     link.send({ event: "ready" });
     await sharing.serveMcp(session, link, peer);
     return undefined;
@@ -76,15 +76,15 @@ const HANDLERS: { [Type in RequestType]: Handler<Type> } = {
     return session.call(request.tool, request.args, { ...watch, neverJob: true });
   },
 
-  follow: ({ args }, { bench }, link) => followLog(bench, args, link),
+  follow: ({ args }, { bench }, link) => followLog(bench.workspace, args, link),
   attach: (request, { bench }, link) => attach(bench, request, link),
   overview: async (_, { bench }, link) => void (await (await import("./overview.ts")).sendOverviews(bench, link)),
   watch: async (request, { bench }, link) => void (await (await import("./watch.ts")).watch(bench, request, link)),
-  pending: async (_, { bench }) => bench.approvals.pending(),
+  pending: async (_, { bench }) => bench.workspace.approvals.pending(),
 
   async decide({ id, approved, by = "terminal" }, { bench }, link) {
-    await (await linkPeer(bench.stateDir, link)).requirePerson();
-    return bench.approvals.decide(id, approved, by);
+    await (await linkPeer(bench.workspace.stateDir, link)).requirePerson();
+    return bench.workspace.approvals.decide(id, approved, by);
   },
 };
 

@@ -23,7 +23,7 @@ export async function runTool(
     ...options
   }: Pick<CallOptions, "signal" | "clientLeft" | "progress"> & Pick<SessionOptions, "grantedTools">,
 ): Promise<Fields> {
-  const caller = bench.cursors.get(replay ? REPLAY_CURSOR : SHELL_CURSOR);
+  const caller = bench.workspace.cursors.get(replay ? REPLAY_CURSOR : SHELL_CURSOR);
   const session = await Session.open(bench, { tools: client.tools, readOnly: client.readOnly, grantedTools, caller });
   return session.call(tool, args, { ...options, unrecorded: replay, neverJob: true });
 }

@@ -31,10 +31,10 @@ function outputOf({ journal }: Connection, from: number, to: number): Pick<Updat
 
 /** Streams one connection to the web page. Unlike `attach`, it skips output to keep up, and says how much. */
 export async function watch(bench: Bench, request: WatchRequest, link: Link): Promise<void> {
-  const connection = bench.connections.get(request.connection);
+  const connection = bench.workspace.connections.get(request.connection);
   const { journal } = connection;
-  const timeline = new Timeline(bench, connection);
-  const peer = await linkPeer(bench.stateDir, link);
+  const timeline = new Timeline(bench.workspace, connection);
+  const peer = await linkPeer(bench.workspace.stateDir, link);
   if (!request.readOnly) forwardKeys(bench, connection, "web", link, peer).catch(() => link.close());
   let position: number | undefined;
 

@@ -43,7 +43,7 @@ const prompts = (): Promise<typeof import("./prompts/serve.ts")> => import("./pr
 /** The MCP server of one session, in either protocol version. */
 export function createServer(
   session: Session,
-  subscribe: (server: Server) => Subscriptions = (server) => subscriptionsOf(server, session.bench),
+  subscribe: (server: Server) => Subscriptions = (server) => subscriptionsOf(server, session.workspace),
 ): Server {
   const { dialect } = session;
   const hasResources = !dialect || dialect.resources !== undefined;

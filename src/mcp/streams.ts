@@ -45,7 +45,7 @@ export function serveStreams(
   const transport = new SubscriptionTrackingTransport(input, output);
   const newServer = (): Server => {
     const created = createServer(session, (server) => {
-      transport.subscriptions = subscriptionsOf(server, session.bench, () => output.writableNeedDrain);
+      transport.subscriptions = subscriptionsOf(server, session.workspace, () => output.writableNeedDrain);
       return transport.subscriptions;
     });
     announceToolChanges(created, session);
@@ -56,7 +56,7 @@ export function serveStreams(
 
 /** Serves one client on stdin and stdout. Resolves when it disconnects. */
 export function serveOnStdio(session: Session): Promise<void> {
-  peers.set(session, parentPeer(session.bench.stateDir));
+  peers.set(session, parentPeer(session.workspace.stateDir));
   serveStreams(session, process.stdin, process.stdout, ({ message }) =>
     process.stderr.write(`benchwire: ${message}\n`),
   );

@@ -104,11 +104,12 @@ export function serveTools(server: Server, session: Session, channel?: Channel):
       // From protocol version 2026-07-28 on, log messages belong to a request and end with it.
       channel: envelope ? undefined : channel,
     };
-    const { approvals } = session.bench;
+    const { approvals } = session.workspace;
     const answered = takeAnswer(approvals, context);
     const call = (): Promise<Fields> => session.call(params.name, params.arguments, request);
     return call().then(toolResult, async (error: unknown) => {
-      if (!session.offers(params.name) && error !== session.bench.configError) throw unknownTool(session, params.name);
+      if (!session.offers(params.name) && error !== session.workspace.configError)
+        throw unknownTool(session, params.name);
       if (!(error instanceof ApprovalPending) || answered || !(await canAsk(server, session, context)))
         return errorResult(error);
       if (envelope) return askInResult(error.approval);

@@ -4,9 +4,10 @@ import { dirname, isAbsolute, join, resolve } from "node:path";
 import { codeOf, messageOf } from "../../base/errors.ts";
 import { findProgram, isFolder } from "../../base/find-program.ts";
 import { VERSION } from "../../base/version.ts";
-import { Bench, type BenchOptions } from "../../bench/bench.ts";
+import { Bench } from "../../bench/bench.ts";
 import { CONFIG_FILE, readConfig } from "../../bench/config.ts";
 import { misnamedFile } from "../../bench/config-file.ts";
+import type { BenchOptions } from "../../bench/options.ts";
 import { listPorts } from "../../devices/discovery.ts";
 import { defaultProfilesPath, readProfiles } from "../../devices/profiles/store.ts";
 import { openProject } from "../../firmware/project.ts";
@@ -56,7 +57,9 @@ function stateFinding(stateDir: string): Finding {
 
 /** Making a bench checks all that a start would, and opens nothing. */
 export async function configuration(project: string, options: BenchOptions): Promise<Finding[]> {
-  const { stateDir, policy, config, configError } = new Bench(options, { checkOnly: true });
+  const bench = new Bench(options, { checkOnly: true });
+  const { stateDir, policy, configError } = bench.workspace;
+  const config = bench.config.current;
   if (configError) throw configError;
   const path = configPath(project, options);
   const unread = misnamedFile(path);

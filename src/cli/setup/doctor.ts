@@ -1,5 +1,5 @@
 import { reportOf } from "../../base/errors.ts";
-import type { BenchOptions } from "../../bench/bench.ts";
+import type { BenchOptions } from "../../bench/options.ts";
 import { projectFolder } from "../../bench/places.ts";
 import { type Check, clients, configuration, installation, ports, profiles, toolchains } from "./checks.ts";
 import type { Finding } from "./finding.ts";

@@ -2,7 +2,8 @@ import { join } from "node:path";
 import { createInterface } from "node:readline/promises";
 import { isDeepStrictEqual } from "node:util";
 import { BenchError, invalidArgument } from "../../base/errors.ts";
-import { Bench, type BenchOptions } from "../../bench/bench.ts";
+import { Bench } from "../../bench/bench.ts";
+import type { BenchOptions } from "../../bench/options.ts";
 import { CLIENTS, type Client, SERVER_NAME } from "./clients.ts";
 import { ConfigFile, isTable, type Table, valueAt } from "./config-file.ts";
 import { EXECUTABLE } from "./installation.ts";
@@ -80,7 +81,7 @@ export async function init(name: string | undefined, options: InitOptions, serve
     throw invalidArgument(`The permission rules are for Claude Code, not ${client.title}.`, "Leave out --permissions.");
   }
   // A mistake in a flag or in benchwire.toml would otherwise show only in the client's log.
-  const { projectDir, configError } = new Bench(options, { checkOnly: true });
+  const { projectDir, configError } = new Bench(options, { checkOnly: true }).workspace;
   if (configError) throw configError;
   // Use absolute paths: a client started from the desktop lacks the shell's PATH, and the package is in no registry.
   const args = [EXECUTABLE, "-C", client.projectVariable ?? projectDir, ...serverFlags];

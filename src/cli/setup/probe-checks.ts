@@ -2,8 +2,9 @@ import { access, constants } from "node:fs/promises";
 import { codeOf, reportOf } from "../../base/errors.ts";
 import { findProgram } from "../../base/find-program.ts";
 import { runProgram } from "../../base/run-program.ts";
-import { Bench, type BenchOptions } from "../../bench/bench.ts";
+import { Bench } from "../../bench/bench.ts";
 import type { Config } from "../../bench/config.ts";
+import type { BenchOptions } from "../../bench/options.ts";
 import { findGdb } from "../../board/gdb/find-gdb.ts";
 import { sameSerial } from "../../board/probe/choice.ts";
 import { findJlinkServer, JLINK } from "../../board/probe/jlink.ts";
@@ -31,7 +32,7 @@ const usbId = (id = 0): string => id.toString(16).padStart(4, "0");
 /** Empty if a flag or the file has a mistake, which the configuration check reports. */
 export function usableConfig(options: BenchOptions): Config {
   try {
-    return new Bench(options, { checkOnly: true }).config;
+    return new Bench(options, { checkOnly: true }).config.current;
   } catch {
     return {};
   }

@@ -2,7 +2,7 @@ import { BenchError } from "../../base/errors.ts";
 import { cancelled } from "../../base/jobs.ts";
 import { killAllChildrenNow } from "../../base/process-tree.ts";
 import { Bench } from "../../bench/bench.ts";
-import { clientOptionsOf } from "../../bench/settings.ts";
+import { clientOptionsOf } from "../../bench/options.ts";
 import { cannotUse, mismatchOf } from "../../ipc/choose.ts";
 import { type CallWatch, callOnServer, type Running } from "../../ipc/client.ts";
 import type { ToolRequest } from "../../ipc/protocol.ts";

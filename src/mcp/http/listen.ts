@@ -47,10 +47,10 @@ function router(
       return errorResponse(405, "MCP uses GET, POST and DELETE.", { headers: { allow: "GET, POST, DELETE" } });
 
     const name = new URLSearchParams(query).get("client");
-    const namedCaller = name ? template.bench.cursors.get(name) : undefined;
+    const namedCaller = name ? template.workspace.cursors.get(name) : undefined;
     const address = incoming.socket.remoteAddress;
     const request = await toWebRequest(incoming, undefined, { signal: ended, maxRequestBodySize: MAX_REQUEST_BYTES });
-    peers.set(request, tcpPeer(template.bench.stateDir, incoming.socket));
+    peers.set(request, tcpPeer(template.workspace.stateDir, incoming.socket));
     const body: unknown = request.method === "POST" ? await request.json() : undefined;
     const http: HttpRequest = { request, body, ended, namedCaller, address };
     return (await isLegacyRequest(request, body)) ? sessions.answer(http) : stateless.answer(http);
@@ -82,7 +82,7 @@ async function listen(server: Server, { host, port }: HttpOptions): Promise<stri
 /** Resolves once the server listens. Each client gets a fork of `template`. */
 export async function serveOnHttp(template: Session, options: HttpOptions): Promise<void> {
   const { host, allowedHosts, tell } = options;
-  const tokenFile = resolve(options.tokenFile ?? join(template.bench.stateDir, "http-token"));
+  const tokenFile = resolve(options.tokenFile ?? join(template.workspace.stateDir, "http-token"));
   const route = router(template, new HttpAccess(accessToken(tokenFile, tell), [host, ...allowedHosts]));
   const writer = new ResponseWriter();
 

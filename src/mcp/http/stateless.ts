@@ -28,7 +28,10 @@ export class StatelessHandler {
     );
     const { resourceUpdated, resourcesChanged, toolsChanged } = this.handler.notify;
     template.bench.onToolsChanged(toolsChanged);
-    this.subscriptions = new Subscriptions(template.bench, { updated: resourceUpdated, listChanged: resourcesChanged });
+    this.subscriptions = new Subscriptions(template.workspace, {
+      updated: resourceUpdated,
+      listChanged: resourcesChanged,
+    });
   }
 
   answer(http: HttpRequest): Promise<Response> {

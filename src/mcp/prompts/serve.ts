@@ -77,9 +77,9 @@ function completionsFor(session: Session, { ref, argument }: CompleteRequestPara
 }
 
 async function candidates(bench: Bench, completions: PromptArgument["completions"] = []): Promise<readonly string[]> {
-  if (completions === "connections") return bench.connections.all().map(({ name }) => name);
+  if (completions === "connections") return bench.workspace.connections.all().map(({ name }) => name);
   if (completions !== "ports") return completions;
-  return (await listPorts()).filter((info) => bench.allowlist.allows(namesOf(info))).map(({ port }) => port);
+  return (await listPorts()).filter((info) => bench.workspace.allowlist.allows(namesOf(info))).map(({ port }) => port);
 }
 
 /** Completes by substring, so that "usb" finds /dev/ttyUSB0. Prefix matches come first. */

@@ -1,6 +1,6 @@
-import type { Bench } from "../../bench/bench.ts";
 import type { Connection } from "../../connection/connection.ts";
 import { PortConnection } from "../../connection/port/port-connection.ts";
+import type { Workspace } from "../../tools/tool.ts";
 import { CONNECTIONS_URI, connectionUri, PORTS_URI } from "./uris.ts";
 
 /** A stand-in URI for the list of resources itself. */
@@ -16,21 +16,21 @@ function listedState(connection: Connection): string {
 export class ConnectionChanges {
   private readonly followed = new Map<Connection, { end: number; listedState: string; stop(): void }>();
   private readonly touched = new Set<Connection>();
-  private readonly bench: Bench;
+  private readonly workspace: Workspace;
   private readonly wake: () => void;
   private readonly unsubscribe: () => void;
 
   /** `wake` is called whenever `take` may have something. */
-  constructor(bench: Bench, wake: () => void) {
-    this.bench = bench;
+  constructor(workspace: Workspace, wake: () => void) {
+    this.workspace = workspace;
     this.wake = wake;
-    this.unsubscribe = bench.connections.subscribe(wake);
+    this.unsubscribe = workspace.connections.subscribe(wake);
     this.take();
   }
 
   /** Returns the URIs of the resources that have changed since the last call. */
   take(): string[] {
-    const open = new Set(this.bench.connections.all());
+    const open = new Set(this.workspace.connections.all());
     const changed: string[] = [];
     for (const connection of new Set([...open, ...this.followed.keys()])) {
       const { name, journal } = connection;

@@ -5,7 +5,6 @@ import {
   type ResourceTemplateType,
 } from "@modelcontextprotocol/server";
 import { codeOf, reportOf } from "../../base/errors.ts";
-import type { Bench } from "../../bench/bench.ts";
 import type { Session } from "../../bench/session.ts";
 import { Caller } from "../../connection/caller.ts";
 import type { ResourceName } from "../../dialects/dialect.ts";
@@ -13,7 +12,7 @@ import { newestEventLines } from "../../dialects/event-lines.ts";
 import { callTool } from "../../tools/call-tool.ts";
 import { listPortsTool } from "../../tools/list-ports.ts";
 import { statusTool } from "../../tools/status.ts";
-import type { Fields, Tool } from "../../tools/tool.ts";
+import type { Fields, Tool, Workspace } from "../../tools/tool.ts";
 import { CONNECTIONS_URI, connectionUri, PORTS_URI, parseConnectionUri, type View } from "./uris.ts";
 
 type Content = { text: string } | { blob: string };
@@ -31,7 +30,7 @@ const JSON_TYPE = "application/json";
 
 /** Runs a read-only tool with new cursors, so that no client's cursor moves and no client misses an event. */
 function callWithNewCursors(session: Session, tool: Tool, args: Fields, signal: AbortSignal): Promise<Fields> {
-  return callTool(tool, args, { workspace: session.bench, session, caller: new Caller(), signal });
+  return callTool(tool, args, { workspace: session.workspace, session, caller: new Caller(), signal });
 }
 
 async function statuses(session: Session, connection: string | undefined, signal: AbortSignal): Promise<Fields[]> {
@@ -82,8 +81,8 @@ const VIEWS: Record<View, ResourceKind> = {
     name: "raw",
     description: `The last ${RAW_BYTES} bytes that a connection received.`,
     mimeType: "application/octet-stream",
-    read({ bench }, name) {
-      const { journal, start } = bench.connections.output(name);
+    read({ workspace }, name) {
+      const { journal, start } = workspace.connections.output(name);
       const blocks = [...journal.blocks(Math.max(start, journal.end - RAW_BYTES), journal.end)];
       return { blob: Buffer.concat(blocks.map(({ bytes }) => bytes)).toString("base64") };
     },
@@ -92,8 +91,8 @@ const VIEWS: Record<View, ResourceKind> = {
     name: "log",
     description: `A connection's last ${LOG_LINES} reads, writes and events, with counts in place of data.`,
     mimeType: "application/x-ndjson",
-    read({ bench }, name) {
-      const lines = newestEventLines(bench.connections.output(name), LOG_LINES);
+    read({ workspace }, name) {
+      const lines = newestEventLines(workspace.connections.output(name), LOG_LINES);
       return { text: lines.map((line) => `${JSON.stringify(line)}\n`).join("") };
     },
   },
@@ -108,10 +107,10 @@ function viewsOf(connection: string, label: string): Resource[] {
   }));
 }
 
-export function listResources(bench: Bench): Resource[] {
+export function listResources(workspace: Workspace): Resource[] {
   return [
     ...Object.entries(FIXED).map(([uri, { name, description, mimeType }]) => ({ uri, name, description, mimeType })),
-    ...bench.connections.all().flatMap(({ name }) => viewsOf(name, name)),
+    ...workspace.connections.all().flatMap(({ name }) => viewsOf(name, name)),
   ];
 }
 
@@ -130,7 +129,7 @@ export async function readResource(session: Session, uri: string, signal: AbortS
   if (!kind) throw unknownResource(uri);
   const name = about?.name ?? "";
   try {
-    const text = await session.dialect?.resources?.[kind.name]?.(session.bench, name, session.caller);
+    const text = await session.dialect?.resources?.[kind.name]?.(session.workspace, name, session.caller);
     const content = text === undefined ? await kind.read(session, name, signal) : { text };
     return { contents: [{ uri, mimeType: kind.mimeType, ...content }] };
   } catch (error) {

@@ -1,6 +1,6 @@
 import { ProtocolError, ProtocolErrorCode, type Server } from "@modelcontextprotocol/server";
-import type { Bench } from "../../bench/bench.ts";
 import type { Session } from "../../bench/session.ts";
+import type { Workspace } from "../../tools/tool.ts";
 import { RESOURCE_LIST } from "./changes.ts";
 import { Subscriptions } from "./subscriptions.ts";
 import { isResourceUri } from "./uris.ts";
@@ -10,9 +10,9 @@ const MAX_SUBSCRIPTIONS = 1024;
 const contents = (): Promise<typeof import("./contents.ts")> => import("./contents.ts");
 
 /** Subscriptions whose notifications go out through `server`, and end with it. */
-export function subscriptionsOf(server: Server, bench: Bench, stalled?: () => boolean): Subscriptions {
+export function subscriptionsOf(server: Server, workspace: Workspace, stalled?: () => boolean): Subscriptions {
   // Sending fails only if the client has gone.
-  const subscriptions = new Subscriptions(bench, {
+  const subscriptions = new Subscriptions(workspace, {
     updated: (uri) => void server.sendResourceUpdated({ uri }).catch(() => {}),
     listChanged: () => void server.sendResourceListChanged().catch(() => {}),
     stalled,
@@ -29,7 +29,7 @@ export function serveResources(server: Server, session: Session, subscriptions: 
   server.setRequestHandler("resources/list", async () => {
     // A 2025 client cannot subscribe to list changes, so reading the list counts as subscribing.
     subscriptions.set(RESOURCE_LIST, [RESOURCE_LIST]);
-    return { resources: (await contents()).listResources(session.bench) };
+    return { resources: (await contents()).listResources(session.workspace) };
   });
   server.setRequestHandler("resources/templates/list", async () => ({
     resourceTemplates: (await contents()).listTemplates(),

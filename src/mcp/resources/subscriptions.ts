@@ -1,5 +1,5 @@
-import type { Bench } from "../../bench/bench.ts";
 import { watchPorts } from "../../devices/hot-plug.ts";
+import type { Workspace } from "../../tools/tool.ts";
 import { ConnectionChanges, RESOURCE_LIST } from "./changes.ts";
 import { PORTS_URI } from "./uris.ts";
 
@@ -24,15 +24,15 @@ export function interestsOf(filter: unknown): string[] {
 export class Subscriptions {
   private readonly byKey = new Map<unknown, ReadonlySet<string>>();
   private readonly pending = new Set<string>();
-  private readonly bench: Bench;
+  private readonly workspace: Workspace;
   private readonly notifier: Notifier;
   private changes: ConnectionChanges | undefined;
   private stopWatchingPorts: (() => void) | undefined;
   private timer: NodeJS.Timeout | undefined;
   private closed = false;
 
-  constructor(bench: Bench, notifier: Notifier) {
-    this.bench = bench;
+  constructor(workspace: Workspace, notifier: Notifier) {
+    this.workspace = workspace;
     this.notifier = notifier;
   }
 
@@ -66,7 +66,7 @@ export class Subscriptions {
   }
 
   private adjustWatches(): void {
-    if (this.byKey.size > 0) this.changes ??= new ConnectionChanges(this.bench, () => this.schedule());
+    if (this.byKey.size > 0) this.changes ??= new ConnectionChanges(this.workspace, () => this.schedule());
     else {
       this.changes?.stop();
       this.changes = undefined;

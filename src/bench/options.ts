@@ -1,5 +1,22 @@
 import { resolve } from "node:path";
-import type { BenchOptions } from "./bench.ts";
+import type { DialectOptions } from "../dialects/dialect.ts";
+import type { DialectName } from "../dialects/table.ts";
+
+/** The flags that make a bench. */
+export interface BenchOptions extends DialectOptions {
+  dialect?: DialectName;
+  project?: string;
+  config?: string;
+  stateDir?: string;
+  journalMaxBytes?: number;
+  tools?: string[];
+  readOnly?: boolean;
+  allowlist?: string[];
+  captureDir?: string;
+  captureMaxFileBytes?: number;
+  captureMaxTotalBytes?: number;
+  captureMaxFiles?: number;
+}
 
 /** The flags that apply to one client of a shared bench. */
 export type ClientOptions = Pick<

@@ -1,0 +1,123 @@
+import { join, resolve } from "node:path";
+import { type BenchError, invalidArgument } from "../base/errors.ts";
+import { Jobs } from "../base/jobs.ts";
+import { DEFAULTS } from "../base/limits.ts";
+import { KeyedTurns } from "../base/turns.ts";
+import { BoardNames } from "../board/board-names.ts";
+import { Boards } from "../board/boards.ts";
+import { NamedCallers } from "../connection/caller.ts";
+import { Connections } from "../connection/connections.ts";
+import { PortOpener } from "../connection/port/port-opener.ts";
+import { Profiles } from "../devices/profiles/profiles.ts";
+import { defaultProfilesPath } from "../devices/profiles/store.ts";
+import type { FirmwareProject } from "../firmware/project.ts";
+import { Allowlist } from "../guard/allowlist.ts";
+import type { Approvals } from "../guard/approvals.ts";
+import { GuardPolicy } from "../guard/policy.ts";
+import { CaptureFolder, DEFAULT_CAPTURE_QUOTAS } from "../journal/capture-folder.ts";
+import { JournalStore } from "../journal/store.ts";
+import type { ProtocolsSection } from "../protocol/framing-spec.ts";
+import type { Reply, Workspace } from "../tools/tool.ts";
+import { CONFIG_FILE, readConfig } from "./config.ts";
+import type { LiveConfig } from "./live-config.ts";
+import type { BenchOptions } from "./options.ts";
+import { projectState } from "./places.ts";
+
+function captureFolder(options: BenchOptions): CaptureFolder | undefined {
+  const { captureDir, captureMaxFileBytes, captureMaxTotalBytes, captureMaxFiles } = options;
+  if (captureDir === undefined) {
+    if ((captureMaxFileBytes ?? captureMaxTotalBytes ?? captureMaxFiles) === undefined) return undefined;
+    throw invalidArgument("The --capture-max flags need a capture folder.", "Add --capture-dir DIR.");
+  }
+  return new CaptureFolder(captureDir, {
+    maxFileBytes: captureMaxFileBytes ?? DEFAULT_CAPTURE_QUOTAS.maxFileBytes,
+    maxTotalBytes: captureMaxTotalBytes ?? DEFAULT_CAPTURE_QUOTAS.maxTotalBytes,
+    maxFiles: captureMaxFiles ?? DEFAULT_CAPTURE_QUOTAS.maxFiles,
+  });
+}
+
+/** One project's connections, boards, jobs and guards: the state that all sessions' tool calls share. */
+export class ProjectWorkspace implements Workspace {
+  readonly projectDir: string;
+  readonly stateDir: string;
+  readonly connections: Connections;
+  readonly ports: PortOpener;
+  readonly boards: Boards;
+  readonly profiles: Profiles;
+  readonly cursors = new NamedCallers();
+  readonly jobs = new Jobs<Reply>();
+  readonly builds = new KeyedTurns();
+  readonly policy: GuardPolicy;
+  readonly approvals: Approvals;
+  readonly allowlist: Allowlist;
+  readonly captures: CaptureFolder | undefined;
+  private readonly config: LiveConfig;
+
+  constructor(folder: string, config: LiveConfig, options: BenchOptions, checkOnly: boolean) {
+    this.projectDir = folder;
+    this.config = config;
+    const state = projectState(this.projectDir, { root: options.stateDir, create: !checkOnly });
+    this.stateDir = state.folder;
+    const { guard: guards = [], spawn } = config.atStart;
+    this.policy = new GuardPolicy({
+      readOnly: options.readOnly ?? false,
+      projectDir: this.projectDir,
+      guards,
+      spawn,
+      otherWays: async () =>
+        (await import("../board/probe/reach.ts")).otherWays({
+          projectDir: this.projectDir,
+          atStart: config.atStart.probe ?? [],
+          now: config.current.probe ?? [],
+        }),
+    });
+    this.approvals = this.policy.approvals;
+    this.allowlist = new Allowlist(options.allowlist, this.projectDir);
+    this.captures = captureFolder(options);
+    this.profiles = new Profiles(resolve(options.profilesPath ?? defaultProfilesPath()));
+    this.connections = new Connections(
+      new JournalStore(join(this.stateDir, "journals"), options.journalMaxBytes ?? DEFAULTS.journalBytes),
+    );
+    const { projectDir, connections, profiles, allowlist, policy } = this;
+    const mirrorLogs = options.project !== undefined;
+    this.ports = new PortOpener({
+      projectDir,
+      connections,
+      profiles,
+      allowlist,
+      policy,
+      get protocols() {
+        return config.current.protocols ?? {};
+      },
+      mirrorLogs,
+    });
+    this.boards = new Boards(connections, this.ports, {
+      projectDir,
+      stateDir: this.stateDir,
+      names: new BoardNames(join(this.stateDir, "boards.json"), this.projectDir, state.firstPath),
+      builds: this.builds,
+      config: () => config.current,
+      allowlist,
+      guards: () => policy.guards,
+      probesAtStart: () => config.atStart.probe ?? [],
+      admitCommand: (command, cwd) => policy.admitCommand(command, cwd),
+      project: (folder) => this.firmware(folder),
+    });
+  }
+
+  get configError(): BenchError | undefined {
+    return this.config.error;
+  }
+
+  get protocols(): ProtocolsSection {
+    return this.config.current.protocols ?? {};
+  }
+
+  /** Opens the firmware project in `folder`. Of another folder's benchwire.toml, only [firmware] is used. */
+  async firmware(folder = "."): Promise<FirmwareProject> {
+    const { openProject } = await import("../firmware/project.ts");
+    const directory = resolve(this.projectDir, folder);
+    const config = directory === this.projectDir ? this.config.current : readConfig(join(directory, CONFIG_FILE));
+    return openProject(directory, { section: config?.firmware, stateDir: this.stateDir, root: this.projectDir });
+  }
+}
