@@ -51,7 +51,7 @@ export function requireElf({ elf, elfCandidates = [] }: Artifacts): string {
     );
   }
   throw new BenchError(
-    "elf_not_found",
+    "no_elf",
     "The build makes no firmware ELF that Benchwire can find. Programs for this computer do not count.",
     "Pass the `target` that builds the firmware, or set `elf` under [firmware] in benchwire.toml.",
   );

@@ -11,14 +11,14 @@ export function workOf({ signal, progress }: Call): Work {
 export const buildTool = defineTool({
   name: "build",
   description:
-    "Build the firmware (ESP-IDF, PlatformIO, Arduino, Zephyr, or [firmware] in benchwire.toml). Returns diagnostics with file and line, and sizes. flash builds by itself.",
+    "Build the firmware (ESP-IDF, PlatformIO, Arduino, Zephyr, make, CMake, cargo, or [firmware] in benchwire.toml). Returns diagnostics with file and line, and sizes. flash builds by itself.",
   effect: "host",
   dryRun: "always",
   step: "allowed",
   destructive: true,
   input: {
     project: text("Folder. Default: the server's project"),
-    target: text("Chip, PlatformIO environment, FQBN or Zephyr board"),
+    target: text("Chip, PlatformIO environment, FQBN, Zephyr board, make goal, CMake preset or executable"),
     clean: choice(["outputs", "full"]),
     compile: withDefault(true, flag("false: only clean, or set the target")),
     wait_ms: waitMs,

@@ -124,6 +124,26 @@ describe.skipIf(!requireRig("build-systems"))("CMake", () => {
     expect(await bench.flashed()).toBe("cmake-build-debug/chosen");
   });
 
+  test("an executable outside `all` is rebuilt before it is flashed", async () => {
+    const bench = await serve({
+      "arm.cmake": toolchain("cortex-m3"),
+      "CMakeLists.txt": lists("add_executable(app EXCLUDE_FROM_ALL main.c)\n"),
+    });
+    bench.shell("cmake -B build -DCMAKE_TOOLCHAIN_FILE=$PWD/arm.cmake && cmake --build build --target app");
+    appendFileSync(join(bench.project, "main.c"), "void added_later(void) {}\n");
+    expect(readFileSync(join(bench.project, await bench.flashed()), "latin1")).toContain("added_later");
+  });
+
+  test("a Makefile that only runs CMake has its ELF, also when that is up to date", async () => {
+    const bench = await serve({
+      "arm.cmake": toolchain("cortex-m3"),
+      "CMakeLists.txt": lists("add_executable(app main.c)\n"),
+      Makefile: "all:\n\tcmake -B out -G Ninja -DCMAKE_TOOLCHAIN_FILE=arm.cmake\n\tcmake --build out\n",
+    });
+    bench.shell("make");
+    expect(await bench.flashed()).toBe("out/app");
+  });
+
   test("presets and executables are chosen by `target`, and listed when there are several", async () => {
     const configurePresets = [
       {

@@ -15,6 +15,8 @@ const ELF_EXTENSIONS = new Set(["", ".elf", ".axf", ".out"]);
 /** These hold CMake's compiler probes, and cargo's second names for its executables. */
 const SKIPPED_FOLDER = /^(?:\.|(?:CMakeFiles|deps|incremental|node_modules)$)/;
 const MAX_FOLDERS = 2000;
+/** Before the first build, every `reset` searches, so that search is kept short. */
+const QUICK_SEARCH_FOLDERS = 200;
 
 /** True for a linked program that needs no operating system. Objects, libraries and host tools are not. */
 export function isFirmwareHeader(head: Buffer): boolean {
@@ -54,13 +56,13 @@ export async function firmwareAmong(paths: Iterable<string>): Promise<string[]> 
 }
 
 /** Every firmware ELF in a folder, stale or not. The search is breadth first, so a vendored SDK cannot hide `build`. */
-export async function firmwareBelow(directory: string): Promise<string[]> {
+export async function firmwareBelow(directory: string, maxFolders = MAX_FOLDERS): Promise<string[]> {
   const [folders, files] = [[directory], [] as string[]];
   for (const folder of folders) {
     for (const entry of await readdir(folder, { withFileTypes: true }).catch(() => [])) {
       const path = join(folder, entry.name);
       if (entry.isFile() && ELF_EXTENSIONS.has(extname(entry.name).toLowerCase())) files.push(path);
-      else if (entry.isDirectory() && !SKIPPED_FOLDER.test(entry.name) && folders.length < MAX_FOLDERS)
+      else if (entry.isDirectory() && !SKIPPED_FOLDER.test(entry.name) && folders.length < maxFolders)
         folders.push(path);
     }
   }
@@ -79,7 +81,9 @@ export function rememberElfs(directory: string, memory: BuildMemory, elfs: strin
 
 /** The ELF of the last build, with its Intel HEX. Before Benchwire's first build, the one that lies in the project. */
 export async function builtFirmware(directory: string, memory: BuildMemory): Promise<Artifacts> {
-  const elfs = memory.recall().elfs?.map((elf) => resolve(directory, elf)) ?? (await firmwareBelow(directory));
+  const elfs =
+    memory.recall().elfs?.map((elf) => resolve(directory, elf)) ??
+    (await firmwareBelow(directory, QUICK_SEARCH_FOLDERS));
   const [elf] = elfs;
   if (!elf || elfs.length > 1) return { elfCandidates: elfs.map((path) => relative(directory, path)) };
   return { elf, image: hexBeside(elf) };
