@@ -1,5 +1,5 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import type { DryRunResult, DryRunTool, RunningJob, ToolArguments, ToolResults } from "./tool-types.ts";
+import type { DryRunResult, DryRunTool, JobTool, RunningJob, ToolArguments, ToolResults } from "./tool-types.ts";
 
 /** Each option means what the command line's flag of that name means. */
 export interface ConnectOptions {
@@ -48,20 +48,18 @@ export type Result<Name extends ToolName> = Name extends DryRunTool
   : ToolResults[Name];
 
 type Method<Arguments, Returned> =
-  Partial<Arguments> extends Arguments
+  Record<never, never> extends Arguments
     ? (args?: Arguments, options?: CallOptions | AbortSignal) => Promise<Returned>
     : (args: Arguments, options?: CallOptions | AbortSignal) => Promise<Returned>;
 
 /** A call waits for its result however long that takes. Only with `wait_ms` can it return a job. */
-type JobMethod<Arguments, Returned> = Method<Omit<Arguments, "wait_ms"> & { wait_ms?: undefined }, Returned> &
-  Method<Arguments, Returned | RunningJob>;
+type JobMethod<Arguments, Returned> = Method<Arguments & { wait_ms: number }, Returned | RunningJob> &
+  Method<Arguments, Returned>;
 
 export type ToolMethods = {
-  readonly [Name in keyof ToolArguments]: Name extends "job"
-    ? Method<ToolArguments[Name], Result<Name>>
-    : "wait_ms" extends keyof ToolArguments[Name]
-      ? JobMethod<ToolArguments[Name], Result<Name>>
-      : Method<ToolArguments[Name], Result<Name>>;
+  readonly [Name in keyof ToolArguments]: Name extends JobTool
+    ? JobMethod<ToolArguments[Name], Result<Name>>
+    : Method<ToolArguments[Name], Result<Name>>;
 };
 
 /** One client of a bench, with cursors of its own. Each tool is a method. */

@@ -101,7 +101,7 @@ describe.skipIf(!requireRig("git"))("installed outside the checkout", () => {
       const results = JSON.parse(await node("every-tool.js"));
       const first = (tool) => results.find(([name]) => name === tool)[1];
       expect(first("checksum").value).toBe(0xea82);
-      expect(first("flash")).toMatchObject({ ok: true, text: expect.stringContaining("uno-hello") });
+      expect(first("flash")).toMatchObject({ ok: true, text: expect.stringContaining("Hello from the Uno") });
       expect(Buffer.from(first("telemetry").png, "base64").toString("latin1", 1, 4)).toBe("PNG");
       // The compiler refuses a field of a literal that its type does not have.
       const literals = results.map(([tool, result]) => `(${JSON.stringify(result)}) satisfies Result<"${tool}">;`);

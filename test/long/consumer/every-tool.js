@@ -10,7 +10,7 @@ writeFileSync(
   `${project}/benchwire.toml`,
   `[firmware]
 build = "true"
-hex = "firmware.hex"
+image = "firmware.hex"
 
 [[guard]]
 port = "sim://uno"
@@ -35,8 +35,8 @@ await call("checksum", { data: "123456789", algorithm: "CRC-16/DNP" });
 await call("list_ports");
 await call("build");
 await call("open", { port: "sim://uno", reset: true });
-await call("flash", { until: "uno-hello", settle_ms: 0 });
-await call("reset", { until: "uno-hello" });
+await call("flash", { until: "uno> ", settle_ms: 0 });
+await call("reset", { until: "uno> " });
 await call("control", { dtr: true, eol: "lf" });
 await call("send", { data: "half a line" });
 await call("send", { keys: "ctrl-c" });
