@@ -1,6 +1,6 @@
 import type { Caller } from "../connection/caller.ts";
 import type { Shape, Values } from "../tools/arguments.ts";
-import type { PromptPhrases } from "../tools/console-steps.ts";
+import type { PromptPhrases } from "../tools/prompt-phrases.ts";
 import type { Call, Fields, Reply, Tool, Workspace } from "../tools/tool.ts";
 
 /** The flags that a dialect reads. */

@@ -3,7 +3,7 @@ import { type BenchError, invalidArgument, limitExceeded } from "../base/errors.
 import { nearestName } from "../base/nearest.ts";
 import { unquoted } from "../base/unquoted.ts";
 
-/** Only what every client accepts: no unions, references or `additionalProperties`. */
+/** The part of JSON Schema that every client accepts: no unions, references or `additionalProperties`. */
 export interface JsonSchema {
   type: "string" | "integer" | "number" | "boolean" | "array" | "object";
   description?: string;
@@ -14,16 +14,16 @@ export interface JsonSchema {
   default?: unknown;
 }
 
-/** One argument: what clients are told, and how to read what they really send. */
+/** One argument: the schema that clients are shown, and a reader that also accepts their usual deviations from it. */
 export interface Argument<Value, Required extends boolean = boolean, Accepted = Value> {
   schema: JsonSchema;
-  /** Always has a value: the caller's, or the schema's default. */
+  /** True if the tool always gets a value: the caller's, or the schema's default. */
   required: Required;
   takesEmpty?: true;
-  /** It is accepted, but clients are not told of it. */
+  /** The argument is accepted, but left out of the tool's schema. */
   unlisted?: true;
-  /** A name that callers try for it, though it looks nothing like it. */
-  triedAs?: string;
+  /** A wrong name that callers often use for this argument, and that is too unlike it to be suggested by spelling. */
+  oftenMisnamed?: string;
   /** Never set. Its type is what a typed caller may pass, which can be wider than what the tool gets. */
   accepted?: Accepted;
   read(value: unknown, name: string): Value;
@@ -49,7 +49,7 @@ export type Given<S extends Shape> = {
   [Name in keyof S as MustBeGiven<S[Name]> extends true ? never : Name]?: AcceptedBy<S[Name]>;
 };
 
-function wrong(name: string, wanted: string, value: unknown): BenchError {
+function wrongType(name: string, wanted: string, value: unknown): BenchError {
   return invalidArgument(
     `${name} must be ${wanted}, not ${JSON.stringify(value).slice(0, 80)}.`,
     `Give ${name} as ${wanted}.`,
@@ -82,21 +82,21 @@ export function described<A extends Argument<unknown>>(description: string | und
   return { ...argument, schema: { ...argument.schema, description } };
 }
 
-/** Text as it is, for which empty means empty. */
+/** A string of any length, for which "" is a value and does not mean omitted. */
 export function verbatim(description?: string): Optional<string> {
   return { ...optional({ type: "string", description }, textOf), takesEmpty: true };
 }
 
 function textOf(value: unknown, name: string): string {
   if (typeof value === "string" || typeof value === "number" || typeof value === "boolean") return String(value);
-  throw wrong(name, "a string", value);
+  throw wrongType(name, "a string", value);
 }
 
 export function text(description?: string, maxLength = 4096): Optional<string> {
   return optional({ type: "string", description }, (value, name) => {
     const given = textOf(value, name);
     if (given.length > maxLength) throw limitExceeded(`${name} is longer than ${maxLength} characters.`, "Shorten it.");
-    if (given === "") throw wrong(name, "some text", value);
+    if (given === "") throw wrongType(name, "some text", value);
     return given;
   });
 }
@@ -104,8 +104,8 @@ export function text(description?: string, maxLength = 4096): Optional<string> {
 export function integer(min: number, max: number, description?: string): Optional<number> {
   return optional({ type: "integer", description }, (value, name) => {
     const number = typeof value === "string" && value.trim() ? Number(value) : value;
-    if (typeof number !== "number" || !Number.isInteger(number)) throw wrong(name, "a whole number", value);
-    if (number < min) throw wrong(name, `at least ${min}`, value);
+    if (typeof number !== "number" || !Number.isInteger(number)) throw wrongType(name, "a whole number", value);
+    if (number < min) throw wrongType(name, `at least ${min}`, value);
     if (number > max)
       throw limitExceeded(
         `${name} is ${number}, and the most it can be is ${max}.`,
@@ -119,7 +119,7 @@ export function decimal(description?: string): Optional<number> {
   return optional({ type: "number", description }, (value, name) => {
     const number = typeof value === "string" && value.trim() ? Number(value) : value;
     if (typeof number === "number" && Number.isFinite(number)) return number;
-    throw wrong(name, "a number", value);
+    throw wrongType(name, "a number", value);
   });
 }
 
@@ -127,7 +127,7 @@ export function flag(description?: string): Optional<boolean> {
   return optional({ type: "boolean", description }, (value, name) => {
     const read = unquoted(typeof value === "string" ? value.toLowerCase() : value);
     if (typeof read === "boolean" || read === 0 || read === 1) return Boolean(read);
-    throw wrong(name, "true or false", value);
+    throw wrongType(name, "true or false", value);
   });
 }
 
@@ -143,7 +143,7 @@ export function choice<const Choice extends string | number>(
   return optional(schema, (value, name) => {
     const chosen =
       typeof value === "object" ? undefined : choices.find((candidate) => plain(candidate) === plain(value));
-    if (chosen === undefined) throw wrong(name, `one of ${choices.join(", ")}`, value);
+    if (chosen === undefined) throw wrongType(name, `one of ${choices.join(", ")}`, value);
     return chosen;
   });
 }
@@ -155,7 +155,8 @@ export function list<Item>(
 ): Optional<Item[], Item | readonly Item[]> {
   return optional({ type: "array", items: item.schema, description }, (value, name) => {
     const parsed = unquoted(value);
-    // To a list of strings, "[1]" is one string that a device might print.
+    // A list may come encoded as JSON text. For a list of strings, "[1]" stays one string, since a device might print
+    // it.
     const encoded =
       Array.isArray(parsed) && (item.schema.type !== "string" || parsed.every((entry) => typeof entry === "string"));
     const items: unknown[] = Array.isArray(value) ? value : encoded ? parsed : [value];
@@ -168,7 +169,7 @@ export function list<Item>(
 export function dictionary<Value>(entry: Optional<Value>, description?: string): Optional<Record<string, Value>> {
   return optional({ type: "object", description }, (value, name) => {
     const parsed = unquoted(value);
-    if (!isRecord(parsed)) throw wrong(name, "an object", value);
+    if (!isRecord(parsed)) throw wrongType(name, "an object", value);
     return Object.fromEntries(Object.entries(parsed).map(([key, field]) => [key, entry.read(field, `${name}.${key}`)]));
   });
 }
@@ -180,7 +181,7 @@ export function nested<S extends Shape>(shape: S, description?: string): Optiona
   );
 }
 
-/** An object that a lower layer has a schema for. */
+/** An object that is checked by a lower layer's zod schema. */
 export function checkedBy<Value, Accepted = Value>(
   schema: z.ZodType<Value>,
   description?: string,
@@ -204,15 +205,18 @@ export function schemaOf(shape: Shape): JsonSchema & { type: "object" } {
   return { type: "object", properties, ...(needed.length > 0 && { required: needed }) };
 }
 
-/** `null`, and `""` where it cannot be a value, mean omitted. What is omitted has no key in the result. */
+/**
+ * Checks and converts a call's arguments. `null` means omitted, and so does `""` unless the argument takes it. An
+ * omitted argument has no key in the result.
+ */
 export function readArguments<S extends Shape>(shape: S, given: unknown, owner: string, prefix = ""): Values<S> {
-  if (!isRecord(given)) throw wrong(owner, "an object", given);
+  if (!isRecord(given)) throw wrongType(owner, "an object", given);
   const values: Record<string, unknown> = {};
   for (const [name, value] of Object.entries(given)) {
     const argument = Object.hasOwn(shape, name) ? shape[name] : undefined;
     if (!argument) {
       const names = Object.keys(shape);
-      const nearest = names.find((known) => shape[known]?.triedAs === name) ?? nearestName(name, names);
+      const nearest = names.find((known) => shape[known]?.oftenMisnamed === name) ?? nearestName(name, names);
       throw invalidArgument(
         `${owner} has no argument "${name.slice(0, 64)}".${nearest ? ` Did you mean "${nearest}"?` : ""}`,
         nearest ? `It takes: ${names.join(", ")}.` : "It takes none.",

@@ -69,7 +69,7 @@ export async function callTool(tool: Tool, given: unknown, request: Request): Pr
   clearInterval(reporter);
   if (signal.aborted) {
     const left = request.clientLeft?.();
-    // A flash that goes on without its client gets a name, so that another can see or cancel it.
+    // A flash that continues without its client gets a job ID, so that another client can see or cancel it.
     if (left && job.finishing) workspace.jobs.name(job);
     await (left ? job.abandon() : job.cancel());
     throw cancelled(tool.name);

@@ -30,7 +30,7 @@ export const flashTool = defineTool({
     const work = workOf(call);
     const project = args.project === undefined ? undefined : await workspace.firmware(args.project);
     const open = await workspace.boards.findToFlash(args, project);
-    // Mistakes in the wait arguments are found before a port is touched.
+    // Check the wait arguments now, so that a mistake in them touches no port.
     await consoleWait(workspace, open?.connection, args);
     const { board, built } = open
       ? { board: open, built: undefined }

@@ -20,14 +20,17 @@ const HELD_HINT = "This port is guarded, so an unfinished line waits here until 
  * `listed` only where a dry run is likely, for clients that send nothing but listed arguments.
  */
 export function tokenArgument({ guarded, listed }: { guarded: boolean; listed: boolean }): Argument<string, false> {
-  const argument = { ...text(guarded ? "From this call's dry run" : undefined), triedAs: "dry_run" };
+  const argument = { ...text(guarded ? "From this call's dry run" : undefined), oftenMisnamed: "dry_run" };
   return guarded || listed ? argument : { ...argument, unlisted: true };
 }
 
-/** The call that each preview was made for. */
+/** The summary of the call that each preview was made for. */
 const previewedCalls = new WeakMap<Ticket, string>();
 
-/** The call without what only says how to wait for its result, in an order that does not depend on the client. */
+/**
+ * Describes a call for matching it to its token. It omits the wait arguments, and sorts the rest, since clients reorder
+ * them.
+ */
 function summaryOf(tool: Tool, { token: _token, connection: _connection, ...args }: Fields): string {
   const acting = Object.entries(args).filter(([name]) => !(name in SEND_WAIT));
   return [tool.name, ...acting.map(([name, value]) => `${name}=${JSON.stringify(value)}`).sort()].join(" ");
@@ -38,7 +41,7 @@ export async function runGuarded(tool: Tool, args: Fields, call: Call): Promise<
   const { token, ...own } = args;
   const summary = (): string => summaryOf(tool, args);
   const ticket = typeof token === "string" ? call.workspace.policy.approvals.find(token) : undefined;
-  // The person is asked before any work: after a slow build the call would be a job, which nobody can be asked in.
+  // Ask for approval before any work: after a slow build the call would be a job, and a job cannot ask the person.
   if (ticket?.state === "pending" && previewedCalls.get(ticket) === summary()) {
     const { approval } = ticket;
     if ((args.connection ?? approval.connection) === approval.connection) throw new ApprovalPending(approval);

@@ -33,7 +33,7 @@ export const jobTool = defineTool({
     }
     const reply = await job.result.catch((error: unknown) => {
       if (!(error instanceof ApprovalPending)) throw error;
-      // Asking now would be in vain: the work has ended, and no answer takes it up again.
+      // Do not ask for approval here: the job has ended, and an approval would not resume it.
       const hint = `Repeat the ${job.tool} call exactly as it was previewed, with its token.`;
       throw new BenchError(error.code, `${id} ended before it was approved, so nothing was sent.`, hint);
     });

@@ -30,7 +30,7 @@ function framesHint(output: Output, { name, type }: Protocol, result: WaitResult
   return `Bytes came, but no whole ${name} frame. To see them, read with from: ${from} and format "hex".`;
 }
 
-/** Says what to try when bytes came that cannot be read as they were asked for. */
+/** Returns a hint if bytes arrived that cannot be read in the requested format. */
 export function unreadableHint(output: Output, { format, protocol }: Wait, result: WaitResult): string | undefined {
   const { text = "", binary, from, next } = result;
   if (format === "frames") return protocol && framesHint(output, protocol, result);
@@ -38,7 +38,7 @@ export function unreadableHint(output: Output, { format, protocol }: Wait, resul
   return suspect ? baudHint(output, from, next) : undefined;
 }
 
-/** Says so when a wait ran out only because a regex was taken as plain text. */
+/** Returns a hint if a wait failed only because its regex was taken as literal text. */
 export async function literalHint({ args }: Wait, { stop, text = "", from }: WaitResult): Promise<string | undefined> {
   if (args.match || (stop !== "timeout" && stop !== "idle" && stop !== "exit")) return undefined;
   const source = args.until?.find((pattern) => REGEX_SYNTAX.test(pattern));

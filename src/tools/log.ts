@@ -8,7 +8,7 @@ import type { Output } from "../connection/output.ts";
 import type { ResolvedCrash } from "../symbols/resolve.ts";
 import { LOG_LEVELS } from "../text/log-level.ts";
 import { choice, flag, integer, list, text, withDefault } from "./arguments.ts";
-import { crashReport, type News, newsOf } from "./results.ts";
+import { crashReport, type NewEvents, takeNewEvents } from "./results.ts";
 import { connection, maxBytes, moment } from "./shared-arguments.ts";
 import { type Call, defineTool, type Reply } from "./tool.ts";
 
@@ -20,7 +20,7 @@ export interface PastCrash extends Partial<ResolvedCrash> {
   to: number;
 }
 
-export interface LogToolResult extends LogResult, Partial<News> {
+export interface LogToolResult extends LogResult, Partial<NewEvents> {
   /** Only when several were merged. */
   connections?: string[];
   crashes?: PastCrash[];
@@ -31,7 +31,7 @@ const MAX_CONTEXT = 1000;
 const CRASHES_LISTED = 20;
 const BACKTRACES_LISTED = 3;
 
-/** Oldest first. Only the newest have backtraces, and `before` reaches older ones. */
+/** Lists past crashes, oldest first. Only the newest have backtraces: the caller reaches older ones with `before`. */
 async function pastCrashes(
   output: Output,
   span: Span,
@@ -97,7 +97,7 @@ export const logTool = defineTool({
       crash_count: past.reduce((sum, { count }) => sum + count, 0),
     };
     if (outputs.length === 1) return { fields: { ...result, ...crashes }, about: outputs[0] };
-    const news = await Promise.all(outputs.map((output) => newsOf(output, call)));
+    const news = await Promise.all(outputs.map((output) => takeNewEvents(output, call)));
     const events = news.flatMap(({ events = [] }, index) =>
       events.map((event) => ({ connection: names[index], ...event })),
     );

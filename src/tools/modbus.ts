@@ -10,14 +10,14 @@ export interface ModbusResult extends ModbusOutcome, Partial<WaitedResult> {}
 
 const MAX_VALUES = 1968;
 
-/** The request checks each value against its type, and takes booleans for coils and text for long integers. */
+/** A value to write. `modbusRequest` checks it against `type`. Coils take booleans, and 64-bit integers take text. */
 const value: Argument<number | string | boolean, false> = {
   schema: { type: "number" },
   required: false,
   read: (given, name) => (typeof given === "number" || typeof given === "boolean" ? given : text().read(given, name)),
 };
 
-/** Listed as a number, though a name is taken too. */
+/** The schema says integer, but a function's name is accepted too. */
 const functionCode: Argument<string | number, false> = {
   ...text(),
   schema: {

@@ -17,7 +17,7 @@ export interface ProfileResult extends Partial<SavedProfile>, Partial<Rollback> 
 
 const revision = integer(0, Number.MAX_SAFE_INTEGER);
 
-/** Takes USB IDs as `list_ports` prints them, in hex, beside the file's numbers. */
+/** Accepts a USB ID as a number, or in hex as `list_ports` prints it. */
 const usbId = z.preprocess(
   (id) => (typeof id === "string" && /^(0x)?[\da-f]{4}$/i.test(id) ? Number.parseInt(id, 16) : id),
   selectorSchema.shape.vid,

@@ -52,7 +52,7 @@ export const readTool = defineTool({
     const reply = wait.conditional
       ? await waitedReply(output, wait, await wait.run(output, start), reader, false)
       : resultReply(output, wait, await wait.nextPage(output, start), reader);
-    // A board that has never printed may know why.
+    // If the board has never printed, its driver may know why.
     if (output.journal.end === output.start) reply.fields.hint ??= workspace.boards.of(output)?.silenceHint;
     return { ...reply, read: reply.read && { ...reply.read, rewinds: place !== "cursor" } };
   },

@@ -17,7 +17,7 @@ export interface ReportedEvent extends Pick<Notice, "type" | "at" | "offset"> {
   [detail: string]: unknown;
 }
 
-export interface News {
+export interface NewEvents {
   events?: ReportedEvent[];
   events_omitted?: number;
   /** What is wrong with the journal, such as a full disk. */
@@ -25,7 +25,7 @@ export interface News {
 }
 
 /** What `deliver` adds to a result that is about one connection. */
-export interface ConnectionFields extends Partial<News> {
+export interface ConnectionFields extends Partial<NewEvents> {
   connection?: string;
   crash?: ResolvedCrash;
   /** Unread bytes from before the write, which the cursor has passed over. */
@@ -69,16 +69,16 @@ export function crashReport(workspace: Workspace, output: Output, sighting: Cras
   return explainCrash(output.journal, sighting, workspace.stateDir, () => workspace.firmware(folder));
 }
 
-async function untoldEvents(
+async function unreportedEvents(
   connection: Connection,
   { workspace, caller }: Recipient,
   shown: CrashSighting | undefined,
-): Promise<Omit<News, "problems">> {
-  const untold = connection.notices
+): Promise<Omit<NewEvents, "problems">> {
+  const unreported = connection.notices
     .tell(caller)
     .filter(({ sighting, count }) => !sighting || sighting !== shown || count > 1);
-  if (untold.length === 0) return {};
-  const listed = untold.slice(-EVENTS_LISTED);
+  if (unreported.length === 0) return {};
+  const listed = unreported.slice(-EVENTS_LISTED);
   const resolved = listed.filter(({ sighting }) => sighting && sighting !== shown).slice(-BACKTRACES_LISTED);
   const events = listed.map(async (notice): Promise<ReportedEvent> => {
     const { type, at, offset, detail, sighting, count } = notice;
@@ -86,15 +86,15 @@ async function untoldEvents(
     const crash = sighting && resolved.includes(notice) ? await crashReport(workspace, connection, sighting) : brief;
     return { type, at, offset, ...detail, crash, count: count > 1 ? count : undefined };
   });
-  return { events: await Promise.all(events), events_omitted: untold.length - listed.length || undefined };
+  return { events: await Promise.all(events), events_omitted: unreported.length - listed.length || undefined };
 }
 
 /** A connection's events and journal problems that this caller has not been told of yet. */
-export async function newsOf(output: Output, request: Recipient, shown?: CrashSighting): Promise<News> {
+export async function takeNewEvents(output: Output, request: Recipient, shown?: CrashSighting): Promise<NewEvents> {
   // Flush first, so that output which a reply shows survives `kill -9`.
   if (output instanceof Connection) output.journal.flush();
   const problems = request.caller.untoldProblems(output);
-  return { ...(output instanceof Connection && (await untoldEvents(output, request, shown))), problems };
+  return { ...(output instanceof Connection && (await unreportedEvents(output, request, shown))), problems };
 }
 
 /** Turns a reply into the caller's result: resolves its crash, moves the cursor, and adds new events. */
@@ -109,10 +109,11 @@ export async function deliver(reply: Reply, request: Recipient): Promise<Fields>
   const crash = sighting && (await crashReport(request.workspace, about, sighting));
   request.signal.throwIfAborted();
   const skipped = read?.wroteAt === undefined ? 0 : Math.max(0, read.wroteAt - read.reader.cursor(about));
-  // Other calls may have read further while this one waited, or while its job's result lay unclaimed.
+  // Move the cursor only forward: other calls may have read further while this one waited, or before its job was
+  // fetched.
   if (read && (read.rewinds || read.next > read.reader.cursor(about))) read.reader.moveTo(about, read.next);
   // Asking for a job's result again must not move the cursor back.
   reply.read = undefined;
-  const news = await newsOf(about, request, sighting);
+  const news = await takeNewEvents(about, request, sighting);
   return compact({ connection: about.name, ...reply.fields, crash, skipped: skipped || undefined, ...news });
 }

@@ -11,8 +11,8 @@ import {
 } from "../protocol/framing-spec.ts";
 import { checkedBy, choice, described, flag, integer, list, type Shape, text, verbatim } from "./arguments.ts";
 
-/** The same arguments without their descriptions, for a tool that refers to another's. */
-function bare<S extends Shape>(shape: S): S {
+/** Strips the descriptions, to save tokens where a tool's description refers to another tool's arguments. */
+function withoutDescriptions<S extends Shape>(shape: S): S {
   return Object.fromEntries(
     Object.entries(shape).map(([name, argument]) => [name, described(undefined, argument)]),
   ) as S;
@@ -30,7 +30,7 @@ export const waitMs = milliseconds("Return a job after this long. Default 45000"
 export const moment = text('Offset, ISO time, age such as "10m", "boot" or "boot-1"');
 export const terminalSide = integer(1, LIMITS.terminalSide);
 
-/** The shared wait, as `read` describes it. */
+/** The wait arguments. Only `read` lists them with their descriptions. */
 export const WAIT = {
   until: patterns("Stop at the first of these"),
   fail_on: patterns('Like until, but gives stop "fail"'),
@@ -48,14 +48,14 @@ const REPEAT = {
   repeat_ms: integer(1, LIMITS.timeoutMs, "Default 50"),
 };
 
-export const SEND_WAIT = { ...bare(WAIT), ...REPEAT };
-export const WRITING_WAIT = bare(SEND_WAIT);
+export const SEND_WAIT = { ...withoutDescriptions(WAIT), ...REPEAT };
+export const WRITING_WAIT = withoutDescriptions(SEND_WAIT);
 
 const FRAMING = {
   protocol: text(`${PRESET_NAMES.join(", ")}, one from benchwire.toml, or none`),
   framing: checkedBy<FramingSpec, FramingInput>(framingSpec, FRAMING_DESCRIPTION),
 };
-export const BARE_FRAMING = bare(FRAMING);
+export const BARE_FRAMING = withoutDescriptions(FRAMING);
 
 export const SETTINGS = {
   baud: integer(1, LIMITS.baud, "Default 115200"),
@@ -68,6 +68,6 @@ export const SETTINGS = {
   ...FRAMING,
   reset_style: choice(RESET_STYLES, "Default: by USB identity"),
 };
-export const BARE_SETTINGS = bare(SETTINGS);
+export const BARE_SETTINGS = withoutDescriptions(SETTINGS);
 
 export const detectBaud = flag("Listen at the usual rates and keep the one that gives text");

@@ -6,7 +6,7 @@ import { type ProfileFields, profileFields } from "../connection/port/change-set
 import { PortConnection } from "../connection/port/port-connection.ts";
 import type { PortSettings } from "../connection/settings.ts";
 import type { GuardSection } from "../guard/section.ts";
-import { compact, type News, newsOf } from "./results.ts";
+import { compact, type NewEvents, takeNewEvents } from "./results.ts";
 import { connection } from "./shared-arguments.ts";
 import { type Call, defineTool, type Reply } from "./tool.ts";
 
@@ -15,7 +15,7 @@ export interface ConnectionStatus
     Partial<FirmwareChoice>,
     Partial<PortSettings>,
     ProfileFields,
-    Partial<News> {
+    Partial<NewEvents> {
   connection: string;
   state: State;
   /** The bounds that its guards set. */
@@ -43,12 +43,12 @@ export interface StatusResult {
   read_only?: true;
 }
 
-/** Enough to recognise a preview by. The person who approves it sees all of it. */
+/** How much of a pending action `status` shows: enough to recognise it. The person who approves sees all of it. */
 const ACTION_CHARACTERS = 100;
 
 async function statusOf(connection: Connection, call: Call): Promise<ConnectionStatus> {
   const { journal, name, state } = connection;
-  const { events, events_omitted } = await newsOf(connection, call);
+  const { events, events_omitted } = await takeNewEvents(connection, call);
   const guard = connection.guard.describe(call.caller);
   return compact({
     connection: name,

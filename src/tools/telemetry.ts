@@ -2,11 +2,11 @@ import { join } from "node:path";
 import type { TelemetrySummary } from "../telemetry/summary.ts";
 import { TIME_UNITS } from "../telemetry/time-units.ts";
 import { choice, flag, list, text } from "./arguments.ts";
-import { type News, newsOf } from "./results.ts";
+import { type NewEvents, takeNewEvents } from "./results.ts";
 import { connection } from "./shared-arguments.ts";
 import { defineTool, type Reply } from "./tool.ts";
 
-export interface TelemetryResult extends TelemetrySummary, News {
+export interface TelemetryResult extends TelemetrySummary, NewEvents {
   events_hint?: string;
   /** The chart, in base64. */
   png?: string;
@@ -36,9 +36,9 @@ export const telemetryTool = defineTool({
     const { shortenEvents } = await import("../telemetry/summary.ts");
     const chartFolder = args.plot ? join(call.workspace.stateDir, "charts") : undefined;
     const { reply, png } = await readTelemetry(output, args, chartFolder, call.signal);
-    // Events take their room out of the same 4 kB.
-    const news = shortenEvents(await newsOf(output, call));
+    // Events count towards the reply's limit of 4 kB, so they are shortened first.
+    const newEvents = shortenEvents(await takeNewEvents(output, call));
     const named = { connection: output.name };
-    return { fields: { ...named, ...reply({ ...named, ...news }), ...news, png: png?.toString("base64") } };
+    return { fields: { ...named, ...reply({ ...named, ...newEvents }), ...newEvents, png: png?.toString("base64") } };
   },
 });

@@ -20,7 +20,7 @@ import type { Shape, Values } from "./arguments.ts";
 /** What a running instance offers its tools. */
 export interface Workspace {
   readonly projectDir: string;
-  /** This project's own folder of stored state. */
+  /** The folder with this project's journals and other stored state. */
   readonly stateDir: string;
   readonly connections: Connections;
   readonly ports: PortOpener;
@@ -35,13 +35,13 @@ export interface Workspace {
   /** What is wrong with benchwire.toml now. Its last valid version stays in force meanwhile. */
   readonly configError: BenchError | undefined;
   readonly protocols: ProtocolsSection;
-  /** Two builds in one folder would spoil each other. */
+  /** One lock for each project folder, since two builds in one folder would corrupt each other. */
   readonly builds: KeyedTurns;
-  /** `folder` is relative to the project, and defaults to it. */
+  /** Opens a firmware project. `folder` is relative to the bench's project, and defaults to it. */
   firmware(folder?: string): Promise<FirmwareProject>;
 }
 
-/** The way to tell a client something between its calls. */
+/** Sends notifications to a client between its calls. */
 export interface Channel {
   /** Resolves once the client can take more. */
   send(logger: string, data: Fields): Promise<void>;
@@ -79,7 +79,7 @@ export interface Reply<Result extends object = object> {
 }
 
 /** How the front ends, the guard and the recorder treat a tool. */
-export interface Policy {
+export interface ToolPolicy {
   /**
    * `none` only looks. `bench` changes Benchwire's own state or adds files, and stays under --read-only.
    * `host` runs programs or changes stored settings. `device` can do to a device what cannot be undone.
@@ -99,7 +99,7 @@ export interface Policy {
   step?: "recorded" | "allowed";
 }
 
-export interface Tool<Input extends Shape = Shape, Result extends object = object> extends Policy {
+export interface Tool<Input extends Shape = Shape, Result extends object = object> extends ToolPolicy {
   name: string;
   description: string;
   input: Input;
@@ -111,7 +111,7 @@ export function defineTool<
   const Name extends string,
   Input extends Shape,
   Result extends object,
-  DryRun extends Policy["dryRun"] = undefined,
+  DryRun extends ToolPolicy["dryRun"] = undefined,
 >(tool: Tool<Input, Result> & { name: Name; dryRun?: DryRun }): typeof tool {
   return tool;
 }

@@ -30,7 +30,7 @@ export function consoleWait(
   return Wait.prepare(args, args.format === "frames" ? protocolFor(workspace, connection) : undefined);
 }
 
-/** `wroteAt` is given when the wait began at a write or a reset, and not at the caller's cursor. */
+/** Builds a wait's reply. Pass `wroteAt` if the wait began at a write or a reset, and not at the caller's cursor. */
 export function resultReply(
   output: Output,
   wait: Wait,
@@ -74,6 +74,6 @@ export async function bootReply(
   { caller }: Call,
 ): Promise<Reply<WaitedResult>> {
   const reply = await waitedReply(connection, wait, waited, caller, true);
-  // A wrong baud rate explains more than the board's own hint does.
+  // A hint about the baud rate comes before the board's own hint, since it explains more.
   return { ...reply, fields: { ...reply.fields, hint: reply.fields.hint ?? hint } };
 }

@@ -3,7 +3,7 @@ import { Profiles } from "../../devices/profiles/profiles.ts";
 import { defaultProfilesPath } from "../../devices/profiles/store.ts";
 import { decodePayload } from "../../protocol/payload.ts";
 import { choice, required, verbatim } from "../../tools/arguments.ts";
-import type { PromptPhrases } from "../../tools/console-steps.ts";
+import type { PromptPhrases } from "../../tools/prompt-phrases.ts";
 import { dialectTool, type MakeDialect } from "../dialect.ts";
 import { encoding } from "./arguments.ts";
 import { Budget } from "./budget.ts";

@@ -1,5 +1,5 @@
 import { ProtocolError, ProtocolErrorCode } from "@modelcontextprotocol/server";
-import type { LineEnding, PromptPhrases } from "../../tools/console-steps.ts";
+import type { LineEnding, PromptPhrases } from "../../tools/prompt-phrases.ts";
 import type { Prompt } from "./prompt.ts";
 
 const quoted = JSON.stringify;

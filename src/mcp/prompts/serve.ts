@@ -12,7 +12,7 @@ import type { Bench } from "../../bench/bench.ts";
 import type { Session } from "../../bench/session.ts";
 import { namesOf } from "../../connection/port/port-opener.ts";
 import { listPorts } from "../../devices/discovery.ts";
-import { BENCHWIRE_PHRASES } from "../../tools/console-steps.ts";
+import { BENCHWIRE_PHRASES } from "../../tools/prompt-phrases.ts";
 import { listTemplates, unknownResource } from "../resources/contents.ts";
 import { consolePrompts } from "./console.ts";
 import type { Prompt, PromptArgument } from "./prompt.ts";
