@@ -6,7 +6,7 @@ import { Exchange, type Running } from "../ipc/client.ts";
 import { noServer, runningServers } from "./choose-server.ts";
 import { EXIT } from "./exit-codes.ts";
 import type { CommandFlags } from "./flags.ts";
-import { printable } from "./tell.ts";
+import { printable } from "./output.ts";
 
 /** `--watch` polls, because servers start and stop with their clients. */
 const WATCH_MS = 500;

@@ -8,7 +8,7 @@ import { needServer } from "./choose-server.ts";
 import type { CommandFlags } from "./flags.ts";
 import { escapeKey, keyModeFilter, withoutReports } from "./keys.ts";
 import { signalled } from "./lifetime.ts";
-import { printable, tell } from "./tell.ts";
+import { printable, tell } from "./output.ts";
 
 export interface AttachFlags extends CommandFlags {
   escape: string;

@@ -4,8 +4,8 @@ import { describeServers, pickServer } from "../ipc/choose.ts";
 import { isListening, notAnswering, type Running, survey, titleOf } from "../ipc/client.ts";
 import { listingsElsewhere } from "../ipc/registry.ts";
 import type { CommandFlags } from "./flags.ts";
+import { tellError } from "./output.ts";
 import { explainCrash, stateOf } from "./shared-bench.ts";
-import { tellError } from "./tell.ts";
 
 /** The project's servers, or the one that --pid names. */
 export async function runningServers(flags: CommandFlags): Promise<Running[]> {

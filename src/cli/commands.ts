@@ -7,9 +7,9 @@ import { attach } from "./attach.ts";
 import { otherProjects, runningServers } from "./choose-server.ts";
 import { EXIT, exitCodeOfError } from "./exit-codes.ts";
 import { type CommandFlags, flagsOf, withCommandFlags, withServerFlags } from "./flags.ts";
+import { tell, tellError } from "./output.ts";
 import { addSetupCommands } from "./setup/commands.ts";
 import { findShared, stateOf, stopBench } from "./shared-bench.ts";
-import { tell, tellError } from "./tell.ts";
 import { addToolCommands } from "./tools/commands.ts";
 
 /** Describes the other servers that hold ports, since someone who runs `stop` usually wants a port back. */

@@ -1,7 +1,7 @@
 import { isIPv6 } from "node:net";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Session } from "../bench/session.ts";
-import { tell } from "./tell.ts";
+import { tell } from "./output.ts";
 
 export interface HttpFlags {
   transport?: "stdio" | "http";

@@ -1,6 +1,6 @@
 import { killAllChildrenNow } from "../base/process-tree.ts";
 import type { Bench } from "../bench/bench.ts";
-import { tell } from "./tell.ts";
+import { tell } from "./output.ts";
 
 /** The time limit for closing. A stuck device can block a clean close, and clients do not wait long. */
 const CLOSE_MS = 3000;

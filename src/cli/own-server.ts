@@ -6,7 +6,7 @@ import { serveOnStdio } from "../mcp/streams.ts";
 import type { ServerFlags } from "./flags.ts";
 import { startHttp } from "./http-flags.ts";
 import { runUntil } from "./lifetime.ts";
-import { tellError } from "./tell.ts";
+import { tellError } from "./output.ts";
 
 /** Runs a private bench. On stdio it ends with its client, and on HTTP with a signal. */
 export async function runOwnServer(flags: ServerFlags): Promise<never> {

@@ -4,8 +4,8 @@ import { clientOptionsOf } from "../bench/options.ts";
 import { benchEnded, Exchange, type Running, titleOf } from "../ipc/client.ts";
 import { type Link, linesOf, MAX_REQUEST_LENGTH } from "../ipc/link.ts";
 import type { ServerFlags } from "./flags.ts";
+import { tell, tellError } from "./output.ts";
 import { joinShared } from "./shared-bench.ts";
-import { tell, tellError } from "./tell.ts";
 
 type Id = string | number;
 

@@ -10,9 +10,9 @@ import { readSteps } from "../steps/replay/steps-file.ts";
 import { EXIT, exitCodeOfError } from "./exit-codes.ts";
 import type { CommandFlags } from "./flags.ts";
 import { signalled } from "./lifetime.ts";
+import { printable } from "./output.ts";
 import { caseName, caseOf, caseText, errorProblem } from "./replay-report.ts";
 import { replayTarget } from "./replay-target.ts";
-import { printable } from "./tell.ts";
 
 export interface ReplayFlags extends CommandFlags {
   port?: string;

@@ -13,8 +13,8 @@ import { serveRelayed } from "../mcp/streams.ts";
 import type { ServerFlags } from "./flags.ts";
 import { startHttp } from "./http-flags.ts";
 import { runUntil } from "./lifetime.ts";
+import { tell, tellError } from "./output.ts";
 import { findShared, type StartReport } from "./shared-bench.ts";
-import { tell, tellError } from "./tell.ts";
 
 /** Longer than an exiting bench can take to release the lock. */
 const LOCK_WAIT_MS = 6000;

@@ -9,7 +9,7 @@ import { cannotUse, mismatchOf } from "../ipc/choose.ts";
 import { Exchange, notAnswering, type Running, type Survey, survey, titleOf } from "../ipc/client.ts";
 import { runFile } from "../ipc/registry.ts";
 import type { ServerFlags } from "./flags.ts";
-import { tell } from "./tell.ts";
+import { tell } from "./output.ts";
 
 /** What a bench tells the client that started it. */
 export interface StartReport {

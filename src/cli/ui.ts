@@ -4,8 +4,8 @@ import { servePage } from "../web/server.ts";
 import { noServer, runningServers } from "./choose-server.ts";
 import type { CommandFlags } from "./flags.ts";
 import { signalled } from "./lifetime.ts";
+import { tell } from "./output.ts";
 import { stateOf } from "./shared-bench.ts";
-import { tell } from "./tell.ts";
 
 export async function ui(flags: CommandFlags & { port?: string }): Promise<never> {
   const { port = "0" } = flags;

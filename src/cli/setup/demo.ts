@@ -7,8 +7,8 @@ import { packagePath } from "../../base/package-root.ts";
 import { CONFIG_FILE } from "../../bench/config.ts";
 import { type DemoClient, withClient } from "../../mcp/demo-client.ts";
 import type { Fields } from "../../tools/tool.ts";
+import { indented, printLines } from "../output.ts";
 import { EXECUTABLE } from "./installation.ts";
-import { indented, printLines } from "./say.ts";
 
 const SHIPPED_GREETING = "Hello from the Uno";
 const EDITED_GREETING = "Hello from the new build";

@@ -1,10 +1,10 @@
 import { reportOf } from "../../base/errors.ts";
 import type { BenchOptions } from "../../bench/options.ts";
 import { projectFolder } from "../../bench/places.ts";
+import { indented, printLines } from "../output.ts";
 import { type Check, clients, configuration, installation, ports, profiles, toolchains } from "./checks.ts";
 import type { Finding } from "./finding.ts";
 import { debugPrograms, probes, usableConfig } from "./probe-checks.ts";
-import { indented, printLines } from "./say.ts";
 
 const LEVEL_WIDTH = 9;
 

@@ -4,11 +4,11 @@ import { isDeepStrictEqual } from "node:util";
 import { BenchError, invalidArgument } from "../../base/errors.ts";
 import { Bench } from "../../bench/bench.ts";
 import type { BenchOptions } from "../../bench/options.ts";
+import { indented, printLines } from "../output.ts";
 import { CLIENTS, type Client, SERVER_NAME } from "./clients.ts";
 import { ConfigFile, isTable, type Table, valueAt } from "./config-file.ts";
 import { EXECUTABLE } from "./installation.ts";
 import { withPermissions } from "./permissions.ts";
-import { indented, printLines } from "./say.ts";
 
 export interface InitOptions extends BenchOptions {
   print?: boolean;

@@ -8,7 +8,7 @@ import type { Fields, Tool } from "../../tools/tool.ts";
 import { needServer } from "../choose-server.ts";
 import { EXIT, EXIT_HELP, exitCodeOf, exitCodeOfError } from "../exit-codes.ts";
 import { type CommandFlags, flagsOf, withCommandFlags } from "../flags.ts";
-import { printable, tell } from "../tell.ts";
+import { printable, tell } from "../output.ts";
 import { kebabCase, withToolOptions } from "./options.ts";
 import { renderResult } from "./render.ts";
 import { connectionIn, runAnywhere } from "./run.ts";

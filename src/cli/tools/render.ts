@@ -1,4 +1,6 @@
+import type { Progress } from "../../base/jobs.ts";
 import type { Fields } from "../../tools/tool.ts";
+import { printable } from "../output.ts";
 
 /** Result fields that are left out when the device's text is shown. */
 const QUIET = ["connection", "from", "next", "elapsed_ms", "prompt", "sent_bytes", "matched"];
@@ -42,4 +44,27 @@ export function renderResult({ text, ...rest }: Fields): { stdout: string; stder
     ([name, value]) => !QUIET.includes(name) && !(name === "stop" && EXPECTED_STOPS.includes(value)),
   );
   return { stdout: withNewline(text), stderr: withNewline(outline(Object.fromEntries(notes))) };
+}
+
+const CELLS = 24;
+const ERASE_LINE = "\r\x1b[K";
+
+/** A one-line progress bar on stderr. It draws nothing unless stderr is a terminal. */
+export class ProgressBar {
+  private shown = false;
+
+  show({ message, fraction, elapsedMs }: Progress & { elapsedMs: number }): void {
+    const { isTTY, columns } = process.stderr;
+    if (!isTTY) return;
+    const done = Math.min(1, fraction ?? 0);
+    const bar = `[${"#".repeat(Math.round(done * CELLS)).padEnd(CELLS, "-")}] ${Math.floor(done * 100)}% `;
+    const line = `${fraction === undefined ? "" : bar}${Math.floor(elapsedMs / 1000)} s  ${message}`;
+    process.stderr.write(ERASE_LINE + printable(line.replace(/\s/g, " ")).slice(0, (columns || 80) - 1));
+    this.shown = true;
+  }
+
+  clear(): void {
+    if (this.shown) process.stderr.write(ERASE_LINE);
+    this.shown = false;
+  }
 }

@@ -12,9 +12,9 @@ import type { Fields } from "../../tools/tool.ts";
 import { chooseServer, noServer, runningServers } from "../choose-server.ts";
 import type { CommandFlags } from "../flags.ts";
 import { signalled } from "../lifetime.ts";
+import { tellError } from "../output.ts";
 import { joinShared } from "../shared-bench.ts";
-import { tellError } from "../tell.ts";
-import { ProgressBar } from "./progress-bar.ts";
+import { ProgressBar } from "./render.ts";
 
 export function connectionIn({ connection, connections }: Fields): string | undefined {
   const [name] = [connection ?? connections ?? []].flat();

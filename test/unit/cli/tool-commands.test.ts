@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { exitCodeOf } from "../../../src/cli/exit-codes.ts";
 import { flagsOf, withCommandFlags } from "../../../src/cli/flags.ts";
 import { escapeKey, keyModeFilter, withoutReports } from "../../../src/cli/keys.ts";
-import { printable } from "../../../src/cli/tell.ts";
+import { printable } from "../../../src/cli/output.ts";
 import { withToolOptions } from "../../../src/cli/tools/options.ts";
 import { readArguments } from "../../../src/tools/arguments.ts";
 import { GUARDED_TOOLS } from "../../../src/tools/table.ts";

@@ -14,3 +14,11 @@ export function tellError(error: unknown): void {
   const { message, hint } = reportOf(error);
   tell(`${message}\n${hint}`);
 }
+
+export function printLines(...lines: string[]): void {
+  process.stdout.write(`${lines.join("\n")}\n`);
+}
+
+export function indented(text: string, spaces = 2): string {
+  return text.trimEnd().replace(/^(?=.)/gm, " ".repeat(spaces));
+}
