@@ -6,8 +6,15 @@ import { Bench } from "../bench/bench.ts";
 import { type BenchOptions, clientOptionsOf } from "../bench/options.ts";
 import { projectFolder, projectState } from "../bench/places.ts";
 import { Session } from "../bench/session.ts";
-import { cannotUse, mismatchOf, pickServer } from "../ipc/choose.ts";
-import { type CallWatch, callOnServer, Exchange, notAnswering, type Running, survey } from "../ipc/client.ts";
+import { mismatchError, mismatchOf, pickServer } from "../ipc/choose.ts";
+import {
+  type CallWatch,
+  callOnServer,
+  findServers,
+  notAnswering,
+  type RunningServer,
+  ServerRequest,
+} from "../ipc/client.ts";
 import { Host } from "../ipc/host.ts";
 import { listen } from "../ipc/listen.ts";
 import type { Fields } from "../tools/tool.ts";
@@ -19,19 +26,19 @@ export interface Backend {
 
 type Options = BenchOptions & { pid?: number };
 
-async function joinServer(server: Running, options: Options): Promise<Backend> {
+async function joinServer(server: RunningServer, options: Options): Promise<Backend> {
   const client = clientOptionsOf(options);
-  const exchange = new Exchange(server, "session", { client });
-  const opened = await exchange.next().catch((error: unknown) => {
-    exchange.link.close();
+  const serverRequest = new ServerRequest(server, "session", { client });
+  const opened = await serverRequest.next().catch((error: unknown) => {
+    serverRequest.link.close();
     throw error;
   });
   const session = "event" in opened ? opened.event.id : undefined;
   // Only a running call keeps the host process alive.
-  exchange.link.socket.unref();
+  serverRequest.link.socket.unref();
   return {
     call: (tool, args, watch) => callOnServer(server, { tool, args, client, session }, watch),
-    close: async () => exchange.link.close(),
+    close: async () => serverRequest.link.close(),
   };
 }
 
@@ -87,11 +94,11 @@ class EmbeddedBench {
 }
 
 /** A bench that another program's library started ends with that program, so it is joined only by `pid`. */
-async function findServer(stateDir: string, { pid }: Options): Promise<Running | undefined> {
-  const { running: servers, silent } = await survey(stateDir, (server) =>
+async function findServer(stateDir: string, { pid }: Options): Promise<RunningServer | undefined> {
+  const { running: servers, unresponsive } = await findServers(stateDir, (server) =>
     pid === undefined ? !server.embedded : server.pid === pid,
   );
-  if (servers.length === 0 && silent[0]) throw notAnswering(silent[0]);
+  if (servers.length === 0 && unresponsive[0]) throw notAnswering(unresponsive[0]);
   if (servers.length === 0 && pid !== undefined)
     throw new BenchError("no_server", `No server of this project has pid ${pid}.`, "Leave out pid.");
   return pickServer(servers, undefined, false);
@@ -113,7 +120,7 @@ export async function openBackend(options: Options): Promise<Backend> {
   const mismatch = server && mismatchOf(server, options);
   if (server && !mismatch) return joinServer(server, options);
   if (server && mismatch && (server.connections.length > 0 || options.pid !== undefined))
-    throw cannotUse(server, mismatch);
+    throw mismatchError(server, mismatch);
   // Look again, since another `connect` may have started a bench during the survey.
   return (findEmbedded(stateDir, options) ?? new EmbeddedBench(options)).join(options);
 }

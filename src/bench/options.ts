@@ -32,7 +32,7 @@ export function clientOptionsOf(options: BenchOptions): ClientOptions {
   return { tools, readOnly, dialect, maxProgramBufferedBytes, maxToolBufferedBytes };
 }
 
-export function settingsOf(options: BenchOptions): BenchSettings {
+export function benchSettingsOf(options: BenchOptions): BenchSettings {
   const path = (given: string | undefined): string | undefined => given && resolve(given);
   const flags = {
     "--config": path(options.config),

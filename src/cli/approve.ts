@@ -2,8 +2,8 @@ import { createInterface, type Interface } from "node:readline/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { BenchError, codeOf } from "../base/errors.ts";
 import type { Approval } from "../guard/approvals.ts";
-import { Exchange, type Running } from "../ipc/client.ts";
-import { noServer, runningServers } from "./choose-server.ts";
+import { type RunningServer, ServerRequest } from "../ipc/client.ts";
+import { noServerError, runningServers } from "./choose-server.ts";
 import { EXIT } from "./exit-codes.ts";
 import type { CommandFlags } from "./flags.ts";
 import { printable } from "./output.ts";
@@ -21,22 +21,22 @@ export function approvalText({ connection, device, actions, hex, warnings }: App
   return printable(rows.map(([label, text]) => `${`${label}:`.padEnd(9)}${text}\n`).join(""));
 }
 
-async function pendingAt(server: Running): Promise<Approval[]> {
+async function pendingAt(server: RunningServer): Promise<Approval[]> {
   try {
-    return await new Exchange(server, "pending", {}).result();
+    return await new ServerRequest(server, "pending", {}).result();
   } catch (error) {
     if (codeOf(error) === "bench_ended") return [];
     throw error;
   }
 }
 
-async function ask(keyboard: Interface, server: Running, approval: Approval): Promise<void> {
+async function ask(keyboard: Interface, server: RunningServer, approval: Approval): Promise<void> {
   // Discard type-ahead: only what is typed after the bytes are shown may count as an answer.
   keyboard.write(null, { ctrl: true, name: "u" });
   const seconds = Math.max(0, Math.round((Date.parse(approval.expires_at) - Date.now()) / 1000));
   process.stdout.write(`\n${approvalText(approval)}Expires: in ${seconds} s\n`);
   const approved = /^y(es)?$/i.test((await keyboard.question("Approve? [y/N] ")).trim());
-  const counted = await new Exchange(server, "decide", { id: approval.id, approved }).result();
+  const counted = await new ServerRequest(server, "decide", { id: approval.id, approved }).result();
   const outcome = approved ? "Approved. It happens when the call is repeated with its token." : "Declined.";
   process.stdout.write(`${counted ? outcome : "It has expired or was answered elsewhere, so that changed nothing."}\n`);
 }
@@ -50,7 +50,7 @@ export async function approve(flags: CommandFlags & { watch?: boolean }): Promis
       "An agent cannot approve. Ask the user to run `benchwire approve` in this project's folder.",
     );
   }
-  if (!flags.watch && (await runningServers(flags)).length === 0) throw await noServer(flags);
+  if (!flags.watch && (await runningServers(flags)).length === 0) throw await noServerError(flags);
   const keyboard = createInterface({ input: process.stdin, output: process.stdout, historySize: 0, prompt: "" });
   // Ctrl-C and Ctrl-D leave the approval on the screen pending.
   const leave = (): never => process.exit(EXIT.interrupted);

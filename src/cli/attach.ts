@@ -1,14 +1,14 @@
 import { once } from "node:events";
 import { invalidArgument } from "../base/errors.ts";
-import { Exchange } from "../ipc/client.ts";
+import { ServerRequest } from "../ipc/client.ts";
 import type { AttachEvent, PersonInput } from "../ipc/protocol.ts";
 import type { TerminalSize } from "../transport/transport.ts";
 import { approvalText } from "./approve.ts";
-import { needServer } from "./choose-server.ts";
+import { requireServer } from "./choose-server.ts";
 import type { CommandFlags } from "./flags.ts";
 import { escapeKey, keyModeFilter, withoutReports } from "./keys.ts";
-import { signalled } from "./lifetime.ts";
-import { printable, tell } from "./output.ts";
+import { untilSignal } from "./lifetime.ts";
+import { printable, printNotice } from "./output.ts";
 
 export interface AttachFlags extends CommandFlags {
   escape: string;
@@ -50,7 +50,7 @@ class AttachView {
     } else {
       this.readOnly = event.readOnly;
       const keys = event.readOnly ? `, read-only. Ctrl-C or ${this.detachKeyName}` : `. ${this.detachKeyName}`;
-      tell(`Attached to ${event.attached}${keys} detaches.`);
+      printNotice(`Attached to ${event.attached}${keys} detaches.`);
     }
     if (this.held) process.stdout.write(this.held);
     if (process.stdout.writableNeedDrain) await once(process.stdout, "drain");
@@ -71,31 +71,31 @@ export async function attach(connection: string | undefined, flags: AttachFlags)
   const readOnly = flags.readOnly ?? false;
   if (!readOnly && !(stdin.isTTY && stdout.isTTY))
     throw invalidArgument("attach is a person's terminal, and this is none.", "Add --read-only, or use send or exec.");
-  const server = await needServer(flags, connection);
+  const server = await requireServer(flags, connection);
   const size = flags.resize ? windowSize() : undefined;
-  const exchange = new Exchange(server, "attach", { connection, readOnly, size });
+  const serverRequest = new ServerRequest(server, "attach", { connection, readOnly, size });
   const view = new AttachView(`Ctrl-${String.fromCharCode(detachKey.charCodeAt(0) + 0x40)}`);
-  const first = await exchange.next();
+  const first = await serverRequest.next();
   if ("event" in first) await view.show(first.event);
 
   const detached = new Promise<string>((resolve) => {
     const detach = (): void => resolve("Detached. The connection stays open");
-    void signalled().then(detach);
+    void untilSignal().then(detach);
     // In a pipeline, another program owns the keyboard.
     if (!stdin.isTTY || !stdout.isTTY) return;
     stdin.setRawMode(true).setEncoding("latin1").on("end", detach).on("error", detach);
     stdin.on("data", (given: string) => {
       const [before = "", after] = given.split(detachKey);
       const keys = withoutReports(before);
-      if (keys && !view.readOnly) exchange.link.send(view.inputFor(keys));
+      if (keys && !view.readOnly) serverRequest.link.send(view.inputFor(keys));
       if (after !== undefined || (view.readOnly && keys.includes(CTRL_C))) detach();
     });
-    stdout.on("resize", () => size && !view.readOnly && exchange.link.send({ size: windowSize() ?? size }));
+    stdout.on("resize", () => size && !view.readOnly && serverRequest.link.send({ size: windowSize() ?? size }));
   });
-  const ending = await Promise.race([detached, exchange.result((event) => view.show(event))]).finally(() => {
-    exchange.link.close();
+  const ending = await Promise.race([detached, serverRequest.result((event) => view.show(event))]).finally(() => {
+    serverRequest.link.close();
     if (stdout.isTTY) stdout.write(`${RESTORE}\n`);
     if (stdin.isTTY && stdin.isRaw) stdin.setRawMode(false).pause();
   });
-  tell(`${ending}.`);
+  printNotice(`${ending}.`);
 }

@@ -1,19 +1,19 @@
 import { BenchError } from "../base/errors.ts";
 import { projectFolder } from "../bench/places.ts";
 import { describeServers, pickServer } from "../ipc/choose.ts";
-import { isListening, notAnswering, type Running, survey, titleOf } from "../ipc/client.ts";
+import { findServers, isListening, notAnswering, type RunningServer, titleOf } from "../ipc/client.ts";
 import { listingsElsewhere } from "../ipc/registry.ts";
 import type { CommandFlags } from "./flags.ts";
-import { tellError } from "./output.ts";
-import { explainCrash, stateOf } from "./shared-bench.ts";
+import { printError } from "./output.ts";
+import { explainCrash, stateFolderOf } from "./shared-bench.ts";
 
-/** The project's servers, or the one that --pid names. */
-export async function runningServers(flags: CommandFlags): Promise<Running[]> {
-  const found = await survey(stateOf(flags), ({ pid }) => (flags.pid ?? pid) === pid);
+/** Returns the project's servers, or only the one that --pid names. */
+export async function runningServers(flags: CommandFlags): Promise<RunningServer[]> {
+  const found = await findServers(stateFolderOf(flags), ({ pid }) => (flags.pid ?? pid) === pid);
   explainCrash(found);
-  const { running, silent } = found;
-  if (running.length === 0 && silent[0]) throw notAnswering(silent[0]);
-  for (const server of silent) tellError(notAnswering(server));
+  const { running, unresponsive } = found;
+  if (running.length === 0 && unresponsive[0]) throw notAnswering(unresponsive[0]);
+  for (const server of unresponsive) printError(notAnswering(server));
   if (running.length === 0 && flags.pid !== undefined)
     throw new BenchError("no_server", `No server of this project has pid ${flags.pid}.`, "Leave out --pid.");
   return running;
@@ -23,14 +23,16 @@ export async function chooseServer(
   flags: CommandFlags,
   connection?: string,
   needsConnection = true,
-): Promise<Running | undefined> {
+): Promise<RunningServer | undefined> {
   return pickServer(await runningServers(flags), connection, needsConnection);
 }
 
-/** Most often the command was typed in another folder than the one the client gave its server. */
+/**
+ * A hint that names other projects with a running server, since the command was most likely typed in the wrong folder.
+ */
 export async function otherProjects(flags: CommandFlags, onlyShared = false): Promise<string | undefined> {
   const projects = new Set<string>();
-  for (const server of listingsElsewhere(stateOf(flags))) {
+  for (const server of listingsElsewhere(stateFolderOf(flags))) {
     if ((onlyShared && !server.shared) || !(await isListening(server))) continue;
     if (server.project === projectFolder(flags.project))
       return `The ${titleOf(server)} belongs to the folder that was here before. Use that folder's new path, or end the process.`;
@@ -40,7 +42,7 @@ export async function otherProjects(flags: CommandFlags, onlyShared = false): Pr
   return `One is running for ${[...projects].join(" and for ")}: give that folder with -C.`;
 }
 
-export async function noServer(flags: CommandFlags, connection?: string): Promise<BenchError> {
+export async function noServerError(flags: CommandFlags, connection?: string): Promise<BenchError> {
   const servers = await runningServers(flags);
   if (servers.length > 0) {
     const missing = connection === undefined ? "No connection is open" : `No connection named "${connection}" is open`;
@@ -54,9 +56,9 @@ export async function noServer(flags: CommandFlags, connection?: string): Promis
   );
 }
 
-/** For a command that makes no sense without a running server. */
-export async function needServer(flags: CommandFlags, connection?: string): Promise<Running> {
+/** Like `chooseServer`, but throws if no server is running. */
+export async function requireServer(flags: CommandFlags, connection?: string): Promise<RunningServer> {
   const server = await chooseServer(flags, connection);
   if (server) return server;
-  throw await noServer(flags, connection);
+  throw await noServerError(flags, connection);
 }

@@ -7,9 +7,9 @@ import { attach } from "./attach.ts";
 import { otherProjects, runningServers } from "./choose-server.ts";
 import { EXIT, exitCodeOfError } from "./exit-codes.ts";
 import { type CommandFlags, flagsOf, withCommandFlags, withServerFlags } from "./flags.ts";
-import { tell, tellError } from "./output.ts";
+import { printError, printNotice } from "./output.ts";
 import { addSetupCommands } from "./setup/commands.ts";
-import { findShared, stateOf, stopBench } from "./shared-bench.ts";
+import { findShared, stateFolderOf, stopBench } from "./shared-bench.ts";
 import { addToolCommands } from "./tools/commands.ts";
 
 /** Describes the other servers that hold ports, since someone who runs `stop` usually wants a port back. */
@@ -28,13 +28,15 @@ async function describeOtherServers(flags: CommandFlags): Promise<string[]> {
 }
 
 async function stop(flags: CommandFlags): Promise<void> {
-  const bench = await findShared(stateOf(flags));
+  const bench = await findShared(stateFolderOf(flags));
   if (!bench)
-    return tell(["No shared bench is running for this project.", ...(await describeOtherServers(flags))].join("\n"));
+    return printNotice(
+      ["No shared bench is running for this project.", ...(await describeOtherServers(flags))].join("\n"),
+    );
   if ((flags.pid ?? bench.pid) !== bench.pid)
     throw invalidArgument(`stop ends only the ${titleOf(bench)}.`, "A client's own server ends with its client.");
   await stopBench(bench);
-  tell(
+  printNotice(
     `Stopped the ${titleOf(bench)}${bench.connections.length > 0 ? ` and closed ${bench.connections.join(", ")}` : ""}.`,
   );
 }
@@ -45,7 +47,7 @@ function addBenchCommands(program: Command): void {
     .action(async (_, command: Command) => {
       const { serve } = await import("./serve.ts");
       await serve(flagsOf(command)).catch((error: unknown) => {
-        tellError(error);
+        printError(error);
         process.exit(1);
       });
     });
@@ -101,7 +103,7 @@ export async function runCommand(program: Command): Promise<void> {
     throw error;
   });
   await program.parseAsync().catch((error: unknown) => {
-    tellError(error);
+    printError(error);
     process.exitCode = exitCodeOfError(error);
   });
 }

@@ -1,7 +1,7 @@
 import { isIPv6 } from "node:net";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Session } from "../bench/session.ts";
-import { tell } from "./output.ts";
+import { printNotice } from "./output.ts";
 
 export interface HttpFlags {
   transport?: "stdio" | "http";
@@ -47,10 +47,10 @@ export function withHttpFlags(command: Command): Command {
 export async function startHttp(session: Session, flags: HttpFlags): Promise<boolean> {
   const { transport, bind = DEFAULT_BIND, tokenFile, allowedHosts = [] } = flags;
   if (transport !== "http") {
-    if (flags.bind) tell("--bind does nothing without --transport http.");
+    if (flags.bind) printNotice("--bind does nothing without --transport http.");
     return false;
   }
   const { serveOnHttp } = await import("../mcp/http/listen.ts");
-  await serveOnHttp(session, { ...bind, tokenFile, allowedHosts, tell });
+  await serveOnHttp(session, { ...bind, tokenFile, allowedHosts, tell: printNotice });
   return true;
 }

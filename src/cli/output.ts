@@ -6,13 +6,13 @@ export function printable(text: string): string {
 }
 
 /** Prints a message for the person on stderr. Stdout is kept for results, or for MCP. */
-export function tell(message: string): void {
+export function printNotice(message: string): void {
   process.stderr.write(`benchwire: ${printable(message)}\n`);
 }
 
-export function tellError(error: unknown): void {
+export function printError(error: unknown): void {
   const { message, hint } = reportOf(error);
-  tell(`${message}\n${hint}`);
+  printNotice(`${message}\n${hint}`);
 }
 
 export function printLines(...lines: string[]): void {

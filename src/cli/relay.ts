@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { codeOf, invalidArgument, reportOf } from "../base/errors.ts";
 import { clientOptionsOf } from "../bench/options.ts";
-import { benchEnded, Exchange, type Running, titleOf } from "../ipc/client.ts";
+import { benchEnded, type RunningServer, ServerRequest, titleOf } from "../ipc/client.ts";
 import { type Link, linesOf, MAX_REQUEST_LENGTH } from "../ipc/link.ts";
 import type { ServerFlags } from "./flags.ts";
-import { tell, tellError } from "./output.ts";
+import { printError, printNotice } from "./output.ts";
 import { joinShared } from "./shared-bench.ts";
 
 type Id = string | number;
@@ -53,17 +53,17 @@ class Relay {
 
   async connect(retries = 1): Promise<void> {
     const server = await joinShared(this.flags);
-    const exchange = new Exchange(server, "mcp", { client: clientOptionsOf(this.flags) });
+    const serverRequest = new ServerRequest(server, "mcp", { client: clientOptionsOf(this.flags) });
     try {
-      await exchange.next();
+      await serverRequest.next();
     } catch (error) {
       // The bench may have exited for idleness just as we connected.
       if (retries > 0 && codeOf(error) === "bench_ended") return this.connect(retries - 1);
       throw error;
     }
     if (this.flags.project !== undefined && !server.keepsLogFiles)
-      tell(`The ${titleOf(server)} was started without -C, so it keeps no logs/NAME.log. Use \`log --follow\`.`);
-    this.link = exchange.link;
+      printNotice(`The ${titleOf(server)} was started without -C, so it keeps no logs/NAME.log. Use \`log --follow\`.`);
+    this.link = serverRequest.link;
     for (const [index, message] of [...this.handshake.values()].entries())
       this.link.send({ ...message, id: message.id === undefined ? undefined : `${REPLAYED}-${index}` });
     for (const message of this.listens.values()) this.link.send(message);
@@ -108,7 +108,7 @@ class Relay {
     this.listens.delete(id);
   }
 
-  private async passReplies(link: Link, server: Running): Promise<void> {
+  private async passReplies(link: Link, server: RunningServer): Promise<void> {
     for (let line = await link.nextLine(); line !== undefined; line = await link.nextLine()) {
       const { id, method, params } = parsed(line);
       if (String(id).startsWith(REPLAYED)) continue;
@@ -124,7 +124,7 @@ class Relay {
   }
 
   private fail(ids: Id[], failure: unknown): void {
-    tellError(failure);
+    printError(failure);
     const data = reportOf(failure);
     const error = { code: INTERNAL_ERROR, message: `${data.message} ${data.hint}`, data };
     for (const id of ids) process.stdout.write(`${JSON.stringify({ jsonrpc: "2.0", id, error })}\n`);

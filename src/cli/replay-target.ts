@@ -4,14 +4,14 @@ import { killAllChildrenNow } from "../base/process-tree.ts";
 import { Bench } from "../bench/bench.ts";
 import { clientOptionsOf } from "../bench/options.ts";
 import type { Approval } from "../guard/approvals.ts";
-import { callOnServer, Exchange, type Running } from "../ipc/client.ts";
+import { callOnServer, type RunningServer, ServerRequest } from "../ipc/client.ts";
 import { parentPeer } from "../ipc/peer.ts";
 import type { ToolRequest } from "../ipc/protocol.ts";
 import { runTool } from "../ipc/run-tool.ts";
 import type { Target } from "../steps/replay/replay.ts";
 import type { Fields } from "../tools/tool.ts";
 import { approvalText } from "./approve.ts";
-import { noServer } from "./choose-server.ts";
+import { noServerError } from "./choose-server.ts";
 import type { CommandFlags } from "./flags.ts";
 import { serverFor } from "./tools/run.ts";
 
@@ -22,11 +22,11 @@ interface ReplayHost {
   close(): Promise<void>;
 }
 
-function onServer(server: Running): ReplayHost {
+function onServer(server: RunningServer): ReplayHost {
   return {
     run: (request, signal) => callOnServer(server, request, { signal }),
-    pending: () => new Exchange(server, "pending", {}).result(),
-    decide: (id, approved) => new Exchange(server, "decide", { id, approved }).result(),
+    pending: () => new ServerRequest(server, "pending", {}).result(),
+    decide: (id, approved) => new ServerRequest(server, "decide", { id, approved }).result(),
     close: async () => {},
   };
 }
@@ -70,7 +70,8 @@ export async function replayTarget(
 ): Promise<Target & Pick<ReplayHost, "close">> {
   const client = clientOptionsOf(flags);
   const server = await serverFor({ tool: "run", args: { connection }, client }, flags);
-  if (connection !== undefined && !server?.connections.includes(connection)) throw await noServer(flags, connection);
+  if (connection !== undefined && !server?.connections.includes(connection))
+    throw await noServerError(flags, connection);
   const host = server ? onServer(server) : onTemporaryBench(flags);
   return {
     async call(tool, args, signal) {

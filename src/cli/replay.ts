@@ -9,7 +9,7 @@ import { Replay } from "../steps/replay/replay.ts";
 import { readSteps } from "../steps/replay/steps-file.ts";
 import { EXIT, exitCodeOfError } from "./exit-codes.ts";
 import type { CommandFlags } from "./flags.ts";
-import { signalled } from "./lifetime.ts";
+import { untilSignal } from "./lifetime.ts";
 import { printable } from "./output.ts";
 import { caseName, caseOf, caseText, errorProblem } from "./replay-report.ts";
 import { replayTarget } from "./replay-target.ts";
@@ -49,7 +49,9 @@ async function replay(file: string, flags: ReplayFlags, cases: TestCase[]): Prom
     if (flags.port && step.call === "open") step.title = step.title.replace(/^open ["$].*/, () => `open ${flags.port}`);
   const target = await replayTarget(flags, flags.connection);
   const interruption = new AbortController();
-  void signalled().then(() => interruption.abort(new BenchError("cancelled", "It was interrupted.", "Run it again.")));
+  void untilSignal().then(() =>
+    interruption.abort(new BenchError("cancelled", "It was interrupted.", "Run it again.")),
+  );
   let exitCode: number = EXIT.ok;
   try {
     for await (const outcome of new Replay(target, { ...flags, signal: interruption.signal }).run(steps)) {

@@ -13,7 +13,7 @@ import { serveRelayed } from "../mcp/streams.ts";
 import type { ServerFlags } from "./flags.ts";
 import { startHttp } from "./http-flags.ts";
 import { runUntil } from "./lifetime.ts";
-import { tell, tellError } from "./output.ts";
+import { printError, printNotice } from "./output.ts";
 import { findShared, type StartReport } from "./shared-bench.ts";
 
 /** Longer than an exiting bench can take to release the lock. */
@@ -48,7 +48,7 @@ function whenIdle(host: Host, seconds: number, then: () => void): void {
     if (host.busy) busyMs = performance.now();
     if (performance.now() - Math.max(busyMs, host.lastLeftMs) < seconds * 1000) return;
     clearInterval(timer);
-    tell(`Ending after ${seconds} s with no connection and no client.`);
+    printNotice(`Ending after ${seconds} s with no connection and no client.`);
     then();
   };
   const timer = setInterval(check, Math.min(seconds / IDLE_CHECKS, 60) * 1000);
@@ -65,7 +65,7 @@ async function start(flags: ServerFlags, stop: () => void): Promise<{ host: Host
   if (flags.dialect && flags.transport !== "http")
     throw invalidArgument("Each client of the shared bench chooses its dialect.", "Give --dialect beside --shared.");
   const bench = new Bench(flags);
-  if (bench.workspace.configError) tellError(bench.workspace.configError);
+  if (bench.workspace.configError) printError(bench.workspace.configError);
   await lockSharedBench(bench.workspace.stateDir);
   // Leave the project folder, which may be deleted and created again, as by a fresh clone.
   if (process.send) process.chdir(parse(bench.workspace.projectDir).root);
@@ -97,7 +97,7 @@ export async function serve(given: ServerFlags): Promise<never> {
   });
   if (flags.idleExit !== undefined) whenIdle(host, flags.idleExit, () => stopping.abort());
   const running = runUntil(host.bench, ended, stopListening);
-  tell(`Benchwire ${VERSION} is the shared bench of ${host.bench.workspace.projectDir} (pid ${process.pid}).`);
+  printNotice(`Benchwire ${VERSION} is the shared bench of ${host.bench.workspace.projectDir} (pid ${process.pid}).`);
   await report({});
   return running;
 }

@@ -3,13 +3,20 @@ import { closeSync, existsSync, openSync, renameSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { BenchError, codeOf, type ErrorReport } from "../base/errors.ts";
 import { withFileLock } from "../base/file-lock.ts";
-import { settingsOf } from "../bench/options.ts";
+import { benchSettingsOf } from "../bench/options.ts";
 import { projectFolder, projectState } from "../bench/places.ts";
-import { cannotUse, mismatchOf } from "../ipc/choose.ts";
-import { Exchange, notAnswering, type Running, type Survey, survey, titleOf } from "../ipc/client.ts";
+import { mismatchError, mismatchOf } from "../ipc/choose.ts";
+import {
+  type FoundServers,
+  findServers,
+  notAnswering,
+  type RunningServer,
+  ServerRequest,
+  titleOf,
+} from "../ipc/client.ts";
 import { runFile } from "../ipc/registry.ts";
 import type { ServerFlags } from "./flags.ts";
-import { tell } from "./output.ts";
+import { printNotice } from "./output.ts";
 
 /** What a bench tells the client that started it. */
 export interface StartReport {
@@ -19,31 +26,31 @@ export interface StartReport {
 const IDLE_EXIT_SECONDS = 600;
 const START_MS = 30_000;
 
-export function stateOf(flags: ServerFlags): string {
+export function stateFolderOf(flags: ServerFlags): string {
   return projectState(projectFolder(flags.project), { root: flags.stateDir }).folder;
 }
 
-export function explainCrash({ crashed }: Survey): void {
+export function explainCrash({ crashed }: FoundServers): void {
   for (const server of crashed.filter(({ shared }) => shared)) {
     const log = join(dirname(server.file), "bench.log");
-    tell(
+    printNotice(
       `The ${titleOf(server)} crashed or was killed. Its connections are closed, and \`log\` still reads what they printed.` +
         (existsSync(log) ? ` Its own messages are in ${dirname(log)}.` : ""),
     );
   }
 }
 
-export async function findShared(stateDir: string): Promise<Running | undefined> {
-  const found = await survey(stateDir, ({ shared }) => shared);
+export async function findShared(stateDir: string): Promise<RunningServer | undefined> {
+  const found = await findServers(stateDir, ({ shared }) => shared);
   explainCrash(found);
-  if (found.silent[0]) throw notAnswering(found.silent[0]);
+  if (found.unresponsive[0]) throw notAnswering(found.unresponsive[0]);
   return found.running[0];
 }
 
-/** Resolves true once it has gone, and false if it stays. */
-export async function stopBench(server: Running, request: { ifIdle?: boolean } = {}): Promise<boolean> {
+/** Asks the bench to stop. Resolves true once it has exited, and false if it stays. */
+export async function stopBench(server: RunningServer, request: { ifIdle?: boolean } = {}): Promise<boolean> {
   try {
-    await new Exchange(server, "stop", request).result();
+    await new ServerRequest(server, "stop", request).result();
     return false;
   } catch (error) {
     if (codeOf(error) === "bench_ended") return true;
@@ -53,7 +60,7 @@ export async function stopBench(server: Running, request: { ifIdle?: boolean } =
 
 function serveArguments(flags: ServerFlags, stateDir: string): string[] {
   const settings = {
-    ...settingsOf(flags),
+    ...benchSettingsOf(flags),
     "--state-dir": dirname(stateDir),
     "--idle-exit": flags.idleExit ?? IDLE_EXIT_SECONDS,
     ...(flags.project !== undefined && { "--project": "." }),
@@ -61,7 +68,9 @@ function serveArguments(flags: ServerFlags, stateDir: string): string[] {
   return Object.entries(settings).map(([flag, value]) => `${flag}=${value}`);
 }
 
-/** In a session of its own and with none of our pipes, so that nothing that ends or waits for us reaches it. */
+/**
+ * Starts the shared bench detached and without our pipes, so that it outlives this process and nothing waits for it.
+ */
 async function launch(flags: ServerFlags, stateDir: string): Promise<void> {
   const logPath = runFile(stateDir, "bench.log");
   if (existsSync(logPath)) renameSync(logPath, runFile(stateDir, "bench-before.log"));
@@ -83,29 +92,29 @@ async function launch(flags: ServerFlags, stateDir: string): Promise<void> {
   if (!report)
     throw new BenchError("bench_ended", "The shared bench did not start.", `Its messages are in ${logPath}.`);
   const { error } = report;
-  // Someone ran `serve` at the same moment, and theirs will do.
+  // `already_running` means that someone started a bench at the same moment, which will do as well.
   if (error && error.code !== "already_running") throw new BenchError(error.code, error.message, error.hint);
 }
 
-/** The project's shared bench. One that does not suit is replaced if that costs nobody anything. */
-export async function joinShared(flags: ServerFlags): Promise<Running> {
-  const stateDir = stateOf(flags);
+/** Finds or starts the project's shared bench. One with other flags or another version is replaced if it is idle. */
+export async function joinShared(flags: ServerFlags): Promise<RunningServer> {
+  const stateDir = stateFolderOf(flags);
   const running = await findShared(stateDir);
   if (running && !mismatchOf(running, flags)) return running;
-  const startOnce = async (): Promise<Running> => {
+  const startOnce = async (): Promise<RunningServer> => {
     const found = await findShared(stateDir);
     if (found) {
       const mismatch = mismatchOf(found, flags);
       if (!mismatch) return found;
-      if (!(await stopBench(found, { ifIdle: true }))) throw cannotUse(found, mismatch);
-      tell(`The ${titleOf(found)} ${mismatch}. Nobody was using it, so it is replaced.`);
+      if (!(await stopBench(found, { ifIdle: true }))) throw mismatchError(found, mismatch);
+      printNotice(`The ${titleOf(found)} ${mismatch}. Nobody was using it, so it is replaced.`);
     }
     await launch(flags, stateDir);
     const started = await findShared(stateDir);
     if (!started) throw new BenchError("bench_ended", "The shared bench ended as it started.", "Try again.");
     const mismatch = mismatchOf(started, flags);
-    if (mismatch) throw cannotUse(started, mismatch);
-    tell(`Started the ${titleOf(started)}. \`benchwire stop\` ends it.`);
+    if (mismatch) throw mismatchError(started, mismatch);
+    printNotice(`Started the ${titleOf(started)}. \`benchwire stop\` ends it.`);
     return started;
   };
   return withFileLock(runFile(stateDir, "start.lock"), startOnce, 2 * START_MS);

@@ -39,7 +39,7 @@ function dialectCall(call: Call, offer: Offer): DialectCall {
   };
 }
 
-function served(tool: DialectTool, offer: Offer): Tool {
+function asNativeTool(tool: DialectTool, offer: Offer): Tool {
   const standsInFor = GUARDED_TOOLS.filter(({ name }) => tool.needs.includes(name));
   const takesToken =
     tool.takesToken || tool.effect === "device" || standsInFor.some(({ dryRun }) => dryRun === "always");
@@ -61,5 +61,5 @@ export function servedTools({ tools }: Dialect, offer: Offer): Tool[] {
         (!offer.readOnly || effect === "none" || effect === "bench") &&
         needs.every((needed) => offer.native.some((tool) => tool.name === needed)),
     )
-    .map((tool) => served(tool, offer));
+    .map((tool) => asNativeTool(tool, offer));
 }

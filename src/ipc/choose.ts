@@ -1,12 +1,12 @@
 // Which of a project's running servers a client uses, and whether that server suits the client's flags.
 import { BenchError } from "../base/errors.ts";
 import { VERSION } from "../base/version.ts";
-import { type BenchOptions, settingsOf } from "../bench/options.ts";
+import { type BenchOptions, benchSettingsOf } from "../bench/options.ts";
 import { isSameFolder, projectFolder } from "../bench/places.ts";
-import { type Running, titleOf } from "./client.ts";
+import { type RunningServer, titleOf } from "./client.ts";
 import type { ServerInfo } from "./protocol.ts";
 
-export function describeServers(servers: Running[]): string {
+export function describeServers(servers: RunningServer[]): string {
   return servers
     .map((each) => `the ${titleOf(each)} with ${each.connections.join(", ") || "no connection"}`)
     .join("; ");
@@ -17,10 +17,10 @@ export function describeServers(servers: Running[]): string {
  * the calls that need no connection, since otherwise who opened a board would decide which board is written to.
  */
 export function pickServer(
-  servers: Running[],
+  servers: RunningServer[],
   connection: string | undefined,
   needsConnection: boolean,
-): Running | undefined {
+): RunningServer | undefined {
   const holder = servers.find(({ connections }) => connection !== undefined && connections.includes(connection));
   if (holder) return holder;
   const inUse = servers.filter(({ connections }) => connections.length > 0);
@@ -37,12 +37,17 @@ export function pickServer(
   );
 }
 
-/** Why a running server cannot do what these flags ask. A flag that is not given accepts what the server has. */
-export function mismatchOf(server: ServerInfo & Pick<Running, "project">, flags: BenchOptions): string | undefined {
+/**
+ * Returns why a running server does not suit these flags, if it does not. A flag that is not given matches any value.
+ */
+export function mismatchOf(
+  server: ServerInfo & Pick<RunningServer, "project">,
+  flags: BenchOptions,
+): string | undefined {
   if (server.version !== VERSION) return `is Benchwire ${server.version}, and this is ${VERSION}`;
   if (!isSameFolder(server.project, projectFolder(flags.project)))
     return `was started in ${server.project}, and that folder has been moved`;
-  for (const [flag, value] of Object.entries(settingsOf(flags))) {
+  for (const [flag, value] of Object.entries(benchSettingsOf(flags))) {
     const its = server.settings[flag];
     if (its !== value)
       return `runs ${its ? `with ${flag} ${its}` : `without ${flag}`}, and this asks for ${flag} ${value}`;
@@ -50,7 +55,7 @@ export function mismatchOf(server: ServerInfo & Pick<Running, "project">, flags:
   return undefined;
 }
 
-export function cannotUse(server: Running, mismatch: string): BenchError {
+export function mismatchError(server: RunningServer, mismatch: string): BenchError {
   const holds = server.connections.length > 0 ? ` It holds ${server.connections.join(", ")}.` : "";
   return new BenchError(
     "bench_differs",

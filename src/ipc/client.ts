@@ -16,14 +16,14 @@ import type {
 } from "./protocol.ts";
 import { type Listing, listings, withdraw } from "./registry.ts";
 
-export type Running = Listing & ServerInfo;
+export type RunningServer = Listing & ServerInfo;
 
-export interface Survey {
-  running: Running[];
+export interface FoundServers {
+  running: RunningServer[];
   /** Servers that ended without removing their socket. The survey has removed it. */
   crashed: Listing[];
   /** Servers that accept a link but do not answer, as a suspended process does. */
-  silent: Listing[];
+  unresponsive: Listing[];
 }
 
 const HELLO_MS = 5000;
@@ -49,7 +49,7 @@ export function notAnswering(server: Listing): BenchError {
 }
 
 /** One request to a running server. */
-export class Exchange<Type extends RequestType> {
+export class ServerRequest<Type extends RequestType> {
   readonly link: Link;
   private readonly server: Listing;
 
@@ -102,7 +102,7 @@ export async function isListening({ address }: Listing): Promise<boolean> {
 }
 
 async function requestInfo(server: Listing): Promise<ServerInfo | undefined> {
-  const hello = new Exchange(server, "hello", {});
+  const hello = new ServerRequest(server, "hello", {});
   const timer = setTimeout(() => hello.link.close(), HELLO_MS);
   const info = await hello.result().catch(() => undefined);
   clearTimeout(timer);
@@ -110,12 +110,15 @@ async function requestInfo(server: Listing): Promise<ServerInfo | undefined> {
 }
 
 /** Finds the servers of one project. The shared bench comes first. */
-export async function survey(stateDir: string, wanted: (server: Listing) => boolean = () => true): Promise<Survey> {
-  const found: Survey = { running: [], crashed: [], silent: [] };
+export async function findServers(
+  stateDir: string,
+  wanted: (server: Listing) => boolean = () => true,
+): Promise<FoundServers> {
+  const found: FoundServers = { running: [], crashed: [], unresponsive: [] };
   const ask = async (server: Listing): Promise<void> => {
     const info = await requestInfo(server);
     if (info) found.running.push({ ...server, ...info });
-    else if (await isListening(server)) found.silent.push(server);
+    else if (await isListening(server)) found.unresponsive.push(server);
     else if (listings(stateDir).some(({ file }) => file === server.file)) {
       withdraw(server);
       found.crashed.push(server);
@@ -129,14 +132,14 @@ export async function survey(stateDir: string, wanted: (server: Listing) => bool
 export type CallWatch = Pick<Request, "signal" | "progress" | "clientLeft">;
 
 /** Runs a tool on a server. An abort rejects with its reason, once the server has ended the call. */
-export async function callOnServer(server: Running, request: ToolRequest, watch: CallWatch): Promise<Fields> {
+export async function callOnServer(server: RunningServer, request: ToolRequest, watch: CallWatch): Promise<Fields> {
   const { signal, progress, clientLeft } = watch;
-  const exchange = new Exchange(server, "tool", request);
+  const serverRequest = new ServerRequest(server, "tool", request);
   signal.addEventListener("abort", () => {
-    if (!clientLeft?.()) exchange.link.send({ cancel: true });
-    exchange.link.finish();
+    if (!clientLeft?.()) serverRequest.link.send({ cancel: true });
+    serverRequest.link.finish();
   });
-  return exchange.result(progress).catch((error: unknown) => {
+  return serverRequest.result(progress).catch((error: unknown) => {
     throw signal.aborted ? signal.reason : error;
   });
 }

@@ -1,6 +1,6 @@
 import { VERSION } from "../base/version.ts";
 import type { Bench } from "../bench/bench.ts";
-import { settingsOf } from "../bench/options.ts";
+import { benchSettingsOf } from "../bench/options.ts";
 import type { Session } from "../bench/session.ts";
 import type { Link } from "./link.ts";
 import type { Peer } from "./peer.ts";
@@ -38,7 +38,7 @@ export class Host {
     return {
       version: VERSION,
       connections: bench.workspace.connections.all().map(({ name }) => name),
-      settings: settingsOf(options),
+      settings: benchSettingsOf(options),
       keepsLogFiles: options.project !== undefined,
     };
   }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { invalidArgument, reportOf } from "../base/errors.ts";
-import { Exchange } from "../ipc/client.ts";
+import { ServerRequest } from "../ipc/client.ts";
 import type { InputFeedback, Update } from "../ipc/views.ts";
 import { type ConnectionInput, type ConnectionMessage, MAX_TYPED_BYTES } from "./messages.ts";
 import type { PageSocket } from "./page-socket.ts";
@@ -17,20 +17,23 @@ const INPUT: z.ZodType<ConnectionInput> = z.union([
 async function relay(context: PageContext, query: URLSearchParams, page: PageSocket<ConnectionMessage>): Promise<void> {
   const server = serverNamed(context, query.get("server"));
   if (!server) throw invalidArgument("Its server has ended.", "Choose another connection.");
-  const exchange = new Exchange(server, "watch", { connection: query.get("name") ?? "", readOnly: context.watchOnly });
+  const serverRequest = new ServerRequest(server, "watch", {
+    connection: query.get("name") ?? "",
+    readOnly: context.watchOnly,
+  });
   const traces = new Traces();
   let shown = (): void => {};
   page.closed.addEventListener("abort", () => {
-    exchange.link.close();
+    serverRequest.link.close();
     shown();
   });
   page.receive<ConnectionInput>(context.watchOnly ? SHOWN : INPUT, async (input) => {
     if ("shown" in input) return shown();
-    exchange.link.send(input);
-    await exchange.link.drained();
+    serverRequest.link.send(input);
+    await serverRequest.link.drained();
   });
   // Browsers apply no backpressure to a WebSocket, so wait until the page says that it has shown each update.
-  await exchange.result(async (event: Update | InputFeedback) => {
+  await serverRequest.result(async (event: Update | InputFeedback) => {
     if (page.closed.aborted) return;
     if (!("output" in event)) return page.send(event);
     const { stamps: _stamps, ...update } = event;

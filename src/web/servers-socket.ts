@@ -3,7 +3,7 @@ import { watch } from "node:fs";
 import { basename } from "node:path";
 import { z } from "zod";
 import { reportOf } from "../base/errors.ts";
-import { Exchange, titleOf } from "../ipc/client.ts";
+import { ServerRequest, titleOf } from "../ipc/client.ts";
 import { type Listing, listings, runFile } from "../ipc/registry.ts";
 import type { Decision, ServerMessage } from "./messages.ts";
 import type { PageSocket } from "./page-socket.ts";
@@ -31,11 +31,11 @@ export function watchListings({ stateDir }: PageContext): EventEmitter {
 
 async function follow(server: Listing, page: PageSocket<ServerMessage>): Promise<void> {
   const about = { server: idOf(server), title: titleOf(server) };
-  const exchange = new Exchange(server, "overview", {});
-  const leave = (): void => exchange.link.close();
+  const serverRequest = new ServerRequest(server, "overview", {});
+  const leave = (): void => serverRequest.link.close();
   page.closed.addEventListener("abort", leave);
   try {
-    await exchange.result((overview) => page.send({ ...about, overview }));
+    await serverRequest.result((overview) => page.send({ ...about, overview }));
   } catch (error) {
     const { code, message, hint } = reportOf(error);
     await page.send({ ...about, problem: code === "bench_ended" ? undefined : `${message} ${hint}` });
@@ -62,7 +62,7 @@ export function serveServers(context: PageContext, changes: EventEmitter, page: 
 
   page.receive<Decision>(context.watchOnly ? z.never() : DECISION, async ({ server, id, approved }) => {
     const listing = serverNamed(context, server);
-    const decision = listing && new Exchange(listing, "decide", { id, approved, by: "web" });
+    const decision = listing && new ServerRequest(listing, "decide", { id, approved, by: "web" });
     let note = "That write has expired or was answered elsewhere, so your answer changed nothing.";
     try {
       if (await decision?.result()) return;

@@ -15,11 +15,11 @@ import { surveyToolchains } from "../../firmware/toolchains/table.ts";
 import { holdersOf } from "../../transport/holders.ts";
 import { accessProblem } from "../../transport/serial/open-errors.ts";
 import { CLIENTS, type Client, SERVER_NAME } from "./clients.ts";
-import { ConfigFile, isTable, valueAt } from "./config-file.ts";
+import { ClientConfigFile, isTable, valueAt } from "./config-file.ts";
 import { type Finding, note, ok, problem } from "./finding.ts";
 import { guardFindings } from "./guard-checks.ts";
 
-/** What it throws is reported as a problem. */
+/** One check of `doctor`. An error that it throws is reported as a problem. */
 export type Check = () => Finding[] | Promise<Finding[]>;
 
 const NATIVE_MODULES = ["@serialport/bindings-cpp", "koffi", "node-pty"];
@@ -55,7 +55,7 @@ function stateFinding(stateDir: string): Finding {
   }
 }
 
-/** Making a bench checks all that a start would, and opens nothing. */
+/** Checks the flags and benchwire.toml by creating a bench, which opens nothing. */
 export async function configuration(project: string, options: BenchOptions): Promise<Finding[]> {
   const bench = new Bench(options, { checkOnly: true });
   const { stateDir, policy, configError } = bench.workspace;
@@ -129,7 +129,7 @@ function clientFindings({ name, title, file, format, strictJson, servers }: Clie
   const path = file(project);
   let entry: unknown;
   try {
-    const { text } = new ConfigFile(path);
+    const { text } = new ClientConfigFile(path);
     entry = valueAt(format.parse(text), [servers, SERVER_NAME]);
     if (entry && strictJson) JSON.parse(text);
   } catch (error) {

@@ -44,7 +44,7 @@ export function lineEnding(text: string): string {
 }
 
 /** Another program's configuration file, which may not exist yet. */
-export class ConfigFile {
+export class ClientConfigFile {
   readonly path: string;
   private readonly bom: string;
   private readonly original: string;

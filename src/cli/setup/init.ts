@@ -6,7 +6,7 @@ import { Bench } from "../../bench/bench.ts";
 import type { BenchOptions } from "../../bench/options.ts";
 import { indented, printLines } from "../output.ts";
 import { CLIENTS, type Client, SERVER_NAME } from "./clients.ts";
-import { ConfigFile, isTable, type Table, valueAt } from "./config-file.ts";
+import { ClientConfigFile, isTable, type Table, valueAt } from "./config-file.ts";
 import { EXECUTABLE } from "./installation.ts";
 import { withPermissions } from "./permissions.ts";
 
@@ -31,7 +31,7 @@ function clientNamed(name = ""): Client {
  * Adds Benchwire's entry to a file's text. A different entry may carry a flag such as --read-only, so only `force`
  * replaces it.
  */
-function withEntry({ path, text }: ConfigFile, { format, servers }: Client, entry: Table, force = false): string {
+function withEntry({ path, text }: ClientConfigFile, { format, servers }: Client, entry: Table, force = false): string {
   const place = [servers, SERVER_NAME];
   const existing = valueAt(format.parse(text), place);
   if (existing === undefined) return format.add(text, place, entry);
@@ -61,7 +61,7 @@ async function offerPermissions(path: string, accepted: boolean | undefined): Pr
     printLines("For deny-first permission rules, run this again with --permissions. Add --print to see them first.");
     return;
   }
-  const settings = new ConfigFile(path);
+  const settings = new ClientConfigFile(path);
   settings.text = settings.withPathInErrors(() => withPermissions(settings.text));
   if (!settings.changed) return printLines(`${path} has the permission rules already.`);
   if (!accepted) {
@@ -97,7 +97,7 @@ export async function init(name: string | undefined, options: InitOptions, serve
     return;
   }
 
-  const file = new ConfigFile(client.file(projectDir));
+  const file = new ClientConfigFile(client.file(projectDir));
   file.text = file.withPathInErrors(() => withEntry(file, client, entry, options.force));
   if (file.changed) file.save();
   printLines(file.changed ? `Wrote Benchwire's entry to ${file.path}.` : `${file.path} has Benchwire already.`);

@@ -1,17 +1,17 @@
 import { once } from "node:events";
 import type { Command } from "commander";
 import { invalidArgument, reportOf } from "../../base/errors.ts";
-import { Exchange } from "../../ipc/client.ts";
+import { ServerRequest } from "../../ipc/client.ts";
 import { readArguments } from "../../tools/arguments.ts";
 import { GUARDED_TOOLS } from "../../tools/table.ts";
 import type { Fields, Tool } from "../../tools/tool.ts";
-import { needServer } from "../choose-server.ts";
+import { requireServer } from "../choose-server.ts";
 import { EXIT, EXIT_HELP, exitCodeOf, exitCodeOfError } from "../exit-codes.ts";
 import { type CommandFlags, flagsOf, withCommandFlags } from "../flags.ts";
-import { printable, tell } from "../output.ts";
+import { printable, printNotice } from "../output.ts";
 import { kebabCase, withToolOptions } from "./options.ts";
 import { renderResult } from "./render.ts";
-import { connectionIn, runAnywhere } from "./run.ts";
+import { connectionIn, runToolCommand } from "./run.ts";
 
 type ToolFlags = CommandFlags & { json?: boolean; follow?: boolean };
 
@@ -23,8 +23,8 @@ function print(text: string): Promise<unknown> | undefined {
 
 async function follow(args: Fields, flags: ToolFlags): Promise<number> {
   if (flags.json) throw invalidArgument("--json does not go with --follow.", "Leave one of them out.");
-  const server = await needServer(flags, connectionIn(args));
-  tell(`${await new Exchange(server, "follow", { args }).result(print)}.`);
+  const server = await requireServer(flags, connectionIn(args));
+  printNotice(`${await new ServerRequest(server, "follow", { args }).result(print)}.`);
   return EXIT.ok;
 }
 
@@ -33,7 +33,7 @@ async function call(tool: Tool, args: Fields, flags: ToolFlags): Promise<number>
   readArguments(tool.input, args, kebabCase(tool.name));
   if (flags.follow) return follow(args, flags);
   // Drop the image data: a chart is also saved as a file, which the result names.
-  const { png: _, ...result } = await runAnywhere(tool.name, args, flags);
+  const { png: _, ...result } = await runToolCommand(tool.name, args, flags);
   const { stdout, stderr } = flags.json ? { stdout: `${JSON.stringify(result)}\n`, stderr: "" } : renderResult(result);
   await (flags.json ? process.stdout.write(stdout) : print(stdout));
   process.stderr.write(printable(stderr));

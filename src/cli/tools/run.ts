@@ -3,16 +3,16 @@ import { cancelled } from "../../base/jobs.ts";
 import { killAllChildrenNow } from "../../base/process-tree.ts";
 import { Bench } from "../../bench/bench.ts";
 import { clientOptionsOf } from "../../bench/options.ts";
-import { cannotUse, mismatchOf } from "../../ipc/choose.ts";
-import { type CallWatch, callOnServer, type Running } from "../../ipc/client.ts";
+import { mismatchError, mismatchOf } from "../../ipc/choose.ts";
+import { type CallWatch, callOnServer, type RunningServer } from "../../ipc/client.ts";
 import type { ToolRequest } from "../../ipc/protocol.ts";
 import { runTool } from "../../ipc/run-tool.ts";
 import { GUARDED_TOOLS } from "../../tools/table.ts";
 import type { Fields } from "../../tools/tool.ts";
-import { chooseServer, noServer, runningServers } from "../choose-server.ts";
+import { chooseServer, noServerError, runningServers } from "../choose-server.ts";
 import type { CommandFlags } from "../flags.ts";
-import { signalled } from "../lifetime.ts";
-import { tellError } from "../output.ts";
+import { untilSignal } from "../lifetime.ts";
+import { printError } from "../output.ts";
 import { joinShared } from "../shared-bench.ts";
 import { ProgressBar } from "./render.ts";
 
@@ -29,18 +29,18 @@ function needsConnection(tool: string, args: Fields): boolean {
   return GUARDED_TOOLS.some(({ name, input }) => name === tool && input.connection);
 }
 
-export async function serverFor({ tool, args }: ToolRequest, flags: CommandFlags): Promise<Running | undefined> {
+export async function serverFor({ tool, args }: ToolRequest, flags: CommandFlags): Promise<RunningServer | undefined> {
   const opens = GUARDED_TOOLS.some(({ name, opens }) => name === tool && opens);
   const server = await chooseServer(flags, connectionIn(args), needsConnection(tool, args));
   if (opens && (!server || server.shared)) return joinShared(flags);
   const mismatch = server && mismatchOf(server, flags);
   if (!mismatch) return server;
-  if (server.connections.length > 0) throw cannotUse(server, mismatch);
+  if (server.connections.length > 0) throw mismatchError(server, mismatch);
   return opens ? joinShared(flags) : undefined;
 }
 
-/** With no server, on a bench that lasts for this call: a job would end with it. */
-async function runHere(flags: CommandFlags, request: ToolRequest, watch: CallWatch): Promise<Fields> {
+/** Runs a call on a temporary bench. `wait_ms` is dropped, because a job would end with that bench. */
+async function runOnTemporaryBench(flags: CommandFlags, request: ToolRequest, watch: CallWatch): Promise<Fields> {
   const { wait_ms: _, ...args } = request.args;
   const bench = new Bench(flags);
   process.on("exit", killAllChildrenNow);
@@ -48,19 +48,22 @@ async function runHere(flags: CommandFlags, request: ToolRequest, watch: CallWat
     return await runTool(bench, { ...request, args }, watch);
   } catch (error) {
     const wantsConnection = error instanceof BenchError && /^No connection/.test(error.message);
-    throw wantsConnection && error.code === "unknown_connection" ? await noServer(flags, connectionIn(args)) : error;
+    throw wantsConnection && error.code === "unknown_connection"
+      ? await noServerError(flags, connectionIn(args))
+      : error;
   } finally {
     await bench.close();
   }
 }
 
-export async function runAnywhere(tool: string, args: Fields, flags: CommandFlags): Promise<Fields> {
+export async function runToolCommand(tool: string, args: Fields, flags: CommandFlags): Promise<Fields> {
   const request = { tool, args, client: clientOptionsOf(flags) };
   const server = await serverFor(request, flags);
-  if (!server && tool === "status" && (await runningServers(flags)).length === 0) tellError(await noServer(flags));
+  if (!server && tool === "status" && (await runningServers(flags)).length === 0)
+    printError(await noServerError(flags));
   const [bar, interruption] = [new ProgressBar(), new AbortController()];
   let ending: string | undefined;
-  void signalled().then((signal) => {
+  void untilSignal().then((signal) => {
     ending = signal;
     interruption.abort(cancelled(tool));
   });
@@ -68,7 +71,7 @@ export async function runAnywhere(tool: string, args: Fields, flags: CommandFlag
   const clientLeft = (): boolean => ending !== "SIGINT";
   const watch: CallWatch = { signal: interruption.signal, clientLeft, progress: (progress) => bar.show(progress) };
   try {
-    return await (server ? callOnServer(server, request, watch) : runHere(flags, request, watch));
+    return await (server ? callOnServer(server, request, watch) : runOnTemporaryBench(flags, request, watch));
   } finally {
     bar.clear();
   }

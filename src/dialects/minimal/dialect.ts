@@ -10,8 +10,8 @@ import type { Call, Reply } from "../../tools/tool.ts";
 import { ByteWait } from "../byte-wait.ts";
 import { type DialectCall, dialectTool, type MakeDialect } from "../dialect.ts";
 import { bareResult, baudRate, portLabels } from "../python-server.ts";
+import { clientStateOf, connectedPort, NOT_CONNECTED } from "./client-state.ts";
 import { i2cWrite } from "./i2c-write.ts";
-import { clientStateOf, connectedPort, NOT_CONNECTED } from "./link.ts";
 
 const RECV_MS = 1000;
 /** After this much silence, an incomplete UTF-8 character is returned as it is. */

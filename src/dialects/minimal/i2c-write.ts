@@ -7,7 +7,7 @@ import { flag, withDefault } from "../../tools/arguments.ts";
 import { I2C_WRITE, i2cWriteLine } from "../../tools/bridge.ts";
 import type { Call, Fields } from "../../tools/tool.ts";
 import { dialectTool } from "../dialect.ts";
-import { clientStateOf, connectedPort, NOT_CONNECTED } from "./link.ts";
+import { clientStateOf, connectedPort, NOT_CONNECTED } from "./client-state.ts";
 
 const failure = (error_kind: string, message: string): Fields => ({ ok: false, error_kind, message });
 
