@@ -132,18 +132,11 @@ export class Boards {
     }
     // A flasher that is not told a port finds its board by itself.
     const needsNoPort = project.hasFlasher && !(artifacts.flashUsesPort ?? project.toolchain !== "custom");
-    const board = await this.openWhenThere(chosen, work)
-      .catch(async (error: unknown) => {
-        if (chosen !== undefined || !needsNoPort || codeOf(error) !== "port_not_found") throw error;
-        const { rttOrNone } = await import("./probe/default-port.ts");
-        chosen = artifacts.probe ? await rttOrNone(await build()) : "probe://";
-        return this.openWhenThere(chosen, work);
-      })
-      .catch((error: unknown) => {
-        // Not every probe server has RTT.
-        if (chosen !== "rtt://" || codeOf(error) !== "unsupported") throw error;
-        return this.openWhenThere("probe://", work);
-      });
+    const board = await this.openWhenThere(chosen, work).catch(async (error: unknown) => {
+      if (chosen !== undefined || !needsNoPort || codeOf(error) !== "port_not_found") throw error;
+      const { rttOrNone } = await import("./probe/default-port.ts");
+      return this.openWhenThere(artifacts.probe ? await rttOrNone(await build()) : "probe://", work);
+    });
     if (!board.hasConsole) this.standIn = board;
     return { board, built };
   }

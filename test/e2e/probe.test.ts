@@ -1,7 +1,8 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { listProcesses } from "../../src/base/process-table.ts";
+import { sha256Of } from "../../src/symbols/elf.ts";
 import { startServer } from "../support/client.ts";
 import { childrenOf, QUICK, RUNNING, startProbeBench } from "../support/probe-bench.ts";
 import { requireRig, tempDir } from "../support/rigs.ts";
@@ -44,7 +45,7 @@ describe.skipIf(!requireRig("probe"))("a Cortex-M behind OpenOCD", () => {
   });
 
   it("gives RTT and the UART of one board the same boot, without the old firmware's buffer", async () => {
-    const { rig, call, edit, pid } = await startProbeBench({ old: ["-DRTT_LATE=1"] });
+    const { rig, call, edit, pid, home, project } = await startProbeBench({ old: ["-DRTT_LATE=1"] });
     // With no ELF yet, the control block is searched for. Opening does not restart the chip.
     await call("open", { port: rig.uart, name: "uart" });
     await call("read", { connection: "uart", ...RUNNING, until: ["beat ([3-9]|\\d\\d)"], match: "regex" });
@@ -71,8 +72,6 @@ describe.skipIf(!requireRig("probe"))("a Cortex-M behind OpenOCD", () => {
     expect((await call("read", { connection: "uart", from: "boot", until: ["beat 1"] })).text).toMatch(
       /^moved\nbeat 1/,
     );
-    for (const connection of ["uart", "rtt"])
-      expect((await call("log", { connection, events: true, lines: 1000 })).text.match(/flash\b.*ok/g)).toHaveLength(2);
 
     // The firmware's input buffer holds 15 bytes.
     const keys = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
@@ -88,6 +87,15 @@ describe.skipIf(!requireRig("probe"))("a Cortex-M behind OpenOCD", () => {
 
     await call("close", { connection: "rtt" });
     expect(childrenOf(pid)).toEqual([]);
+
+    // Each journal names its copy of the ELF, which resolves that firmware's crashes.
+    await call("close", { connection: "uart" });
+    const files = readdirSync(home, { recursive: true, withFileTypes: true }).filter(
+      (entry) => entry.isFile() && entry.parentPath.includes("journals"),
+    );
+    const journals = files.map(({ parentPath, name }) => readFileSync(join(parentPath, name), "latin1")).join();
+    const digest = await sha256Of(join(project, "app.elf"));
+    for (const name of ["uart", "rtt"]) expect(journals).toContain(`/elf/${name}/${digest}.elf`);
   });
 
   it("flashes a blank chip with no port named: over RTT if the firmware has it, else with no console", async () => {

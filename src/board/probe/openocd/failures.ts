@@ -108,7 +108,7 @@ const FAILURES: readonly Failure[] = [
   },
   {
     pattern:
-      /unable to connect to the target|Error connecting DP|scan chain interrogation failed|Could not find MEM-AP|examination failed|not examined|Not halted/i,
+      /unable to connect to the target|Error connecting DP|scan chain interrogation failed|Could not find MEM-AP|examination failed|not examined|Memory not ready|Not halted/i,
     code: "chip_not_responding",
     cause: () => "The probe works, but the chip does not answer it.",
     hint: 'Check the board\'s power and the debug wires. Firmware that sleeps or reuses the debug pins needs args = ["-c", "reset_config srst_only connect_assert_srst"] under [probe].',
