@@ -10,7 +10,7 @@ const { existsSync, readFileSync }: typeof import("node:fs") = load("node:fs");
 const { setFlagsFromString }: typeof import("node:v8") = load("node:v8");
 const filename = fileURLToPath(new URL("main.cjs", import.meta.url));
 
-// V8 would wake an idle server for up to half a minute, to tidy a heap that is small anyway.
+// Turn off V8's memory reducer, which would keep waking an idle server to tidy a heap that is small anyway.
 setFlagsFromString("--no-memory-reducer-for-small-heaps");
 
 /** Bytecode is valid only for the Node version and platform that made it. */

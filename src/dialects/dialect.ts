@@ -49,7 +49,7 @@ export interface Dialect {
   notifies?: true;
 }
 
-/** Called once for each stdio client, and once for all the clients of an HTTP server. */
+/** Creates a dialect: once for each stdio client, and once for all the clients of an HTTP server. */
 export type MakeDialect = (options: DialectOptions) => Dialect;
 
 export function dialectTool<Input extends Shape>(tool: DialectTool<Input>): DialectTool {

@@ -59,7 +59,7 @@ export class ServerRequest<Type extends RequestType> {
     this.link.send({ ...request, type, version: VERSION });
   }
 
-  /** Throws the server's error, or `bench_ended`. */
+  /** Returns the next event or the result. Throws the server's error, or `bench_ended`. */
   async next(): Promise<{ event: EventOf<Type> } | { result: ResultOf<Type> }> {
     const answer = await this.link.next<ResponseMessage<Type>>();
     if (!answer) throw benchEnded(this.server);
@@ -72,7 +72,7 @@ export class ServerRequest<Type extends RequestType> {
     return this.next();
   }
 
-  /** The server sends events no faster than `onEvent` takes them. */
+  /** Resolves with the result. The server sends events no faster than `onEvent` takes them. */
   async result(onEvent?: (event: EventOf<Type>) => unknown): Promise<ResultOf<Type>> {
     try {
       for (;;) {

@@ -8,7 +8,7 @@ import type { ServerInfo } from "./protocol.ts";
 
 /** The abilities that only a shared bench has. They are passed in because the front ends are in a higher layer. */
 export interface Sharing {
-  /** Resolves when the client has gone. */
+  /** Serves MCP on the link. Resolves when the client disconnects. */
   serveMcp(session: Session, link: Link, peer: Peer): Promise<void>;
   stop(): void;
   /** True if the bench exits when idle. A client that needs other flags may then stop it early. */

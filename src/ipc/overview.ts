@@ -18,7 +18,7 @@ function latestCrash(connection: Connection): ConnectionSummary["crash"] {
 
 async function summaryOf(connection: Connection): Promise<ConnectionSummary> {
   const { name, openedMs, state, exitCode, journal, start, guard, sentBytes } = connection;
-  // A port's `describe` would ask the device for its modem lines.
+  // Avoid a port's `describe`, which would ask the device for its modem lines.
   const where =
     connection instanceof PortConnection
       ? { target: connection.address.port, baud: connection.settings.baud }

@@ -62,11 +62,11 @@ export interface Requests {
   tool: { request: ToolRequest; event: Progress & { elapsedMs: number }; result: Fields };
   /** Takes the arguments of `log`. Events are lines of text, and the result says why the stream ended. */
   follow: { request: { args: Fields }; event: string; result: string };
-  /** The client goes on to send `FromPerson`. The result says why it ended. */
+  /** The client then sends `PersonInput` messages. The result says why the connection ended. */
   attach: { request: AttachRequest; event: AttachEvent; result: string };
   /** Each event has the connections and pending approvals. One is sent at each change. */
   overview: { request: object; event: Overview; result: never };
-  /** One connection for the web page. The client goes on to send `FromPerson`. */
+  /** Streams one connection to the web page. The client then sends `PersonInput` messages. */
   watch: { request: WatchRequest; event: Update | InputFeedback; result: never };
   pending: { request: object; event: never; result: Approval[] };
   /** The result is false if the approval is no longer pending. */

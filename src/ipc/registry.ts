@@ -19,7 +19,7 @@ const OWN_FOLDER = "benchwire-socket-";
 
 const runFolder = (stateDir: string): string => join(stateDir, "run");
 
-/** A path in the folder that holds sockets, listings and locks. Nobody but its owner can enter it. */
+/** Returns a path in the folder for sockets, listings and locks, which only its owner can enter. */
 export function runFile(stateDir: string, name: string): string {
   mkdirSync(runFolder(stateDir), { recursive: true, mode: 0o700 });
   chmodSync(runFolder(stateDir), 0o700);

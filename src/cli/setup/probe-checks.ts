@@ -54,7 +54,7 @@ async function probeFinding(probe: ProbeInfo, holders: Holder[]): Promise<Findin
   return note(`${named}, in use by ${users}`, "Unless Benchwire started that, end it before flashing.");
 }
 
-/** Opens no device. */
+/** Lists the attached debug probes without opening any. */
 export async function probes({ probe: sections = [] }: Config): Promise<Finding[]> {
   const attached = await listProbes();
   const holders = await holdersOf(attached.flatMap(({ node }) => node ?? []));

@@ -75,7 +75,7 @@ export class ListedCondition implements Condition {
 
   private afterFirstLine(piece: StreamText): StreamText {
     const { text, index } = piece;
-    // A piece that begins later follows an echo, which was the first line.
+    // A piece at a later index follows an echo, so the first line has already been skipped.
     if (index !== this.firstLineAt) return piece;
     const length = text.indexOf("\n") + 1;
     this.firstLineAt = length > 0 ? undefined : index + text.length;
