@@ -1,6 +1,9 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import manifest from "../../package.json" with { type: "json" };
+
+export const VERSION: string = manifest.version;
 
 /** A path inside Benchwire's own package. This code sits one folder deep when bundled, and two as source. */
 export function packagePath(...parts: string[]): string {

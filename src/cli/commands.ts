@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { codeOf, invalidArgument } from "../base/errors.ts";
-import { VERSION } from "../base/version.ts";
+import { VERSION } from "../base/package-root.ts";
 import { titleOf } from "../ipc/client.ts";
 import { approve } from "./approve.ts";
 import { attach } from "./attach.ts";

@@ -2,7 +2,7 @@ import { parse, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { BenchError, invalidArgument, reportOf } from "../base/errors.ts";
 import { type FileLock, tryLockFile } from "../base/file-lock.ts";
-import { VERSION } from "../base/version.ts";
+import { VERSION } from "../base/package-root.ts";
 import { Bench } from "../bench/bench.ts";
 import { Session } from "../bench/session.ts";
 import { titleOf } from "../ipc/client.ts";

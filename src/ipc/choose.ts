@@ -1,6 +1,6 @@
 // Which of a project's running servers a client uses, and whether that server suits the client's flags.
 import { BenchError } from "../base/errors.ts";
-import { VERSION } from "../base/version.ts";
+import { VERSION } from "../base/package-root.ts";
 import { type BenchOptions, benchSettingsOf } from "../bench/options.ts";
 import { isSameFolder, projectFolder } from "../bench/places.ts";
 import { type RunningServer, titleOf } from "./client.ts";

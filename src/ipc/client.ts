@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { connect } from "node:net";
 import { BenchError, codeOf } from "../base/errors.ts";
-import { VERSION } from "../base/version.ts";
+import { VERSION } from "../base/package-root.ts";
 import type { Request } from "../tools/call-tool.ts";
 import type { Fields } from "../tools/tool.ts";
 import { Link } from "./link.ts";

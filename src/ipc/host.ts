@@ -1,4 +1,4 @@
-import { VERSION } from "../base/version.ts";
+import { VERSION } from "../base/package-root.ts";
 import type { Bench } from "../bench/bench.ts";
 import { benchSettingsOf } from "../bench/options.ts";
 import type { Session } from "../bench/session.ts";

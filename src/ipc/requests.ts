@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Socket } from "node:net";
 import { BenchError, reportOf, unsupported } from "../base/errors.ts";
-import { VERSION } from "../base/version.ts";
+import { VERSION } from "../base/package-root.ts";
 import { Session } from "../bench/session.ts";
 import { attach } from "./attach.ts";
 import type { CallWatch } from "./client.ts";

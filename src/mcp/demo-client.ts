@@ -2,7 +2,7 @@ import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { BenchError } from "../base/errors.ts";
 import { inheritEnvironment } from "../base/find-program.ts";
-import { VERSION } from "../base/version.ts";
+import { VERSION } from "../base/package-root.ts";
 import type { Fields } from "../tools/tool.ts";
 
 export interface DemoClient {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Server } from "@modelcontextprotocol/server";
-import { VERSION } from "../base/version.ts";
+import { VERSION } from "../base/package-root.ts";
 import type { Session } from "../bench/session.ts";
 import type { Channel } from "../tools/tool.ts";
 import { serveResources, subscriptionsOf } from "./resources/serve.ts";

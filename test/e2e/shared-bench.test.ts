@@ -4,7 +4,7 @@ import { existsSync, mkdirSync, readFileSync, realpathSync, rmSync, statSync, wr
 import { connect } from "node:net";
 import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { VERSION } from "../../src/base/version.ts";
+import { VERSION } from "../../src/base/package-root.ts";
 import { EXECUTABLE, isolatedEnvironment, PROTOCOL_VERSIONS } from "../support/client.ts";
 import { startDesk } from "../support/command-line.ts";
 import { startDevice } from "../support/device.ts";

@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { codeOf, messageOf } from "../../base/errors.ts";
 import { findProgram, isFolder } from "../../base/find-program.ts";
-import { VERSION } from "../../base/version.ts";
+import { VERSION } from "../../base/package-root.ts";
 import { Bench } from "../../bench/bench.ts";
 import { CONFIG_FILE, readConfig } from "../../bench/config.ts";
 import { misnamedFile } from "../../bench/config-file.ts";
