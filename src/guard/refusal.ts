@@ -4,7 +4,7 @@ type Code = "pin_forbidden" | "address_not_whitelisted" | "setpoint_out_of_range
 
 /** The hint for when the guards from the server's start are all that stands in a call's way. */
 export const RESTART_TO_LOOSEN =
-  "benchwire.toml has been loosened, but the rules that the server started with hold until the user restarts it.";
+  "benchwire.toml has been loosened, but the rules that the server started with hold until the user restarts it (a shared bench: `benchwire stop`).";
 
 /** An error that no token and no person can override. */
 export class Refusal extends BenchError {
