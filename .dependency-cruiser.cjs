@@ -10,7 +10,7 @@ const layers = [
   ["connection"],
   ["firmware"],
   ["board"],
-  ["transfer", "telemetry", "steps/record"],
+  ["debug", "transfer", "telemetry", "steps/record"],
   ["tools"],
   ["dialects", "steps/replay"],
   ["bench"],

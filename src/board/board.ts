@@ -10,6 +10,7 @@ import type { BuildResult, FirmwareProject, Work } from "../firmware/project.ts"
 import type { Artifacts } from "../firmware/toolchain.ts";
 import { admitBuild, admitFlash, type BurntEfuses } from "./admit-flash.ts";
 import type { BoardNames, FirmwareChoice } from "./board-names.ts";
+import type { DebugAccess } from "./debug-access.ts";
 import type { BoardConfig, Boot, Driver, FlashRequest, ProbeLimits, Upload } from "./driver.ts";
 import { markBootNow, resetByPower, unlessUnsupported } from "./reset.ts";
 import { judgeBoot, NO_CONSOLE_HINT, type Verdict, type WatchedBoot, watchBoot } from "./verdict.ts";
@@ -107,8 +108,18 @@ export class Board {
     return (await this.driver.otherConsoles?.(this.connection)) ?? [];
   }
 
+  /** The server's project folder, where the paths in benchwire.toml start. */
+  get projectDir(): string {
+    return this.services.projectDir;
+  }
+
   get hint(): string | undefined {
     return this.driver.hint;
+  }
+
+  /** Undefined for a board with no gdb server. */
+  async debugAccess(): Promise<DebugAccess | undefined> {
+    return this.driver.debugAccess?.(this.connection);
   }
 
   project(): Promise<FirmwareProject> {
@@ -201,6 +212,11 @@ export class Board {
     return take(consoles);
   }
 
+  private async withoutDebugger<T>(by: "flash" | "reset", work: () => Promise<T>): Promise<T> {
+    const access = await this.debugAccess();
+    return access ? access.lock.takeOver(by, work) : work();
+  }
+
   /** The driver knows better than the verdict why a board that it restarted prints nothing. */
   private explained<Watched extends WatchedBoot>(boot: Watched): Watched {
     const { connection, driver } = this;
@@ -216,15 +232,18 @@ export class Board {
   ): Promise<number> {
     const { connection, services } = this;
     if (mode === "none") {
-      for (const other of others) await markBootNow(other, "button");
-      return markBootNow(connection, "button");
+      return this.withoutDebugger("reset", async () => {
+        for (const other of others) await markBootNow(other, "button");
+        return markBootNow(connection, "button");
+      });
     }
     if (mode !== "power") {
       const anyDevice = await this.driver.mayReachAnyBoard?.({ reset: mode }, connection);
       // Throw now if the port is closed, before a token is spent.
       if (!(this.driver.console && connection.gone)) connection.requireBoard();
       connection.guard.admit({ type: "reset", anyDevice });
-      return this.driver.reset({ connection, others, mode, cause, target: this.choice?.target, signal });
+      const request = { connection, others, mode, cause, target: this.choice?.target, signal };
+      return this.withoutDebugger("reset", () => this.driver.reset(request));
     }
     const command = new Map(Object.entries(services.config().power ?? {})).get(connection.name);
     if (!command) {
@@ -234,8 +253,10 @@ export class Board {
       );
     }
     connection.guard.admit({ type: "power", commands: [command] });
-    for (const other of others) await markBootNow(other, "power");
-    return resetByPower(connection, command, services.projectDir, signal);
+    return this.withoutDebugger("reset", async () => {
+      for (const other of others) await markBootNow(other, "power");
+      return resetByPower(connection, command, services.projectDir, signal);
+    });
   }
 
   private async write(
@@ -260,7 +281,13 @@ export class Board {
 
     // A board that is left half written may not start again, so from here on only a cancel stops the work.
     const written = await runToEnd(work.signal, (signal) =>
-      this.upload({ connection, others, project, target, artifacts, elf, work: { ...work, signal } }, otherElfs, burnt),
+      this.withoutDebugger("flash", () =>
+        this.upload(
+          { connection, others, project, target, artifacts, elf, work: { ...work, signal } },
+          otherElfs,
+          burnt,
+        ),
+      ),
     );
     return { ...written, notes };
   }

@@ -6,6 +6,7 @@ import type { FirmwareProject, UploadResult, Work } from "../firmware/project.ts
 import type { Artifacts } from "../firmware/toolchain.ts";
 import type { Allowlist } from "../guard/allowlist.ts";
 import type { GuardSection } from "../guard/section.ts";
+import type { DebugAccess } from "./debug-access.ts";
 import type { SharedProbe } from "./probe/probe.ts";
 import type { QemuSettings } from "./qemu/section.ts";
 
@@ -112,4 +113,6 @@ export interface Driver extends ConsoleSource {
   mayReachAnyBoard?(action: BoardAction, connection: PortConnection): Promise<boolean>;
   /** Restarts the board, marks the boot in the journal and returns its offset. */
   reset(request: ResetRequest): Promise<number>;
+  /** Undefined for a board with no gdb server. Asking touches no device. */
+  debugAccess?(connection: PortConnection): Promise<DebugAccess | undefined>;
 }

@@ -1,4 +1,4 @@
-import type { Crash } from "./crash.ts";
+import type { Crash, Frame } from "./crash.ts";
 
 /** A crash dump, and the offsets between which it was printed. */
 export interface CrashSighting {
@@ -67,6 +67,15 @@ export interface EventDetails {
     efuses?: string[];
     serial_number?: string;
   };
+
+  /** A debugger stopped the core. `stop` is as in the result of `debug`. */
+  halt: { stop: string; backtrace: Omit<Frame, "role">[] };
+  /** The core stays halted after the call, until a `resume`. */
+  hold: Nothing;
+  /** `by` is "debug", or what took the chip from the debugger, such as "flash". */
+  resume: { by: string; halted_ms: number };
+  /** An assignment or a gdb command. */
+  debug_write: { set: string } | { command: string };
 
   guard_changed: { guarded: boolean };
   refused: { code: string; message: string };

@@ -3,6 +3,7 @@ import { BenchError, codeOf, messageOf, unsupported } from "../../base/errors.ts
 import type { PortConnection } from "../../connection/port/port-connection.ts";
 import { NO_PORT } from "../../firmware/flasher-arguments.ts";
 import type { LineSettings, Transport, TransportSink } from "../../transport/transport.ts";
+import type { DebugAccess } from "../debug-access.ts";
 import type { BoardAction, Boot, Driver, DriverContext, Flashed, FlashRequest, ResetRequest } from "../driver.ts";
 import { BoardProbe, markBoots, projectIfAny } from "../probe/board-probe.ts";
 import { parseProbeUrl } from "../probe/choice.ts";
@@ -87,7 +88,7 @@ class ProbeDriver implements Driver {
   }
 
   async release(): Promise<void> {
-    await this.last?.shared.probe.settled();
+    await this.last?.release();
   }
 
   explainSilence(): string {
@@ -98,6 +99,10 @@ class ProbeDriver implements Driver {
 
   async otherConsoles(connection: PortConnection): Promise<PortConnection[]> {
     return (await (await this.probe())?.otherConsoles(connection)) ?? [];
+  }
+
+  async debugAccess(connection: PortConnection): Promise<DebugAccess | undefined> {
+    return (await this.probe())?.debugAccess(connection);
   }
 
   async mayReachAnyBoard(action: BoardAction, connection: PortConnection): Promise<boolean> {

@@ -5,10 +5,12 @@ import type { ConsoleSink } from "../../connection/port/port-connection.ts";
 import { requireElf } from "../../firmware/toolchain.ts";
 import { keepElf } from "../../symbols/elf-store.ts";
 import type { LineSettings, Transport } from "../../transport/transport.ts";
+import { type DebugAccess, type DebugLink, DebugLock } from "../debug-access.ts";
 import type { Boot, Driver, DriverContext, Flashed, FlashRequest, ResetRequest } from "../driver.ts";
 import { Emulator } from "../qemu/emulator.ts";
 import { checkLoaded, type Image, readImage } from "../qemu/image.ts";
 import { checkMachine, commandFor } from "../qemu/machines.ts";
+import { openStub, readRunning } from "../qemu/stub.ts";
 
 const NO_FIRMWARE = "It has no firmware yet. `flash` builds the project and starts it.";
 
@@ -16,6 +18,7 @@ const NO_FIRMWARE = "It has no firmware yet. `flash` builds the project and star
 class QemuDriver implements Driver {
   private readonly context: DriverContext;
   private readonly machine: string;
+  private readonly debugLock = new DebugLock();
   private sink: ConsoleSink | undefined;
   private emulator: Emulator | undefined;
   /** What the board holds, as a real one's flash would. */
@@ -37,21 +40,14 @@ class QemuDriver implements Driver {
     return this.image ? undefined : NO_FIRMWARE;
   }
 
-  async openConsole(port: string, _settings: LineSettings, sink: ConsoleSink): Promise<Transport> {
+  async openConsole(_port: string, _settings: LineSettings, sink: ConsoleSink): Promise<Transport> {
     const first = !this.sink;
     this.sink = sink;
     if (first) await this.powerOn();
     else if (this.image && !this.emulator?.running) sink.stopped({});
     const drain = async (): Promise<void> => this.emulator?.drain();
     return {
-      write: async (bytes, signal) => {
-        if (this.emulator?.running) return this.emulator.write(bytes, signal);
-        throw new BenchError(
-          "disconnected",
-          `Nothing is running on ${port}.`,
-          this.hint ?? "Wait for `flash`, or `reset` it.",
-        );
-      },
+      write: async (bytes, signal) => this.requireRunning().write(bytes, signal),
       drainInput: drain,
       close: drain,
     };
@@ -59,7 +55,7 @@ class QemuDriver implements Driver {
 
   async release(): Promise<void> {
     this.released = true;
-    await this.emulator?.stop();
+    await this.debugLock.takeOver("close", async () => this.emulator?.stop());
   }
 
   async flash({ connection, artifacts }: FlashRequest): Promise<Flashed> {
@@ -84,12 +80,52 @@ class QemuDriver implements Driver {
       mark = connection.markBoot(cause);
     };
     if (await this.emulator?.reset(markBoot)) return mark;
-    const image = this.image ?? (await this.builtImage());
-    if (!image) throw unsupported(`${connection.address.port} has nothing to run.`, NO_FIRMWARE);
-    const { emulator } = await this.load(image);
+    const emulator = await this.reload();
     markBoot();
     await emulator.resume();
     return mark;
+  }
+
+  async debugAccess(): Promise<DebugAccess> {
+    return {
+      lock: this.debugLock,
+      emulated: true,
+      elf: this.image?.path,
+      gdb: this.context.config().probe?.find(({ gdb }) => gdb)?.gdb,
+      mayReachGuarded: async () => false,
+      openGdb: (toReset) => this.openGdb(toReset),
+      openRunning: async () => readRunning(this.requireRunning()),
+    };
+  }
+
+  private async openGdb(toReset: boolean): Promise<DebugLink> {
+    const emulator = toReset && !this.emulator?.running ? await this.reload() : this.requireRunning();
+    const port = openStub(emulator);
+    // This marks a new QEMU as started. Its core waits for gdb.
+    await emulator.resume();
+    return {
+      port,
+      reset: (gdb, consoles) =>
+        port.resetHalted(gdb, async () => {
+          for (const connection of consoles) connection.markBoot("reset");
+        }),
+    };
+  }
+
+  private requireRunning(): Emulator {
+    if (this.emulator?.running) return this.emulator;
+    throw new BenchError(
+      "disconnected",
+      `Nothing is running on ${this.context.address.port}.`,
+      this.hint ?? "Wait for `flash`, or `reset` it.",
+    );
+  }
+
+  /** Starts a new, paused QEMU with what the board holds. */
+  private async reload(): Promise<Emulator> {
+    const image = this.image ?? (await this.builtImage());
+    if (!image) throw unsupported(`${this.context.address.port} has nothing to run.`, NO_FIRMWARE);
+    return (await this.load(image)).emulator;
   }
 
   /** A new board runs what the project last built, unless a flash is about to replace that. */

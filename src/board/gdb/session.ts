@@ -42,6 +42,7 @@ export class GdbSession {
   onRecord: ((record: MiRecord) => void) | undefined;
   /** Resolves with the reason once gdb has ended. */
   readonly ended: Promise<BenchError>;
+  readonly program: string;
   private readonly helper: Helper;
   private readonly turns = new Turns();
   private running: Running | undefined;
@@ -50,6 +51,7 @@ export class GdbSession {
 
   private constructor(helper: Helper, program: string) {
     this.helper = helper;
+    this.program = program;
     createInterface({ input: helper.stdout.setEncoding("latin1") }).on("line", (line) => this.read(parseMiLine(line)));
     this.ended = helper.exited.then(({ code, signal }) => {
       this.exitError = new BenchError(
@@ -106,6 +108,11 @@ export class GdbSession {
   /** Runs one line of gdb's own command language. Returns what it printed. */
   async console(text: string, signal?: AbortSignal): Promise<string> {
     return (await this.command(`-interpreter-exec console ${miString(text)}`, signal)).output;
+  }
+
+  /** As Ctrl-C. Only this reaches a gdb that waits for a function that it has called. Windows has no such signal. */
+  interrupt(): void {
+    if (!this.exitError && process.platform !== "win32") process.kill(this.helper.pid, "SIGINT");
   }
 
   /** Detach or disconnect first: a gdb that ends while connected may kill its target. Safe to call twice. */

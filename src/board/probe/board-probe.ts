@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { BenchError, codeOf } from "../../base/errors.ts";
+import { BenchError, codeOf, unsupported } from "../../base/errors.ts";
 import { type Address, sameAddress } from "../../connection/port/address.ts";
 import type { PortConnection } from "../../connection/port/port-connection.ts";
 import { listProbes, type ProbeInfo } from "../../devices/probes.ts";
@@ -8,6 +8,7 @@ import type { ProbeSettings } from "../../firmware/probe-settings.ts";
 import type { FirmwareProject } from "../../firmware/project.ts";
 import { requireElf } from "../../firmware/toolchain.ts";
 import { irreversibleInCommand } from "../../guard/irreversible/commands.ts";
+import { type DebugAccess, type DebugLink, DebugLock, type RunningChip } from "../debug-access.ts";
 import type { DriverContext, Flashed, FlashRequest, ResetRequest } from "../driver.ts";
 import { markBootNow } from "../reset.ts";
 import { chooseProbe, isProbeUrl, type ProbeChoice, parseProbeUrl, probeOfPort } from "./choice.ts";
@@ -64,6 +65,7 @@ export class BoardProbe {
     this.shared = context.probes.get(choice.key) ?? {
       probe: new Probe(),
       places: new RttPlaces(builtElf),
+      debugLock: new DebugLock(),
       consoles: new WeakSet(),
     };
     context.probes.set(choice.key, this.shared);
@@ -172,6 +174,48 @@ export class BoardProbe {
 
   async reset(request: Omit<ResetRequest, "mode">): Promise<number> {
     return this.restart(await this.shared.probe.acquire(this.launch(true, request.signal)), request, false);
+  }
+
+  debugAccess(connection: PortConnection): DebugAccess {
+    return {
+      lock: this.shared.debugLock,
+      emulated: false,
+      gdb: this.choice.settings.gdb,
+      mayReachGuarded: () => this.mayReachGuarded(connection),
+      openGdb: (toReset, signal) => this.openGdb({ ...this.launch(toReset, signal), debug: true }),
+      openRunning: async (signal) => this.openRunning(this.launch(false, signal)),
+    };
+  }
+
+  /** For a console that is being closed: ends a debugger's hold, and waits until the probe is free. */
+  release(): Promise<void> {
+    return this.shared.debugLock.takeOver("close", () => this.shared.probe.settled());
+  }
+
+  private async openGdb(launch: ProbeLaunch): Promise<DebugLink> {
+    const lease = await this.shared.probe.share(launch);
+    try {
+      const port = await lease.server.openGdb?.();
+      if (!port) throw unsupported("This probe server does not serve gdb.", "Choose another under [probe].");
+      return {
+        port: { ...port, close: () => port.close().then(() => lease.release(false)) },
+        reset: (gdb, consoles) =>
+          port.resetHalted(gdb, async () => {
+            await this.endOldRun(lease, consoles);
+            await markBoots(consoles, "reset");
+          }),
+      };
+    } catch (error) {
+      await lease.release(true);
+      throw error;
+    }
+  }
+
+  private async openRunning(launch: ProbeLaunch): Promise<RunningChip | undefined> {
+    const { server, release } = await this.shared.probe.share(launch);
+    if (server.readWords) return { readWords: server.readWords.bind(server), close: () => release(false) };
+    await release(false);
+    return undefined;
   }
 
   /** Marks the boot on every console while the core stands still, and returns the mark of the one that was named. */

@@ -4,6 +4,7 @@ import { connect } from "node:net";
 import { BenchError, codeOf, messageOf, unsupported } from "../../base/errors.ts";
 import { listProbes } from "../../devices/probes.ts";
 import { Elf, type Segment } from "../../symbols/elf.ts";
+import type { GdbPort } from "../debug-access.ts";
 import { findGdb } from "../gdb/find-gdb.ts";
 import { GdbError, GdbSession } from "../gdb/session.ts";
 import { sameSerial } from "./choice.ts";
@@ -164,10 +165,26 @@ export class GdbServer implements ProbeServer {
       await this.resetHalt(link, signal);
       await whileHalted();
       await this.run(link);
+      await link.gdb.close();
     } catch (error) {
       await this.leaveRunning();
       throw this.explain(error);
     }
+  }
+
+  async openGdb(): Promise<GdbPort> {
+    const withLink = async (work: (link: Link) => Promise<void>): Promise<void> => {
+      if (!this.link) throw new GdbError("gdb has ended.", "");
+      await work(this.link);
+    };
+    return {
+      ended: this.ended,
+      connect: async (gdb, signal) => void (await this.attach(gdb, signal)),
+      resetHalted: (_gdb, whileHalted) =>
+        withLink((link) => this.resetHalt(link, AbortSignal.timeout(RESTART_TIMEOUT_MS)).then(whileHalted)),
+      disconnect: () => withLink((link) => this.run(link)),
+      close: () => this.leaveRunning(),
+    };
   }
 
   async close(): Promise<void> {
@@ -183,9 +200,12 @@ export class GdbServer implements ProbeServer {
 
   private async connect(signal: AbortSignal, image?: Image): Promise<Link> {
     const { cwd, settings } = this.launch;
-    const { address, process, monitor } = this.endpoint;
     const program = await findGdb({ cwd, configured: settings.gdb, machine: image?.machine });
-    const gdb = await GdbSession.start({ program, cwd, elf: image?.path });
+    return this.attach(await GdbSession.start({ program, cwd, elf: image?.path }), signal);
+  }
+
+  private async attach(gdb: GdbSession, signal: AbortSignal): Promise<Link> {
+    const { address, process, monitor } = this.endpoint;
     const set = (setting: string): Promise<unknown> => gdb.command(`-gdb-set ${setting}`, signal);
     try {
       // A server that has just been started may not listen yet. Only gdb may try it: some take one connection only.
@@ -203,7 +223,7 @@ export class GdbServer implements ProbeServer {
       return link;
     } catch (error) {
       await gdb.close();
-      const failure = error instanceof GdbError ? this.explainConnect(error, program) : error;
+      const failure = error instanceof GdbError ? this.explainConnect(error, gdb.program) : error;
       if (codeOf(failure) === "wrong_chip") await resumeWithoutGdb(address);
       throw failure;
     }
@@ -247,17 +267,14 @@ export class GdbServer implements ProbeServer {
     await gdb.command(monitor.run ? "-target-disconnect" : "-target-detach", signal);
     this.halted = false;
     this.link = undefined;
-    await gdb.close();
   }
 
   /** Tries once. A cancel has ended gdb, so this may need another. */
   private async leaveRunning(): Promise<void> {
     if (!this.halted) return;
-    try {
-      await this.run(this.link ?? (await this.connect(AbortSignal.timeout(RESTART_TIMEOUT_MS))));
-    } catch {
-      await this.link?.gdb.close();
-    }
+    const link = this.link ?? (await this.connect(AbortSignal.timeout(RESTART_TIMEOUT_MS)).catch(() => undefined));
+    if (link) await this.run(link).catch(() => {});
+    await link?.gdb.close();
     this.halted = false;
   }
 
@@ -325,12 +342,12 @@ async function checkChoice(words: string[], serial: string | undefined): Promise
   );
 }
 
-/** For `server` as a command. Such a server may reset the chip as it starts, so only a flash or reset starts it. */
+/** For `server` as a command. Such a server may reset the chip as it starts, so only a flash, a reset or a debugger starts it. */
 export async function startGdbServerCommand(launch: ProbeLaunch): Promise<ProbeServer> {
-  const { cwd, settings, mayReset } = launch;
+  const { cwd, settings, mayReset, debug } = launch;
   const [port] = await freePorts(1);
   const address = `127.0.0.1:${port}`;
-  if (!mayReset) return new GdbServer(launch, { address });
+  if (!mayReset && !debug) return new GdbServer(launch, { address });
   const { server, args = [], serial_number } = settings;
   const words = [server, args].flat();
   await checkChoice(words, serial_number);

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { BenchError, messageOf } from "../../base/errors.ts";
 import { Turns } from "../../base/turns.ts";
 import { type Transport, type TransportSink, WriteFailed } from "../../transport/transport.ts";
+import type { DebugLock } from "../debug-access.ts";
 import type { RttPlaces } from "./rtt-places.ts";
 import type { ProbeLaunch, ProbeServer, RttChannel, RttRequest } from "./server.ts";
 import { startProbeServer } from "./table.ts";
@@ -10,6 +11,7 @@ import { startProbeServer } from "./table.ts";
 export interface SharedProbe {
   probe: Probe;
   places: RttPlaces;
+  debugLock: DebugLock;
   /** The connections that have been flashed or reset through it, and so count as its board's consoles. */
   consoles: WeakSet<object>;
 }
@@ -23,7 +25,7 @@ interface RttConsole extends RttSource {
   link?: RttChannel;
 }
 
-/** The probe, held by one flash or reset. */
+/** The probe, held by one flash or reset, or shared with a debugger. */
 export interface ProbeLease {
   server: ProbeServer;
   /** Takes in the old firmware's last RTT output and disowns its buffers. `others` are consoles that are reconnecting. */
@@ -33,12 +35,13 @@ export interface ProbeLease {
 }
 
 /**
- * The one owner of a debug probe. Its server runs during a flash or reset and while an RTT console is open. At other
- * times the probe is free for the user's debugger.
+ * The one owner of a debug probe. Its server runs during a flash or reset, while an RTT console is open and while
+ * it is shared. At other times the probe is free for the user's debugger.
  */
 export class Probe {
   private readonly turns = new Turns();
   private readonly consoles = new Set<RttConsole>();
+  private sharers = 0;
   private running: { server: ProbeServer; launch: ProbeLaunch } | undefined;
 
   /** Starts the server if need be. Nothing else uses the probe until the lease is released. */
@@ -50,20 +53,35 @@ export class Probe {
     });
     return {
       server,
-      whileHalted: async (others) => {
-        await this.drain();
-        for (const { link } of this.consoles) await link?.expectBoot();
-        for (const source of others) {
-          const link = await server.openRtt?.({ ...source, lost: () => {} }, { data: () => {} });
-          await link?.expectBoot().finally(() => link.close());
-        }
-      },
+      whileHalted: (others) => this.expectBoot(server, others),
       release: async (failed) => {
         if (failed) return this.restartAfter(async () => {}).finally(endTurn);
-        for (const { link } of this.consoles) link?.resume();
+        this.resumeRtt();
         void this.stopIfUnused().finally(endTurn);
       },
     };
+  }
+
+  /** Keeps the server running for a debugger or a reader. RTT goes on, and a flash or reset may end the server. */
+  share(launch: ProbeLaunch): Promise<ProbeLease> {
+    return this.turns.take(launch.signal, async () => {
+      const { running } = this;
+      if (launch.debug && running && !running.server.openGdb) {
+        await this.drain().catch(() => {});
+        running.launch = { ...running.launch, debug: true };
+        await this.restartAfter(async () => {});
+      }
+      const server = await this.serverFor(launch);
+      this.sharers++;
+      return {
+        server,
+        whileHalted: (others) => this.expectBoot(server, others).finally(() => this.resumeRtt()),
+        release: async () => {
+          this.sharers--;
+          await this.turns.take(undefined, () => this.stopIfUnused());
+        },
+      };
+    });
   }
 
   /** Frees the probe while another program uses it. RTT consoles stay open, and go on afterwards. */
@@ -157,6 +175,19 @@ export class Probe {
     console.link = await server.openRtt({ channel, places, lost: (message) => void this.lose(server, message) }, sink);
   }
 
+  private async expectBoot(server: ProbeServer, others: RttSource[]): Promise<void> {
+    await this.drain();
+    for (const { link } of this.consoles) await link?.expectBoot();
+    for (const source of others) {
+      const link = await server.openRtt?.({ ...source, lost: () => {} }, { data: () => {} });
+      await link?.expectBoot().finally(() => link.close());
+    }
+  }
+
+  private resumeRtt(): void {
+    for (const { link } of this.consoles) link?.resume();
+  }
+
   private async drain(): Promise<void> {
     for (const { link } of this.consoles) await link?.drainInput();
   }
@@ -193,7 +224,7 @@ export class Probe {
   }
 
   private async stopIfUnused(): Promise<void> {
-    if (this.consoles.size === 0) await this.stop();
+    if (this.consoles.size + this.sharers === 0) await this.stop();
   }
 
   private async stop(): Promise<void> {

@@ -228,12 +228,16 @@ class Pyocd implements ProbeServer {
     const call = (...words: unknown[]): Promise<unknown> => this.request(words, undefined, COMMAND_TIMEOUT_MS);
     return pollRtt(
       {
-        readWords: async (address, count) => (await call("read", address, count)) as number[],
+        readWords: (address, count) => this.readWords(address, count),
         write: async (address, bits, values) => void (await call("write", address, bits, values)),
       },
       request,
       sink,
     );
+  }
+
+  async readWords(address: number, count: number): Promise<number[]> {
+    return (await this.request(["read", address, count], undefined, COMMAND_TIMEOUT_MS)) as number[];
   }
 
   async close(): Promise<void> {

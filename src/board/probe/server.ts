@@ -1,5 +1,6 @@
 import type { ProbeSettings } from "../../firmware/probe-settings.ts";
 import type { Transport, TransportSink } from "../../transport/transport.ts";
+import type { GdbPort } from "../debug-access.ts";
 
 export interface ProbeLaunch {
   /** `serial_number` is already that of the probe to use, where one is known. */
@@ -8,6 +9,8 @@ export interface ProbeLaunch {
   cwd: string;
   /** True when a flash or reset follows. Otherwise the server must attach without halting or resetting the chip. */
   mayReset: boolean;
+  /** True when a debugger follows. Otherwise a server that can do without a gdb port has none. */
+  debug?: boolean;
   signal: AbortSignal;
 }
 
@@ -56,6 +59,10 @@ export interface ProbeServer {
   reset(whileHalted: () => Promise<void>, signal: AbortSignal): Promise<void>;
   /** Absent where the server has no RTT. One that reads memory while the core runs can use `pollRtt`. */
   openRtt?(request: RttRequest, sink: Pick<TransportSink, "data">): Promise<RttChannel>;
+  /** Absent unless the server serves gdb. */
+  openGdb?(): Promise<GdbPort>;
+  /** Absent where memory can be read only while the core is halted. */
+  readWords?(address: number, count: number): Promise<number[]>;
   /** Leaves the board running and the probe free. Safe to call twice. */
   close(): Promise<void>;
 }

@@ -3,6 +3,7 @@ import type { ConsoleSink, PortConnection } from "../../connection/port/port-con
 import { listProbes } from "../../devices/probes.ts";
 import type { FirmwareProject } from "../../firmware/project.ts";
 import type { LineSettings, Transport } from "../../transport/transport.ts";
+import type { DebugAccess } from "../debug-access.ts";
 import type { BoardAction, Boot, Driver, DriverContext, Flashed, FlashRequest, ResetRequest } from "../driver.ts";
 import { hasResetLine } from "../reset.ts";
 import { BoardProbe, markBoots, projectIfAny } from "./board-probe.ts";
@@ -24,7 +25,7 @@ export class WithProbe implements Driver {
   }
 
   async release(): Promise<void> {
-    await this.last?.shared.probe.settled();
+    await this.last?.release();
   }
 
   explainSilence(connection: PortConnection): string | undefined {
@@ -36,6 +37,10 @@ export class WithProbe implements Driver {
     if (!this.context.consoles().some((other) => other !== connection)) return [];
     const project = await projectIfAny(this.context);
     return (await (await this.probeOf(connection, project))?.otherConsoles(connection)) ?? [];
+  }
+
+  async debugAccess(connection: PortConnection): Promise<DebugAccess | undefined> {
+    return (await this.probeOf(connection, await projectIfAny(this.context)))?.debugAccess(connection);
   }
 
   async mayReachAnyBoard(action: BoardAction, connection: PortConnection): Promise<boolean> {

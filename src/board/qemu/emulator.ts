@@ -25,6 +25,8 @@ export interface EmulatorListener {
 /** One QEMU process. It starts paused, and runs from `resume` on. */
 export class Emulator {
   readonly qmp: Qmp;
+  /** While gdb is attached, only gdb lets the core run. */
+  debugged = false;
   private readonly uart: Pipe;
   private readonly control: Pipe;
   private readonly listener: EmulatorListener;
@@ -78,6 +80,7 @@ export class Emulator {
   async resume(): Promise<void> {
     if (this.state === "starting") this.state = "running";
     this.resumedMs = performance.now();
+    if (this.debugged) return;
     // Firmware can end QEMU before it answers. The listener hears of that.
     await this.qmp.execute("cont").catch((error: unknown) => {
       if (this.state !== "ended") throw error;
@@ -93,6 +96,21 @@ export class Emulator {
         () => true,
         () => false,
       );
+  }
+
+  /** As `reset`, for a debugger. */
+  resetPaused(whileHeld: () => Promise<void>): Promise<void> {
+    return this.resets.take(undefined, () => this.restart(whileHeld));
+  }
+
+  /** Resolves once a reset that the firmware or its watchdog has asked for is done. */
+  async whenRebooted(): Promise<void> {
+    while (["shutdown", "watchdog"].includes(await this.resets.take(undefined, () => this.status())))
+      await sleep(SHORTEST_RUN_MS / 5);
+  }
+
+  whenEnded(): Promise<void> {
+    return this.ended;
   }
 
   /** Delivers the last output. The listener is not told of this end. */
@@ -158,7 +176,11 @@ export class Emulator {
     this.listener.output(bytes);
   }
 
-  private async restart(whileHeld: () => void): Promise<void> {
+  private async status(): Promise<string> {
+    return ((await this.qmp.execute("query-status")) as { status: string }).status;
+  }
+
+  private async restart(whileHeld: () => Promise<void> | void): Promise<void> {
     const { qmp, uart } = this;
     await qmp.execute("stop");
     uart.dropUnread?.();
@@ -168,7 +190,7 @@ export class Emulator {
     await qmp.execute("set-action", { reboot: "shutdown" });
     this.boots++;
     await uart.drain();
-    whileHeld();
+    await whileHeld();
     await this.resume();
   }
 
@@ -182,7 +204,7 @@ export class Emulator {
     let cause: RebootCause = "software reset";
     if (event === "STOP") {
       // QEMU sends its WATCHDOG event only once a second, so the reason for each pause is asked for.
-      if (((await qmp.execute("query-status")) as { status: string }).status !== "watchdog") return;
+      if ((await this.status()) !== "watchdog") return;
       cause = "watchdog";
     } else if (event !== "SHUTDOWN" || !data?.guest) return;
     else if (data.reason !== "guest-reset" || this.endsOnReboot) return void (await qmp.execute("quit"));

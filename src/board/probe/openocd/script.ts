@@ -15,7 +15,11 @@ export function tclWord(text: string): string {
  *
  * Cores are resumed last to first, as the first one may expect the others to run.
  *
- * The only server is Tcl on stdin: whoever can reach one of OpenOCD's TCP ports can run programs as this user.
+ * Whoever can reach one of OpenOCD's TCP ports can run programs as this user. So Tcl is on stdin, and there is a gdb
+ * port only for a debugger.
+ *
+ * When gdb goes away, OpenOCD leaves the core halted and its breakpoints armed. `benchwire_release` undoes both.
+ * Some target files reset the chip when gdb attaches, which would destroy what the debugger came to see.
  */
 const PRELUDE = String.raw`
 proc benchwire_call {script} {
@@ -27,7 +31,7 @@ proc benchwire_call {script} {
 proc benchwire_replace {name body} { rename $name benchwire_real_$name; proc $name args $body; return }
 proc benchwire_restore {name} { rename $name {}; rename benchwire_real_$name $name }
 proc benchwire_ports {} {
-  foreach {service port} {gdb disabled telnet disabled tcl pipe} {
+  foreach {service port} [list gdb $::benchwire_gdb_port telnet disabled tcl pipe] {
     if {[catch {$service port $port}]} { [format %s_port $service] $port }
   }
 }
@@ -57,8 +61,34 @@ proc benchwire_resume {} {
   targets $current
   set ::benchwire_halted 0
 }
+proc benchwire_release {} {
+  if {$::benchwire_halted} return
+  set current [target current]
+  foreach name [target names] {
+    targets $name
+    catch {
+      set watched [regexp -all -inline {address: 0x[0-9a-f]+} [wp]]
+      if {[llength $watched] || [string length [bp]]} { halt 5000; rbp all }
+      foreach each $watched { rwp [lindex $each 1] }
+    }
+  }
+  targets $current
+  set ::benchwire_attached 0
+  benchwire_resume
+}
+proc benchwire_serve_gdb {} {
+  bindto 127.0.0.1
+  foreach name [target names] {
+    set attach [$name cget -event gdb-attach]
+    if {[regexp {^(cortex_m|hla_target)$} [$name cget -type]]} { set attach {halt 5000} }
+    $name configure -event gdb-attach "set ::benchwire_attached 1; $attach"
+    $name configure -event gdb-detach benchwire_release
+  }
+}
 set benchwire_halted 0
+set benchwire_attached 0
 benchwire_replace shutdown {
+  if {$::benchwire_attached} { catch benchwire_release }
   if {$::benchwire_halted} { set ::benchwire_halted 0; catch {reset run} }
   benchwire_restore shutdown
   shutdown {*}$args
@@ -69,11 +99,12 @@ benchwire_ports`;
 const DISTURBING = "reset halt soft_reset_halt";
 
 /** OpenOCD's arguments. Its own `-f` pastes the path into Tcl, so files are loaded by `script`. */
-export function openocdArguments({ settings, mayReset }: ProbeLaunch): string[] {
+export function openocdArguments({ settings, mayReset, debug }: ProbeLaunch): string[] {
   const { commands = [], config = [], args = [], serial_number } = settings;
   const init = [
     "benchwire_restore init",
     "benchwire_ports",
+    debug && "benchwire_serve_gdb",
     serial_number && `benchwire_serial ${tclWord(serial_number)}`,
     // Target files set their own speed, which would undo the project's.
     ...commands.filter((command) => /^adapter[ _](?:speed|khz) \d+$/.test(command)),
@@ -82,6 +113,7 @@ export function openocdArguments({ settings, mayReset }: ProbeLaunch): string[] 
     !mayReset && `foreach name {${DISTURBING}} { benchwire_replace $name {} }`,
   ];
   const before = [
+    `set benchwire_gdb_port ${debug ? 0 : "disabled"}`,
     // A batch file cannot pass on a line break, and some installations start OpenOCD through one.
     PRELUDE.trim().replaceAll("\n", ";"),
     `benchwire_replace init {${init.filter(Boolean).join("; ")}; return}`,

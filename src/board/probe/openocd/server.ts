@@ -3,11 +3,13 @@ import { join } from "node:path";
 import { BenchError, codeOf } from "../../../base/errors.ts";
 import { type Helper, startHelper } from "../../../base/helper-process.ts";
 import type { TransportSink } from "../../../transport/transport.ts";
+import type { GdbPort } from "../../debug-access.ts";
+import { GdbError } from "../../gdb/session.ts";
 import { pollRtt, type TargetMemory } from "../rtt.ts";
 import type { ProbeFlash, ProbeLaunch, ProbeServer, RttChannel, RttRequest } from "../server.ts";
 import { explainOpenocd } from "./failures.ts";
 import { openocdArguments, tclWord } from "./script.ts";
-import { TclLink } from "./tcl.ts";
+import { type Reply, TclLink } from "./tcl.ts";
 
 /** For everything but writing and verifying an image. */
 const COMMAND_TIMEOUT_MS = 30_000;
@@ -49,6 +51,7 @@ function configOf({ settings: { config, commands, args }, cwd }: ProbeLaunch): s
 
 class Openocd implements ProbeServer {
   readonly ended: Promise<string>;
+  openGdb: ProbeServer["openGdb"];
   private readonly helper: Helper;
   private readonly tcl: TclLink;
   /** What OpenOCD logged as it found the probe and the chip. */
@@ -65,6 +68,8 @@ class Openocd implements ProbeServer {
     const script = "if {[llength [target names]]} {[target current] was_examined} else {format none}";
     const { result, log } = await this.tcl.call(script, { signal, timeoutMs: COMMAND_TIMEOUT_MS });
     this.startLog = log;
+    const gdbPort = /Listening on port (\d+) for gdb/.exec(log.join("\n"))?.[1];
+    if (gdbPort) this.openGdb = async () => this.gdbPort(gdbPort);
     if (result === "none") {
       throw new BenchError(
         "probe_config",
@@ -106,18 +111,46 @@ class Openocd implements ProbeServer {
   async openRtt(request: RttRequest, sink: Pick<TransportSink, "data">): Promise<RttChannel> {
     const options = { timeoutMs: COMMAND_TIMEOUT_MS };
     const memory: TargetMemory = {
-      readWords: async (address, count) =>
-        (await this.tcl.call(`benchwire_read ${address} ${count}`, options)).result.split(" ").map(Number),
+      readWords: (address, count) => this.readWords(address, count),
       write: async (address, bits, values) =>
         void (await this.tcl.call(`benchwire_write ${address} ${bits} {${values.join(" ")}}`, options)),
     };
     return pollRtt(memory, request, sink);
   }
 
+  async readWords(address: number, count: number): Promise<number[]> {
+    const { result } = await this.tcl.call(`benchwire_read ${address} ${count}`, { timeoutMs: COMMAND_TIMEOUT_MS });
+    return result.split(" ").map(Number);
+  }
+
   async close(): Promise<void> {
     // Windows has no SIGTERM, and only `shutdown` restarts a core that was left halted.
     if (process.platform === "win32") this.helper.stdin.write("shutdown\x1a");
     await this.helper.stop(CLOSE_GRACE_MS);
+  }
+
+  private gdbPort(port: string): GdbPort {
+    const call = (script: string): Promise<Reply> => this.tcl.call(script, { timeoutMs: COMMAND_TIMEOUT_MS });
+    return {
+      ended: this.ended,
+      connect: async (gdb, signal) => {
+        try {
+          await gdb.command(`-target-select remote tcp:127.0.0.1:${port}`, signal);
+        } catch (error) {
+          // OpenOCD only drops the connection, and logs why.
+          throw error instanceof GdbError ? explainOpenocd([...(await call("")).log, error.message]) : error;
+        }
+      },
+      async resetHalted(_gdb, whileHalted) {
+        await call("reset halt");
+        await whileHalted();
+      },
+      async disconnect(gdb) {
+        await gdb.command("-target-disconnect");
+        await call("benchwire_release");
+      },
+      close: async () => void (await call("if {$benchwire_attached} benchwire_release").catch(() => {})),
+    };
   }
 
   private async halt(mode: "halt" | "init", signal: AbortSignal): Promise<string[]> {

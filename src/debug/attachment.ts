@@ -1,0 +1,194 @@
+import { BenchError } from "../base/errors.ts";
+import type { DebugLink } from "../board/debug-access.ts";
+import type { MiRecord, MiTuple } from "../board/gdb/mi.ts";
+import { GdbError, type GdbSession } from "../board/gdb/session.ts";
+import type { PortConnection } from "../connection/port/port-connection.ts";
+import type { EventDetails, EventName } from "../journal/events.ts";
+import { type DebugFrame, textOf } from "./inspector.ts";
+
+/** How long a core may take to halt, and gdb to let go of it. A sleeping core behind a slow probe needs seconds. */
+const PATIENCE_MS = 10_000;
+
+/** gdb, connected to one chip. It knows whether the core runs, and journals each halt and resume. */
+export class Attachment {
+  readonly gdb: GdbSession;
+  /** The chip's consoles, which get its events. */
+  consoles: PortConnection[];
+  /** Resolves once gdb or its server has gone away. */
+  readonly lost: Promise<BenchError>;
+  private readonly link: DebugLink;
+  private failure: BenchError | undefined;
+  /** Undefined while the core runs. An error if gdb could not let it run. */
+  private stop: MiTuple | GdbError | undefined = {};
+  /** The token of the last command that let the core run. */
+  private resuming: number | undefined;
+  private log = "";
+  private onChange = (): void => {};
+  private haltedAtMs = performance.now();
+  /** True from a `halt` event until its `resume`. */
+  private journalled = false;
+
+  constructor(gdb: GdbSession, link: DebugLink, consoles: PortConnection[]) {
+    this.gdb = gdb;
+    this.link = link;
+    this.consoles = consoles;
+    this.lost = new Promise((resolve) => {
+      const lose = (failure: BenchError): void => {
+        this.failure ??= failure;
+        this.onChange();
+        resolve(this.failure);
+      };
+      void gdb.ended.then(lose);
+      void link.port.ended.then((message) => lose(lostServer(message)));
+      gdb.onRecord = (record) => {
+        if (record.type === "notify" && record.name === "thread-group-exited")
+          lose(lostServer("The gdb server closed the connection."));
+        else this.follow(record);
+      };
+    });
+  }
+
+  get running(): boolean {
+    return this.stop === undefined;
+  }
+
+  /** Halts the core. */
+  async connect(signal: AbortSignal): Promise<void> {
+    this.haltedAtMs = performance.now();
+    await this.link.port.connect(this.gdb, signal);
+    await this.whenStopped(AbortSignal.timeout(PATIENCE_MS));
+  }
+
+  record<Name extends EventName>(event: Name, detail: EventDetails[Name]): void {
+    for (const connection of this.consoles) if (connection.state !== "closed") connection.record(event, detail);
+  }
+
+  /** Journals the present halt, after all that the firmware printed before it. */
+  async recordHalt(stop: string, frames: DebugFrame[]): Promise<void> {
+    await this.drainConsoles();
+    const backtrace = frames.map((frame) => ({
+      function: frame.function,
+      file: frame.file,
+      line: frame.line,
+      address: frame.address,
+    }));
+    this.record("halt", { stop, backtrace });
+    this.journalled = true;
+  }
+
+  /** Restarts the chip, and leaves it halted at its first instruction. */
+  async reset(): Promise<void> {
+    await this.link.reset(this.gdb, this.consoles);
+    await this.forgetState();
+  }
+
+  /**
+   * Lets the core run with an MI command such as `-exec-continue`, and gives gdb's `*stopped` record. When `until`
+   * aborts, the core is halted where it is and the result is undefined.
+   */
+  async run(command: string, until: AbortSignal): Promise<MiTuple | undefined> {
+    this.recordResume("debug");
+    await this.gdb.command(command);
+    return this.awaitStop(until);
+  }
+
+  /** As `run`, for a core that some command has already let run. */
+  async awaitStop(until: AbortSignal): Promise<MiTuple | undefined> {
+    for (;;) {
+      const stop = await this.whenStopped(until);
+      if (!stop) return this.interrupt();
+      if (!(await this.rebooted(stop))) return stop;
+      await this.gdb.command("-exec-continue");
+    }
+  }
+
+  /** Removes every breakpoint, lets the core run and frees the server. False if that failed, and gdb was ended. */
+  async leave(by: string): Promise<boolean> {
+    const { gdb, link } = this;
+    const timer = setTimeout(() => void gdb.close(), PATIENCE_MS);
+    try {
+      if (this.failure) throw this.failure;
+      if (this.running) await this.interrupt().catch(() => {});
+      await gdb.command("-break-delete");
+      this.recordResume(by);
+      gdb.onRecord = undefined;
+      await link.port.disconnect(gdb);
+      return true;
+    } catch {
+      this.recordResume(by);
+      await gdb.close();
+      return false;
+    } finally {
+      clearTimeout(timer);
+      await link.port.close();
+    }
+  }
+
+  private follow(record: MiRecord): void {
+    if ("text" in record) {
+      if (record.type === "log" || record.type === "target") this.log = (this.log + record.text).slice(-1000);
+      return;
+    }
+    if (record.type === "exec" && record.name === "running") {
+      this.stop = undefined;
+      this.recordResume("debug");
+    } else if (record.type === "exec" && record.name === "stopped") {
+      this.stop = record.values;
+      this.haltedAtMs = performance.now();
+      this.log = "";
+    } else if (record.type === "result" && record.name === "error" && this.resuming === record.token) {
+      // When a breakpoint does not fit, gdb answers `^running`, then `^error` with the same token, and never `*stopped`.
+      this.stop = new GdbError(String(record.values.msg), this.log);
+    } else if (record.type === "result" && record.name === "running") {
+      this.resuming = record.token;
+      this.stop = undefined;
+    }
+    this.onChange();
+  }
+
+  private async whenStopped(until: AbortSignal): Promise<MiTuple | undefined> {
+    while (this.running && !this.failure && !until.aborted) {
+      await new Promise<void>((resolve) => {
+        this.onChange = resolve;
+        until.addEventListener("abort", this.onChange);
+      });
+      until.removeEventListener("abort", this.onChange);
+    }
+    if (this.failure) throw this.failure;
+    if (this.stop instanceof GdbError) throw this.stop;
+    return this.stop;
+  }
+
+  /** Gives the stop only if the core reached one of its own meanwhile. */
+  private async interrupt(): Promise<MiTuple | undefined> {
+    await this.gdb.command("-exec-interrupt");
+    const stop = await this.whenStopped(AbortSignal.timeout(PATIENCE_MS));
+    if (!stop) throw new BenchError("gdb_failed", "The core did not halt.", "Check the probe, or `reset` the board.");
+    return (await this.rebooted(stop)) || stop.reason === "signal-received" ? undefined : stop;
+  }
+
+  private async rebooted(stop: MiTuple): Promise<boolean> {
+    const rebooted = await this.link.port.stoppedToReboot?.(textOf(stop["signal-name"]) ?? "");
+    if (rebooted) await this.forgetState();
+    return rebooted ?? false;
+  }
+
+  /** gdb does not notice a reset, and would go on showing the old registers. */
+  private async forgetState(): Promise<void> {
+    await this.gdb.console("flushregs");
+  }
+
+  private recordResume(by: string): void {
+    if (this.journalled) this.record("resume", { by, halted_ms: Math.round(performance.now() - this.haltedAtMs) });
+    this.journalled = false;
+  }
+
+  private async drainConsoles(): Promise<void> {
+    for (const connection of this.consoles)
+      if (connection.state === "open") await connection.openTransport().drainInput?.();
+  }
+}
+
+function lostServer(message: string): BenchError {
+  return new BenchError("disconnected", `The debugger lost the board. ${message}`, "`read` shows its last output.");
+}

@@ -1,0 +1,208 @@
+import { open } from "node:fs/promises";
+import { BenchError, messageOf, unsupported } from "../base/errors.ts";
+import type { Board } from "../board/board.ts";
+import type { DebugAccess, DebugLock } from "../board/debug-access.ts";
+import { findGdb } from "../board/gdb/find-gdb.ts";
+import { GdbSession } from "../board/gdb/session.ts";
+import type { PortConnection } from "../connection/port/port-connection.ts";
+import { runningElf } from "../firmware/explain-crash.ts";
+import { Elf } from "../symbols/elf.ts";
+import { Attachment } from "./attachment.ts";
+import { INSPECTOR_SETTINGS, Inspector } from "./inspector.ts";
+
+/** gdb stays loaded between calls, unconnected, since reading the symbols takes most of a first call. */
+const IDLE_GDB_MS = 600_000;
+const RESCUE_MS = 15_000;
+
+const LIVE_SETTINGS = ["mi-async on", "confirm off", "remotetimeout 20", "unwindonsignal on"];
+
+export interface Firmware {
+  path: string;
+  /** The ELF's e_machine. */
+  machine: number;
+  modifiedMs: number;
+}
+
+/** A halted core, for the length of one call. */
+export interface Halted {
+  attachment: Attachment;
+  inspector: Inspector;
+  access: DebugAccess;
+  /** Undefined if no ELF is known. */
+  firmware: Firmware | undefined;
+  /** True if an earlier call left the core halted. */
+  wasHeld: boolean;
+  /** Also aborts when a flash, a reset or a close takes the chip. */
+  signal: AbortSignal;
+  /** Leaves the core halted when the work ends well. */
+  hold(): void;
+  /** Says that gdb's settings may have been changed, so that the next attachment gets a new gdb. */
+  spoil(): void;
+}
+
+export async function requireDebugAccess(board: Board): Promise<DebugAccess> {
+  const access = await board.debugAccess();
+  if (access) return access;
+  throw unsupported(
+    `${board.connection.name} has no debug probe.`,
+    "Add [probe] to benchwire.toml, or run the firmware on qemu://MACHINE.",
+  );
+}
+
+/** The ELF that the board runs, as far as is known: the one last flashed, or else the project's. */
+async function findFirmware(board: Board, access: DebugAccess): Promise<Firmware | undefined> {
+  const built = async (): Promise<string | undefined> =>
+    (await (await board.project()).artifacts(board.firmware?.target)).elf;
+  for (const find of [async () => access.elf, async () => runningElf(board.connection.journal), built]) {
+    const path = await find().catch(() => undefined);
+    const file = path && (await open(path).catch(() => undefined));
+    if (!file) continue;
+    try {
+      return { path, machine: (await Elf.read(file)).machine, modifiedMs: (await file.stat()).mtimeMs };
+    } catch (error) {
+      const hint = "Build again, or set `elf` under [firmware] to the linked executable.";
+      throw new BenchError("invalid_image", `gdb cannot use ${path}: ${messageOf(error)}.`, hint);
+    } finally {
+      await file.close();
+    }
+  }
+  return undefined;
+}
+
+const debuggers = new WeakMap<DebugLock, Debugger>();
+
+/**
+ * Halts the board's core for `work`. However that ends, the core then runs and has no breakpoint, unless `work` ends
+ * well and has called `hold`. The guard is not asked: that is for the caller. `work` journals the halt.
+ */
+export async function whileHalted<T>(
+  board: Board,
+  { signal, toReset = false }: { signal: AbortSignal; toReset?: boolean },
+  work: (halted: Halted) => Promise<T>,
+): Promise<T> {
+  const { lock } = await requireDebugAccess(board);
+  const owner = debuggers.get(lock) ?? new Debugger(lock);
+  debuggers.set(lock, owner);
+  return lock.use(signal, (either) => owner.use(board, toReset, either, work));
+}
+
+/** One chip's gdb. It is connected only during a call and while the core is held, so the probe is otherwise free. */
+class Debugger {
+  private readonly lock: DebugLock;
+  private loaded: { gdb: GdbSession; key: string } | undefined;
+  private attached: { attachment: Attachment; firmware: Firmware | undefined; rescue(): Promise<void> } | undefined;
+  private idleTimer: NodeJS.Timeout | undefined;
+
+  constructor(lock: DebugLock) {
+    this.lock = lock;
+    lock.onTakeOver = async (by) => {
+      await this.leave(by);
+      if (by !== "reset") await this.unload();
+    };
+  }
+
+  async use<T>(board: Board, toReset: boolean, signal: AbortSignal, work: (halted: Halted) => Promise<T>): Promise<T> {
+    clearTimeout(this.idleTimer);
+    const access = await requireDebugAccess(board);
+    const consoles = [board.connection, ...(await board.otherConsoles())];
+    const wasHeld = this.attached !== undefined;
+    let held = false;
+    try {
+      const { attachment, firmware } = this.attached ?? (await this.attach(board, access, consoles, toReset, signal));
+      attachment.consoles = consoles;
+      let wanted = false;
+      const result = await work({
+        attachment,
+        inspector: new Inspector(attachment.gdb, firmware?.path),
+        access,
+        firmware,
+        wasHeld,
+        signal,
+        hold: () => {
+          wanted = true;
+        },
+        spoil: () => {
+          if (this.loaded) this.loaded.key = "";
+        },
+      });
+      signal.throwIfAborted();
+      if (wanted) {
+        await attachment.gdb.command("-break-delete");
+        attachment.record("hold", {});
+        held = true;
+      }
+      return result;
+    } finally {
+      if (!held) await this.leave("debug");
+    }
+  }
+
+  private async attach(
+    board: Board,
+    access: DebugAccess,
+    consoles: PortConnection[],
+    toReset: boolean,
+    signal: AbortSignal,
+  ): Promise<NonNullable<Debugger["attached"]>> {
+    const firmware = await findFirmware(board, access);
+    const cwd = board.projectDir;
+    const connect = async (reset: boolean, until: AbortSignal): Promise<Attachment> => {
+      const gdb = await this.load(cwd, access.gdb, firmware);
+      const attachment = new Attachment(gdb, await access.openGdb(reset, until), consoles);
+      this.attached = { attachment, firmware, rescue };
+      await attachment.connect(until);
+      return attachment;
+    };
+    // Servers drop a dead gdb's breakpoints when the next gdb attaches.
+    const rescue = async (): Promise<void> => {
+      await connect(false, AbortSignal.timeout(RESCUE_MS)).catch(() => {});
+      await this.attached?.attachment.leave("debug");
+      this.attached = undefined;
+    };
+    const attachment = await connect(toReset, signal);
+    void attachment.lost.then(() => this.leaveIfLost(attachment));
+    return { attachment, firmware, rescue };
+  }
+
+  private async leaveIfLost(attachment: Attachment): Promise<void> {
+    const leave = async (): Promise<void> => {
+      if (this.attached?.attachment === attachment) await this.leave("error");
+    };
+    // A takeover that aborts this leaves the chip itself.
+    await this.lock.use(new AbortController().signal, leave).catch(() => {});
+  }
+
+  private async leave(by: string): Promise<void> {
+    const { attached } = this;
+    this.attached = undefined;
+    if (attached && !(await attached.attachment.leave(by))) {
+      await this.unload();
+      await attached.rescue();
+    }
+    clearTimeout(this.idleTimer);
+    this.idleTimer = setTimeout(() => void this.unload(), IDLE_GDB_MS).unref();
+  }
+
+  private async load(cwd: string, configured: string | undefined, firmware: Firmware | undefined): Promise<GdbSession> {
+    const key = JSON.stringify([configured, firmware]);
+    if (this.loaded?.key === key) return this.loaded.gdb;
+    await this.unload();
+    const program = await findGdb({ cwd, configured, machine: firmware?.machine });
+    const gdb = await GdbSession.start({ program, cwd, elf: firmware?.path });
+    this.loaded = { gdb, key: "" };
+    void gdb.ended.then(() => {
+      if (this.loaded?.gdb === gdb) this.loaded = undefined;
+    });
+    for (const setting of [...LIVE_SETTINGS, ...INSPECTOR_SETTINGS]) await gdb.command(`-gdb-set ${setting}`);
+    // By default gdb passes these on to the program, and does not stop for the second.
+    await gdb.console("handle SIGQUIT SIGALRM stop print nopass");
+    this.loaded = { gdb, key };
+    return gdb;
+  }
+
+  private async unload(): Promise<void> {
+    const gdb = this.loaded?.gdb;
+    this.loaded = undefined;
+    await gdb?.close();
+  }
+}
