@@ -11,3 +11,6 @@ export function packagePath(...parts: string[]): string {
   while (!existsSync(join(folder, "package.json")) && folder !== dirname(folder)) folder = dirname(folder);
   return join(folder, ...parts);
 }
+
+/** This installation's executable. Every part of the build sits beside it. */
+export const EXECUTABLE = fileURLToPath(new URL("benchwire.js", import.meta.url));

@@ -13,7 +13,7 @@ import { homedir } from "node:os";
 import { basename, join, resolve } from "node:path";
 import { invalidArgument } from "../base/errors.ts";
 import { isFolder } from "../base/find-program.ts";
-import { makeFolder } from "../base/make-folder.ts";
+import { makeFolder } from "../base/paths.ts";
 import { usableStem } from "../connection/connections.ts";
 
 export function projectFolder(given = "."): string {

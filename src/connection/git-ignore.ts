@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { appendFileSync, lstatSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { makeFolder } from "../base/make-folder.ts";
+import { makeFolder } from "../base/paths.ts";
 
 const HEADER = "# Benchwire's logs. Other files in this folder are not ignored.\n/.gitignore\n";
 const GIT_TIMEOUT_MS = 2000;

@@ -1,8 +1,7 @@
 import { closeSync, constants, fstatSync, openSync, renameSync, writeSync } from "node:fs";
 import { basename, dirname, relative } from "node:path";
 import { invalidArgument, messageOf } from "../base/errors.ts";
-import { makeFolder } from "../base/make-folder.ts";
-import { resolveInside } from "../base/project-path.ts";
+import { makeFolder, resolveInside } from "../base/paths.ts";
 import { keepOutOfGit } from "./git-ignore.ts";
 
 /** Past this, the file becomes NAME.log.1, replacing the one before. */

@@ -1,7 +1,7 @@
 import { renameSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import * as z from "zod";
-import { makeFolder } from "../base/make-folder.ts";
+import { makeFolder } from "../base/paths.ts";
 import { readJson } from "./toolchains/project-files.ts";
 
 const remembered = z

@@ -4,7 +4,7 @@ import { isoTime, stampNow } from "../base/clock.ts";
 import { maskCredentials } from "../base/credentials.ts";
 import { BenchError, messageOf } from "../base/errors.ts";
 import { largest } from "../base/largest.ts";
-import { makeFolder } from "../base/make-folder.ts";
+import { makeFolder } from "../base/paths.ts";
 import { runProgram } from "../base/run-program.ts";
 import { Secrets } from "../text/secrets.ts";
 import { DATA_LINE_LENGTH, ToolLines } from "./tool-lines.ts";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { crc32 } from "node:zlib";
 import { BenchError } from "../base/errors.ts";
 import { tryLockFile } from "../base/file-lock.ts";
-import { makeFolder } from "../base/make-folder.ts";
+import { makeFolder } from "../base/paths.ts";
 import {
   filesOf,
   type Listing,

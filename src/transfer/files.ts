@@ -2,7 +2,7 @@ import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { mkdir, open, readFile, rm, stat } from "node:fs/promises";
 import { basename, dirname } from "node:path";
 import { BenchError, codeOf, invalidArgument, limitExceeded, messageOf } from "../base/errors.ts";
-import { resolveInside } from "../base/project-path.ts";
+import { resolveInside } from "../base/paths.ts";
 
 export interface OutgoingFile {
   name: string;

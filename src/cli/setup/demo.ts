@@ -3,12 +3,11 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { BenchError } from "../../base/errors.ts";
 import { findProgram } from "../../base/find-program.ts";
-import { packagePath } from "../../base/package-root.ts";
+import { EXECUTABLE, packagePath } from "../../base/package-root.ts";
 import { CONFIG_FILE } from "../../bench/config.ts";
 import { type DemoClient, withClient } from "../../mcp/demo-client.ts";
 import type { Fields } from "../../tools/tool.ts";
 import { indented, printLines } from "../output.ts";
-import { EXECUTABLE } from "./installation.ts";
 
 const SHIPPED_GREETING = "Hello from the Uno";
 const EDITED_GREETING = "Hello from the new build";

@@ -2,12 +2,12 @@ import { join } from "node:path";
 import { createInterface } from "node:readline/promises";
 import { isDeepStrictEqual } from "node:util";
 import { BenchError, invalidArgument } from "../../base/errors.ts";
+import { EXECUTABLE } from "../../base/package-root.ts";
 import { Bench } from "../../bench/bench.ts";
 import type { BenchOptions } from "../../bench/options.ts";
 import { indented, printLines } from "../output.ts";
 import { CLIENTS, type Client, SERVER_NAME } from "./clients.ts";
 import { ClientConfigFile, isTable, type Table, valueAt } from "./config-file.ts";
-import { EXECUTABLE } from "./installation.ts";
 import { withPermissions } from "./permissions.ts";
 
 export interface InitOptions extends BenchOptions {

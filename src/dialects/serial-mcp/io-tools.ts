@@ -1,9 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { codeOf, unsupported } from "../../base/errors.ts";
+import { markBootNow } from "../../board/reset.ts";
+import type { PortConnection } from "../../connection/port/port-connection.ts";
 import { checkWriteSize } from "../../connection/send.ts";
 import { deadlineAfter } from "../../connection/writer.ts";
 import { decodePayload } from "../../protocol/payload.ts";
 import { described, flag, required, type Values, verbatim, withDefault } from "../../tools/arguments.ts";
 import type { Fields } from "../../tools/tool.ts";
+import type { LineLevels } from "../../transport/transport.ts";
 import { type DialectTool, dialectTool } from "../dialect.ts";
 import { connection_id, duration, encoding, from, object, RX, TX } from "./arguments.ts";
 import type { Budget } from "./budget.ts";
@@ -11,7 +15,32 @@ import { txProtocol } from "./framing.ts";
 import { PortView } from "./port-view.ts";
 import { receive } from "./receive.ts";
 import { Receiver, startOf } from "./receiver.ts";
-import { resetByPulse } from "./reset-pulse.ts";
+
+export interface Pulse {
+  held: LineLevels;
+  holdMs: number;
+  released: LineLevels;
+}
+
+/** A reset with the caller's own levels, which are released even if it is cancelled. Returns the offset before it. */
+async function resetByPulse(connection: PortConnection, pulse: Pulse, signal: AbortSignal): Promise<number> {
+  const { lines } = connection.openTransport();
+  if (!lines)
+    throw unsupported(`${connection.name} has no DTR or RTS line.`, "Ask for no reset, and press the board's button.");
+  // Custom DTR/RTS levels need the `control` permission as well as `reset`.
+  connection.guard.admit({ type: "reset" }, { type: "control" });
+  const mark = await markBootNow(connection, "reset");
+  try {
+    await lines.set(pulse.held);
+    await sleep(pulse.holdMs, undefined, { signal });
+  } finally {
+    // A board with native USB may have left the bus by now.
+    await lines.set(pulse.released).catch((error: unknown) => {
+      if (codeOf(error) !== "disconnected") throw error;
+    });
+  }
+  return mark;
+}
 
 const READ_TIMEOUT_MS = 1000;
 const BOOT_TIMEOUT_MS = 5000;

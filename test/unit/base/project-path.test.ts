@@ -1,7 +1,7 @@
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { resolveInside } from "../../../src/base/project-path.ts";
+import { resolveInside } from "../../../src/base/paths.ts";
 import { tempDir } from "../../support/scratch.ts";
 
 describe.skipIf(process.platform === "win32")("resolveInside", () => {

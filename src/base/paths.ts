@@ -1,4 +1,4 @@
-import { lstatSync, realpathSync } from "node:fs";
+import { lstatSync, mkdirSync, realpathSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { BenchError, codeOf, messageOf } from "./errors.ts";
 
@@ -32,4 +32,15 @@ function followLinks(path: string): string {
 /** On Windows, CON, NUL and the like are devices in every folder, and a colon names a stream of another file. */
 function isWindowsDevice(name: string): boolean {
   return name.includes(":") || /^(con|prn|aux|nul|com\d|lpt\d)(\.|$)/i.test(name);
+}
+
+/** Makes a folder and its parents. `mkdirSync` alone reports a read-only disk as "no such file or directory". */
+export function makeFolder(path: string, mode?: number): void {
+  try {
+    mkdirSync(path, { recursive: true, mode });
+  } catch (error) {
+    if (codeOf(error) !== "ENOENT" || dirname(path) === path) throw error;
+    makeFolder(dirname(path), mode);
+    mkdirSync(path, { mode });
+  }
 }
