@@ -2,7 +2,6 @@ import { join } from "node:path";
 import { type BenchError, reportOf, unsupported } from "../base/errors.ts";
 import { runToEnd } from "../base/jobs.ts";
 import type { KeyedTurns } from "../base/turns.ts";
-import { applySettings } from "../connection/port/change-settings.ts";
 import { ABSENT_PORT_MS, type PortConnection } from "../connection/port/port-connection.ts";
 import { Wait } from "../connection/wait/wait.ts";
 import { runningElf } from "../firmware/explain-crash.ts";
@@ -318,7 +317,7 @@ export class Board {
     const { connection } = this;
     if (!baud || baud === connection.settings.baud || connection.baudChosen) return [];
     if (connection.state !== "open" || !connection.openTransport().configure) return [];
-    await applySettings(connection, { baud });
+    await connection.applySettings({ baud });
     return [`The connection now uses ${baud} baud, the project's console rate.`];
   }
 }

@@ -107,7 +107,7 @@ export class Bridge {
     return port.exchange(signal, deadlineMs, async () => {
       const from = port.journal.end;
       await port.write(Buffer.from(sent), signal, { deadlineMs });
-      const waited = await wait.run(port, { from, signal, onPort: true });
+      const waited = await wait.run(port, { from, signal });
       const [reply, value] = waited.groups ?? [];
       const ok = reply?.startsWith("OK") ?? false;
       const read: Partial<Read> = value && reading ? reading.parse(value) : {};

@@ -1,6 +1,7 @@
 import { isoTime, stampNow } from "../base/clock.ts";
 import type { BenchError } from "../base/errors.ts";
 import { Turns } from "../base/turns.ts";
+import type { Persistence, ProfileReport } from "../devices/profiles/binding.ts";
 import { Guard } from "../guard/guard.ts";
 import { guardTransport } from "../guard/guard-transport.ts";
 import type { GuardPolicy } from "../guard/policy.ts";
@@ -8,12 +9,13 @@ import type { CrashSighting, EventDetails, EventName, RecordEvent } from "../jou
 import type { JournalWriter } from "../journal/records.ts";
 import type { Screen } from "../text/screen.ts";
 import type { LineErrors, LineSettings, ModemStatus, TerminalSize, Transport } from "../transport/transport.ts";
+import { BorrowedWire } from "./borrowed-wire.ts";
 import { Prompts } from "./exec/prompts.ts";
 import { LogMirror } from "./log-mirror.ts";
 import { Monitor } from "./monitor.ts";
 import { type Notice, Notices } from "./notices.ts";
 import type { Output, State } from "./output.ts";
-import type { ConsoleSettings } from "./settings.ts";
+import type { ConsoleSettings, PortSettings } from "./settings.ts";
 import { type Query, Terminal } from "./terminal.ts";
 import { TypedSecrets } from "./typed-secrets.ts";
 import { type WriteOptions, Writer } from "./writer.ts";
@@ -34,30 +36,38 @@ export interface ConnectionDetails extends Partial<TerminalSize> {
   signal?: string;
 }
 
-/** A transport joined to a journal. */
+export interface ProfileFields {
+  profile?: ProfileReport;
+  profile_persistence?: Persistence;
+}
+
+/** A transport joined to a journal. Only its own methods change its state. */
 export abstract class Connection implements Output {
   abstract readonly kind: "port" | "program";
-  abstract settings: ConsoleSettings;
+  /** Whether a crash in the output ends a wait by default. A program may only be printing an old dump. */
+  abstract readonly crashEndsWait: boolean;
+  /** Whether output may come at any time, as a device's log does, and so bury a prompt. */
+  abstract readonly printsUnasked: boolean;
+  /** Whether the far end takes its terminal's size from us. */
+  abstract readonly resizable: boolean;
   readonly name: string;
   readonly journal: JournalWriter;
   readonly start: number;
   readonly guard: Guard;
   readonly secrets: TypedSecrets;
-  readonly writer: Writer;
-  readonly terminal: Terminal;
+  readonly writer: Readonly<Writer>;
+  readonly terminal: Readonly<Terminal>;
   readonly notices = new Notices();
   readonly prompts = new Prompts();
   /** Exchanges that write and then wait. */
   readonly exchanges = new Turns();
   readonly openedMs = performance.now();
-  state: State = "open";
-  exitCode: number | undefined;
-  lastHeardMs = performance.now();
-  /** Set while the bytes on the line are a file's: what looks like a query or a crash in them is neither. */
-  binaryExchange = false;
-  lastError: string | undefined;
   protected transport: Transport | undefined;
   protected readonly monitor: Monitor;
+  private status: { state: State; exitCode?: number } = { state: "open" };
+  private heardMs = performance.now();
+  private error: string | undefined;
+  private borrowedWire: BorrowedWire | undefined;
   private mirror: LogMirror | undefined;
   private guarded: { transport: Transport; view: Transport } | undefined;
   private readonly listeners = new Set<() => void>();
@@ -77,10 +87,10 @@ export abstract class Connection implements Output {
       secrets: this.secrets,
       transport: () => this.rawTransport(),
       wireMs: (count) => this.wireMs(count),
-      inTransfer: () => this.binaryExchange,
+      borrowed: () => this.borrowedWire?.binary === true,
       record: this.record,
       wrote: (failure) => {
-        this.lastError = failure ?? this.lastError;
+        if (failure) this.noteError(failure);
         this.changed();
       },
     });
@@ -108,9 +118,34 @@ export abstract class Connection implements Output {
   abstract close(): Promise<void>;
   /** What `status` shows beside the fields that every connection has. */
   abstract describe(): Promise<ConnectionDetails>;
+  /** Applies the settings that a caller chose. A port also saves them in its profile. */
+  abstract changeSettings(changes: Partial<PortSettings>): Promise<Persistence | undefined>;
   protected abstract mayAnswer(query: Query): boolean;
   /** Why nothing can be written in the present state. */
   protected abstract notOpen(): BenchError;
+
+  abstract get settings(): Readonly<ConsoleSettings>;
+
+  /** The baud rate and character format, if the bytes go over a serial line. */
+  get line(): LineSettings | undefined {
+    return undefined;
+  }
+
+  get state(): State {
+    return this.status.state;
+  }
+
+  get exitCode(): number | undefined {
+    return this.status.exitCode;
+  }
+
+  get lastHeardMs(): number {
+    return this.heardMs;
+  }
+
+  get lastError(): string | undefined {
+    return this.error;
+  }
 
   get width(): number {
     return this.terminal.size.cols;
@@ -131,6 +166,16 @@ export abstract class Connection implements Output {
   /** The line the cursor is on now. */
   get unfinishedLine(): string {
     return this.monitor.stream.view.unfinished;
+  }
+
+  /** Keeps a failure that no call could report, for `status`. */
+  noteError(message: string): void {
+    this.error = message;
+  }
+
+  /** The profile for a reply. Empty for a connection that cannot have one. */
+  profileFields(_persistence?: Persistence): ProfileFields {
+    return {};
   }
 
   crashAfter(offset: number): CrashSighting | undefined {
@@ -154,8 +199,10 @@ export abstract class Connection implements Output {
 
   /** How long this many bytes take on the wire. The system accepts a write long before it has gone out. */
   wireMs(count: number): number {
-    const { baud, data_bits = 8, parity, stop_bits = 1 }: ConsoleSettings & Partial<LineSettings> = this.settings;
-    return baud ? (count * (1 + data_bits + Number(parity !== "none") + stop_bits) * 1000) / baud : 0;
+    const { line } = this;
+    return line
+      ? (count * (1 + line.data_bits + Number(line.parity !== "none") + line.stop_bits) * 1000) / line.baud
+      : 0;
   }
 
   /** The same object for as long as the transport stays open. */
@@ -196,14 +243,25 @@ export abstract class Connection implements Output {
     return this.secrets.conceal(bytes);
   }
 
-  /** What came after `consoleFrom` was no longer the file's. */
-  endBinaryExchange(consoleFrom: number): void {
-    this.binaryExchange = false;
-    for (const block of this.journal.blocks(consoleFrom, this.journal.end)) this.monitor.push(block, performance.now());
+  /**
+   * Lends the wire to a binary protocol, which reads from the offset `from`. From its first write on, other writes are
+   * refused, and what looks like a terminal query or a crash is ignored. Call it within an exchange.
+   */
+  async exclusive<T>(from: number, work: (wire: BorrowedWire) => Promise<T>): Promise<T> {
+    const wire = new BorrowedWire(this, from);
+    this.borrowedWire = wire;
+    try {
+      return await work(wire);
+    } finally {
+      this.borrowedWire = undefined;
+      // Output after the protocol's last byte is console text, which the monitor has not seen yet.
+      for (const block of this.journal.blocks(wire.unmonitoredFrom, this.journal.end))
+        this.monitor.push(block, performance.now());
+    }
   }
 
   protected receive(bytes: Buffer): void {
-    if (!this.binaryExchange) return void this.secrets.receive(bytes);
+    if (!this.borrowedWire?.binary) return void this.secrets.receive(bytes);
     // A transfer reads the journal, and a masked block would never pass its checksum.
     this.secrets.flush();
     this.store(bytes);
@@ -212,17 +270,17 @@ export abstract class Connection implements Output {
   private store(bytes: Buffer): void {
     const stamp = stampNow();
     const offset = this.journal.end;
-    this.lastHeardMs = stamp.monoUs / 1000;
+    this.heardMs = stamp.monoUs / 1000;
     this.journal.appendReceived(bytes, stamp);
-    if (!this.binaryExchange) this.monitor.push({ offset, bytes }, this.lastHeardMs);
+    if (!this.borrowedWire?.binary) this.monitor.push({ offset, bytes }, this.lastHeardMs);
     this.changed();
   }
 
-  protected setState(state: State): void {
+  protected setState(state: State, exitCode?: number): void {
     this.secrets.flush();
     this.monitor.settle();
-    this.state = state;
-    this.lastHeardMs = performance.now();
+    this.status = { state, exitCode };
+    this.heardMs = performance.now();
     this.changed();
   }
 

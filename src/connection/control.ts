@@ -4,19 +4,12 @@ import type { ProtocolsSection } from "../protocol/framing-spec.ts";
 import { resolveProtocol } from "../protocol/protocol.ts";
 import type { ControlLines, LineLevels, TerminalSize } from "../transport/transport.ts";
 import type { Invocation } from "./caller.ts";
-import type { Connection } from "./connection.ts";
+import type { Connection, ProfileFields } from "./connection.ts";
 import type { State } from "./output.ts";
-import {
-  changeSettings,
-  checkPrompt,
-  type ProfileFields,
-  profileFields,
-  requirePort,
-  withChanges,
-} from "./port/change-settings.ts";
 import { adoptDetectedBaud, type DetectedBaud } from "./port/detect-baud.ts";
-import { PortConnection } from "./port/port-connection.ts";
+import { requirePort } from "./port/port-connection.ts";
 import type { PortSettings } from "./settings.ts";
+import { checkPrompt, withChanges } from "./settings.ts";
 
 export interface ControlRequest extends Partial<PortSettings>, Partial<LineLevels>, Partial<TerminalSize> {
   break_ms?: number;
@@ -61,9 +54,7 @@ async function applyChanges(
   if (Object.keys(changes).length === 0) return {};
   await checkPrompt(changes.prompt);
   resolveProtocol({}, withChanges(target.settings, changes), protocols);
-  if (target instanceof PortConnection) return profileFields(target, await changeSettings(target, changes));
-  target.settings = withChanges(target.settings, changes);
-  return {};
+  return target.profileFields(await target.changeSettings(changes));
 }
 
 /** Changes what the request names, and nothing else. `flushedTo` is where the caller's cursor goes after an input flush. */
@@ -99,7 +90,7 @@ export async function applyControl(
   const detected = port && detect_baud ? await adoptDetectedBaud(port, call) : {};
   if (port && lend && port.borrower !== "user") await (await import("./port/lend-to-user.ts")).lendToUser(port);
 
-  const size = target instanceof PortConnection && !rows && !cols ? {} : target.terminal.size;
+  const size = target.resizable || rows || cols ? target.terminal.size : {};
   const result = { state: target.state, ...target.settings, ...size, ...lines?.levels, ...fields, ...detected };
   return { result, flushedTo };
 }

@@ -5,7 +5,6 @@ import type { ModbusException } from "../protocol/modbus/messages.ts";
 import { type ModbusArguments, modbusRequest } from "../protocol/modbus/request.ts";
 import { type Protocol, resolveProtocol } from "../protocol/protocol.ts";
 import type { Connection } from "./connection.ts";
-import { PortConnection } from "./port/port-connection.ts";
 import { Wait, type Waited } from "./wait/wait.ts";
 import { deadlineAfter } from "./writer.ts";
 
@@ -46,7 +45,7 @@ const EXCEPTION_HINTS: Record<string, string> = {
 
 /** RTU tells frames apart by 3.5 characters of silence, and by at least 1.75 ms. */
 async function leaveGap(target: Connection, signal: AbortSignal): Promise<void> {
-  const gapMs = target instanceof PortConnection ? Math.max(1.75, (3.5 * 11 * 1000) / target.settings.baud) : 0;
+  const gapMs = target.line ? Math.max(1.75, (3.5 * 11 * 1000) / target.line.baud) : 0;
   const leftMs = target.lastHeardMs + gapMs - performance.now();
   if (leftMs > 0) await sleep(Math.ceil(leftMs), undefined, { signal });
 }
@@ -89,7 +88,7 @@ export async function modbusTransaction(
       await sleep(target.wireMs(bytes.length) + TURNAROUND_MS, undefined, { signal });
       return { outcome: { ok: true, broadcast }, answered: false, wait };
     }
-    const waited = await wait.run(target, { from, signal, onPort: false, request: payload, isReply });
+    const waited = await wait.run(target, { from, signal, stopOnCrash: false, request: payload, isReply });
     const answer = waited.frames?.last && decode(waited.frames.last.payload);
     const ended = { answered: answer !== undefined, wait, waited };
     if (answer && "exception" in answer)

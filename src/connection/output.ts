@@ -13,6 +13,8 @@ export interface Output extends TextSource {
   readonly state: State;
   readonly screen: Screen;
   readonly exitCode: number | undefined;
+  /** Whether a crash ends a wait that does not say otherwise. */
+  readonly crashEndsWait: boolean;
   /** On the clock of `performance.now()`: the last byte received or change of state. */
   readonly lastHeardMs: number;
   /** The first crash whose dump ends after `offset`. */
@@ -39,6 +41,7 @@ export function storedOutput(journal: JournalReader): Output {
     state: "closed",
     screen: new Screen(journal, 0, size),
     exitCode: undefined,
+    crashEndsWait: false,
     lastHeardMs: 0,
     crashAfter: () => undefined,
     subscribe: () => () => {},

@@ -42,7 +42,7 @@ export class Person {
   }
 
   private passOn(keys: Buffer): Promise<Typed> {
-    if (/[\r\n]/.test(keys.toString("latin1")) || keys.includes(0x03)) this.connection.prompts.typedAt = true;
+    if (/[\r\n]/.test(keys.toString("latin1")) || keys.includes(0x03)) this.connection.prompts.noteLineTyped();
     // A guard that an edit has removed may have left the start of this line here.
     return this.send(Buffer.concat([Buffer.from(this.line.splice(0).join("")), keys]));
   }

@@ -5,7 +5,7 @@ import type { JournalWriter } from "../journal/records.ts";
 import type { PtyOptions } from "../transport/pty/open-pty.ts";
 import type { EndReason } from "../transport/transport.ts";
 import { Connection, type ConnectionDetails } from "./connection.ts";
-import type { ConsoleSettings } from "./settings.ts";
+import { type ConsoleSettings, withChanges } from "./settings.ts";
 
 export interface Launch extends PtyOptions {
   /** The command as the caller wrote it. */
@@ -15,9 +15,12 @@ export interface Launch extends PtyOptions {
 /** A program on a terminal of ours. */
 export class ProgramConnection extends Connection {
   readonly kind = "program";
-  settings: ConsoleSettings = { eol: "cr" };
+  readonly crashEndsWait = false;
+  readonly printsUnasked = false;
+  readonly resizable = true;
   /** The command line with its credentials masked. */
   readonly shownCommand: string;
+  private currentSettings: ConsoleSettings = { eol: "cr" };
   private signalName: string | undefined;
 
   private constructor(journal: JournalWriter, policy: GuardPolicy, launch: Launch) {
@@ -38,8 +41,16 @@ export class ProgramConnection extends Connection {
     return connection;
   }
 
+  get settings(): Readonly<ConsoleSettings> {
+    return this.currentSettings;
+  }
+
   get pid(): number | undefined {
     return this.transport?.pid;
+  }
+
+  async changeSettings(changes: Partial<ConsoleSettings>): Promise<undefined> {
+    this.currentSettings = withChanges(this.settings, changes);
   }
 
   async close(): Promise<void> {
@@ -76,8 +87,9 @@ export class ProgramConnection extends Connection {
   }
 
   private exited(reason: EndReason): void {
-    if (reason.type === "exit") [this.exitCode, this.signalName] = [reason.code, reason.signal];
-    this.setState("exited");
+    const exit = reason.type === "exit" ? reason : undefined;
+    this.signalName = exit?.signal;
+    this.setState("exited", exit?.code);
     this.announce("exit", { exit_code: this.exitCode, signal: this.signalName });
     this.releaseFiles();
   }

@@ -57,7 +57,7 @@ export async function writePaced(
   progress?: (progress: Progress) => void,
 ): Promise<number> {
   const { char_delay_ms = 0, line_delay_ms = 0, deadlineMs } = pacing;
-  if (bytes.includes(CR) || bytes.includes(LF)) connection.prompts.typedAt = true;
+  if (bytes.includes(CR) || bytes.includes(LF)) connection.prompts.noteLineTyped();
   if (!char_delay_ms && !line_delay_ms) return connection.write(bytes, signal, { deadlineMs });
   return connection.writer.writeInPieces(bytes, signal, { deadlineMs }, async (bytes, write) => {
     let start = 0;
@@ -157,7 +157,7 @@ export async function sendAndWait<Report>(
       const from = target.journal.end;
       const sent = { sentBytes: await write(), wait };
       const waited = await waitOn(target, wait, { from, signal, request });
-      const unanswered = waited.stop === "timeout" && waited.next === from && target.kind === "port";
+      const unanswered = waited.stop === "timeout" && waited.next === from && target.line !== undefined;
       const how = { framedAs: request && protocol, ended: Boolean(args.enter) };
       return report({ ...sent, waited, hint: unanswered ? silenceHint(target, how) : undefined });
     });

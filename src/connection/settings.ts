@@ -1,5 +1,6 @@
 import type { ResetStyle } from "../devices/reset.ts";
 import type { FramingSpec } from "../protocol/framing-spec.ts";
+import { LineRegex } from "../text/regex.ts";
 import type { LineSettings } from "../transport/transport.ts";
 
 export const LINE_ENDINGS = { cr: "\r", lf: "\n", crlf: "\r\n" } as const;
@@ -26,4 +27,17 @@ export const DEFAULT_LINE: LineSettings = {
 
 export function lineOf({ baud, data_bits, parity, stop_bits, flow_control }: LineSettings): LineSettings {
   return { baud, data_bits, parity, stop_bits, flow_control };
+}
+
+/** Refuses a bad prompt regex when it is set, so that it does not fail each later `exec`. */
+export async function checkPrompt(prompt: string | undefined): Promise<void> {
+  if (prompt !== undefined) await LineRegex.compile(prompt, "prompt");
+}
+
+/** Returns the changed settings. A new protocol drops the old one's `framing`, unless the changes give that too. */
+export function withChanges<Settings extends Partial<PortSettings>>(
+  settings: Settings,
+  changes: Partial<PortSettings>,
+): Settings {
+  return { ...settings, ...(changes.protocol !== undefined && { framing: undefined }), ...changes };
 }

@@ -45,6 +45,8 @@ export interface WriteOptions {
   person?: string;
   /** After this time the write fails if it is still queued, or if the device is not reading. */
   deadlineMs?: number;
+  /** True for the bytes of the protocol that has borrowed the wire. They are not searched for secrets. */
+  binary?: boolean;
 }
 
 /** What a writer needs of its connection. */
@@ -55,7 +57,8 @@ interface Outlet {
   /** Throws unless it is open. */
   transport(): Transport;
   wireMs(count: number): number;
-  inTransfer(): boolean;
+  /** True while a binary protocol has the wire. */
+  borrowed(): boolean;
   record: RecordEvent;
   /** A write has ended, with `failure` if it did not all go out. */
   wrote(failure: string | undefined): void;
@@ -83,8 +86,8 @@ export class Writer {
 
   /** Returns how many bytes went out, which differs from those given where a guard holds a line back. */
   write(bytes: Buffer, signal: AbortSignal | undefined, options: WriteOptions): Promise<number> {
-    const { secrets, inTransfer } = this.outlet;
-    if (!inTransfer()) secrets.inspect(bytes);
+    const { secrets } = this.outlet;
+    if (!options.binary) secrets.inspect(bytes);
     return this.throughGuard(bytes, signal, options, (passed) =>
       this.put(passed, secrets.send(passed), signal, options),
     );
@@ -150,9 +153,9 @@ export class Writer {
 
   /** For the keep-alive line, which the guard has checked at the start. It is not recorded, and never splits a line. */
   writeBetweenLines(bytes: Buffer): Promise<void> {
-    const { guard, inTransfer, transport } = this.outlet;
+    const { guard, borrowed, transport } = this.outlet;
     return this.writes.take(undefined, async () => {
-      if (inTransfer() || guard.hasPartialLine) return;
+      if (borrowed() || guard.hasPartialLine) return;
       guard.admitKeepAlive(bytes);
       await this.transmit(transport(), bytes, undefined, undefined);
     });
@@ -161,14 +164,20 @@ export class Writer {
   private throughGuard(
     bytes: Buffer,
     signal: AbortSignal | undefined,
-    { deadlineMs }: WriteOptions,
+    { deadlineMs, binary = false }: WriteOptions,
     send: (passed: Buffer) => Promise<void>,
   ): Promise<number> {
-    const { guard, inTransfer, transport } = this.outlet;
+    const { guard, borrowed, transport } = this.outlet;
     return this.queue(this.writes, signal, deadlineMs, async () => {
       // A port that takes nothing must not use up a token.
       transport();
-      return guard.write(bytes, inTransfer(), send);
+      if (borrowed() && !binary)
+        throw new BenchError(
+          "port_busy",
+          "A transfer is using this connection, so nothing was sent.",
+          "Wait for it, or cancel its job.",
+        );
+      return guard.write(bytes, binary, send);
     });
   }
 
@@ -176,14 +185,14 @@ export class Writer {
     bytes: Buffer,
     recorded: Buffer,
     signal: AbortSignal | undefined,
-    { person, deadlineMs }: WriteOptions,
+    { person, deadlineMs, binary }: WriteOptions,
   ): Promise<void> {
-    const { journal, secrets, inTransfer, record, wrote } = this.outlet;
+    const { journal, secrets, record, wrote } = this.outlet;
     const transport = this.outlet.transport();
     if (person !== this.person) record("writer", { by: person ?? "agent" });
     this.person = person;
     // Recorded first, so that the journal has it before the reply.
-    journal.appendSent(inTransfer() ? recorded : secrets.typed(bytes, recorded), stampNow());
+    journal.appendSent(binary ? recorded : secrets.typed(bytes, recorded), stampNow());
     this.wroteAt = journal.end;
     let failure: string | undefined;
     try {

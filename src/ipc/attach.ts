@@ -27,7 +27,7 @@ class TerminalResizer {
   }
 
   follow({ rows, cols }: TerminalSize): void {
-    if (this.connection.kind !== "program" || this.connection.state !== "open") return;
+    if (!this.connection.resizable || this.connection.state !== "open") return;
     this.given = { rows: Math.min(rows, LIMITS.terminalSide), cols: Math.min(cols, LIMITS.terminalSide) };
     const { size } = this.connection.terminal;
     originalSizes.set(this.given, originalSizes.get(size) ?? size);

@@ -46,7 +46,7 @@ export async function watch(bench: Bench, request: WatchRequest, link: Link): Pr
     const skipped = from - (position ?? from);
     position = Math.min(journal.end, from + MAX_UPDATE_BYTES);
     if (position < journal.end) again();
-    const size = connection.kind === "program" ? connection.terminal.size : undefined;
+    const size = connection.resizable ? connection.terminal.size : undefined;
     const output = outputOf(connection, from, position);
     const { fullScreen } = connection.terminal;
     const entries = await timeline.advance(position, link.closed);

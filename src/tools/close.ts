@@ -1,5 +1,4 @@
-import { type ProfileFields, profileFields } from "../connection/port/change-settings.ts";
-import { PortConnection } from "../connection/port/port-connection.ts";
+import type { ProfileFields } from "../connection/connection.ts";
 import { connection } from "./shared-arguments.ts";
 import { defineTool, type Reply, readOnlyRefusal } from "./tool.ts";
 
@@ -20,7 +19,7 @@ export const closeTool = defineTool({
     if (session.ownConnections && !session.ownConnections.has(closing))
       throw readOnlyRefusal(`close ${closing.name}, which another client opened`);
     await workspace.connections.close(closing);
-    const profile = closing instanceof PortConnection ? profileFields(closing) : {};
+    const profile = closing.profileFields();
     return { fields: { state: "closed", exit_code: closing.exitCode, ...profile }, about: closing };
   },
 });

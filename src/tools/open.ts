@@ -4,9 +4,9 @@ import { unlessUnsupported } from "../board/reset.ts";
 import type { Connection } from "../connection/connection.ts";
 import type { State } from "../connection/output.ts";
 import { addressOf, sameAddress } from "../connection/port/address.ts";
-import { checkPrompt, profileFields } from "../connection/port/change-settings.ts";
 import { adoptDetectedBaud, type DetectedBaud } from "../connection/port/detect-baud.ts";
 import type { PortSettings } from "../connection/settings.ts";
+import { checkPrompt } from "../connection/settings.ts";
 import type { GuardSection } from "../guard/section.ts";
 import { flag, text } from "./arguments.ts";
 import { workOf } from "./build.ts";
@@ -83,7 +83,7 @@ export const openTool = defineTool({
       ...connection.settings,
       log_path: connection.logPath,
       hint: already ? undefined : board.hint,
-      ...profileFields(connection, persistence),
+      ...connection.profileFields(persistence),
       ...detected,
     };
     if (!reset) return { fields, about: connection };

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { invalidArgument } from "../base/errors.ts";
-import { checkPrompt, requirePort, withChanges } from "../connection/port/change-settings.ts";
+import { requirePort } from "../connection/port/port-connection.ts";
+import { checkPrompt, withChanges } from "../connection/settings.ts";
 import type { ProfileView, Rollback, SavedProfile } from "../devices/profiles/profiles.ts";
 import { type Selector, selectorSchema } from "../devices/profiles/schema.ts";
 import { resolveProtocol } from "../protocol/protocol.ts";

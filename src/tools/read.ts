@@ -1,7 +1,6 @@
 import type { Caller } from "../connection/caller.ts";
 import { momentOf } from "../connection/moments.ts";
 import type { Output } from "../connection/output.ts";
-import { PortConnection } from "../connection/port/port-connection.ts";
 import { Wait } from "../connection/wait/wait.ts";
 import { integer, text } from "./arguments.ts";
 import { BARE_FRAMING, connection, WAIT } from "./shared-arguments.ts";
@@ -44,7 +43,6 @@ export const readTool = defineTool({
     const start = {
       from,
       signal,
-      onPort: output instanceof PortConnection,
       midStream,
       resumes: !midStream && place !== "now",
     };

@@ -1,9 +1,7 @@
 import type { Job } from "../base/jobs.ts";
 import type { FirmwareChoice } from "../board/board-names.ts";
-import type { Connection, ConnectionDetails } from "../connection/connection.ts";
+import type { Connection, ConnectionDetails, ProfileFields } from "../connection/connection.ts";
 import type { State } from "../connection/output.ts";
-import { type ProfileFields, profileFields } from "../connection/port/change-settings.ts";
-import { PortConnection } from "../connection/port/port-connection.ts";
 import type { PortSettings } from "../connection/settings.ts";
 import type { GuardSection } from "../guard/section.ts";
 import { compact, type NewEvents, takeNewEvents } from "./results.ts";
@@ -56,7 +54,7 @@ async function statusOf(connection: Connection, call: Call): Promise<ConnectionS
     ...(await connection.describe()),
     ...call.workspace.boards.of(connection)?.firmware,
     ...connection.settings,
-    ...(connection instanceof PortConnection && profileFields(connection)),
+    ...connection.profileFields(),
     guard: guard && compact(guard),
     received_bytes: journal.end - connection.start,
     sent_bytes: connection.sentBytes,

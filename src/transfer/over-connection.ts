@@ -1,13 +1,13 @@
+import { createHash } from "node:crypto";
 import { unsupported } from "../base/errors.ts";
 import type { Invocation } from "../connection/caller.ts";
 import type { Connection } from "../connection/connection.ts";
-import { PortConnection } from "../connection/port/port-connection.ts";
 import { LINE_ENDINGS } from "../connection/settings.ts";
 import type { Hit } from "../connection/wait/follow.ts";
 import { Wait, type WaitResult } from "../connection/wait/wait.ts";
 import { deadlineAfter } from "../connection/writer.ts";
-import { admitTransfer } from "./admit.ts";
-import { JournalChannel } from "./journal-channel.ts";
+import type { Action } from "../guard/actions.ts";
+import { loadSource, type OutgoingFile } from "./files.ts";
 import {
   checkTransfer,
   type TransferFile,
@@ -42,17 +42,34 @@ async function readTrailingOutput(target: Connection, from: number, signal: Abor
   };
   const wait = await Wait.prepare(TRAILING);
   const also = { push: () => undefined, quiet };
-  return wait.result(target, await wait.run(target, { from, signal, onPort: false, also }));
+  return wait.result(target, await wait.run(target, { from, signal, stopOnCrash: false, also }));
 }
 
 function requireBinarySafeLine(target: Connection): void {
-  if (!(target instanceof PortConnection)) return;
-  const { data_bits, flow_control } = target.settings;
+  if (!target.line) return;
+  const { data_bits, flow_control } = target.line;
   if (data_bits === 8 && flow_control !== "software") return;
   throw unsupported(
     `A transfer uses every byte value, and ${target.name} has ${data_bits === 8 ? "software flow control" : `${data_bits} data bits`}.`,
     'Set data_bits 8 and flow_control "none" or "hardware" with control, and the same on the device.',
   );
+}
+
+/**
+ * The guard judges the command that starts a transfer together with the file, and binds a token to the file's content.
+ * Returns the file that was judged.
+ */
+async function admitTransfer(
+  { guard }: Connection,
+  file: TransferFile,
+  command: Buffer | undefined,
+): Promise<OutgoingFile | undefined> {
+  const source = guard.rules && file.direction === "send" ? await loadSource(file.projectDir, file.path) : undefined;
+  const content = source?.data;
+  const detail = content && `${content.length} bytes, SHA-256 ${createHash("sha256").update(content).digest("hex")}`;
+  const typed: Action[] = command ? [{ type: "write", bytes: command }] : [];
+  guard.admit({ type: "transfer", detail, content }, ...typed);
+  return source;
 }
 
 /** Moves one file over a connection. `from` and `next` are the journal offsets of all that the transfer read. */
@@ -78,16 +95,18 @@ export async function transferOverConnection(
     // With no command, the other end was started earlier, and its start request may already have been read.
     const from =
       command === undefined ? Math.max(target.writer.wroteAt, target.journal.end - RECENT_BYTES) : target.journal.end;
-    const channel = new JournalChannel(target, from);
     if (typed) {
       target.prompts.learn(target.unfinishedLine);
       await target.write(typed, signal, { deadlineMs });
     }
     const options = { ...file, source, method, startTimeoutMs: timeout_ms, signal, progress: report };
-    const result = await transferFile(channel, options).finally(() => channel.close());
+    const { result, next } = await target.exclusive(from, async (wire) => ({
+      result: await transferFile(wire, options),
+      next: wire.position,
+    }));
     target.record("transfer", { direction, method, path, bytes: result.bytes, crc32: result.crc32 });
     const elapsed_ms = Math.round(performance.now() - beganMs);
-    const trailing = await readTrailingOutput(target, channel.position, signal);
+    const trailing = await readTrailingOutput(target, next, signal);
     // The last block's CRC can look like the start of a character.
     const text = trailing.text?.replace(/^\ufffd/, "") || undefined;
     return { report: { ok: true, ...result, elapsed_ms, text }, from, next: trailing.next };

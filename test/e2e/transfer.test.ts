@@ -119,6 +119,18 @@ describe.skipIf(!requireRig("lrzsz"))("lrzsz", () => {
   });
 });
 
+test("no other write gets between a transfer's bytes", async () => {
+  const [{ call, refused }, device] = [await startServer(), startDevice()];
+  await call("open", { port: device.path });
+  const { job } = await call("transfer", { direction: "receive", path: "new", wait_ms: 1 });
+  await device.sees("C");
+  expect(await refused("send", { data: "early" })).toMatchObject({ code: "port_busy" });
+  await call("job", { job, cancel: true });
+  await call("send", { data: "late" });
+  await device.sees("late");
+  expect(String(device.received())).not.toContain("early");
+});
+
 test("what cannot work is refused before anything is typed", async () => {
   const { call, refused } = await serverWithFile();
   const device = startDevice();

@@ -126,7 +126,7 @@ export class Exec {
     const { connection, signal } = this;
     const { prompts, writer } = connection;
     connection.openTransport();
-    if (prompts.backlog || prompts.returnedMs < writer.lastWriteMs) {
+    if (prompts.answeringRepeats || prompts.returnedMs < writer.lastWriteMs) {
       const lastActivityMs = Math.max(connection.lastHeardMs, writer.lastWriteMs);
       // A countdown that `repeat` is to stop would run out meanwhile.
       const awaitsFirst = !prompts.any && !this.wait.args.repeat;
@@ -140,7 +140,7 @@ export class Exec {
         // A prompt from before the last write is about to be answered.
         if (!line.trim() || connection.lastHeardMs < writer.lastWriteMs) return undefined;
         const known = (this.given ?? prompts).silenceFor(line) !== undefined;
-        const sure = !prompts.backlog && (known || looksLikeRequest(line.trimEnd()));
+        const sure = !prompts.answeringRepeats && (known || looksLikeRequest(line.trimEnd()));
         const neededMs = sure ? SETTLE_MS : LATE_PROMPT_MS;
         return silenceMs < neededMs ? neededMs : found;
       };
@@ -152,7 +152,7 @@ export class Exec {
         signal,
       });
     }
-    prompts.backlog = false;
+    prompts.noteCaughtUp();
     prompts.learn(connection.unfinishedLine);
   }
 
@@ -187,7 +187,7 @@ export class Exec {
     connection.secrets.inspect(Buffer.from(command));
     const echo = connection.conceal(Buffer.from(command)).toString();
     const start = { from: connection.journal.end, typed: { command: echo, prompt: connection.unfinishedLine } };
-    connection.prompts.typedAt = true;
+    connection.prompts.noteLineTyped();
     // A typed tab would ask a line editor for a completion. A guard must see the line as it was previewed.
     const pasted = command.includes("\t") && connection.terminal.bracketedPaste && !connection.guard.rules;
     const bytes = this.entered(pasted ? `\x1b[200~${command}\x1b[201~` : command);
@@ -217,18 +217,15 @@ export class Exec {
       resumes: !watch.typed,
       timeoutMs: Math.max(0, this.deadlineMs - performance.now()),
     };
-    const waited = await (repeating
-      ? waitOn(connection, wait, start)
-      : wait.run(connection, { ...start, onPort: connection.kind === "port" }));
+    const waited = await (repeating ? waitOn(connection, wait, start) : wait.run(connection, start));
     this.answered = also.answered;
     return this.noted(waited);
   }
 
   private noted<T extends Hit>(hit: T): T {
-    if (hit.stop === "input") this.connection.prompts.askedAt = hit.next;
+    if (hit.stop === "input") this.connection.prompts.noteQuestion(hit.next);
     if (hit.stop !== "prompt") return hit;
-    this.connection.prompts.learn(hit.prompt ?? "");
-    this.connection.prompts.returnedMs = performance.now();
+    this.connection.prompts.noteReturn(hit.prompt ?? "");
     return hit;
   }
 
@@ -263,10 +260,10 @@ export class Exec {
   }
 
   private timeoutHint(): string {
-    const { settings, prompts, kind } = this.connection;
+    const { settings, prompts, line } = this.connection;
     if (prompts.askedAt === this.connection.journal.end && this.request.command === undefined)
       return "Nothing has followed the request for input. Answer it with a command, or send a key.";
-    if (!this.answered && kind === "port") {
+    if (!this.answered && line) {
       return `No reply to a line ended with ${settings.eol.toUpperCase()}. If the device needs another ending, set eol with control. If the command is only slow, exec without a command goes on waiting.`;
     }
     if (!this.given && !prompts.any)

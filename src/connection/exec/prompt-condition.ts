@@ -88,7 +88,7 @@ export class PromptCondition implements Condition {
       const leftMs = waitMs - this.steadyMs(line, silenceMs);
       return leftMs > 0 ? silenceMs + leftMs : { stop, next: this.position, prompt: line.slice(-MAX_PROMPT_LENGTH) };
     }
-    if (!this.buried || this.connection.kind !== "port") return undefined;
+    if (!this.buried || !this.connection.printsUnasked) return undefined;
     return silenceMs < BURIED_MS ? BURIED_MS : { stop: "prompt", next: this.position, prompt: this.buried.prompt };
   }
 
@@ -162,7 +162,7 @@ export class PromptCondition implements Condition {
   /** A log line, or one like those that the device was printing by itself before the command. */
   private isChatter(line: string, prompt: string): boolean {
     if (looksLikeLog(line)) return true;
-    if (this.connection.kind !== "port" || prompt.trim().length === 1) return false;
+    if (!this.connection.printsUnasked || prompt.trim().length === 1) return false;
     const earlier = (): string => readBytes(this.connection.journal, this.from - CHATTER_BYTES, this.from).toString();
     this.chatter ??= new Set(
       earlier()

@@ -41,15 +41,28 @@ function variantsOf(text: string): RegExp {
 
 /** The prompts that a connection has shown. A new one joins the others: leaving python returns to the shell's. */
 export class Prompts implements PromptMatcher {
-  /** Someone has typed a line here. */
-  typedAt = false;
-  /** When a wait last ended at a prompt, on the clock of `performance.now()`. */
-  returnedMs = -1;
-  /** `repeat` has been typing since the last command, and the device may still be answering it. */
-  backlog = false;
-  /** The offset at which a wait last ended at a request for input. */
-  askedAt = -1;
+  private readonly seen = { lineTyped: false, returnedMs: -1, repeats: false, questionAt: -1 };
   private known: Known[] = [];
+
+  /** True once someone has typed a line on this connection. */
+  get lineTyped(): boolean {
+    return this.seen.lineTyped;
+  }
+
+  /** When a wait last ended at a prompt, on the clock of `performance.now()`. */
+  get returnedMs(): number {
+    return this.seen.returnedMs;
+  }
+
+  /** True if `repeat` has typed since the last command, so that the device may still be answering it. */
+  get answeringRepeats(): boolean {
+    return this.seen.repeats;
+  }
+
+  /** The offset at which a wait last ended at a request for input. */
+  get askedAt(): number {
+    return this.seen.questionAt;
+  }
 
   /** Whether any is sure enough that an unknown prompt must be another program's. */
   get settled(): boolean {
@@ -58,6 +71,27 @@ export class Prompts implements PromptMatcher {
 
   get any(): boolean {
     return this.known.length > 0;
+  }
+
+  noteLineTyped(): void {
+    this.seen.lineTyped = true;
+  }
+
+  noteRepeating(): void {
+    this.seen.repeats = true;
+  }
+
+  noteCaughtUp(): void {
+    this.seen.repeats = false;
+  }
+
+  noteQuestion(offset: number): void {
+    this.seen.questionAt = offset;
+  }
+
+  noteReturn(prompt: string): void {
+    this.learn(prompt);
+    this.seen.returnedMs = performance.now();
   }
 
   /** `line` is the unfinished line before a write. */

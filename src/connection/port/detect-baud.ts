@@ -3,8 +3,8 @@ import { startsBootloader } from "../../devices/reset-sequences.ts";
 import { readBytes } from "../../journal/read-bytes.ts";
 import { textScore } from "../../text/wrong-baud.ts";
 import type { Invocation } from "../caller.ts";
+import type { ProfileFields } from "../connection.ts";
 import { type Condition, follow } from "../wait/follow.ts";
-import { applySettings, changeSettings, lineChanger, type ProfileFields, profileFields } from "./change-settings.ts";
 import type { PortConnection } from "./port-connection.ts";
 
 /** Most likely first. 74880 is the ESP8266's boot ROM. */
@@ -60,7 +60,7 @@ export async function detectBaud(
   signal: AbortSignal,
   trying: (baud: number) => void,
 ): Promise<Detection> {
-  lineChanger(connection);
+  connection.requireConfigure();
   const original = connection.settings.baud;
   // A guarded board must not be restarted by a search, nor one whose own USB port is known to do that.
   const rates = USUAL_RATES.filter(
@@ -72,7 +72,7 @@ export async function detectBaud(
     for (const [index, baud] of [...new Set([original, ...rates])].entries()) {
       if (index >= SILENT_RATES && heard === 0) break;
       trying(baud);
-      await applySettings(connection, { baud });
+      await connection.applySettings({ baud });
       const { from, bytes } = await sample(connection, signal);
       heard += bytes.length;
       if (!isText(bytes)) continue;
@@ -80,9 +80,7 @@ export async function detectBaud(
       return { baud, from };
     }
   } finally {
-    // A port that has gone cannot be set, but must come back at its own rate.
-    if (!found && connection.state !== "open") connection.settings = { ...connection.settings, baud: original };
-    else if (!found) await applySettings(connection, { baud: original });
+    if (!found) await connection.restoreBaud(original);
   }
   connection.openTransport();
   const why =
@@ -114,6 +112,6 @@ export async function adoptDetectedBaud(
     baud_detected: true,
     baud: found.baud,
     noise_skipped: noise || undefined,
-    ...profileFields(connection, await changeSettings(connection, { baud: found.baud })),
+    ...connection.profileFields(await connection.changeSettings({ baud: found.baud })),
   };
 }

@@ -1,14 +1,15 @@
-import { BenchError, messageOf } from "../../base/errors.ts";
+import { BenchError, messageOf, unsupported } from "../../base/errors.ts";
 import { Turns } from "../../base/turns.ts";
 import { rebootsAt } from "../../devices/boards.ts";
-import type { Binding } from "../../devices/profiles/binding.ts";
+import type { Binding, Persistence } from "../../devices/profiles/binding.ts";
+import { startsBootloader } from "../../devices/reset-sequences.ts";
 import type { Allowlist } from "../../guard/allowlist.ts";
 import type { GuardPolicy } from "../../guard/policy.ts";
 import type { JournalWriter } from "../../journal/records.ts";
 import type { EndReason, LineSettings, Transport, TransportSink } from "../../transport/transport.ts";
-import { Connection, type ConnectionDetails } from "../connection.ts";
+import { Connection, type ConnectionDetails, type ProfileFields } from "../connection.ts";
 import { PORT_TERMINAL } from "../output.ts";
-import { lineOf, type PortSettings } from "../settings.ts";
+import { DEFAULT_LINE, lineOf, type PortSettings, withChanges } from "../settings.ts";
 import type { Query } from "../terminal.ts";
 import { type Address, followAddress } from "./address.ts";
 import { Reconnector, type ReconnectPolicy } from "./reconnector.ts";
@@ -53,11 +54,14 @@ export type Borrower = "flasher" | "user";
 /** A port that comes back by itself, and can be lent to another program. */
 export class PortConnection extends Connection {
   readonly kind = "port";
-  settings: PortSettings;
-  address: Address;
-  baudChosen: boolean;
+  readonly crashEndsWait = true;
+  readonly printsUnasked = true;
+  readonly resizable = false;
   readonly profile: Binding;
-  borrower: Borrower | undefined;
+  private currentSettings: PortSettings;
+  private currentAddress: Address;
+  private hasChosenBaud: boolean;
+  private lentTo: Borrower | undefined;
   private readonly reconnector: Reconnector = new Reconnector(this, () => this.setState("disconnected"));
   private readonly lifecycle = new Turns();
   private readonly plan: PortPlan;
@@ -67,9 +71,9 @@ export class PortConnection extends Connection {
   private constructor(journal: JournalWriter, policy: GuardPolicy, plan: PortPlan) {
     super(journal, policy, PORT_TERMINAL);
     this.plan = plan;
-    this.settings = plan.settings;
-    this.address = plan.address;
-    this.baudChosen = plan.baudChosen;
+    this.currentSettings = plan.settings;
+    this.currentAddress = plan.address;
+    this.hasChosenBaud = plan.baudChosen;
     this.profile = plan.profile;
   }
 
@@ -87,6 +91,27 @@ export class PortConnection extends Connection {
       throw error;
     }
     return connection;
+  }
+
+  get settings(): Readonly<PortSettings> {
+    return this.currentSettings;
+  }
+
+  override get line(): LineSettings {
+    return this.currentSettings;
+  }
+
+  get address(): Address {
+    return this.currentAddress;
+  }
+
+  /** False while the baud rate is only the default, which a project's own rate may replace. */
+  get baudChosen(): boolean {
+    return this.hasChosenBaud;
+  }
+
+  get borrower(): Borrower | undefined {
+    return this.lentTo;
   }
 
   get gone(): boolean {
@@ -115,10 +140,7 @@ export class PortConnection extends Connection {
 
   /** Says where a new boot begins. Returns that offset. */
   markBoot(cause: string, from = this.journal.end): number {
-    if (this.state === "exited") {
-      this.exitCode = undefined;
-      this.setState("open");
-    }
+    if (this.state === "exited") this.setState("open");
     this.sentAtBoot = this.sentBytes;
     // A boot that began earlier was expected then, and may have shown its banner already.
     if (from === this.journal.end) this.monitor.expectBoot();
@@ -169,7 +191,7 @@ export class PortConnection extends Connection {
       try {
         await reconnector.attempt(() => this.reattach(back));
       } catch (error) {
-        this.lastError = messageOf(error);
+        this.noteError(messageOf(error));
         throw error;
       }
     });
@@ -179,7 +201,7 @@ export class PortConnection extends Connection {
     return this.lifecycle.take(undefined, async () => {
       this.openTransport();
       this.guard.admit({ type: "control" });
-      this.borrower = borrower;
+      this.lentTo = borrower;
       this.setState("lent");
       await this.detach();
       if (borrower === "flasher") this.monitor.expectBoot();
@@ -191,13 +213,13 @@ export class PortConnection extends Connection {
   reclaim(movedTo?: string): Promise<void> {
     return this.lifecycle.take(undefined, async () => {
       if (this.state !== "lent") return;
-      if (movedTo && !this.address.identity) this.address = { ...this.address, port: movedTo };
+      if (movedTo && !this.address.identity) this.currentAddress = { ...this.address, port: movedTo };
       try {
         await this.reattach(() => this.record("reclaim", { port: this.address.port }));
       } catch (error) {
         this.lose(messageOf(error));
       }
-      this.borrower = undefined;
+      this.lentTo = undefined;
     });
   }
 
@@ -212,6 +234,48 @@ export class PortConnection extends Connection {
       this.releaseFiles();
       await Promise.all([this.plan.source.release?.(), this.profile.close()]);
     });
+  }
+
+  /** Returns the function that changes the baud rate and format, or throws if this port has none. */
+  requireConfigure(): (line: LineSettings) => Promise<void> {
+    const transport = this.openTransport();
+    if (transport.configure) return transport.configure.bind(transport);
+    throw unsupported(
+      `${this.address.port} carries only bytes, so ${Object.keys(DEFAULT_LINE).join(", ")} cannot be set.`,
+      "Set them on the server, or reach it with rfc2217://.",
+    );
+  }
+
+  /** Applies settings without saving them in the profile. */
+  async applySettings(changes: Partial<PortSettings>): Promise<void> {
+    const settings = withChanges(this.settings, changes);
+    const [before, after] = [lineOf(this.settings), lineOf(settings)];
+    if (JSON.stringify(before) !== JSON.stringify(after)) {
+      const reboot = { type: "reset", detail: `${after.baud} baud starts bootloaders` } as const;
+      this.guard.admit({ type: "control" }, ...(startsBootloader(after.baud) ? [reboot] : []));
+      await this.requireConfigure()(after);
+      this.record("settings", { ...after });
+    }
+    this.currentSettings = settings;
+  }
+
+  async changeSettings(changes: Partial<PortSettings>): Promise<Persistence> {
+    await this.applySettings(changes);
+    this.hasChosenBaud ||= changes.baud !== undefined;
+    return this.profile.learn(withChanges({}, changes));
+  }
+
+  /** Goes back to an earlier baud rate. A port that is gone cannot be set now, and reopens at that rate. */
+  async restoreBaud(baud: number): Promise<void> {
+    if (this.state === "open") await this.applySettings({ baud });
+    else this.currentSettings = { ...this.settings, baud };
+  }
+
+  /** Empty for a port that has no profile and no USB identity to match one by. */
+  override profileFields(persistence?: Persistence): ProfileFields {
+    const profile = this.profile.report();
+    const relevant = profile.source !== "transient" || this.address.info || profile.last_persistence_error;
+    return relevant ? { profile, profile_persistence: persistence } : {};
   }
 
   async describe(): Promise<ConnectionDetails> {
@@ -231,7 +295,7 @@ export class PortConnection extends Connection {
    */
   protected mayAnswer(query: Query): boolean {
     const { protocol = "none", framing } = this.settings;
-    return query === "cursor" && this.prompts.typedAt && protocol === "none" && !framing;
+    return query === "cursor" && this.prompts.lineTyped && protocol === "none" && !framing;
   }
 
   protected notOpen(): BenchError {
@@ -271,7 +335,7 @@ export class PortConnection extends Connection {
       rebooted: (reason) => deliver(() => this.rebooted(reason)),
       stopped: (exit) => deliver(() => this.stopped(exit)),
     });
-    this.address = address;
+    this.currentAddress = address;
     opened();
     this.setState("open");
     const queued = early;
@@ -303,17 +367,27 @@ export class PortConnection extends Connection {
 
   private stopped({ code, signal }: { code?: number; signal?: string }): void {
     if (this.state !== "open") return;
-    this.exitCode = code;
-    this.setState("exited");
+    this.setState("exited", code);
     this.announce("exit", { exit_code: code, signal, hint: RESTART_HINT });
   }
 
   private lose(message: string): void {
-    this.lastError = this.reconnector.reopenable
-      ? message
-      : `${message} A pty named by its number is not reopened: open a link to it instead.`;
+    this.noteError(
+      this.reconnector.reopenable
+        ? message
+        : `${message} A pty named by its number is not reopened: open a link to it instead.`,
+    );
     this.setState(this.reconnector.lost());
     this.announce("disconnect", { port: this.address.port, message });
     if (this.state === "reconnecting") this.reconnector.start();
   }
+}
+
+/** `action` completes "only a port can ...". */
+export function requirePort(connection: Connection, action: string): PortConnection {
+  if (connection instanceof PortConnection) return connection;
+  throw unsupported(
+    `${connection.name} is a program, and only a port can ${action}.`,
+    "Name a port's connection. `status` lists them.",
+  );
 }

@@ -13,9 +13,8 @@ import { portBusy } from "../../transport/serial/open-errors.ts";
 import { type Connections, checkName } from "../connections.ts";
 import { keepAlive, keepAliveOnceUsed } from "../keep-alive.ts";
 import { logFileIn } from "../log-mirror.ts";
-import { DEFAULT_LINE, type PortSettings } from "../settings.ts";
+import { DEFAULT_LINE, type PortSettings, withChanges } from "../settings.ts";
 import { type Address, addressOf, onlyLikelyBoard, sameAddress } from "./address.ts";
-import { changeSettings, withChanges } from "./change-settings.ts";
 import { type ConsoleSource, PortConnection } from "./port-connection.ts";
 
 export interface OpenRequest {
@@ -122,7 +121,7 @@ export class PortOpener {
       checkSameProfile(existing, request.profile);
       if (existing.state === "disconnected") await existing.reconnect(signal);
       this.checkProtocol(withChanges(existing.settings, request.settings));
-      const persistence = await changeSettings(existing, request.settings);
+      const persistence = await existing.changeSettings(request.settings);
       mirror(existing);
       keepAlive(existing);
       return { connection: existing, already: true, persistence };

@@ -39,11 +39,10 @@ export async function whileTyping<T>(
 }
 
 /** Waits on a live connection, typing `repeat` meanwhile. */
-export function waitOn(connection: Connection, wait: Wait, start: Omit<WaitStart, "onPort">): Promise<Waited> {
+export function waitOn(connection: Connection, wait: Wait, start: WaitStart): Promise<Waited> {
   const { repeat, repeat_ms: everyMs = DEFAULT_REPEAT_MS } = wait.args;
-  const run = (signal: AbortSignal): Promise<Waited> =>
-    wait.run(connection, { ...start, onPort: connection.kind === "port", signal });
-  if (repeat) connection.prompts.backlog = true;
+  const run = (signal: AbortSignal): Promise<Waited> => wait.run(connection, { ...start, signal });
+  if (repeat) connection.prompts.noteRepeating();
   return repeat
     ? whileTyping(connection, { bytes: Buffer.from(repeat), everyMs }, start.signal, run)
     : run(start.signal);

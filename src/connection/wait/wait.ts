@@ -26,8 +26,8 @@ export interface WaitArguments extends PatternArguments {
 export interface WaitStart {
   from: number;
   signal: AbortSignal;
-  /** Whether a crash ends the wait unless `on_crash` says otherwise. */
-  onPort: boolean;
+  /** Whether a crash ends the wait unless `on_crash` says otherwise. The default is the output's own. */
+  stopOnCrash?: boolean;
   /** The payload just sent, whose reply a protocol can recognise. */
   request?: Buffer;
   isReply?(payload: Buffer): boolean;
@@ -128,7 +128,7 @@ export class Wait {
       timeoutMs: start.timeoutMs ?? (bootDefault ? BOOT_TIMEOUT_MS : this.timeoutMs),
       idleMs: bootDefault ? BOOT_SILENCE_MS : args.idle_ms,
       idleAfterOutput: start.boot,
-      stopOnCrash: args.on_crash ? args.on_crash === "stop" : start.onPort,
+      stopOnCrash: args.on_crash ? args.on_crash === "stop" : (start.stopOnCrash ?? output.crashEndsWait),
       signal,
     });
     if (format === "screen" && (outcome.stop === "match" || outcome.stop === "fail"))

@@ -46,7 +46,7 @@ export function resetOnReturn(board: Board): () => void {
     before = state;
     if (!wanted) return;
     reset().catch((error: unknown) => {
-      if (!signal.aborted) connection.lastError = `The reset after reconnecting failed: ${messageOf(error)}`;
+      if (!signal.aborted) connection.noteError(`The reset after reconnecting failed: ${messageOf(error)}`);
     });
   });
   return () => {

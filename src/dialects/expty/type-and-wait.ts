@@ -59,7 +59,7 @@ async function waitForStartup(
 ): Promise<void> {
   const { kind, prompts, openedMs, start: from } = connection;
   const leftMs = Math.min(timeoutMs, openedMs + START_UP.withinMs - performance.now());
-  if (kind === "port" || prompts.typedAt || leftMs <= 0) return;
+  if (kind === "port" || prompts.lineTyped || leftMs <= 0) return;
   const following = { from, timeoutMs: leftMs, idleMs: START_UP.idleMs, idleAfterOutput: true, signal };
   await waitFor(connection, new ListedCondition(connection, patterns, from), following);
 }

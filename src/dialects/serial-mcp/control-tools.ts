@@ -1,4 +1,3 @@
-import { changeSettings } from "../../connection/port/change-settings.ts";
 import { choice, flag, integer, required, withDefault } from "../../tools/arguments.ts";
 import { MAX_BREAK_MS } from "../../tools/control.ts";
 import { type DialectTool, dialectTool } from "../dialect.ts";
@@ -62,7 +61,7 @@ const setFlowControl = dialectTool({
   input: { connection_id, flow_control: required(LINE.flow_control) },
   async run({ connection_id: id, flow_control }, { workspace }) {
     const view = PortView.withId(workspace, id);
-    const persistence = await changeSettings(view.port, { flow_control });
+    const persistence = await view.port.changeSettings({ flow_control });
     return { fields: { ...view.identity, flow_control, ...view.profileFields(persistence) } };
   },
 });
@@ -76,7 +75,7 @@ const reconfigure = dialectTool({
   async run(args, { workspace }) {
     const view = PortView.withId(workspace, args.connection_id);
     const { port } = view;
-    const persistence = await changeSettings(port, nativeLine(args));
+    const persistence = await port.changeSettings(nativeLine(args));
     const line = { port: port.address.port, ...lineFields(port.settings) };
     return { fields: { ...view.identity, ...line, ...view.profileFields(persistence) } };
   },

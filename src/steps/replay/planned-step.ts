@@ -1,6 +1,6 @@
 import { BenchError, invalidArgument, reportOf } from "../../base/errors.ts";
 import { nearestName } from "../../base/nearest.ts";
-import { checkPrompt } from "../../connection/port/change-settings.ts";
+import { checkPrompt } from "../../connection/settings.ts";
 import { Patterns } from "../../connection/wait/patterns.ts";
 import { decodePayload, type PayloadEncoding } from "../../protocol/payload.ts";
 import { readArguments, type Shape, text } from "../../tools/arguments.ts";
