@@ -3,7 +3,7 @@ import { Portion } from "./breather.ts";
 
 const TURN_BYTES = 64 * 1024;
 
-/** Delivers a stream's bytes and shares the event loop. Node would hand over 2 MiB in one turn, however slowly. */
+/** Delivers a stream in time slices. Node alone delivers up to 2 MiB without yielding, however long that takes. */
 export class PacedReader {
   private readonly stream: Readable;
   private readonly deliver: (bytes: Buffer) => void;
@@ -16,9 +16,9 @@ export class PacedReader {
     stream.on("data", (bytes: Buffer) => this.flushing || this.takeTurn(bytes));
   }
 
-  /** Delivers at once what waits for its turn, also after the stream has failed. */
+  /** Delivers all buffered bytes now, even after the stream has failed. */
   flush(): void {
-    // `read` emits "data" too, but only while the stream is well.
+    // `read` also emits "data", unless the stream has failed. The flag keeps those bytes from being delivered twice.
     this.flushing = true;
     while (this.stream.readableLength > 0) this.deliver(this.stream.read());
     this.flushing = false;
@@ -34,7 +34,7 @@ export class PacedReader {
       this.deliver(piece);
       late = portion.handled(at, beganMs);
     }
-    // A short read is the last of its turn.
+    // After a short read Node yields by itself, so there is no need to pause.
     if (at === bytes.length && at < TURN_BYTES) return;
     stream.pause().unshift(bytes.subarray(at));
     // Resuming a stream that has failed would drop what it holds.
