@@ -5,24 +5,24 @@ import type { Output } from "./output.ts";
 
 const MAX_NAMED_CURSORS = 1000;
 
-/** Someone who reads: where they are in each journal. Notices are told once to each. */
+/** A reader of connections, with a cursor in each journal. Each caller is told of a notice once. */
 export class Caller {
   private readonly problems = new Map<string, readonly string[]>();
   private readonly cursors = new Map<string, { offset: number; openedMs: number | undefined }>();
 
-  /** A new connection begins at its own start. A closed one's journal goes on from where the caller was. */
+  /** On a newly opened connection the cursor is at its start. On a closed one it stays where the caller left it. */
   cursor(output: Output): number {
     const saved = this.cursors.get(output.name);
     if (!saved || (output instanceof Connection && saved.openedMs !== output.openedMs)) return output.start;
     return Math.min(saved.offset, output.journal.end);
   }
 
-  /** Whether an earlier read ended here, so that it is the edge of a frame if frames were read. */
+  /** True if the caller's last read ended at this offset, which is then a frame boundary if it read frames. */
   stoppedAt(output: Output, offset: number): boolean {
     return offset > output.start && offset === this.cursor(output);
   }
 
-  /** Damage to a journal, or a disk that takes nothing, is said to each caller as it begins, and stays in `status`. */
+  /** The journal's problems, such as damage or a full disk, that this caller has not been told yet. `status` lists all. */
   untoldProblems({ name, journal: { problems } }: Output): string[] {
     const told = this.problems.get(name);
     if (problems.length > 0) this.problems.set(name, problems);

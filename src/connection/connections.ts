@@ -26,7 +26,7 @@ export function ambiguousConnection(candidates: Connection[]): BenchError {
   );
 }
 
-/** Any text, such as a program's file name, made fit to begin a name. */
+/** Turns any text, such as a program's file name, into the start of a valid connection name. */
 export function usableStem(text: string, fallback: string): string {
   return (
     text
@@ -57,13 +57,13 @@ export class Connections {
     return [...this.byName.values()];
   }
 
-  /** Calls `listener` when a connection is added or removed. Returns the way to stop. */
+  /** Calls `listener` when a connection is added or removed. Returns the function that unsubscribes. */
   subscribe(listener: () => void): () => void {
     this.listeners.add(listener);
     return () => this.listeners.delete(listener);
   }
 
-  /** Without a name, the only one there is. */
+  /** The connection of that name, or the only one if no name is given. */
   get(name: string | undefined): Connection {
     const names = [...this.byName.keys()];
     const connection = this.byName.get(name ?? names[0] ?? "");
@@ -78,7 +78,7 @@ export class Connections {
     );
   }
 
-  /** A connection, or else the journal of that name. With no name and no connection, the only journal. */
+  /** The connection of that name, or else its stored journal. With no name, the only connection or the only journal. */
   output(name: string | undefined): Output {
     if (name === undefined ? this.byName.size > 0 : this.byName.has(name)) return this.get(name);
     const stored = this.store.names();
@@ -144,7 +144,7 @@ export class Connections {
     const stamp = stampNow();
     journal.appendCall(json, stamp);
     if (kind !== "program" || state !== "exited") return;
-    // The exit has closed the journal, and the call that waited for it ends later.
+    // Reopen the journal: the program's exit closed it before the call that waited for that exit ended.
     const reopened = this.store.openWriter(name);
     if (reopened !== journal && reopened?.end === journal.end) reopened.appendCall(json, stamp);
     reopened?.close();
@@ -169,7 +169,7 @@ export class Connections {
     );
   }
 
-  /** Programs that have exited give way, oldest first. Their journals stay. */
+  /** Closes exited programs, oldest first, until a new connection fits. Their journals stay. */
   private async makeRoom(): Promise<void> {
     while (this.byName.size + this.opening.size >= LIMITS.connections) {
       const exited = this.all().find(({ state }) => state === "exited");

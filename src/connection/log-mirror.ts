@@ -4,13 +4,13 @@ import { invalidArgument, messageOf } from "../base/errors.ts";
 import { makeFolder, resolveInside } from "../base/paths.ts";
 import { keepOutOfGit } from "./git-ignore.ts";
 
-/** Past this, the file becomes NAME.log.1, replacing the one before. */
+/** Past this size, the file becomes NAME.log.1, replacing the one before. */
 const MAX_FILE_BYTES = 256 * 1024 * 1024;
 const FLUSH_MS = 20;
 const APPEND =
   constants.O_WRONLY | constants.O_CREAT | constants.O_APPEND | constants.O_NOFOLLOW | constants.O_NONBLOCK;
 
-/** Device text is appended to this file, so it must be one that can only be a log. */
+/** Resolves `log_path`. It must end in .log, so that a device's text is never appended to source or configuration. */
 export function logFileIn(project: string, path: string): string {
   const file = resolveInside(project, path);
   if (/\.log$/i.test(file)) return file;
@@ -20,7 +20,7 @@ export function logFileIn(project: string, path: string): string {
   );
 }
 
-/** A copy of a connection's clean lines for `tail -f`. The journal is the record: a failure here is only reported. */
+/** A copy of a connection's clean lines for `tail -f`. A failure is only reported, because the journal still has the text. */
 export class LogMirror {
   readonly path: string;
   private fd: number | undefined;

@@ -10,7 +10,7 @@ const UNIT_US = new Map([
   ["d", 86_400e6],
 ]);
 
-/** A place in a journal. `wallUs` is there when it was given as a time, which also places events between two bytes. */
+/** A place in a journal. `wallUs` is set if it was given as a time, and orders the events that share one offset. */
 export interface Moment {
   offset: number;
   wallUs?: number;
@@ -23,7 +23,7 @@ function bootOffset(journal: JournalReader, back: number, argument: string): num
     if (event === "open") opened ??= offset;
     else if (seen++ === back) return detail.from;
   }
-  // A board that was running before it was opened has a boot too: all that we saw of it.
+  // Output from before the first recorded boot counts as a boot too: the board was already running when opened.
   if (back === seen) return back === 0 ? (opened ?? 0) : 0;
   throw invalidArgument(
     `${argument} asks for boot-${back}, but ${journal.name} has ${seen} recorded ${seen === 1 ? "boot" : "boots"}.`,

@@ -5,14 +5,14 @@ import { MatchStream } from "../text/match-stream.ts";
 import type { TextSinks } from "../text/text-view.ts";
 
 const CRASHES_KEPT = 64;
-/** Opening a port starts many boards, and an emulator or a slow boot ROM may take this long to greet. */
+/** Opening a port resets many boards. A banner within this time is that first boot, even from a slow ROM or emulator. */
 const FIRST_BOOT_MS = 10_000;
-/** Characters: blank lines, or a glitch as the power comes up. */
+/** How many characters may precede the first banner: blank lines, or a glitch at power-up. */
 const BEFORE_FIRST_BOOT = 3;
 
 export interface MonitorListener extends Omit<TextSinks, "stream"> {
   crashed(sighting: CrashSighting): void;
-  /** `first`: the board started as it was opened, so nothing that was seen running has restarted. */
+  /** `first` is true for the boot that opening the port caused, which is not reported as a reboot. */
   rebooted(boot: { from: number; first: boolean; reason?: string; deep_sleep?: true }): void;
   enteredDownloadMode(): void;
 }
@@ -43,7 +43,7 @@ export class Monitor {
     this.timer = settleMs === undefined ? undefined : setTimeout(() => this.settle(), settleMs);
   }
 
-  /** Nothing more is coming for now, so a dump that is still open is complete. */
+  /** Ends an unfinished crash dump. Call it when no more output is expected. */
   settle(): void {
     clearTimeout(this.timer);
     this.report(this.detector.settle());

@@ -1,13 +1,13 @@
 import type { CrashSighting } from "../journal/events.ts";
 
-/** Something that a caller must hear of even if it never asks. */
+/** An event that is added to each caller's next reply, unasked. */
 export interface Notice {
   type: "crash" | "reboot" | "download_mode" | "disconnect" | "reconnect" | "exit" | "problem";
   offset: number;
   at: string;
   detail: Record<string, unknown>;
   sighting?: CrashSighting;
-  /** How many like it this one stands for. */
+  /** How many notices of this kind it represents. */
   count: number;
 }
 
@@ -18,8 +18,8 @@ function kindOf({ type, detail, sighting }: Notice): string {
 }
 
 /**
- * A connection's notices. A boot loop or a loose cable repeats itself, so notices of one kind are kept as the latest
- * with a running count, and cannot push out the one that explains them.
+ * A connection's notices. Only the latest of each kind is kept, with a count, so that a boot loop or a loose cable
+ * cannot push out the notice that explains it.
  */
 export class Notices {
   private readonly latest = new Map<string, Notice>();

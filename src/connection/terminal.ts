@@ -5,7 +5,7 @@ import type { TerminalSize } from "../transport/transport.ts";
 
 export type Query = "cursor" | "other";
 
-/** A flood of queries is not a program waiting for answers. */
+/** Further queries are dropped. So many at once are binary data, not a program that waits for answers. */
 const MAX_UNANSWERED = 16;
 
 const FIXED_ANSWERS = new Map([
@@ -25,13 +25,13 @@ interface Keyboard {
   type(text: string): Promise<void>;
 }
 
-/** Plays the terminal's part: keeps the modes that a program sets, and answers what it asks. */
+/** Emulates the terminal: tracks the modes that a program sets, and answers its queries. */
 export class Terminal {
   readonly screen: Screen;
   size: TerminalSize;
   applicationKeys = false;
   fullScreen = false;
-  /** The line editor takes text between paste marks as it is. */
+  /** True if the line editor takes text between paste marks literally. */
   bracketedPaste = false;
   private unanswered = 0;
   private readonly answers = new Turns();
@@ -48,7 +48,7 @@ export class Terminal {
     this.screen.resize(size);
   }
 
-  /** `end` is the journal offset after the sequence. */
+  /** Handles one escape sequence. `end` is the journal offset after it. */
   escape(sequence: string, end: number): void {
     const [, modes, change] = /^\[\?([\d;]+)([hl])$/.exec(sequence) ?? [];
     for (const mode of modes?.split(";") ?? []) {
@@ -71,7 +71,7 @@ export class Terminal {
     this.unanswered++;
     this.answers
       .take(undefined, async () => this.keyboard.type(await compose()))
-      // A program that has gone, or does not read, needs no answer.
+      // Ignore a failed write: the program has exited or is not reading.
       .catch(() => {})
       .finally(() => this.unanswered--);
   }

@@ -3,14 +3,14 @@ import { describePort, listPorts, type PortInfo } from "../../devices/discovery.
 import { type BoardIdentity, identify, locate, sameBoard } from "../../devices/identity.ts";
 import { followLinks, portName, schemeOf } from "../../devices/port-name.ts";
 
-/** Where a port is, and who it is if that can be told. */
+/** A port's path or URL, and its board's identity if that is known. */
 export interface Address {
   port: string;
-  /** Every name it goes by, `port` first. */
+  /** Every name of the port, starting with `port`. */
   names: string[];
-  /** Of a URL. It chooses the board's driver. */
+  /** The scheme of a URL, which chooses the board's driver. */
   scheme?: string;
-  /** A device of this machine, not a URL. */
+  /** True for a device of this machine, and false for a URL. */
   local: boolean;
   info?: PortInfo;
   identity?: BoardIdentity;
@@ -21,7 +21,7 @@ export async function addressOf(given: string, base: string): Promise<Address> {
   const port = portName(given, base);
   const scheme = schemeOf(port);
   if (scheme) {
-    // pyserial's options do not make it another port.
+    // A URL with pyserial's options names the same port as one without.
     const bare = scheme === "rfc2217" ? port.replace(/\?.*/, "") : port;
     return { port, names: [...new Set([port, bare])], scheme, local: false };
   }
@@ -30,7 +30,7 @@ export async function addressOf(given: string, base: string): Promise<Address> {
   return { port, names, local: true, info, identity: info && identify(info, await listPorts()) };
 }
 
-/** Where the same board is now. Throws `port_not_found` while it is nowhere. */
+/** Finds the same board again, perhaps on another path. Throws `port_not_found` while it is not attached. */
 export async function followAddress(address: Address, base: string): Promise<Address> {
   const { port, identity } = address;
   if (identity) {

@@ -2,19 +2,19 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { holdersOf, watchOpens } from "../../transport/holders.ts";
 import type { PortConnection } from "./port-connection.ts";
 
-/** How long a lent port waits for a program to come. */
+/** A lent port is taken back after this long if no program opens it. */
 const UNUSED_LOAN_MS = 60_000;
 const CHECK_MS = process.platform === "linux" ? 100 : 500;
-/** Flashers close and reopen a port between their steps. */
+/** The port must be unused for this long, because flashers close and reopen it between their steps. */
 const FREE_MS = 500;
 
-/** Frees the port, and takes it back when the program that came has left, or when none came. */
+/** Frees the port for another program. Takes it back when that program has closed it, or if none opens it. */
 export async function lendToUser(connection: PortConnection): Promise<void> {
   const { port, local } = connection.address;
   const holders = async (): Promise<number[]> =>
     local ? ((await holdersOf([port])).get(port) ?? []).map(({ pid }) => pid) : [];
   connection.openTransport();
-  const residents = new Set(await holders());
+  const earlierHolders = new Set(await holders());
   const opens = local ? watchOpens(port) : undefined;
   await connection.lend("user").catch((error: unknown) => {
     opens?.close();
@@ -29,7 +29,7 @@ export async function lendToUser(connection: PortConnection): Promise<void> {
     let takeBackMs = performance.now() + UNUSED_LOAN_MS;
     while (!ended && performance.now() < takeBackMs) {
       await sleep(CHECK_MS, undefined, { ref: false });
-      const used = (await holders()).some((pid) => !residents.has(pid));
+      const used = (await holders()).some((pid) => !earlierHolders.has(pid));
       if (opens?.any() || used) takeBackMs = performance.now() + FREE_MS;
     }
   };

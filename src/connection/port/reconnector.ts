@@ -3,7 +3,7 @@ import { messageOf } from "../../base/errors.ts";
 import type { RecordEvent } from "../../journal/events.ts";
 import type { Address } from "./address.ts";
 
-/** Replaces the default, which is to try for ever. Each attempt under a policy is journalled. */
+/** Limits reconnecting, which by default never gives up. Under a policy, each attempt is journalled. */
 export interface ReconnectPolicy {
   enabled: boolean;
   /** The pause before the next attempt, or undefined if there is to be none. */
@@ -15,7 +15,7 @@ function defaultDelayMs(goneMs: number, local: boolean): number {
   return goneMs < 3000 && local ? 20 : goneMs < 30_000 ? 200 : 1000;
 }
 
-/** The system hands a pty's number to the next terminal, which may be a person's shell. */
+/** Such a port is never reopened: the system reuses a pty's number for the next terminal, which may be a person's shell. */
 const NUMBERED_PTY = /^\/dev\/(pts\/\d+|ttys\d+)$/;
 
 export interface LostPort {
@@ -62,7 +62,7 @@ export class Reconnector {
 
   async attempt(reopen: () => Promise<void>): Promise<void> {
     const attempt = ++this.attempts;
-    // Without a policy there are fifty attempts a second.
+    // Do not journal the default's attempts: there are up to fifty a second.
     if (this.policy) this.port.record("reconnect_start", { attempt });
     try {
       await reopen();
@@ -89,7 +89,7 @@ export class Reconnector {
         if (policy?.enabled) port.record("reconnect_exhausted", {});
         return this.gaveUp();
       }
-      // A failure is in the port's `lastError`, and a success ends the tries.
+      // Ignore the result: a failure is kept in the port's `lastError`, and a success aborts this loop.
       await sleep(delayMs, undefined, { signal })
         .then(() => port.reconnect(signal))
         .catch(() => {});

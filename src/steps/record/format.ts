@@ -8,7 +8,7 @@ export const MAX_FILE_BYTES = 2 * 1024 * 1024;
 
 export type Table = Record<string, unknown>;
 
-/** Stands in a file for text that must not be stored. */
+/** Replaces a secret in a steps file: its text comes from this environment variable. */
 export interface FromEnvironment {
   env: string;
   suffix?: string;
@@ -37,7 +37,7 @@ export function typedBy({ command, data, encoding = "utf8", keys }: Table): stri
   return typeof typed === "string" ? decodePayload(typed, encoding as PayloadEncoding, "data").toString() : undefined;
 }
 
-/** Whether a step looks at what the device said. A prompt that returns or a write that went out only shows it is there. */
+/** True if a step checks the device's output. A returning prompt or a finished write shows only that the device is there. */
 export function isCheck({ args, expect }: Step): boolean {
   const { stop, ok: _ok, ...content } = expect;
   if (Object.values(content).some(isGiven) || isGiven(args.fail_on)) return true;

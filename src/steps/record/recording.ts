@@ -3,12 +3,12 @@ import type { Connection } from "../../connection/connection.ts";
 import { decodePayload, type PayloadEncoding } from "../../protocol/payload.ts";
 import { isGiven, isTable, type Table } from "./format.ts";
 
-/** A call as the journal has it. Its output is not repeated: `result.from` and `result.next` point to it. */
+/** A call as it is stored in the journal. Its output is not repeated: `result.from` and `result.next` point to it. */
 export interface RecordedCall {
   tool: string;
   args: Table;
   result: Table;
-  /** How long it took. It is recorded when it ends. */
+  /** How long the call took. Its record has the time of its end. */
   ms: number;
 }
 
@@ -18,19 +18,19 @@ export interface Withheld {
   suffix?: string;
   /** The text around the secrets, if they are only a part: each secret stood between two of these. */
   around?: string[];
-  /** It answered a password prompt. */
+  /** Set if the text answered a password prompt. */
   password?: true;
 }
 
-/** They concern one caller, one approval or one machine. */
+/** These arguments apply to one caller, approval or machine, and would be wrong in a replay. */
 const NOT_RECORDED = new Set(["connection", "token", "wait_ms", "max_bytes", "cursor", "log_path"]);
 const TYPED = new Set(["data", "command", "repeat", "exit_code_command"]);
 const PATTERNS = new Set(["until", "fail_on", "prompt"]);
 const OUTCOME = ["stop", "from", "next", "exit_code", "ok", "stage", "values", "exception", "data", "value", "error"];
 const OPENED_WITH = ["eol", "prompt", "protocol", "framing", "reset_style"];
-/** Any other variable may hold a key. */
+/** The variables whose values are stored. Any other may hold a secret. */
 const HARMLESS_VARIABLE = /^(?:PS[12]|TERM|LANG|LC_[A-Z]+|TZ|NO_COLOR|PAGER|HISTFILE)$/;
-/** The journal has the bytes already, and nobody edits such a step. */
+/** A larger call is not stored: the journal already has its bytes, and nobody would edit such a step. */
 const MAX_CALL_CHARACTERS = 64 * 1024;
 const FRAMES_KEPT = 5;
 const FRAME_CHARACTERS = 200;
@@ -108,13 +108,13 @@ function storable(connection: Connection, name: string, value: unknown, args: Ta
   );
 }
 
-/** A read that waits for nothing changes nothing and proves nothing, and agents make many. */
+/** A read with no condition is not recorded: it changes and checks nothing, and agents make many. */
 export function isRecorded(tool: string, args: Table, fields: Table): boolean {
   if (tool !== "read") return !fields.dry_run;
   return isGiven(args.until) || isGiven(args.fail_on) || args.max_frames !== undefined || fields.stop === "exit";
 }
 
-/** The call with no secret and no token in it. This is on the path of every exchange. */
+/** The call as JSON, without secrets or tokens. It runs after every call that writes, so keep it fast. */
 export function recordedCall(connection: Connection, tool: string, called: Table, fields: Table, ms: number): string {
   const passwords = connection.secrets.passwordsSince(performance.now() - ms - 1);
   const given = asTyped(tool, called, fields, passwords);
@@ -128,11 +128,11 @@ export function recordedCall(connection: Connection, tool: string, called: Table
     args.secret ??= false;
   for (const name of OUTCOME) if (fields[name] !== undefined) result[name] = fields[name];
   if (fields.stop === "match" && Array.isArray(given.until)) result.matched = given.until.indexOf(fields.matched);
-  // Asking for the exit code moves `next` past the end of the text.
+  // Store the count of lines, because asking for the exit code moved `next` past the command's own output.
   if (fields.exit_code !== undefined && fields.stop === "prompt")
     result.lines = String(fields.text).split("\n").length - 1;
   if (fields.baud_detected) args.baud = fields.baud;
-  // These may come from a profile, which the machine that replays does not have.
+  // Store these settings as arguments: they may come from a profile that the replaying machine lacks.
   if (tool === "open") for (const name of OPENED_WITH) args[name] ??= fields[name];
   if (Array.isArray(fields.frames)) {
     const frames: Table[] = fields.frames.slice(0, FRAMES_KEPT);

@@ -11,14 +11,14 @@ import { type Environment, isFromEnvironment, partsOf } from "./environment.ts";
 import { readExpectation } from "./expectation.ts";
 
 export interface PlannedStep extends Step {
-  /** Names it in reports, with nothing from the environment in it. */
+  /** The step's name in reports. It holds no value from the environment. */
   title: string;
   line: number | undefined;
 }
 
 const CALLS = GUARDED_TOOLS.filter(({ step }) => step).map(({ name }) => name);
 const OWN = { title: text(), pause_ms: milliseconds() };
-/** They belong to one approval or one client. */
+/** These arguments apply to one approval or client, so a file cannot have them. */
 const NOT_IN_A_FILE = ["token", "wait_ms", "cursor"];
 const READ_STARTS = ["now", "start", "boot", "previous"];
 const SHOWN_FIRST = ["command", "data", "keys", "port", "path", "until", "name"];
@@ -68,7 +68,7 @@ function readStart(from: unknown): string {
   throw invalidArgument(`from = "${from}" would differ in each run.`, `Use one of: ${READ_STARTS.join(", ")}.`);
 }
 
-/** What the tool would refuse only once its turn had come. */
+/** Checks patterns and payloads now. The tool itself would refuse them only in the middle of the run. */
 async function checkContent(call: string, args: Table): Promise<void> {
   const { until, fail_on, match, prompt, data, encoding = "utf8" } = args;
   await atKey(["until"], () => Patterns.compile({ until, match } as Table));
@@ -83,7 +83,7 @@ export async function planStep(table: unknown, environment: Environment): Promis
   const { call: named = "", expect = {}, title, pause_ms, ...given } = table;
   const call = String(named).toLowerCase();
   const shape = await atKey(["call"], () => shapeOf(call));
-  // One key at a time first, to know which is wrong.
+  // Check each key alone first, so that an error can name its line.
   const anyKey = Object.entries({ ...shape, ...OWN, expect: text() }).map(([name, each]) => [
     name,
     { ...each, required: false },
