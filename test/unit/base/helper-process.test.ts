@@ -46,6 +46,8 @@ describe.skipIf(process.platform === "win32")("startHelper", () => {
       stdin: { contents, resolveDir: cwd },
       bundle: true,
       platform: "node",
+      // The source finds its native modules from this URL.
+      define: { "import.meta.url": JSON.stringify(import.meta.url) },
       outfile: owner,
       logLevel: "error",
     });
