@@ -1,19 +1,19 @@
 import type { Readable } from "node:stream";
-import { Portion } from "./breather.ts";
+import { ChunkSizer } from "./time-slices.ts";
 
-const TURN_BYTES = 64 * 1024;
+const SLICE_BYTES = 64 * 1024;
 
 /** Delivers a stream in time slices. Node alone delivers up to 2 MiB without yielding, however long that takes. */
 export class PacedReader {
   private readonly stream: Readable;
   private readonly deliver: (bytes: Buffer) => void;
-  private readonly portion = new Portion(TURN_BYTES);
+  private readonly sizer = new ChunkSizer(SLICE_BYTES);
   private flushing = false;
 
   constructor(stream: Readable, deliver: (bytes: Buffer) => void) {
     this.stream = stream;
     this.deliver = deliver;
-    stream.on("data", (bytes: Buffer) => this.flushing || this.takeTurn(bytes));
+    stream.on("data", (bytes: Buffer) => this.flushing || this.deliverSlice(bytes));
   }
 
   /** Delivers all buffered bytes now, even after the stream has failed. */
@@ -24,18 +24,18 @@ export class PacedReader {
     this.flushing = false;
   }
 
-  private takeTurn(bytes: Buffer): void {
-    const { stream, portion } = this;
+  private deliverSlice(bytes: Buffer): void {
+    const { stream, sizer } = this;
     const beganMs = performance.now();
     let at = 0;
     for (let late = false; at < bytes.length && !late; ) {
-      const piece = bytes.subarray(at, at + portion.bytes);
+      const piece = bytes.subarray(at, at + sizer.bytes);
       at += piece.length;
       this.deliver(piece);
-      late = portion.handled(at, beganMs);
+      late = sizer.handled(at, beganMs);
     }
     // After a short read Node yields by itself, so there is no need to pause.
-    if (at === bytes.length && at < TURN_BYTES) return;
+    if (at === bytes.length && at < SLICE_BYTES) return;
     stream.pause().unshift(bytes.subarray(at));
     // Resuming a stream that has failed would drop what it holds.
     setImmediate(() => (stream.destroyed ? this.flush() : stream.resume()));

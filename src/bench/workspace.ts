@@ -2,7 +2,7 @@ import { join, resolve } from "node:path";
 import { type BenchError, invalidArgument } from "../base/errors.ts";
 import { Jobs } from "../base/jobs.ts";
 import { DEFAULTS } from "../base/limits.ts";
-import { KeyedTurns } from "../base/turns.ts";
+import { KeyedMutex } from "../base/mutex.ts";
 import { BoardNames } from "../board/board-names.ts";
 import { Boards } from "../board/boards.ts";
 import { NamedCallers } from "../connection/caller.ts";
@@ -46,7 +46,7 @@ export class ProjectWorkspace implements Workspace {
   readonly profiles: Profiles;
   readonly cursors = new NamedCallers();
   readonly jobs = new Jobs<Reply>();
-  readonly builds = new KeyedTurns();
+  readonly builds = new KeyedMutex();
   readonly policy: GuardPolicy;
   readonly approvals: Approvals;
   readonly allowlist: Allowlist;

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { type BenchError, reportOf, unsupported } from "../base/errors.ts";
 import { runToEnd } from "../base/jobs.ts";
-import type { KeyedTurns } from "../base/turns.ts";
+import type { KeyedMutex } from "../base/mutex.ts";
 import { ABSENT_PORT_MS, type PortConnection } from "../connection/port/port-connection.ts";
 import { Wait } from "../connection/wait/wait.ts";
 import { runningElf } from "../firmware/explain-crash.ts";
@@ -22,7 +22,7 @@ export interface BoardServices extends ProbeLimits {
   stateDir: string;
   names: BoardNames;
   /** One lock for each project folder: two builds in one would spoil each other. */
-  builds: KeyedTurns;
+  builds: KeyedMutex;
   config(): BoardConfig;
   /** Throws a dry run if a command would do what can never be undone. */
   admitCommand(command: string[], cwd: string): void;
@@ -142,7 +142,7 @@ export class Board {
     if (!options.built) admitBuild(this.connection.guard, project, { target, compile: true });
 
     // The folder stays locked until its image is on the board, but not while the boot is watched.
-    return builds.take(project.directory, signal, async (releaseFolder) => {
+    return builds.runExclusive(project.directory, signal, async (releaseFolder) => {
       const {
         ok,
         elapsed_ms: _buildMs,
@@ -207,7 +207,9 @@ export class Board {
     // Every caller takes the locks in one order, so two calls cannot wait for each other.
     const consoles = [this.connection, ...others].sort((a, b) => (a.name < b.name ? -1 : 1));
     const take = ([first, ...rest]: PortConnection[]): Promise<T> =>
-      first ? first.exchanges.take(signal, () => take(rest)) : work(others.filter(({ state }) => state !== "closed"));
+      first
+        ? first.exchanges.runExclusive(signal, () => take(rest))
+        : work(others.filter(({ state }) => state !== "closed"));
     return take(consoles);
   }
 

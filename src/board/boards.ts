@@ -120,7 +120,9 @@ export class Boards {
     let built: BuildResult | undefined;
     const build = async (): Promise<Artifacts | undefined> => {
       admitBuild(this.services, project, { target, compile: true });
-      built = await builds.take(project.directory, work.signal, () => project.build({ target, compile: true }, work));
+      built = await builds.runExclusive(project.directory, work.signal, () =>
+        project.build({ target, compile: true }, work),
+      );
       return built.ok ? project.artifacts(target) : undefined;
     };
     const { probe: sections = [] } = config();

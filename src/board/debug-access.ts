@@ -1,6 +1,6 @@
 // What a driver offers a debugger. The debugger itself is in src/debug.
 import { BenchError } from "../base/errors.ts";
-import { Turns } from "../base/turns.ts";
+import { Mutex } from "../base/mutex.ts";
 import type { PortConnection } from "../connection/port/port-connection.ts";
 import type { GdbSession } from "./gdb/session.ts";
 
@@ -56,25 +56,25 @@ export interface DebugAccess {
 export class DebugLock {
   /** Set by the debugger: lets a held core run, and ends gdb. Never rejects. */
   onTakeOver: ((by: string) => Promise<void>) | undefined;
-  private readonly turns = new Turns();
+  private readonly mutex = new Mutex();
   private calls = new AbortController();
 
   /** True while a call, a flash or a reset has the chip. A core that is held between calls does not count. */
   get busy(): boolean {
-    return !this.turns.idle;
+    return !this.mutex.idle;
   }
 
   /** The signal that `work` gets also aborts when the chip is taken over. */
   async use<T>(signal: AbortSignal, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
     const either = AbortSignal.any([signal, this.calls.signal]);
-    return this.turns.take(either, () => work(either));
+    return this.mutex.runExclusive(either, () => work(either));
   }
 
   /** Ends the debugger's calls and its hold, and keeps it away during `work`. */
   takeOver<T>(by: "flash" | "reset" | "close", work: () => Promise<T>): Promise<T> {
     this.calls.abort(new BenchError("interrupted", `A ${by} ended this debug call.`, "Call debug again."));
     this.calls = new AbortController();
-    return this.turns.take(undefined, async () => {
+    return this.mutex.runExclusive(undefined, async () => {
       await this.onTakeOver?.(by);
       return work();
     });

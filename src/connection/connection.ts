@@ -1,6 +1,6 @@
 import { isoTime, stampNow } from "../base/clock.ts";
 import type { BenchError } from "../base/errors.ts";
-import { Turns } from "../base/turns.ts";
+import { Mutex } from "../base/mutex.ts";
 import type { Persistence, ProfileReport } from "../devices/profiles/binding.ts";
 import { Guard } from "../guard/guard.ts";
 import { guardTransport } from "../guard/guard-transport.ts";
@@ -60,7 +60,7 @@ export abstract class Connection implements Output {
   readonly notices = new Notices();
   readonly prompts = new Prompts();
   /** Exchanges that write and then wait. */
-  readonly exchanges = new Turns();
+  readonly exchanges = new Mutex();
   readonly openedMs = performance.now();
   protected transport: Transport | undefined;
   protected readonly monitor: Monitor;

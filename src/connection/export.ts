@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
-import { Breather } from "../base/breather.ts";
 import { isoTime } from "../base/clock.ts";
+import { TimeSlicer } from "../base/time-slices.ts";
 import type { JournalRecord } from "../journal/records.ts";
 import type { TextSource } from "../text/excerpt.ts";
 import { TextView } from "../text/text-view.ts";
@@ -57,10 +57,10 @@ export async function* exported(
   format: ExportFormat,
   signal: AbortSignal,
 ): AsyncGenerator<Buffer> {
-  const breather = new Breather(signal);
+  const slicer = new TimeSlicer(signal);
   for (const piece of EXPORT_FORMATS[format].content(source, span)) {
     signal.throwIfAborted();
     yield typeof piece === "string" ? Buffer.from(piece) : piece;
-    if (breather.due) await breather.breathe();
+    if (slicer.due) await slicer.pause();
   }
 }

@@ -1,4 +1,4 @@
-import { Turns } from "../base/turns.ts";
+import { Mutex } from "../base/mutex.ts";
 import type { JournalReader } from "../journal/records.ts";
 import { Screen } from "../text/screen.ts";
 import type { TerminalSize } from "../transport/transport.ts";
@@ -34,7 +34,7 @@ export class Terminal {
   /** True if the line editor takes text between paste marks literally. */
   bracketedPaste = false;
   private unanswered = 0;
-  private readonly answers = new Turns();
+  private readonly answers = new Mutex();
   private readonly keyboard: Keyboard;
 
   constructor(journal: JournalReader, size: TerminalSize, keyboard: Keyboard) {
@@ -70,7 +70,7 @@ export class Terminal {
     if (this.unanswered >= MAX_UNANSWERED || !this.keyboard.mayAnswer(query)) return;
     this.unanswered++;
     this.answers
-      .take(undefined, async () => this.keyboard.type(await compose()))
+      .runExclusive(undefined, async () => this.keyboard.type(await compose()))
       // Ignore a failed write: the program has exited or is not reading.
       .catch(() => {})
       .finally(() => this.unanswered--);

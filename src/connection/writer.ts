@@ -1,6 +1,6 @@
 import { stampNow } from "../base/clock.ts";
 import { BenchError, codeOf, messageOf } from "../base/errors.ts";
-import { Turns } from "../base/turns.ts";
+import { Mutex } from "../base/mutex.ts";
 import type { Guard } from "../guard/guard.ts";
 import type { RecordEvent } from "../journal/events.ts";
 import type { JournalWriter } from "../journal/records.ts";
@@ -73,9 +73,9 @@ export class Writer {
   /** Where a person typed the last write, if one did. */
   person: string | undefined;
   private readonly outlet: Outlet;
-  private readonly writes = new Turns();
+  private readonly writes = new Mutex();
   /** Two slow writes would otherwise mix their characters. */
-  private readonly pacedWrites = new Turns();
+  private readonly pacedWrites = new Mutex();
   /** How many writes the device has refused for the whole of the transport's own time limit. */
   private stalls = 0;
 
@@ -120,17 +120,17 @@ export class Writer {
 
   /** Runs work that writes, in its turn. It leaves the queue at its deadline, or when a write ahead of it stalls. */
   async queue<T>(
-    turns: Turns,
+    mutex: Mutex,
     signal: AbortSignal | undefined,
     deadlineMs: number | undefined,
     work: () => Promise<T>,
   ): Promise<T> {
-    if (turns.idle) return turns.take(signal, work);
+    if (mutex.idle) return mutex.runExclusive(signal, work);
     const { stalls } = this;
     const limit =
       deadlineMs === undefined ? undefined : timeLimit(signal, Math.max(MIN_WRITE_MS, deadlineMs - performance.now()));
     try {
-      return await turns.take(limit?.signal ?? signal, () => {
+      return await mutex.runExclusive(limit?.signal ?? signal, () => {
         limit?.clear();
         if (this.stalls === stalls) return work();
         throw new BenchError(
@@ -154,7 +154,7 @@ export class Writer {
   /** For the keep-alive line, which the guard has checked at the start. It is not recorded, and never splits a line. */
   writeBetweenLines(bytes: Buffer): Promise<void> {
     const { guard, borrowed, transport } = this.outlet;
-    return this.writes.take(undefined, async () => {
+    return this.writes.runExclusive(undefined, async () => {
       if (borrowed() || guard.hasPartialLine) return;
       guard.admitKeepAlive(bytes);
       await this.transmit(transport(), bytes, undefined, undefined);

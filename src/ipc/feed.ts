@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Breather } from "../base/breather.ts";
+import { TimeSlicer } from "../base/time-slices.ts";
 import type { Connection } from "../connection/connection.ts";
 import type { Output } from "../connection/output.ts";
 import { readBytes } from "../journal/read-bytes.ts";
@@ -23,7 +23,7 @@ const STATES = {
 /** Streams a connection's output as it arrives. Resolves with the reason why it ended. */
 export async function feed(output: Output, from: number, sink: FeedSink, signal: AbortSignal): Promise<string> {
   const { name, journal } = output;
-  const breather = new Breather(signal);
+  const slicer = new TimeSlicer(signal);
   let [position, reportedState] = [from, "open"];
   let wake = (): void => {};
   const unsubscribe = output.subscribe(() => wake());
@@ -39,7 +39,7 @@ export async function feed(output: Output, from: number, sink: FeedSink, signal:
         const to = Math.min(journal.end, position + STEP_BYTES);
         await sink.take(position, to);
         position = to;
-        if (breather.due) await breather.breathe();
+        if (slicer.due) await slicer.pause();
       } else if (state === "exited" && exitCode !== undefined) return `${name} exited with code ${exitCode}`;
       else if (state === "exited" || state === "closed") return `${name} has ended`;
       else if (state !== reportedState) {

@@ -1,4 +1,4 @@
-import { Breather } from "../base/breather.ts";
+import { TimeSlicer } from "../base/time-slices.ts";
 import type { Connection } from "../connection/connection.ts";
 import type { EventRecord, SentRecord } from "../journal/records.ts";
 import { asPrinted } from "../symbols/backtrace.ts";
@@ -44,13 +44,13 @@ export class Timeline {
   /** Returns the new entries, up to the journal offset `end`. */
   async advance(end: number, signal: AbortSignal): Promise<Pick<Update, "entries" | "entriesOmitted">> {
     const { journal, start } = this.connection;
-    const breather = new Breather(signal);
+    const slicer = new TimeSlicer(signal);
     const oldest = Math.max(journal.start, end - LOOK_BACK_BYTES);
     let entriesOmitted = oldest > this.offset;
-    let items: Item[] = entriesOmitted ? await this.jumpTo(oldest, breather) : [];
+    let items: Item[] = entriesOmitted ? await this.jumpTo(oldest, slicer) : [];
     let [offset, count] = [this.offset, 0];
     for (const record of journal.records(this.offset, end)) {
-      if (breather.due) await breather.breathe();
+      if (slicer.due) await slicer.pause();
       if (record.kind === "received") continue;
       [offset, count] = [record.offset, record.offset === offset ? count + 1 : 1];
       if (offset === this.offset && count <= this.taken) continue;
@@ -70,11 +70,11 @@ export class Timeline {
   }
 
   /** Skips ahead to `target`, and returns the newest of the events that were skipped. */
-  private async jumpTo(target: number, breather: Breather): Promise<EventRecord[]> {
+  private async jumpTo(target: number, slicer: TimeSlicer): Promise<EventRecord[]> {
     const passed: EventRecord[] = [];
     let writer: string | undefined;
     for (const record of this.connection.journal.eventsNewestFirst()) {
-      if (breather.due) await breather.breathe();
+      if (slicer.due) await slicer.pause();
       const { event, offset, detail } = record;
       if (offset >= target) continue;
       const wanted = passed.length < MAX_ENTRIES && (offset > this.offset || (offset === this.offset && !this.taken));

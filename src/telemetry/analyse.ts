@@ -1,5 +1,5 @@
-import type { Breather } from "../base/breather.ts";
 import { isoTime } from "../base/clock.ts";
+import type { TimeSlicer } from "../base/time-slices.ts";
 import { type Field, fieldOf, fieldReport, gapsReport } from "./field-report.ts";
 import { notesOn } from "./notes.ts";
 import { rounded, roundedTime } from "./numbers.ts";
@@ -58,7 +58,7 @@ async function findMeasured(
   candidates: Series[],
   setpoint: Series,
   scale: number,
-  breather: Breather,
+  slicer: TimeSlicer,
 ): Promise<Series | undefined> {
   const target = setpoint.trace(scale);
   let best: { series: Series; error: number } | undefined;
@@ -66,7 +66,7 @@ async function findMeasured(
     if (series === setpoint || series.count < MIN_SAMPLES) continue;
     const error = trackingError(series.trace(scale), target);
     if (!best || error < best.error) best = { series, error };
-    if (breather.due) await breather.breathe();
+    if (slicer.due) await slicer.pause();
   }
   return best?.series;
 }
@@ -74,18 +74,18 @@ async function findMeasured(
 async function stepResponses(
   steps: StepChange[],
   { signal, gaps }: Field,
-  breather: Breather,
+  slicer: TimeSlicer,
 ): Promise<StepResponse[]> {
   const found: StepResponse[] = [];
   for (const [index, step] of steps.entries()) {
     if (index < steps.length - STEPS_ANALYSED) continue;
     const before = between(signal, steps[index - 1]?.time ?? 0, step.time);
     const end = steps[index + 1]?.time ?? Number.POSITIVE_INFINITY;
-    const response = await stepResponse(step, before, between(signal, step.time, end), breather);
+    const response = await stepResponse(step, before, between(signal, step.time, end), slicer);
     const until = Math.min(end, step.time + (response.settling_time_s ?? end));
     const unseen = gaps.filter(({ start, length }) => start < until && start + length >= step.time);
     found.push({ ...response, gap_s: gapsReport(unseen)?.total_s });
-    if (breather.due) await breather.breathe();
+    if (slicer.due) await slicer.pause();
   }
   return found;
 }
@@ -102,12 +102,12 @@ function clockReport({ deviceClock }: QueriedSamples): Overview["clock"] {
   };
 }
 
-export async function analyse(queried: QueriedSamples, breather: Breather): Promise<Analysis> {
+export async function analyse(queried: QueriedSamples, slicer: TimeSlicer): Promise<Analysis> {
   const { store, secondsPerTick, deviceClock, lines, from, next, lost } = queried;
   const { samples, changes } = store;
   const candidates = rankSeries(queried);
   const target = store.setpoint?.count ? store.setpoint : undefined;
-  const measuredSeries = target && (await findMeasured(candidates, target, secondsPerTick, breather));
+  const measuredSeries = target && (await findMeasured(candidates, target, secondsPerTick, slicer));
   const chosen = [...new Set([...(measuredSeries ? [measuredSeries, target] : []), ...candidates])].slice(
     0,
     FIELDS_ANALYSED,
@@ -115,7 +115,7 @@ export async function analyse(queried: QueriedSamples, breather: Breather): Prom
   const fields: Field[] = [];
   for (const series of chosen) {
     fields.push(fieldOf(series, secondsPerTick, deviceClock ? 0 : RECEIPT_JITTER));
-    if (breather.due) await breather.breathe();
+    if (slicer.due) await slicer.pause();
   }
 
   const [measured, setpoint] = fields;
@@ -133,11 +133,11 @@ export async function analyse(queried: QueriedSamples, breather: Breather): Prom
       lastStep: steps.at(-1)?.time ?? 0,
       setpoint: target,
     };
-    reports.push([field.series.name, await fieldReport(field, context, breather)]);
-    if (breather.due) await breather.breathe();
+    reports.push([field.series.name, await fieldReport(field, context, slicer)]);
+    if (slicer.due) await slicer.pause();
   }
 
-  const stepReports = loop ? await stepResponses(steps, loop.measured, breather) : [];
+  const stepReports = loop ? await stepResponses(steps, loop.measured, slicer) : [];
   const shown = new Set([deviceClock?.first?.name, ...chosen.map(({ name }) => name)]);
   const names = new Set([...candidates.map(({ name }) => name), ...(queried.asked ? [] : store.units.keys())]);
   const timing = samples > 0 && {

@@ -1,4 +1,4 @@
-import type { Breather } from "../base/breather.ts";
+import type { TimeSlicer } from "../base/time-slices.ts";
 import { at, quantile, rounded, roundedTime } from "./numbers.ts";
 import { detrended, type Oscillation, oscillationOf } from "./oscillation.ts";
 import type { Series, Trace } from "./series.ts";
@@ -76,7 +76,7 @@ function outliersReport(outliers: Outlier[]): FieldReport["outliers"] {
 export async function fieldReport(
   { series, signal, outliers, gaps, interval }: Field,
   context: ReportContext,
-  breather: Breather,
+  slicer: TimeSlicer,
 ): Promise<FieldReport> {
   const { count, min, max, mean, stddev, last, slope } = series;
   const invalid = series.invalid || undefined;
@@ -106,8 +106,8 @@ export async function fieldReport(
         ? roundedTime(lastSeen)
         : undefined,
     oscillation:
-      (await oscillationOf(recent, MIN_SWINGS, breather)) ??
-      (await oscillationOf(detrended(recent), 2 * MIN_SWINGS, breather)),
+      (await oscillationOf(recent, MIN_SWINGS, slicer)) ??
+      (await oscillationOf(detrended(recent), 2 * MIN_SWINGS, slicer)),
   };
 }
 

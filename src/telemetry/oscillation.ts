@@ -1,4 +1,4 @@
-import type { Breather } from "../base/breather.ts";
+import type { TimeSlicer } from "../base/time-slices.ts";
 import { at, crossingTime, extent, mean, rounded } from "./numbers.ts";
 import { type Signal, smoothed } from "./signal.ts";
 
@@ -135,7 +135,7 @@ export function detrended(signal: Signal): Signal {
 export async function oscillationOf(
   signal: Signal,
   minSwings: number,
-  breather: Breather,
+  slicer: TimeSlicer,
 ): Promise<Oscillation | undefined> {
   const { times, values, resolution } = signal;
   const { low, high } = extent(values);
@@ -146,7 +146,7 @@ export async function oscillationOf(
   let best: Oscillation | undefined;
   for (let radius = 0; radius <= values.length / 16; radius = 2 * radius + 2) {
     if (best && radius * interval > best.period_s / 8) break;
-    if (breather.due) await breather.breathe();
+    if (slicer.due) await slicer.pause();
     const smooth = smoothed(signal, radius);
     const threshold = Math.max(floor, NOISE_SIGMAS * smooth.noise);
     const found = detect(smooth, threshold, minSwings);

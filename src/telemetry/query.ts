@@ -1,6 +1,6 @@
-import type { Breather } from "../base/breather.ts";
 import { invalidArgument } from "../base/errors.ts";
 import { nearestName } from "../base/nearest.ts";
+import type { TimeSlicer } from "../base/time-slices.ts";
 import { spanOf } from "../connection/moments.ts";
 import type { Output } from "../connection/output.ts";
 import { DeviceClock, ReceiptClock, type TimedSink } from "./clock.ts";
@@ -47,7 +47,7 @@ function requireKnownFields(argument: string, names: (string | undefined)[], { u
 }
 
 /** Reads the samples that a query asks for out of a journal. */
-export async function querySamples(output: Output, query: TelemetryQuery, breather: Breather): Promise<QueriedSamples> {
+export async function querySamples(output: Output, query: TelemetryQuery, slicer: TimeSlicer): Promise<QueriedSamples> {
   const { time_field: timeField, time_unit: timeUnit, setpoint_field: setpointField } = query;
   if (timeUnit && !timeField)
     throw invalidArgument("time_unit was given without time_field.", "Name the field that holds the device's time.");
@@ -62,7 +62,7 @@ export async function querySamples(output: Output, query: TelemetryQuery, breath
   const sink: TimedSink = (sample, ticks) => store.add(sample, ticks);
   const deviceClock = timeField === undefined ? undefined : new DeviceClock(timeField, timeUnit, sink);
   const clock = deviceClock ?? new ReceiptClock(sink);
-  const lines = await scanSamples(output, { from, to: next }, (sample) => clock.push(sample), breather);
+  const lines = await scanSamples(output, { from, to: next }, (sample) => clock.push(sample), slicer);
   const secondsPerTick = clock.finish();
   requireKnownFields("time_field", [timeField], store);
   requireKnownFields("setpoint_field", [setpointField], store);

@@ -1,4 +1,4 @@
-import type { Breather } from "../base/breather.ts";
+import type { TimeSlicer } from "../base/time-slices.ts";
 import type { Output } from "../connection/output.ts";
 import { readBytes } from "../journal/read-bytes.ts";
 import { eventsNamed, outputStartOf } from "../journal/records.ts";
@@ -19,7 +19,7 @@ async function feed(
   from: number,
   to: number,
   parser: SampleParser,
-  breather: Breather,
+  slicer: TimeSlicer,
 ): Promise<number> {
   const { journal } = output;
   let [count, next, wallUs] = [0, from, 0];
@@ -53,7 +53,7 @@ async function feed(
       next = record.offset + record.bytes.length;
       for (let at = 0; at < record.bytes.length; at += SLICE_BYTES) {
         view.push(record.bytes.subarray(at, at + SLICE_BYTES), record.offset + at, record);
-        if (breather.due) await breather.breathe();
+        if (slicer.due) await slicer.pause();
       }
     } else if (record.kind === "event" && ["open", "boot", "disconnect"].includes(record.event)) {
       // Ignore a boot that was detected after it began: a line of the new boot may already be under way.
@@ -74,16 +74,16 @@ export async function scanSamples(
   output: Output,
   { from, to }: { from: number; to: number },
   sink: (sample: Sample) => void,
-  breather: Breather,
+  slicer: TimeSlicer,
 ): Promise<number> {
   let inRange = false;
   const parser = new SampleParser((sample) => inRange && sink(sample));
   for (const record of eventsNamed(output.journal, "open", "boot")) {
     if (record.offset > from) continue;
     const start = outputStartOf(record);
-    await feed(output, start, Math.min(from, start + HEADER_BYTES), parser, breather);
+    await feed(output, start, Math.min(from, start + HEADER_BYTES), parser, slicer);
     break;
   }
   inRange = true;
-  return feed(output, from, to, parser, breather);
+  return feed(output, from, to, parser, slicer);
 }

@@ -1,4 +1,4 @@
-import type { Breather } from "../base/breather.ts";
+import type { TimeSlicer } from "../base/time-slices.ts";
 import { at, crossingTime, extent, indexAt, mean, rounded, roundedTime } from "./numbers.ts";
 import { type Oscillation, oscillationOf } from "./oscillation.ts";
 import type { SetpointChange } from "./sample-store.ts";
@@ -92,7 +92,7 @@ export async function stepResponse(
   step: StepChange,
   before: Signal,
   after: Signal,
-  breather: Breather,
+  slicer: TimeSlicer,
 ): Promise<StepResponse> {
   const { time, from, to } = step;
   const head = { at_s: roundedTime(time), from, to };
@@ -138,7 +138,7 @@ export async function stepResponse(
       ? { last_error: error(at(after.values, length - 1)) }
       : { settling_time_s: rounded(settling), steady_error: error(mean(steady)) }),
     band_pct: bandPct > 100 * SETTLING_BAND ? bandPct : undefined,
-    oscillation: await oscillationOf(after, MIN_SWINGS, breather),
+    oscillation: await oscillationOf(after, MIN_SWINGS, slicer),
   };
 }
 

@@ -1,7 +1,7 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { Breather } from "../base/breather.ts";
 import { messageOf } from "../base/errors.ts";
+import { TimeSlicer } from "../base/time-slices.ts";
 import type { Output } from "../connection/output.ts";
 import { analyse } from "./analyse.ts";
 import { chartSvg, pngOf } from "./chart.ts";
@@ -35,8 +35,8 @@ export async function readTelemetry(
   chartFolder: string | undefined,
   signal: AbortSignal,
 ): Promise<Telemetry> {
-  const breather = new Breather(signal);
-  const analysis = await analyse(await querySamples(output, query, breather), breather);
+  const slicer = new TimeSlicer(signal);
+  const analysis = await analyse(await querySamples(output, query, slicer), slicer);
   const { summary } = analysis;
   const svg = chartFolder && chartSvg(analysis);
   const png = svg ? await pngOf(svg, signal) : undefined;

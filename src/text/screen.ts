@@ -1,6 +1,6 @@
 import type { Terminal } from "@xterm/headless";
-import { Portion } from "../base/breather.ts";
-import { Turns } from "../base/turns.ts";
+import { Mutex } from "../base/mutex.ts";
+import { ChunkSizer } from "../base/time-slices.ts";
 import type { JournalReader } from "../journal/records.ts";
 
 export interface ScreenImage {
@@ -39,8 +39,8 @@ export class Screen {
   private size: { rows: number; cols: number };
   private resizes: { offset: number; rows: number; cols: number }[] = [];
   private readonly journal: JournalReader;
-  private readonly portion = new Portion(CHUNK_BYTES);
-  private readonly turns = new Turns();
+  private readonly sizer = new ChunkSizer(CHUNK_BYTES);
+  private readonly mutex = new Mutex();
 
   constructor(journal: JournalReader, start: number, size: { rows: number; cols: number }) {
     this.journal = journal;
@@ -55,7 +55,7 @@ export class Screen {
 
   /** Returns the screen as of `offset`. It cannot go back, so an offset that it has passed gives the latest screen. */
   at(offset: number): Promise<ScreenImage> {
-    return this.turns.take(undefined, async () => {
+    return this.mutex.runExclusive(undefined, async () => {
       const { default: xterm } = await import("@xterm/headless");
       this.terminal ??= clampCounts(
         new xterm.Terminal({ ...this.size, scrollback: 0, allowProposedApi: true, logLevel: "off" }),
@@ -86,7 +86,7 @@ export class Screen {
   private async play(terminal: Terminal, to: number): Promise<void> {
     for (const { bytes } of this.journal.blocks(this.position, to)) {
       for (let at = 0; at < bytes.length; ) {
-        const piece = bytes.subarray(at, at + this.portion.bytes);
+        const piece = bytes.subarray(at, at + this.sizer.bytes);
         at += piece.length;
         // xterm.js parses a write asynchronously. An empty write before it tells when the parsing starts.
         let beganMs = 0;
@@ -94,7 +94,7 @@ export class Screen {
           beganMs = performance.now();
         });
         await new Promise<void>((parsed) => terminal.write(piece, parsed));
-        this.portion.handled(piece.length, beganMs);
+        this.sizer.handled(piece.length, beganMs);
       }
     }
     this.position = Math.max(this.position, to);

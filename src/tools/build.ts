@@ -27,7 +27,7 @@ export const buildTool = defineTool({
     const project = await call.workspace.firmware(folder);
     admitBuild(call.workspace.policy, project, { target, clean, compile });
     return {
-      fields: await call.workspace.builds.take(project.directory, call.signal, () =>
+      fields: await call.workspace.builds.runExclusive(project.directory, call.signal, () =>
         project.build({ target, clean, compile }, workOf(call)),
       ),
     };

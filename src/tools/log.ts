@@ -1,7 +1,7 @@
-import { Breather } from "../base/breather.ts";
 import { isoTime } from "../base/clock.ts";
 import { invalidArgument } from "../base/errors.ts";
 import { LIMITS } from "../base/limits.ts";
+import { TimeSlicer } from "../base/time-slices.ts";
 import type { LogResult } from "../connection/log/log.ts";
 import { type Span, spanOf, within } from "../connection/moments.ts";
 import type { Output } from "../connection/output.ts";
@@ -38,10 +38,10 @@ async function pastCrashes(
   { workspace, signal }: Call,
 ): Promise<{ listed: PastCrash[]; count: number }> {
   const listed: PastCrash[] = [];
-  const breather = new Breather(signal);
+  const slicer = new TimeSlicer(signal);
   let count = 0;
   for (const record of output.journal.eventsNewestFirst()) {
-    if (breather.due) await breather.breathe();
+    if (slicer.due) await slicer.pause();
     if (record.offset < span.since.offset) break;
     if (record.event !== "crash") continue;
     const sighting = record.detail;

@@ -1,6 +1,6 @@
 import { BenchError } from "../base/errors.ts";
 import type { Jobs } from "../base/jobs.ts";
-import type { KeyedTurns } from "../base/turns.ts";
+import type { KeyedMutex } from "../base/mutex.ts";
 import type { Boards } from "../board/boards.ts";
 import type { Caller, Invocation, NamedCallers } from "../connection/caller.ts";
 import type { Connection } from "../connection/connection.ts";
@@ -36,7 +36,7 @@ export interface Workspace {
   readonly configError: BenchError | undefined;
   readonly protocols: ProtocolsSection;
   /** One lock for each project folder, since two builds in one folder would corrupt each other. */
-  readonly builds: KeyedTurns;
+  readonly builds: KeyedMutex;
   /** Opens a firmware project. `folder` is relative to the bench's project, and defaults to it. */
   firmware(folder?: string): Promise<FirmwareProject>;
 }

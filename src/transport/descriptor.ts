@@ -1,6 +1,6 @@
 import { readSync, writeSync } from "node:fs";
-import { Portion } from "../base/breather.ts";
 import { codeOf } from "../base/errors.ts";
+import { ChunkSizer } from "../base/time-slices.ts";
 import { DescriptorWatch, READABLE, WRITABLE } from "./descriptor-watch.ts";
 import { WRITE_STALL_MS, WriteFailed } from "./transport.ts";
 
@@ -37,7 +37,7 @@ export class DescriptorStream {
   private readonly fd: number;
   private readonly sink: DescriptorSink;
   private readonly readiness: DescriptorWatch;
-  private readonly portion = new Portion(TURN_BYTES);
+  private readonly sizer = new ChunkSizer(TURN_BYTES);
   private pending: PendingWrite | undefined;
   private stopped = false;
 
@@ -98,7 +98,7 @@ export class DescriptorStream {
   private onReady(error: Error | null, events: number): void {
     try {
       // An empty read means the end only straight after a wake-up. With VMIN 0 it otherwise means "nothing yet".
-      if (error || (events & READABLE && this.readTurn(this.portion.bytes) < 0)) this.lose("the device hung up");
+      if (error || (events & READABLE && this.readTurn(this.sizer.bytes) < 0)) this.lose("the device hung up");
       if (events & WRITABLE && this.pending) this.writeTurn(this.pending);
     } finally {
       this.watch();
@@ -124,7 +124,7 @@ export class DescriptorStream {
     scratch.copy(bytes, 0, 0, filled);
     const beganMs = performance.now();
     this.sink.data?.(bytes);
-    this.portion.handled(filled, beganMs);
+    this.sizer.handled(filled, beganMs);
     return filled;
   }
 

@@ -1,7 +1,7 @@
 import { createInterface } from "node:readline";
 import { BenchError, invalidArgument } from "../../base/errors.ts";
 import { type Helper, startHelper } from "../../base/helper-process.ts";
-import { Turns } from "../../base/turns.ts";
+import { Mutex } from "../../base/mutex.ts";
 import { type MiRecord, type MiTuple, miString, parseMiLine } from "./mi.ts";
 
 export interface GdbLaunch {
@@ -44,7 +44,7 @@ export class GdbSession {
   readonly ended: Promise<BenchError>;
   readonly program: string;
   private readonly helper: Helper;
-  private readonly turns = new Turns();
+  private readonly mutex = new Mutex();
   private running: Running | undefined;
   private lastToken = 0;
   private exitError: BenchError | undefined;
@@ -85,7 +85,7 @@ export class GdbSession {
    */
   async command(line: string, signal?: AbortSignal): Promise<GdbReply> {
     if (/[\r\n\0]/.test(line)) throw invalidArgument("A gdb command must be one line.", "Remove the line break.");
-    return this.turns.take(signal, async () => {
+    return this.mutex.runExclusive(signal, async () => {
       signal?.throwIfAborted();
       if (this.exitError) throw this.exitError;
       const abort = (): void => void this.helper.stop(0);

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { BenchError, messageOf } from "../../base/errors.ts";
-import { Turns } from "../../base/turns.ts";
+import { Mutex } from "../../base/mutex.ts";
 import { type Transport, type TransportSink, WriteFailed } from "../../transport/transport.ts";
 import type { DebugLock } from "../debug-access.ts";
 import type { RttPlaces } from "./rtt-places.ts";
@@ -39,7 +39,7 @@ export interface ProbeLease {
  * it is shared. At other times the probe is free for the user's debugger.
  */
 export class Probe {
-  private readonly turns = new Turns();
+  private readonly mutex = new Mutex();
   private readonly consoles = new Set<RttConsole>();
   private sharers = 0;
   private running: { server: ProbeServer; launch: ProbeLaunch } | undefined;
@@ -64,7 +64,7 @@ export class Probe {
 
   /** Keeps the server running for a debugger or a reader. RTT goes on, and a flash or reset may end the server. */
   share(launch: ProbeLaunch): Promise<ProbeLease> {
-    return this.turns.take(launch.signal, async () => {
+    return this.mutex.runExclusive(launch.signal, async () => {
       const { running } = this;
       if (launch.debug && running && !running.server.openGdb) {
         await this.drain().catch(() => {});
@@ -78,7 +78,7 @@ export class Probe {
         whileHalted: (others) => this.expectBoot(server, others).finally(() => this.resumeRtt()),
         release: async () => {
           this.sharers--;
-          await this.turns.take(undefined, () => this.stopIfUnused());
+          await this.mutex.runExclusive(undefined, () => this.stopIfUnused());
         },
       };
     });
@@ -86,7 +86,7 @@ export class Probe {
 
   /** Frees the probe while another program uses it. RTT consoles stay open, and go on afterwards. */
   lend<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-    return this.turns.take(signal, async () => {
+    return this.mutex.runExclusive(signal, async () => {
       await this.drain().catch(() => {});
       return this.restartAfter(work);
     });
@@ -94,19 +94,19 @@ export class Probe {
 
   /** Resolves once no server of an earlier flash or reset is still ending. */
   settled(): Promise<void> {
-    return this.turns.take(undefined, async () => {});
+    return this.mutex.runExclusive(undefined, async () => {});
   }
 
   /** Throws unless the probe and the chip answer. */
   check(launch: ProbeLaunch): Promise<void> {
-    return this.turns.take(launch.signal, async () => {
+    return this.mutex.runExclusive(launch.signal, async () => {
       await this.serverFor(launch);
       await this.stopIfUnused();
     });
   }
 
   openRtt(launch: ProbeLaunch, source: RttSource, sink: TransportSink): Promise<Transport & { found(): boolean }> {
-    return this.turns.take(launch.signal, async () => {
+    return this.mutex.runExclusive(launch.signal, async () => {
       if ([...this.consoles].some(({ channel }) => channel === source.channel)) {
         const message = `RTT channel ${source.channel} of this probe is open already.`;
         throw new BenchError("port_busy", message, "Use that connection. `status` lists it.");
@@ -127,19 +127,19 @@ export class Probe {
         },
         // A probe that is gone ends the transport by itself.
         drainInput: async () => console.link?.drainInput().catch(() => {}),
-        close: () => this.turns.take(undefined, () => this.remove(console)),
+        close: () => this.mutex.runExclusive(undefined, () => this.remove(console)),
       };
     });
   }
 
   /** Ends every RTT console, which then reconnects with the settings and guards of that moment. */
   disconnect(message: string): Promise<void> {
-    return this.turns.take(undefined, () => this.dropConsoles(message));
+    return this.mutex.runExclusive(undefined, () => this.dropConsoles(message));
   }
 
   private takeTurn(signal: AbortSignal): Promise<() => void> {
     return new Promise((resolve, reject) => {
-      this.turns.take(signal, () => new Promise<void>((endTurn) => resolve(endTurn))).catch(reject);
+      this.mutex.runExclusive(signal, () => new Promise<void>((endTurn) => resolve(endTurn))).catch(reject);
     });
   }
 
@@ -158,7 +158,7 @@ export class Probe {
   }
 
   private lose(server: ProbeServer, message: string): Promise<void> {
-    return this.turns.take(undefined, async () => {
+    return this.mutex.runExclusive(undefined, async () => {
       if (this.running?.server === server) await this.dropConsoles(message);
     });
   }

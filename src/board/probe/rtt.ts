@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type BenchError, messageOf, unsupported } from "../../base/errors.ts";
-import { Turns } from "../../base/turns.ts";
+import { Mutex } from "../../base/mutex.ts";
 import { type TransportSink, WRITE_STALL_MS, WriteFailed } from "../../transport/transport.ts";
 import type { RttChannel, RttPlace, RttRequest } from "./server.ts";
 
@@ -63,7 +63,7 @@ class RttPoller implements RttChannel {
   private readonly memory: TargetMemory;
   private readonly request: RttRequest;
   private readonly sink: Pick<TransportSink, "data">;
-  private readonly turns = new Turns();
+  private readonly mutex = new Mutex();
   private readonly polling: Promise<void>;
   private closed = false;
   private paused = false;
@@ -85,7 +85,7 @@ class RttPoller implements RttChannel {
   }
 
   drainInput(): Promise<void> {
-    return this.turns.take(undefined, async () => {
+    return this.mutex.runExclusive(undefined, async () => {
       if (this.paused) return;
       // Firmware that never stops printing must not hold this up.
       const up = (await this.locate())?.up;
@@ -94,7 +94,7 @@ class RttPoller implements RttChannel {
   }
 
   expectBoot(): Promise<void> {
-    return this.turns.take(undefined, async () => {
+    return this.mutex.runExclusive(undefined, async () => {
       this.paused = true;
       // RAM outlasts a reset. Firmware writes the ID last, so without it the old buffer is never taken for the new.
       for (const address of await this.candidates()) {
@@ -115,7 +115,7 @@ class RttPoller implements RttChannel {
     for (let progressMs = performance.now(); written < bytes.length; ) {
       if (this.closed || signal?.aborted)
         throw new WriteFailed(this.closed ? "disconnected" : "cancelled", written, bytes.length);
-      const count = await this.turns.take(undefined, () => this.send(bytes.subarray(written)).catch(() => 0));
+      const count = await this.mutex.runExclusive(undefined, () => this.send(bytes.subarray(written)).catch(() => 0));
       written += count;
       if (count > 0) progressMs = performance.now();
       else if (this.block && this.block.downs <= this.request.channel) throw this.noInput();
@@ -133,7 +133,7 @@ class RttPoller implements RttChannel {
     for (let readableMs = performance.now(); !this.closed; ) {
       let busy = false;
       try {
-        busy = await this.turns.take(undefined, () => this.poll());
+        busy = await this.mutex.runExclusive(undefined, () => this.poll());
         readableMs = performance.now();
       } catch (error) {
         if (performance.now() - readableMs > UNREADABLE_MS && !this.closed) {

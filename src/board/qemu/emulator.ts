@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { BenchError } from "../../base/errors.ts";
 import { type Helper, type HelperExit, startHelper } from "../../base/helper-process.ts";
-import { Turns } from "../../base/turns.ts";
+import { Mutex } from "../../base/mutex.ts";
 import { openPipe, type Pipe } from "./pipe.ts";
 import { Qmp, type QmpEvent } from "./qmp.ts";
 
@@ -30,7 +30,7 @@ export class Emulator {
   private readonly uart: Pipe;
   private readonly control: Pipe;
   private readonly listener: EmulatorListener;
-  private readonly resets = new Turns();
+  private readonly resets = new Mutex();
   private helper: Helper | undefined;
   private ended: Promise<void> = Promise.resolve();
   private state: "starting" | "running" | "ended" = "starting";
@@ -91,7 +91,7 @@ export class Emulator {
   async reset(whileHeld: () => void): Promise<boolean> {
     if (!this.running || !this.uart.dropUnread) return false;
     return this.resets
-      .take(undefined, () => this.restart(whileHeld))
+      .runExclusive(undefined, () => this.restart(whileHeld))
       .then(
         () => true,
         () => false,
@@ -100,12 +100,12 @@ export class Emulator {
 
   /** As `reset`, for a debugger. */
   resetPaused(whileHeld: () => Promise<void>): Promise<void> {
-    return this.resets.take(undefined, () => this.restart(whileHeld));
+    return this.resets.runExclusive(undefined, () => this.restart(whileHeld));
   }
 
   /** Resolves once a reset that the firmware or its watchdog has asked for is done. */
   async whenRebooted(): Promise<void> {
-    while (["shutdown", "watchdog"].includes(await this.resets.take(undefined, () => this.status())))
+    while (["shutdown", "watchdog"].includes(await this.resets.runExclusive(undefined, () => this.status())))
       await sleep(SHORTEST_RUN_MS / 5);
   }
 
@@ -211,7 +211,7 @@ export class Emulator {
 
     const leftMs = this.resumedMs + SHORTEST_RUN_MS - performance.now();
     if (leftMs > 0) await sleep(leftMs);
-    await this.resets.take(undefined, async () => {
+    await this.resets.runExclusive(undefined, async () => {
       if (this.boots === boots && this.running) await this.restart(() => this.listener.rebooted(cause));
     });
   }

@@ -1,5 +1,5 @@
 import { BenchError } from "../../base/errors.ts";
-import { Turns } from "../../base/turns.ts";
+import { Mutex } from "../../base/mutex.ts";
 
 /** A QEMU that is alive answers at once, even on a loaded machine. */
 const ANSWER_MS = 20_000;
@@ -20,7 +20,7 @@ interface Pending {
 export class Qmp {
   private unfinished = "";
   private lastId = 0;
-  private readonly writes = new Turns();
+  private readonly writes = new Mutex();
   private ended: Error | undefined;
   /** By a command's id, or by the name of an event. */
   private readonly pending = new Map<number | string, Pending>();
@@ -52,7 +52,7 @@ export class Qmp {
     const [value] = await Promise.all([
       this.expect(id, command),
       event && this.expect(event, command),
-      this.writes.take(undefined, () =>
+      this.writes.runExclusive(undefined, () =>
         this.send(Buffer.from(`${JSON.stringify({ execute: command, arguments: args, id })}\n`)),
       ),
     ]);

@@ -1,5 +1,5 @@
-import { Breather } from "../../base/breather.ts";
 import { DEFAULTS } from "../../base/limits.ts";
+import { TimeSlicer } from "../../base/time-slices.ts";
 import type { LogLevel } from "../../text/log-level.ts";
 import { LineRegex } from "../../text/regex.ts";
 import { type Span, spanOf } from "../moments.ts";
@@ -63,7 +63,7 @@ export async function readLog(
   } = query;
   const grep = query.grep === undefined ? undefined : await LineRegex.compile(query.grep, "grep", query.ignore_case);
   const merging = outputs.length > 1;
-  const breather = new Breather(signal);
+  const slicer = new TimeSlicer(signal);
   const searches: { output: Output; span: Span; found: SearchResult; lost: number }[] = [];
   for (const [index, output] of outputs.entries()) {
     const span = spanOf(output.journal, query);
@@ -74,7 +74,7 @@ export async function readLog(
     const found = await searchLog(
       output,
       { ...range, lines, maxBytes, grep, level, context, lastN: query.last_n, timed },
-      breather,
+      slicer,
     );
     // A time before the oldest byte resolves to that byte. Count the bytes before it as lost.
     const asked = span.since.wallUs !== undefined && span.since.offset <= start ? 0 : span.since.offset;

@@ -1,4 +1,4 @@
-import { type Breather, Portion } from "../../base/breather.ts";
+import { ChunkSizer, type TimeSlicer } from "../../base/time-slices.ts";
 import type { JournalReader } from "../../journal/records.ts";
 import type { TextSource } from "../../text/excerpt.ts";
 import { LOG_LEVELS, type LogLevel, levelOf } from "../../text/log-level.ts";
@@ -49,20 +49,20 @@ function countLines(text: string): number {
 async function matchInSlices(
   grep: LineRegex,
   text: string,
-  portion: Portion,
-  breather: Breather,
+  sizer: ChunkSizer,
+  slicer: TimeSlicer,
 ): Promise<[index: number, line: string][]> {
   const found: [number, string][] = [];
   for (let [start, linesBefore] = [0, 0]; start < text.length; ) {
-    const lines = text.slice(start, text.indexOf("\n", start + portion.bytes) + 1 || text.length);
+    const lines = text.slice(start, text.indexOf("\n", start + sizer.bytes) + 1 || text.length);
     const beganMs = performance.now();
     for (const [index, line] of searchWithTimeLimit(lines.length * grep.steps, () => [...grep.matching(lines)])) {
       found.push([linesBefore + index, line]);
     }
-    portion.handled(lines.length, beganMs);
+    sizer.handled(lines.length, beganMs);
     start += lines.length;
     if (start < text.length) linesBefore += countLines(lines);
-    if (breather.due) await breather.breathe();
+    if (slicer.due) await slicer.pause();
   }
   return found;
 }
@@ -74,7 +74,7 @@ interface NumberedWindow extends Window {
 }
 
 /** Searches backwards, so the last lines cost the same however long the journal is. Only counting matches reads all of it. */
-export async function searchLog(source: TextSource, search: Search, breather: Breather): Promise<SearchResult> {
+export async function searchLog(source: TextSource, search: Search, slicer: TimeSlicer): Promise<SearchResult> {
   const { grep, level, lastN = Number.POSITIVE_INFINITY } = search;
   const levels: readonly (LogLevel | undefined)[] | undefined =
     level && LOG_LEVELS.slice(0, LOG_LEVELS.indexOf(level) + 1);
@@ -82,7 +82,7 @@ export async function searchLog(source: TextSource, search: Search, breather: Br
   const context = filtered ? search.context : 0;
   const windows: NumberedWindow[] = [];
   const hits: number[] = [];
-  const portion = new Portion(WINDOW_BYTES);
+  const sizer = new ChunkSizer(WINDOW_BYTES);
   let [matches, bytes, seen] = [0, 0, 0];
   let reachedStart = true;
   const collecting = (): boolean => hits.length < search.lines && bytes <= search.maxBytes;
@@ -96,9 +96,7 @@ export async function searchLog(source: TextSource, search: Search, breather: Br
     const numbered = collecting() || seen <= (hits.at(-1) ?? 0) + context || search.lastN !== undefined;
     const count = numbered ? countLines(text) : 0;
     if (numbered) windows.push({ from, to, newest: seen, count });
-    const candidates = grep
-      ? await matchInSlices(grep, text, portion, breather)
-      : text.split("\n").slice(0, -1).entries();
+    const candidates = grep ? await matchInSlices(grep, text, sizer, slicer) : text.split("\n").slice(0, -1).entries();
     for (const [index, line] of [...candidates].reverse()) {
       const number = seen + count - 1 - index;
       if ((numbered && number >= lastN) || (levels && !levels.includes(levelOf(line)))) continue;
@@ -108,7 +106,7 @@ export async function searchLog(source: TextSource, search: Search, breather: Br
       bytes += line.length + 1;
     }
     seen += count;
-    if (breather.due) await breather.breathe();
+    if (slicer.due) await slicer.pause();
   }
 
   const lines: SearchResult["lines"] = [];
@@ -127,7 +125,7 @@ export async function searchLog(source: TextSource, search: Search, breather: Br
       if (line) lines.push(line);
       shownBytes += (line?.text.length ?? 0) + 1;
     }
-    if (breather.due) await breather.breathe();
+    if (slicer.due) await slicer.pause();
   }
   return {
     lines: lines.reverse(),

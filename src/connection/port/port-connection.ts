@@ -1,5 +1,5 @@
 import { BenchError, messageOf, unsupported } from "../../base/errors.ts";
-import { Turns } from "../../base/turns.ts";
+import { Mutex } from "../../base/mutex.ts";
 import { rebootsAt } from "../../devices/boards.ts";
 import type { Binding, Persistence } from "../../devices/profiles/binding.ts";
 import { startsBootloader } from "../../devices/reset-sequences.ts";
@@ -63,7 +63,7 @@ export class PortConnection extends Connection {
   private hasChosenBaud: boolean;
   private lentTo: Borrower | undefined;
   private readonly reconnector: Reconnector = new Reconnector(this, () => this.setState("disconnected"));
-  private readonly lifecycle = new Turns();
+  private readonly lifecycle = new Mutex();
   private readonly plan: PortPlan;
   /** A reboot with no input since the last boot is one that nobody typed. */
   private sentAtBoot = 0;
@@ -182,7 +182,7 @@ export class PortConnection extends Connection {
 
   /** One attempt to get back a port that is gone. */
   reconnect(signal: AbortSignal): Promise<void> {
-    return this.lifecycle.take(signal, async () => {
+    return this.lifecycle.runExclusive(signal, async () => {
       if (!this.gone) return;
       const { reconnector } = this;
       if (!reconnector.reopenable) throw this.notOpen();
@@ -198,7 +198,7 @@ export class PortConnection extends Connection {
   }
 
   lend(borrower: Borrower): Promise<void> {
-    return this.lifecycle.take(undefined, async () => {
+    return this.lifecycle.runExclusive(undefined, async () => {
       this.openTransport();
       this.guard.admit({ type: "control" });
       this.lentTo = borrower;
@@ -211,7 +211,7 @@ export class PortConnection extends Connection {
 
   /** Takes a lent port back, at `movedTo` if the flasher says so. If it cannot be had yet, keeps trying. */
   reclaim(movedTo?: string): Promise<void> {
-    return this.lifecycle.take(undefined, async () => {
+    return this.lifecycle.runExclusive(undefined, async () => {
       if (this.state !== "lent") return;
       if (movedTo && !this.address.identity) this.currentAddress = { ...this.address, port: movedTo };
       try {
@@ -224,7 +224,7 @@ export class PortConnection extends Connection {
   }
 
   close(): Promise<void> {
-    return this.lifecycle.take(undefined, async () => {
+    return this.lifecycle.runExclusive(undefined, async () => {
       if (this.state === "closed") return;
       if (this.borrower === "flasher") throw this.notOpen();
       this.reconnector.stop();

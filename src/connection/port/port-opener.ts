@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { BenchError, codeOf, invalidArgument } from "../../base/errors.ts";
-import { KeyedTurns } from "../../base/turns.ts";
+import { KeyedMutex } from "../../base/mutex.ts";
 import { listPorts, type PortInfo } from "../../devices/discovery.ts";
 import type { Persistence } from "../../devices/profiles/binding.ts";
 import type { Profiles } from "../../devices/profiles/profiles.ts";
@@ -84,7 +84,7 @@ function checkSameProfile({ name, address, profile }: PortConnection, wanted: st
 
 /** Turns a request for a port into its connection: which port, under which name, with which settings. */
 export class PortOpener {
-  private readonly turns = new KeyedTurns();
+  private readonly mutex = new KeyedMutex();
   private readonly services: PortServices;
 
   constructor(services: PortServices) {
@@ -107,7 +107,7 @@ export class PortOpener {
     const logFile = request.log_path === undefined ? undefined : logFileIn(projectDir, request.log_path);
     allowlist.check(address.names);
     await this.services.policy.warnIfUnguarded(address);
-    return this.turns.take(address.info?.port ?? address.names.at(-1) ?? "", signal, async () => {
+    return this.mutex.runExclusive(address.info?.port ?? address.names.at(-1) ?? "", signal, async () => {
       const existing = this.ports().find((connection) => sameAddress(connection.address, address));
       const mirror = (connection: PortConnection): void => {
         if (logFile) connection.mirrorTo(logFile);

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { Breather, Portion } from "../../base/breather.ts";
+import { ChunkSizer, TimeSlicer } from "../../base/time-slices.ts";
 import type { CrashSighting } from "../../journal/events.ts";
 import type { Block } from "../../journal/records.ts";
 import type { Output } from "../output.ts";
@@ -101,7 +101,7 @@ export async function follow(output: Output, following: Following): Promise<Outc
   const beganMs = performance.now();
   const deadlineMs = beganMs + following.timeoutMs;
   const buffered = journal.end;
-  const portion = new Portion(PIECE_BYTES);
+  const sizer = new ChunkSizer(PIECE_BYTES);
   let position = from;
   let lost = 0;
 
@@ -110,8 +110,8 @@ export async function follow(output: Output, following: Following): Promise<Outc
     lost += (block?.offset ?? limit) - position;
     position = block?.offset ?? limit;
     for (let at = 0; block && at < block.bytes.length; ) {
-      const whole = at === 0 && block.bytes.length <= portion.bytes;
-      const piece = whole ? block : { offset: position, bytes: block.bytes.subarray(at, at + portion.bytes) };
+      const whole = at === 0 && block.bytes.length <= sizer.bytes;
+      const piece = whole ? block : { offset: position, bytes: block.bytes.subarray(at, at + sizer.bytes) };
       const pushedMs = performance.now();
       at += piece.bytes.length;
       position += piece.bytes.length;
@@ -119,7 +119,7 @@ export async function follow(output: Output, following: Following): Promise<Outc
         (best, condition) => firstToEnd(best, condition.push(piece)),
         undefined,
       );
-      if (hit || portion.handled(piece.bytes.length, pushedMs) || breather.due) return hit;
+      if (hit || sizer.handled(piece.bytes.length, pushedMs) || slicer.due) return hit;
     }
     return undefined;
   };
@@ -148,7 +148,7 @@ export async function follow(output: Output, following: Following): Promise<Outc
   };
 
   const waker = new Waker(output, signal);
-  const breather = new Breather(signal);
+  const slicer = new TimeSlicer(signal);
   try {
     for (;;) {
       signal.throwIfAborted();
@@ -165,9 +165,9 @@ export async function follow(output: Output, following: Following): Promise<Outc
       if (typeof progress === "object") return { ...progress, next: Math.max(from, progress.next), from, lost };
       if (progress !== undefined) {
         await waker.sleepUntil(progress);
-        breather.rested();
-      } else if (breather.due) {
-        await breather.breathe();
+        slicer.startSlice();
+      } else if (slicer.due) {
+        await slicer.pause();
       }
     }
   } finally {

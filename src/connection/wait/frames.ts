@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
-import { Breather } from "../../base/breather.ts";
 import { isoTime } from "../../base/clock.ts";
+import { TimeSlicer } from "../../base/time-slices.ts";
 import type { Block, JournalReader } from "../../journal/records.ts";
 import type { Frame } from "../../protocol/decoded.ts";
 import type { Decoded, FrameDecoder } from "../../protocol/protocol.ts";
@@ -99,11 +99,11 @@ export class FrameCondition implements Condition {
     const { maxBytes, paging } = this.watch;
     const kept = [...this.head, ...this.tail];
     // Yield between frames: parsing happens here, and may run a caller's slow regex.
-    const breather = new Breather();
+    const slicer = new TimeSlicer();
     const fitting = async (frames: Frame[], room: number, atLeastOne: boolean): Promise<FrameReport[]> => {
       const reports: FrameReport[] = [];
       for (const frame of frames) {
-        if (breather.due) await breather.breathe();
+        if (slicer.due) await slicer.pause();
         const report = reportOf(journal, frame, maxBytes);
         room -= sizeOf(report);
         if (room < 0 && !(atLeastOne && reports.length === 0)) break;

@@ -1,5 +1,5 @@
 import { codeOf, messageOf } from "../../base/errors.ts";
-import { Turns } from "../../base/turns.ts";
+import { Mutex } from "../../base/mutex.ts";
 import type { PortInfo } from "../port-info.ts";
 import { addProfile, checkUnchanged, markUsed, profileNamed, revise } from "./revisions.ts";
 import { builtInDefaults, type Defaults, type Profile } from "./schema.ts";
@@ -52,7 +52,7 @@ export class Binding {
   private readonly file: string;
   private readonly live: Set<Binding>;
   private readonly candidates: string[];
-  private readonly turns = new Turns();
+  private readonly mutex = new Mutex();
   private source: Source;
   /** The profile as this binding last read or wrote it. */
   private profile: Profile | undefined;
@@ -98,7 +98,7 @@ export class Binding {
   /** Call once the port is open, with the settings that the caller named. */
   opened(overrides: SettingsChanges): Promise<Persistence> {
     this.live.add(this);
-    return this.turns.take(undefined, async () => {
+    return this.mutex.runExclusive(undefined, async () => {
       this.wanted = withChanges(this.wanted, overrides);
       if (this.source === "generated" && this.port) return this.generate(this.port, overrides);
       return this.persist("open_override");
@@ -107,7 +107,7 @@ export class Binding {
 
   /** Call once the changes have been applied to the connection. */
   learn(changes: SettingsChanges): Promise<Persistence> {
-    return this.turns.take(undefined, () => {
+    return this.mutex.runExclusive(undefined, () => {
       this.wanted = withChanges(this.wanted, changes);
       return this.persist("learned");
     });
@@ -115,15 +115,15 @@ export class Binding {
 
   /** Retries any save that failed. */
   close(): Promise<Persistence> {
-    this.closing ??= this.turns
-      .take(undefined, () => this.persist("close_snapshot"))
+    this.closing ??= this.mutex
+      .runExclusive(undefined, () => this.persist("close_snapshot"))
       .finally(() => this.live.delete(this));
     return this.closing;
   }
 
   /** Runs a save of this connection's settings. If that replaces its own profile, the two agree again. */
   saveWith(save: (defaults: Defaults | undefined) => Promise<Profile>): Promise<Profile> {
-    return this.turns.take(undefined, async () => {
+    return this.mutex.runExclusive(undefined, async () => {
       const saved = await save(this.profile && this.wanted);
       if (saved.name === this.profile?.name) this.agreeWith(saved);
       return saved;

@@ -1,4 +1,4 @@
-import { Turns } from "../../base/turns.ts";
+import { Mutex } from "../../base/mutex.ts";
 import type { Connections } from "../../connection/connections.ts";
 import { logFileIn } from "../../connection/log-mirror.ts";
 import type { PortConnection } from "../../connection/port/port-connection.ts";
@@ -20,13 +20,13 @@ interface Monitor {
   startedMs: number;
   startedBy?: SessionRights;
   stopResetting?(): void;
-  readonly turns: Turns;
+  readonly mutex: Mutex;
 }
 
 const monitors = new WeakMap<Connections, Monitor>();
 
 function monitorOf({ workspace: { connections } }: Call): Monitor {
-  const monitor = monitors.get(connections) ?? { startedMs: 0, turns: new Turns() };
+  const monitor = monitors.get(connections) ?? { startedMs: 0, mutex: new Mutex() };
   monitors.set(connections, monitor);
   return monitor;
 }
@@ -96,7 +96,7 @@ export const startMonitor = dialectTool({
   run(args, call) {
     const { workspace, session, signal } = call;
     const monitor = monitorOf(call);
-    return monitor.turns.take(signal, async () => {
+    return monitor.mutex.runExclusive(signal, async () => {
       if (args.truncate) workspace.policy.requireWritable("write");
       const logFile = logFileFor(args.log_path ?? DEFAULT_LOG, call);
       const path = await portFor(args.port, call);
@@ -135,7 +135,7 @@ export const closeMonitor = dialectTool({
   needs: ["close"],
   input: {},
   async run(_, call) {
-    await monitorOf(call).turns.take(call.signal, () => stop(call));
+    await monitorOf(call).mutex.runExclusive(call.signal, () => stop(call));
     if (!call.session.readOnly) await freeBorrowed(call, monitoredPort(call));
     return { fields: { ok: true, running: false } };
   },

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { maskCredentials } from "../../base/credentials.ts";
 import { BenchError } from "../../base/errors.ts";
-import { Turns } from "../../base/turns.ts";
+import { Mutex } from "../../base/mutex.ts";
 import type { Connection } from "../../connection/connection.ts";
 import type { Call, Reply } from "../../tools/tool.ts";
 import { type DialectCall, perClient } from "../dialect.ts";
@@ -32,7 +32,7 @@ const sessions = new WeakMap<Connection, TerminalSession>();
 const clientStateOf = perClient(() => ({
   used: new Set<TerminalSession>(),
   active: undefined as TerminalSession | undefined,
-  turns: new Turns(),
+  mutex: new Mutex(),
 }));
 
 export function sessionOf(connection: Connection): TerminalSession {
@@ -115,7 +115,7 @@ export async function spawnSession(
  * session instead.
  */
 export function sessionOrShell(id: string | undefined, call: DialectCall): Promise<TerminalSession> {
-  return clientStateOf(call).turns.take(call.signal, async () => {
+  return clientStateOf(call).mutex.runExclusive(call.signal, async () => {
     const none = id === undefined && !activeSession(call) && allSessions(call).every(({ name }) => name === undefined);
     if (!none || !call.session.offers("spawn")) return existingSession(id, call);
     return (await spawnSession({ name: "default-shell", ...DEFAULT_SIZE }, call)).session;

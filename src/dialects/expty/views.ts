@@ -1,5 +1,5 @@
-import { Breather } from "../../base/breather.ts";
 import { LIMITS } from "../../base/limits.ts";
+import { TimeSlicer } from "../../base/time-slices.ts";
 import type { Connection } from "../../connection/connection.ts";
 import { localTime, RESUME_US } from "../../connection/log/entries.ts";
 import { searchLog } from "../../connection/log/search.ts";
@@ -51,7 +51,7 @@ export async function historyOf(connection: Connection, limit: number, signal: A
   const range = { from: Math.max(start, journal.start), to: journal.end };
   for (let lines = limit; ; lines *= 4) {
     const search = { ...range, lines, maxBytes: LIMITS.replyBytes, context: 0, timed: true };
-    const found = await searchLog(connection, search, new Breather(signal));
+    const found = await searchLog(connection, search, new TimeSlicer(signal));
     const fragments = found.lines.flatMap(fragmentsOf);
     if (fragments.length >= limit || found.lines.length < lines) return fragments.slice(-limit);
   }

@@ -1,4 +1,4 @@
-import { Turns } from "../../base/turns.ts";
+import { Mutex } from "../../base/mutex.ts";
 import type { PortConnection } from "../../connection/port/port-connection.ts";
 import type { Call } from "../../tools/tool.ts";
 import { perClient } from "../dialect.ts";
@@ -12,11 +12,11 @@ interface ClientState {
   joined?: boolean;
   /** The token from the last preview of an I2C write. */
   token?: string;
-  readonly connecting: Turns;
-  readonly receiving: Turns;
+  readonly connecting: Mutex;
+  readonly receiving: Mutex;
 }
 
-export const clientStateOf = perClient((): ClientState => ({ connecting: new Turns(), receiving: new Turns() }));
+export const clientStateOf = perClient((): ClientState => ({ connecting: new Mutex(), receiving: new Mutex() }));
 
 export function connectedPort(call: Call): PortConnection | undefined {
   const { port } = clientStateOf(call);

@@ -43,7 +43,7 @@ const connect = dialectTool({
   input: { port: required(text()), baudrate: baudRate },
   run({ port, baudrate }, call) {
     const client = clientStateOf(call);
-    return client.connecting.take(call.signal, async () => {
+    return client.connecting.runExclusive(call.signal, async () => {
       const { fields, about } = await call.native("open", { port, baud: baudrate, profile: "none" });
       const opened = about as PortConnection;
       const already = "already_open" in fields && fields.already_open === true;
@@ -97,7 +97,7 @@ const recv = dialectTool({
   needs: ["read"],
   input: { max_bytes: withDefault(256, integer(1, LIMITS.replyBytes)) },
   run: ({ max_bytes }, call) =>
-    clientStateOf(call).receiving.take(call.signal, async () => {
+    clientStateOf(call).receiving.runExclusive(call.signal, async () => {
       const port = connectedPort(call);
       return port ? receive(port, max_bytes, call) : bareResult(`error: ${NOT_CONNECTED}`);
     }),
@@ -111,7 +111,7 @@ const disconnect = dialectTool({
   needs: ["close"],
   input: {},
   async run(_, call) {
-    await clientStateOf(call).connecting.take(call.signal, () => releasePort(call));
+    await clientStateOf(call).connecting.runExclusive(call.signal, () => releasePort(call));
     return bareResult("disconnected");
   },
 });

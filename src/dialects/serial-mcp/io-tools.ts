@@ -171,7 +171,7 @@ const captureBootTool = (budget: Budget): DialectTool =>
         const mark = view.clientOffset(offset);
         return { reset: reset ?? null, mark_offset: mark, pre_mark_bytes: mark, os_input_flushed: true, read: fields };
       };
-      const captured = await budget.reserve(receiver.maxBytes, () => port.exchanges.take(signal, capture));
+      const captured = await budget.reserve(receiver.maxBytes, () => port.exchanges.runExclusive(signal, capture));
       return { fields: { ...view.identity, ...captured }, about: port };
     },
   });

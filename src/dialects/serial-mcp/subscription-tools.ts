@@ -1,5 +1,5 @@
 import { messageOf, unsupported } from "../../base/errors.ts";
-import { KeyedTurns } from "../../base/turns.ts";
+import { KeyedMutex } from "../../base/mutex.ts";
 import { described } from "../../tools/arguments.ts";
 import { type DialectTool, dialectTool, perClient } from "../dialect.ts";
 import { connection_id, from, RX } from "./arguments.ts";
@@ -11,7 +11,7 @@ import { Subscription } from "./subscription.ts";
 /**
  * For each client, the functions that stop its subscriptions, by connection id. Each resolves once the summary is sent.
  */
-const stateOf = perClient(() => ({ stoppers: new Map<string, () => Promise<void>>(), turns: new KeyedTurns() }));
+const stateOf = perClient(() => ({ stoppers: new Map<string, () => Promise<void>>(), mutex: new KeyedMutex() }));
 
 const subscribeTool = (budget: Budget): DialectTool =>
   dialectTool({
@@ -33,8 +33,8 @@ const subscribeTool = (budget: Budget): DialectTool =>
       const view = PortView.withId(workspace, id);
       const start = startOf(view, caller, args.from ?? { type: "now" });
       const receiver = await Receiver.prepare(view, args);
-      const { stoppers, turns } = stateOf(call);
-      return turns.take(id, signal, async () => {
+      const { stoppers, mutex } = stateOf(call);
+      return mutex.runExclusive(id, signal, async () => {
         const replaced_previous = stoppers.has(id);
         await stoppers.get(id)?.();
         const stopping = new AbortController();
@@ -68,9 +68,9 @@ const unsubscribe = dialectTool({
   needs: ["read"],
   input: { connection_id },
   run({ connection_id: id }, call) {
-    const { stoppers, turns } = stateOf(call);
+    const { stoppers, mutex } = stateOf(call);
     const name = PortView.all(call.workspace).find(({ port }) => port.name === id)?.name ?? null;
-    return turns.take(id, call.signal, async () => {
+    return mutex.runExclusive(id, call.signal, async () => {
       const was_active = stoppers.has(id);
       await stoppers.get(id)?.();
       return { fields: { connection_id: id, name, was_active } };

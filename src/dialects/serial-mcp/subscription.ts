@@ -1,4 +1,4 @@
-import { Breather } from "../../base/breather.ts";
+import { TimeSlicer } from "../../base/time-slices.ts";
 import type { Caller } from "../../connection/caller.ts";
 import type { Channel, Fields } from "../../tools/tool.ts";
 import type { ByteWait, ScanResult } from "../byte-wait.ts";
@@ -44,7 +44,7 @@ export class Subscription {
     const { receiver, wait } = this;
     const { timeout_ms = Number.POSITIVE_INFINITY, no_new_rx_timeout_ms: idleMs } = receiver.args;
     const leftMs = (): number => this.beganMs + timeout_ms - performance.now();
-    const breather = new Breather(signal);
+    const slicer = new TimeSlicer(signal);
     for (;;) {
       const round = { maxBytes: receiver.maxBytes, eager: true, timeoutMs: leftMs(), idleMs, signal };
       const { stop, from, next, lost, frames } = await wait.run(round);
@@ -55,7 +55,7 @@ export class Subscription {
       if (!receiver.framed && next > from) await this.sendChunk(receiver.bytes(from, next));
       if (stop !== "data") return stop;
       if (leftMs() <= 0) return "timeout";
-      if (breather.due) await breather.breathe();
+      if (slicer.due) await slicer.pause();
     }
   }
 

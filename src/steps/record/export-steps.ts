@@ -1,5 +1,5 @@
-import { Breather } from "../../base/breather.ts";
 import { BenchError, limitExceeded } from "../../base/errors.ts";
+import { TimeSlicer } from "../../base/time-slices.ts";
 import type { Span } from "../../connection/moments.ts";
 import type { Output } from "../../connection/output.ts";
 import type { Draft } from "./draft.ts";
@@ -63,8 +63,8 @@ export async function exportSteps(
   span: Span,
   { latest, projectDir, signal }: { latest: boolean; projectDir: string; signal: AbortSignal },
 ): Promise<ExportedSteps> {
-  const breather = new Breather(signal);
-  const openings = await openingsOf(output.journal, span, latest, breather);
+  const slicer = new TimeSlicer(signal);
+  const openings = await openingsOf(output.journal, span, latest, slicer);
   if (openings.length === 0) {
     throw new BenchError(
       "no_steps",
@@ -75,7 +75,7 @@ export async function exportSteps(
   const drafts: Draft[] = [];
   for (const opening of openings) {
     if (drafts.length > 0) drafts.push({ call: "close", args: {}, expect: {}, notes: [] });
-    drafts.push(...joinPasswords(await stepsOf(output, opening, projectDir, breather)));
+    drafts.push(...joinPasswords(await stepsOf(output, opening, projectDir, slicer)));
   }
   const steps = drafts.filter(({ leftOut }) => !leftOut);
   if (steps.length > MAX_STEPS) throw tooManySteps();

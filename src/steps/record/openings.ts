@@ -1,5 +1,5 @@
-import type { Breather } from "../../base/breather.ts";
 import { limitExceeded } from "../../base/errors.ts";
+import type { TimeSlicer } from "../../base/time-slices.ts";
 import { type Span, within } from "../../connection/moments.ts";
 import { type EventRecord, eventsNamed, type JournalReader } from "../../journal/records.ts";
 import { MAX_STEPS } from "./format.ts";
@@ -42,14 +42,14 @@ function placeOf({ tool, result: { from, next, stop }, offset }: PastCall): numb
 async function readOpening(
   journal: JournalReader,
   event: EventRecord<"open"> | undefined,
-  { span, fromLastFlash, breather }: { span: Span; fromLastFlash: boolean; breather: Breather },
+  { span, fromLastFlash, slicer }: { span: Span; fromLastFlash: boolean; slicer: TimeSlicer },
 ): Promise<Opening> {
   const opening: Opening = { event, opener: undefined, setUp: [], calls: [], beforeFlash: 0, end: journal.end };
   let begun = event === undefined;
   let afterPerson = false;
   let count = 0;
   for (const record of journal.recordsAndCalls(event?.offset ?? 0, journal.end)) {
-    if (breather.due) await breather.breathe();
+    if (slicer.due) await slicer.pause();
     if (record.kind === "event" && record.event === "open") {
       if (begun) return { ...opening, end: record.offset };
       begun = record.wallUs === event?.wallUs;
@@ -92,13 +92,13 @@ export async function openingsOf(
   journal: JournalReader,
   span: Span,
   latest: boolean,
-  breather: Breather,
+  slicer: TimeSlicer,
 ): Promise<Opening[]> {
   const openings: Opening[] = [];
   let count = 0;
   for (const event of openEvents(journal)) {
     if (event && event.offset > span.before.offset) continue;
-    const opening = await readOpening(journal, event, { span, fromLastFlash: latest, breather });
+    const opening = await readOpening(journal, event, { span, fromLastFlash: latest, slicer });
     count += opening.calls.length;
     if (count > MAX_STEPS) throw tooManySteps();
     if (opening.calls.length > 0) openings.unshift(opening);

@@ -1,5 +1,5 @@
 import { relative } from "node:path";
-import type { Breather } from "../../base/breather.ts";
+import type { TimeSlicer } from "../../base/time-slices.ts";
 import { DEFAULT_LINE } from "../../connection/settings.ts";
 import type { TextSource } from "../../text/excerpt.ts";
 import { type Draft, draftOf, extendTimeout, outputLinesOf, requestOf, without } from "./draft.ts";
@@ -89,7 +89,7 @@ function pauseBefore(call: PastCall, previous: PastCall | undefined, openedUs: n
  * Compares the answers to calls that were made more than once. A one-off command with an argument, such as `set gain 3`,
  * may be why an answer changed, so answers are not compared across one.
  */
-async function noteRepeatedCalls(calls: PastCall[], stable: StableLines, breather: Breather): Promise<void> {
+async function noteRepeatedCalls(calls: PastCall[], stable: StableLines, slicer: TimeSlicer): Promise<void> {
   const counts = new Map<string, number>();
   for (const call of calls) counts.set(requestOf(call), (counts.get(requestOf(call)) ?? 0) + 1);
   const answers = new Map<string, string[]>();
@@ -102,7 +102,7 @@ async function noteRepeatedCalls(calls: PastCall[], stable: StableLines, breathe
     const lines = outputLinesOf(call, stable);
     stable.noteDifferences(request, answers.get(request) ?? [], lines);
     answers.set(request, lines);
-    if (breather.due) await breather.breathe();
+    if (slicer.due) await slicer.pause();
   }
 }
 
@@ -111,7 +111,7 @@ export async function stepsOf(
   source: TextSource,
   opening: Opening,
   projectDir: string,
-  breather: Breather,
+  slicer: TimeSlicer,
 ): Promise<Draft[]> {
   const { event, opener, setUp, beforeFlash } = opening;
   const calls = joinResumedExecs(opening.calls);
@@ -120,18 +120,18 @@ export async function stepsOf(
     const before = calls[index - 1];
     const from = before ? spanOf(before).next : (event?.offset ?? 0);
     stable.noteBetweenCalls(from, spanOf(call).from, before?.result.stop === "prompt");
-    if (breather.due) await breather.breathe();
+    if (slicer.due) await slicer.pause();
   }
   const last = calls.at(-1);
   if (last) stable.noteBetweenCalls(spanOf(last).next, opening.end, false);
-  await noteRepeatedCalls(calls, stable, breather);
+  await noteRepeatedCalls(calls, stable, slicer);
 
   const first = openingStep(opening, stable, source.journal.name, projectDir);
   const drafts = [...(first ? [first] : []), ...setUp.map((call) => draftOf(call, stable))];
   let previous = opener?.args.reset ? opener : undefined;
   let [position, previousFrom] = [event?.offset ?? 0, event?.offset ?? 0];
   for (const call of calls) {
-    if (breather.due) await breather.breathe();
+    if (slicer.due) await slicer.pause();
     const draft = draftOf(call, stable);
     drafts.push(draft);
     if (call.tool === "open") draft.args = { port: first?.args.port, ...without(draft.args, "port") };

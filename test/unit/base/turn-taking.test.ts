@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
-import { Portion } from "../../../src/base/breather.ts";
 import { runProgram } from "../../../src/base/run-program.ts";
+import { ChunkSizer } from "../../../src/base/time-slices.ts";
 import { openSerial } from "../../../src/transport/serial/open-serial.ts";
 import { openTcp } from "../../../src/transport/tcp.ts";
 import { startDevice } from "../../support/device.ts";
@@ -19,13 +19,13 @@ function stoppedClock() {
   };
 }
 
-test("a portion doubles while it is quick, and shrinks at once to what fits in a turn", () => {
+test("the chunk size doubles while handling is quick, and shrinks at once to what fits in a time slice", () => {
   const spend = stoppedClock();
-  const portion = new Portion(8192);
-  const after = (tookMs, count = portion.bytes) => {
+  const sizer = new ChunkSizer(8192);
+  const after = (tookMs, count = sizer.bytes) => {
     const beganMs = performance.now();
     spend(tookMs);
-    return [portion.handled(count, beganMs), portion.bytes];
+    return [sizer.handled(count, beganMs), sizer.bytes];
   };
   expect([after(0, 10), after(3)]).toEqual([
     [false, 2048],

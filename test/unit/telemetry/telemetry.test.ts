@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { Breather } from "../../../src/base/breather.ts";
+import { TimeSlicer } from "../../../src/base/time-slices.ts";
 import { storedOutput } from "../../../src/connection/output.ts";
 import { JournalStore } from "../../../src/journal/store.ts";
 import { analyse } from "../../../src/telemetry/analyse.ts";
@@ -319,8 +319,8 @@ describe("the reply", () => {
 
 test("a chart of more samples than are kept has an axis for their whole range, but not for a spike", async () => {
   const lines = range(70_000, (n) => `ms=${n} v=${n === 30_001 ? 1e6 : 100 + 50 * (n % 2) + (n % 5)}\n`);
-  const breather = new Breather(new AbortController().signal);
-  const svg = chartSvg(await analyse(await querySamples(outputOf(lines), { time_field: "ms" }, breather), breather));
+  const slicer = new TimeSlicer(new AbortController().signal);
+  const svg = chartSvg(await analyse(await querySamples(outputOf(lines), { time_field: "ms" }, slicer), slicer));
   const axis = [...svg.matchAll(/text-anchor="end">(\d+)</g)].map(([, tick]) => Number(tick));
   expect([axis[0], axis.at(-1)]).toEqual([100, 150]);
   expect(svg).toMatch(/v \(mean and range\).*outliers: 1</);

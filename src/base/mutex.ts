@@ -1,8 +1,8 @@
-/** `finishEarly` passes the turn on before the work has ended. */
-type Work<T> = (finishEarly: () => void) => Promise<T>;
+/** Work done under a mutex. It may call `release` to free the mutex before it ends. */
+type CriticalSection<T> = (release: () => void) => Promise<T>;
 
 /** Runs work one at a time, in order of arrival. Work that is cancelled while it queues leaves at once. */
-export class Turns {
+export class Mutex {
   private busy = false;
   private readonly queue = new Set<() => void>();
 
@@ -10,22 +10,22 @@ export class Turns {
     return !this.busy;
   }
 
-  async take<T>(signal: AbortSignal | undefined, work: Work<T>): Promise<T> {
+  async runExclusive<T>(signal: AbortSignal | undefined, work: CriticalSection<T>): Promise<T> {
     signal?.throwIfAborted();
     if (this.busy) await this.queueUp(signal);
     this.busy = true;
-    let passed = false;
-    const passOn = (): void => {
-      if (passed) return;
-      passed = true;
+    let released = false;
+    const release = (): void => {
+      if (released) return;
+      released = true;
       const [next] = this.queue;
       if (next) next();
       else this.busy = false;
     };
     try {
-      return await work(passOn);
+      return await work(release);
     } finally {
-      passOn();
+      release();
     }
   }
 
@@ -46,17 +46,17 @@ export class Turns {
   }
 }
 
-/** Separate turns for each key, such as a port or a project folder. */
-export class KeyedTurns {
-  private readonly turns = new Map<string, Turns>();
+/** A separate mutex for each key, such as a port or a project folder. */
+export class KeyedMutex {
+  private readonly mutexes = new Map<string, Mutex>();
 
-  async take<T>(key: string, signal: AbortSignal | undefined, work: Work<T>): Promise<T> {
-    const turns = this.turns.get(key) ?? new Turns();
-    this.turns.set(key, turns);
+  async runExclusive<T>(key: string, signal: AbortSignal | undefined, work: CriticalSection<T>): Promise<T> {
+    const mutex = this.mutexes.get(key) ?? new Mutex();
+    this.mutexes.set(key, mutex);
     try {
-      return await turns.take(signal, work);
+      return await mutex.runExclusive(signal, work);
     } finally {
-      if (this.turns.get(key)?.idle) this.turns.delete(key);
+      if (this.mutexes.get(key)?.idle) this.mutexes.delete(key);
     }
   }
 }
