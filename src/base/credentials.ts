@@ -35,8 +35,9 @@ const SWITCH_NAME = /(?:^|_)(?:no|ask|use|with|without|show|prompt|skip|require)
 /** A setting, a variable, a path or a mask is not itself a secret. */
 const NOT_A_VALUE = /^(?:true|false|yes|no|on|off|none|[01]|\$[{(]?[A-Za-z_].*|%\w+%|(?:~|\.\.?)\/.*|\*+)$/is;
 const ASSIGNMENT = /(?<![\w.-])([\w.-]{1,64})(?::[A-Z]+)?=/g;
+/** `scheme://user:X@host` and `user:X@host`. The lengths are bounded, so that the search takes linear time. */
 const URL_PASSWORD =
-  /(?<=:\/\/)[^\s/:@'"]*:([^\s/]+)@|(?<=^['"]?|=)[\w.-]+:(?!\/\/)([^\s/]+)@(?!sha\d)(?=[A-Za-z[]|\d+\.\d+\.\d+\.\d)/dg;
+  /(?<=:\/\/)[^\s/:@'"]{0,128}:([^\s/]{1,512})@|(?<=^['"]?|=)[\w.-]{1,128}:(?!\/\/)([^\s/]{1,512})@(?!sha\d)(?=[A-Za-z[]|\d+\.\d+\.\d+\.\d)/dg;
 const LABELLED = [
   /\b(?:authorization: *(?:bearer|basic|token)|(?:x-)?api-key:|[a-z]{1,16}-token:) *([^\s'"\\]+)/dgi,
   /\\?"(?:password|passphrase|token|secret|psk|api_?key)\\?" *: *\\?"([^"\\]+)/dgi,

@@ -30,7 +30,7 @@ export async function openPty({ command, cwd, env, size }: PtyOptions, sink: Tra
     throw new BenchError(
       "program_not_found",
       `${name} was not found, or is not executable.`,
-      "Check the name, or give its full path. No shell is run, so an alias, a built-in or NAME=value needs sh -c '...'.",
+      "Check the name, or give its full path. No shell is run, so an alias or a built-in needs sh -c '...'.",
     );
   }
 
