@@ -59,7 +59,7 @@ export abstract class Connection implements Output {
   readonly terminal: Readonly<Terminal>;
   readonly notices = new Notices();
   readonly prompts = new Prompts();
-  /** Exchanges that write and then wait. */
+  /** The lock for exchanges. An exchange is a write and the wait for its answer. */
   readonly exchanges = new Mutex();
   readonly openedMs = performance.now();
   protected transport: Transport | undefined;
@@ -95,7 +95,7 @@ export abstract class Connection implements Output {
       },
     });
     this.terminal = new Terminal(journal, size, {
-      // An answer would become the start of the next line.
+      // Answer no query on a guarded port: the answer would become the start of the device's next line.
       mayAnswer: (query) => !this.guard.rules && this.mayAnswer(query),
       type: async (text) => void (await this.write(Buffer.from(text), undefined, { person: this.writer.person })),
     });
@@ -121,7 +121,7 @@ export abstract class Connection implements Output {
   /** Applies the settings that a caller chose. A port also saves them in its profile. */
   abstract changeSettings(changes: Partial<PortSettings>): Promise<Persistence | undefined>;
   protected abstract mayAnswer(query: Query): boolean;
-  /** Why nothing can be written in the present state. */
+  /** The error that says why nothing can be written in the present state. */
   protected abstract notOpen(): BenchError;
 
   abstract get settings(): Readonly<ConsoleSettings>;
@@ -187,7 +187,7 @@ export abstract class Connection implements Output {
     return () => this.listeners.delete(listener);
   }
 
-  /** On a guarded port only whole lines go out, once the guard has passed them. */
+  /** Writes through the guard. On a guarded port, only whole lines go out. */
   write(bytes: Buffer, signal?: AbortSignal, options: WriteOptions = {}): Promise<number> {
     return this.writer.write(bytes, signal, options);
   }
@@ -205,7 +205,7 @@ export abstract class Connection implements Output {
       : 0;
   }
 
-  /** The same object for as long as the transport stays open. */
+  /** The guarded transport, which is the same object while it stays open. Throws if the connection is not open. */
   openTransport(): Transport {
     const transport = this.rawTransport();
     if (this.guarded?.transport !== transport) {
@@ -229,7 +229,7 @@ export abstract class Connection implements Output {
     this.mirror = new LogMirror(path, (message) => this.notify("problem", { message }));
   }
 
-  /** For a reader of the log file, which otherwise lags a little. */
+  /** Writes out the log file, which otherwise lags a little behind the journal. */
   flushLog(): void {
     this.mirror?.flush();
   }
@@ -262,7 +262,7 @@ export abstract class Connection implements Output {
 
   protected receive(bytes: Buffer): void {
     if (!this.borrowedWire?.binary) return void this.secrets.receive(bytes);
-    // A transfer reads the journal, and a masked block would never pass its checksum.
+    // Do not mask a transfer's bytes: it reads them from the journal, and a masked block would fail its checksum.
     this.secrets.flush();
     this.store(bytes);
   }
@@ -284,7 +284,7 @@ export abstract class Connection implements Output {
     this.changed();
   }
 
-  /** Records an event and makes sure that every caller hears of it. */
+  /** Records an event, and adds it to every caller's next reply. */
   protected announce<Name extends EventName & Notice["type"]>(event: Name, detail: EventDetails[Name]): void {
     this.record(event, detail);
     this.notify(event, { ...detail });
@@ -295,7 +295,7 @@ export abstract class Connection implements Output {
     this.record("boot", boot);
   }
 
-  /** No more bytes will come. The journal stays readable. */
+  /** Closes the log file and the journal after the last byte. The journal stays readable. */
   protected releaseFiles(): void {
     this.guard.closed();
     this.monitor.stream.view.peek((text) => this.mirror?.append(text.endsWith("\n") ? text : `${text}\n`));

@@ -10,7 +10,10 @@ export interface KeepAlive {
 /** For each port, the function that starts its keep-alive. */
 const starters = new WeakMap<Connection, () => void>();
 
-/** Starts the guard's keep-alive. Not for a read-only client: its line would hold off the firmware's fail-safe. */
+/**
+ * Starts the guard's keep-alive, unless the client is read-only: a mere listener must not hold off the firmware's fail-
+ * safe.
+ */
 export function keepAlive(connection: Connection): void {
   if (!connection.guard.readOnly) starters.get(connection)?.();
 }

@@ -15,15 +15,15 @@ export interface Output extends TextSource {
   readonly exitCode: number | undefined;
   /** Whether a crash ends a wait that does not say otherwise. */
   readonly crashEndsWait: boolean;
-  /** On the clock of `performance.now()`: the last byte received or change of state. */
+  /** The time of the last received byte or change of state, on the clock of `performance.now()`. */
   readonly lastHeardMs: number;
   /** The first crash whose dump ends after `offset`. */
   crashAfter(offset: number): CrashSighting | undefined;
-  /** Calls `listener` after every byte, crash and change of state. Returns the way to stop. */
+  /** Calls `listener` after every byte, crash and change of state. Returns the function that unsubscribes. */
   subscribe(listener: () => void): () => void;
 }
 
-/** What the far end of a port takes its terminal to be, since nothing tells it. */
+/** The terminal size that a device assumes, because a serial line cannot report one. */
 export const PORT_TERMINAL: TerminalSize = { rows: 24, cols: 80 };
 
 function lastSize(journal: JournalReader): TerminalSize {

@@ -7,7 +7,7 @@ import { LINE_ENDINGS } from "./settings.ts";
 export interface Typed {
   /** On a guarded port, the line so far. The device has not seen it, so the front end shows it. */
   held: string;
-  /** Nothing was sent. Show this, and pass the person's answer to `confirm`. */
+  /** Set if the line needs approval and was not sent. Show it, and pass the answer to `confirm`. */
   approval?: Approval;
 }
 
@@ -24,7 +24,7 @@ export class Person {
     this.by = by;
   }
 
-  /** Throws what refuses the keys. Typing on declines an earlier preview. */
+  /** Sends keys, or throws their refusal. Typing while a preview is open declines it. */
   async type(keys: Buffer): Promise<Typed> {
     if (this.previewed) await this.confirm(false);
     if (!this.connection.guard.rules) return this.passOn(keys);
@@ -47,10 +47,13 @@ export class Person {
     return this.send(Buffer.concat([Buffer.from(this.line.splice(0).join("")), keys]));
   }
 
-  /** Edits the line here, where the result is certain. Returns the lines that were entered, and other control keys. */
+  /**
+   * Edits the line locally, so that the guard judges exactly what the device gets. Returns finished lines and other
+   * control keys.
+   */
   private edit(keys: string): string {
     let entered = "";
-    // An escape sequence goes to the guard whole.
+    // Keep an escape sequence in one piece for the guard.
     const escapeAt = keys.includes("\x1b") ? keys.indexOf("\x1b") : keys.length;
     for (const key of [...keys.slice(0, escapeAt).replaceAll("\r\n", "\n"), keys.slice(escapeAt)]) {
       if (key === "\b" || key === "\x7f") this.line.pop();

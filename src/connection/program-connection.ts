@@ -12,7 +12,7 @@ export interface Launch extends PtyOptions {
   commandLine: string;
 }
 
-/** A program on a terminal of ours. */
+/** A program that runs on a pseudo-terminal. */
 export class ProgramConnection extends Connection {
   readonly kind = "program";
   readonly crashEndsWait = false;
@@ -54,7 +54,7 @@ export class ProgramConnection extends Connection {
   }
 
   async close(): Promise<void> {
-    // Also after an exit: the program may have left children.
+    // Close the transport even after an exit: the program may have left children.
     await this.transport?.close();
     if (this.state === "open") {
       this.setState("exited");

@@ -48,7 +48,10 @@ export function checkWriteSize(length: number): void {
   );
 }
 
-/** Writes all of `bytes`, pausing between characters and after lines for a device with little room. Returns how many went out. */
+/**
+ * Writes with pauses between characters and after lines, for a device with a small buffer. Returns the count of bytes
+ * sent.
+ */
 export async function writePaced(
   connection: Connection,
   bytes: Buffer,
@@ -85,7 +88,7 @@ function keyBytes({ settings, terminal }: Connection, keys: string[]): Buffer {
   return Buffer.from(keys.map((key) => keyText(key, keyboard)).join(""));
 }
 
-/** `request` is the payload, if it goes as a frame. */
+/** Builds the bytes to send. `request` is the payload, if it goes as a frame. */
 function compose(
   target: Connection,
   protocol: Protocol | undefined,
@@ -93,7 +96,7 @@ function compose(
 ): { bytes: Buffer; request?: Buffer } {
   const typed = (pressed: string[]): Buffer => Buffer.concat([data ?? Buffer.alloc(0), keyBytes(target, pressed)]);
   if (protocol?.hasOwnTerminator(typed(keys))) return { bytes: protocol.encode(typed(keys)), request: typed(keys) };
-  // A frame brings its own ending.
+  // Ignore `enter` for a frame, which has its own ending.
   if (protocol && data) return { bytes: Buffer.concat([protocol.encode(data), keyBytes(target, keys)]), request: data };
   return { bytes: typed(enter ? ["enter", ...keys] : keys) };
 }

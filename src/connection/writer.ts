@@ -5,7 +5,6 @@ import type { Guard } from "../guard/guard.ts";
 import type { RecordEvent } from "../journal/events.ts";
 import type { JournalWriter } from "../journal/records.ts";
 import { type Transport, WriteFailed } from "../transport/transport.ts";
-import { inStep, type Pace, paceWholeLines } from "./pieces.ts";
 import type { TypedSecrets } from "./typed-secrets.ts";
 
 /** However short a call's timeout is, a device gets this long to accept a write. */
@@ -40,6 +39,38 @@ function timeLimit(
   };
 }
 
+type Write = (piece: Buffer) => Promise<void>;
+
+/** Sends `bytes` by calling `write` with one piece after another. */
+type Pace = (bytes: Buffer, write: Write) => Promise<void>;
+
+/** Pairs each piece with its part of `recorded`, the copy that was masked whole: a piece may hold half a secret. */
+function withRecordedCopy(recorded: Buffer, write: (piece: Buffer, recorded: Buffer) => Promise<void>): Write {
+  let at = 0;
+  return (piece) => {
+    at += piece.length;
+    return write(piece, recorded.subarray(at - piece.length, at));
+  };
+}
+
+/** Paces a guarded write. A cancel first finishes the line in progress: the guard passed "SP 24", not "SP 2". */
+async function paceWholeLines(bytes: Buffer, signal: AbortSignal, pace: Pace, write: Write): Promise<void> {
+  let written = 0;
+  const counting: Write = async (piece) => {
+    await write(piece);
+    written += piece.length;
+  };
+  try {
+    await pace(bytes, counting);
+  } catch (error) {
+    if (!signal.aborted || error instanceof WriteFailed) throw error;
+    const fromLastSent = written > 0 ? bytes.toString("latin1", written - 1) : "";
+    const rest = /^[^\r\n]([^\r\n]*(?:\r\n|\r|\n))/.exec(fromLastSent)?.[1];
+    if (rest) await counting(Buffer.from(rest, "latin1"));
+    throw new WriteFailed("cancelled", written, bytes.length);
+  }
+}
+
 export interface WriteOptions {
   /** The front end at which a person typed this. */
   person?: string;
@@ -50,17 +81,17 @@ export interface WriteOptions {
 }
 
 /** What a writer needs of its connection. */
-interface Outlet {
+interface WriterHost {
   journal: JournalWriter;
   guard: Guard;
   secrets: TypedSecrets;
-  /** Throws unless it is open. */
+  /** Throws unless the connection is open. */
   transport(): Transport;
   wireMs(count: number): number;
   /** True while a binary protocol has the wire. */
   borrowed(): boolean;
   record: RecordEvent;
-  /** A write has ended, with `failure` if it did not all go out. */
+  /** Called after each write, with `failure` if not all of it went out. */
   wrote(failure: string | undefined): void;
 }
 
@@ -70,36 +101,41 @@ export class Writer {
   lastWriteMs = 0;
   /** The journal's end at the last write. */
   wroteAt: number;
-  /** Where a person typed the last write, if one did. */
+  /** The front end at which a person typed the last write, if one did. */
   person: string | undefined;
-  private readonly outlet: Outlet;
+  private readonly host: WriterHost;
   private readonly writes = new Mutex();
-  /** Two slow writes would otherwise mix their characters. */
+  /** The lock that keeps two paced writes from mixing their characters. */
   private readonly pacedWrites = new Mutex();
-  /** How many writes the device has refused for the whole of the transport's own time limit. */
+  /** The count of writes that ran into the transport's own time limit. */
   private stalls = 0;
 
-  constructor(outlet: Outlet) {
-    this.outlet = outlet;
-    this.wroteAt = outlet.journal.end;
+  constructor(host: WriterHost) {
+    this.host = host;
+    this.wroteAt = host.journal.end;
   }
 
   /** Returns how many bytes went out, which differs from those given where a guard holds a line back. */
   write(bytes: Buffer, signal: AbortSignal | undefined, options: WriteOptions): Promise<number> {
-    const { secrets } = this.outlet;
+    const { secrets } = this.host;
     if (!options.binary) secrets.inspect(bytes);
     return this.throughGuard(bytes, signal, options, (passed) =>
-      this.put(passed, secrets.send(passed), signal, options),
+      this.recordAndTransmit(passed, secrets.send(passed), signal, options),
     );
   }
 
-  /** A slow write. Ctrl-C can cut in, except on a guarded port, where that would make a line that nobody has judged. */
+  /**
+   * Writes with pauses. Another write, such as Ctrl-C, can come between the pieces, except on a guarded port, where it
+   * would form a line that the guard has not judged.
+   */
   writeInPieces(bytes: Buffer, signal: AbortSignal, options: WriteOptions, pace: Pace): Promise<number> {
-    const { guard, secrets } = this.outlet;
+    const { guard, secrets } = this.host;
     secrets.inspect(bytes);
     if (guard.rules) {
       return this.throughGuard(bytes, signal, options, (passed) => {
-        const write = inStep(secrets.send(passed), (piece, recorded) => this.put(piece, recorded, undefined, options));
+        const write = withRecordedCopy(secrets.send(passed), (piece, recorded) =>
+          this.recordAndTransmit(piece, recorded, undefined, options),
+        );
         return paceWholeLines(passed, signal, pace, write);
       });
     }
@@ -107,10 +143,10 @@ export class Writer {
       // The whole text is judged first, so that a dry run leaves none of it on the device.
       guard.admit({ type: "write", bytes });
       let sent = 0;
-      const write = inStep(secrets.send(bytes), async (piece, recorded) => {
-        // The port may have come back as a guarded one, whose guard passes more than the last piece.
+      const write = withRecordedCopy(secrets.send(bytes), async (piece, recorded) => {
+        // The port may have reconnected as a guarded one. Its guard then passes a whole line, which needs masking anew.
         sent += await this.throughGuard(piece, signal, options, (passed) =>
-          this.put(passed, passed === piece ? recorded : secrets.send(passed), signal, options),
+          this.recordAndTransmit(passed, passed === piece ? recorded : secrets.send(passed), signal, options),
         );
       });
       await pace(bytes, write);
@@ -151,9 +187,12 @@ export class Writer {
     }
   }
 
-  /** For the keep-alive line, which the guard has checked at the start. It is not recorded, and never splits a line. */
+  /**
+   * Writes the keep-alive line. It is not journalled, and is skipped while the device has half a line or a transfer
+   * runs.
+   */
   writeBetweenLines(bytes: Buffer): Promise<void> {
-    const { guard, borrowed, transport } = this.outlet;
+    const { guard, borrowed, transport } = this.host;
     return this.writes.runExclusive(undefined, async () => {
       if (borrowed() || guard.hasPartialLine) return;
       guard.admitKeepAlive(bytes);
@@ -167,9 +206,9 @@ export class Writer {
     { deadlineMs, binary = false }: WriteOptions,
     send: (passed: Buffer) => Promise<void>,
   ): Promise<number> {
-    const { guard, borrowed, transport } = this.outlet;
+    const { guard, borrowed, transport } = this.host;
     return this.queue(this.writes, signal, deadlineMs, async () => {
-      // A port that takes nothing must not use up a token.
+      // Throw now if the port is closed, before the token is spent.
       transport();
       if (borrowed() && !binary)
         throw new BenchError(
@@ -181,17 +220,17 @@ export class Writer {
     });
   }
 
-  private async put(
+  private async recordAndTransmit(
     bytes: Buffer,
     recorded: Buffer,
     signal: AbortSignal | undefined,
     { person, deadlineMs, binary }: WriteOptions,
   ): Promise<void> {
-    const { journal, secrets, record, wrote } = this.outlet;
-    const transport = this.outlet.transport();
+    const { journal, secrets, record, wrote } = this.host;
+    const transport = this.host.transport();
     if (person !== this.person) record("writer", { by: person ?? "agent" });
     this.person = person;
-    // Recorded first, so that the journal has it before the reply.
+    // Record before writing, so that the journal has the write before its reply.
     journal.appendSent(binary ? recorded : secrets.typed(bytes, recorded), stampNow());
     this.wroteAt = journal.end;
     let failure: string | undefined;
@@ -235,7 +274,7 @@ export class Writer {
     deadlineMs: number,
   ): Promise<void> {
     for (let at = 0; at < bytes.length; at += SLICE_BYTES) {
-      const drainMs = this.outlet.wireMs(Math.min(at, 2 * SLICE_BYTES));
+      const drainMs = this.host.wireMs(Math.min(at, 2 * SLICE_BYTES));
       const limit = timeLimit(signal, Math.max(MIN_WRITE_MS + drainMs, deadlineMs - performance.now()));
       try {
         await transport.write(bytes.subarray(at, at + SLICE_BYTES), limit.signal);

@@ -30,13 +30,13 @@ export interface Executed {
     unsent_lines?: number;
     hint?: string;
   };
-  /** Where the cursor goes, if past `waited.next`: the exchange that asked for the exit code is not shown. */
+  /** The cursor's new offset, if it is past `waited.next`. This hides the command that asked for the exit code. */
   next?: number;
 }
 
 /** A program that has just started, or a board that reset on opening, gets this long to show its first prompt. */
 const FIRST_PROMPT_MS = 3000;
-/** After a write or output that did not end at a prompt, one gets this long to appear. */
+/** After a write, or output that did not end at a prompt, a prompt gets this long to appear. */
 const LATE_PROMPT_MS = 300;
 const SETTLE_MS = 20;
 const RECOVERY_MS = 2000;
@@ -44,17 +44,20 @@ const PROBE_MS = 3000;
 const PROBE_BYTES = 4096;
 const CTRL_C = Buffer.of(0x03);
 const SHELL_EXIT_CODE = "echo $?";
-/** After it, a prompt that holds only a directory's last name looks like no known one. */
+/** After such a command the prompt is guessed anew: one that shows only the folder name matches no known prompt. */
 const CHANGES_DIRECTORY = /^ *(?:cd|pushd|popd)(?: [^;&|]*)?$/;
 
-/** An empty line repeats the last command in gdb and U-Boot, so a final line end is not one, unless it closes a block. */
+/**
+ * Splits a command into lines. A final line ending adds no empty line, which would repeat the last command in gdb and
+ * U-Boot. It only closes a block.
+ */
 function linesOf(command: string): { lines: string[]; closesBlock: boolean } {
   const lines = command.split(/\r\n|\r|\n/);
   const closesBlock = lines.length > 1 && lines.at(-1) === "";
   return { lines: closesBlock ? lines.slice(0, -1) : lines, closesBlock };
 }
 
-/** One `exec` call, from learning the prompt to the exit code. The caller holds the connection's turn. */
+/** One `exec` call, from learning the prompt to reading the exit code. Run it within an exchange. */
 export class Exec {
   private readonly connection: Connection;
   private readonly request: ExecRequest;
@@ -90,7 +93,7 @@ export class Exec {
     );
   }
 
-  /** Without a command, goes on waiting from `cursor`. */
+  /** Types the command and waits for the prompt. Without a command, resumes waiting from `cursor`. */
   async run(cursor: number): Promise<Executed> {
     const { command, exit_code, exit_code_command, interrupt } = this.request;
     this.admitAll();
@@ -106,7 +109,7 @@ export class Exec {
     return { waited, ...(await this.probeExitCode(waited.prompt ?? "")) };
   }
 
-  /** The guard sees every line that may be typed before the first is. */
+  /** Has the guard judge every line that this call may type, before the first is sent. */
   private admitAll(): void {
     const { connection } = this;
     const { command, exit_code, exit_code_command: probe = exit_code ? SHELL_EXIT_CODE : undefined } = this.request;
@@ -121,14 +124,14 @@ export class Exec {
     return Buffer.from(line + LINE_ENDINGS[this.connection.settings.eol]);
   }
 
-  /** Sends nothing: only gives a prompt that is on its way the time to arrive. */
+  /** Waits briefly for a prompt that may be on its way, and learns it. Sends nothing. */
   private async findPrompt(): Promise<void> {
     const { connection, signal } = this;
     const { prompts, writer } = connection;
     connection.openTransport();
     if (prompts.answeringRepeats || prompts.returnedMs < writer.lastWriteMs) {
       const lastActivityMs = Math.max(connection.lastHeardMs, writer.lastWriteMs);
-      // A countdown that `repeat` is to stop would run out meanwhile.
+      // With `repeat`, do not wait for a first prompt: the boot countdown that it must stop would run out.
       const awaitsFirst = !prompts.any && !this.wait.args.repeat;
       const untilMs = Math.max(
         lastActivityMs + LATE_PROMPT_MS,
@@ -137,7 +140,7 @@ export class Exec {
       const found: Hit = { stop: "prompt", next: 0 };
       const quiet = (silenceMs: number): Hit | number | undefined => {
         const line = connection.unfinishedLine;
-        // A prompt from before the last write is about to be answered.
+        // Ignore a prompt from before the last write: the device has not answered that write yet.
         if (!line.trim() || connection.lastHeardMs < writer.lastWriteMs) return undefined;
         const known = (this.given ?? prompts).silenceFor(line) !== undefined;
         const sure = !prompts.answeringRepeats && (known || looksLikeRequest(line.trimEnd()));
@@ -167,10 +170,10 @@ export class Exec {
         unsent === 0,
       );
       const asks = waited.stop === "input" ? (waited.prompt ?? "").trim() : undefined;
-      // On a guarded port the empty line has not been previewed, so it takes a call of its own.
+      // End a Python block with an empty line, except on a guarded port, where that line was not previewed.
       const endsBlock = unsent === 0 && closesBlock && asks?.startsWith("...") && !this.connection.guard.rules;
       if (endsBlock) waited = await this.typeLine("", false, true);
-      // The next line must not become the answer to a question, least of all a password.
+      // Stop at a question, so that the next line does not become its answer or its password.
       const goOn = waited.stop === "prompt" || (asks !== undefined && !isQuestion(asks));
       if (unsent === 0 || !goOn) return { waited: { ...waited, from }, fields: { unsent_lines: unsent || undefined } };
       if (asks !== undefined && !isContinuation(asks)) this.connection.prompts.learn(this.connection.unfinishedLine);
@@ -188,7 +191,7 @@ export class Exec {
     const echo = connection.conceal(Buffer.from(command)).toString();
     const start = { from: connection.journal.end, typed: { command: echo, prompt: connection.unfinishedLine } };
     connection.prompts.noteLineTyped();
-    // A typed tab would ask a line editor for a completion. A guard must see the line as it was previewed.
+    // Paste a line with a tab, which would otherwise ask for a completion. A guarded port gets the line as previewed.
     const pasted = command.includes("\t") && connection.terminal.bracketedPaste && !connection.guard.rules;
     const bytes = this.entered(pasted ? `\x1b[200~${command}\x1b[201~` : command);
     await connection.write(bytes, this.signal, { deadlineMs: this.request.writeDeadlineMs });
@@ -253,7 +256,7 @@ export class Exec {
     const { next, stop } = await this.returnOfPrompt(from, typed, PROBE_MS);
     const { text } = excerpt(this.connection, "text", from, next, PROBE_BYTES);
     const code = /^ *(-?\d+) *$/m.exec(text)?.[1];
-    // Anything but the echo, the number and the prompt is the device's own output, and stays unread.
+    // Skip the probe's output only if it is just the echo, the number and the prompt. Anything more must stay unread.
     const nothingElse = stop === "prompt" && text.split("\n").length <= 3;
     if (code !== undefined) return { fields: { exit_code: Number(code) }, next: nothingElse ? next : undefined };
     return { fields: { hint: `\`${command}\` printed no number. Give the right exit_code_command for this program.` } };

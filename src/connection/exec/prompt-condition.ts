@@ -16,19 +16,19 @@ import {
 import type { PromptMatcher } from "./prompts.ts";
 
 const INPUT_MS = 500;
-/** Until the echo has gone by, a prompt may be an editor redrawing its line. */
+/** The silence that a prompt needs before the echo was seen, when it may be a line editor redrawing its line. */
 const UNCONFIRMED_MS = 100;
-/** Between the lines of one command, a request for more is expected. */
+/** The silence that a continuation prompt needs between the lines of one command, where it is expected. */
 const NEXT_LINE_MS = 20;
-/** On a port, a prompt followed by text of no known kind was the real one if nothing else comes. */
+/** A prompt that other output has followed counts as the real one after this much silence. */
 const BURIED_MS = 2000;
-const CHATTER_BYTES = 4096;
+const BACKGROUND_SAMPLE_BYTES = 4096;
 
 export interface PromptWatch {
   prompts: PromptMatcher;
-  /** No prompt is known, or it is about to change, so one that looks like a prompt is taken for it. */
+  /** True if no prompt is known, or it is about to change. Anything that looks like a prompt then counts as one. */
   guessing: boolean;
-  /** Absent when only waiting. */
+  /** The typed command. Absent if the call only waits. */
   typed?: Typed;
   moreLines: boolean;
   /** What `repeat` types, which lands on the prompt's line. */
@@ -50,9 +50,9 @@ export class PromptCondition implements Condition {
   /** The start of the stream's unfinished line. */
   private line: StreamText = { text: "", index: 0 };
   private buried: (Hit & { bare: boolean }) | undefined;
-  /** The unfinished line, and since when nothing but the answer to `repeat` has come. */
-  private standing: { text: string; sinceMs: number } | undefined;
-  private chatter: Set<string> | undefined;
+  /** The unfinished line, and the time since which only the echo of `repeat` has come. */
+  private steadyLine: { text: string; sinceMs: number } | undefined;
+  private background: Set<string> | undefined;
 
   constructor(connection: Connection, from: number, watch: PromptWatch) {
     this.text = new PrimedStream(connection, from, watch.typed);
@@ -99,20 +99,20 @@ export class PromptCondition implements Condition {
     if (promptMs !== undefined) return ["prompt", promptMs];
     if (moreLines && isContinuation(text)) return ["input", NEXT_LINE_MS];
     if (guessing && looksLikePrompt(text) && !isQuestion(text)) return ["prompt", INPUT_MS];
-    // Whoever has been told of this request, and waits on, takes it for a slow line such as "Erasing: ".
+    // The caller was already told of this request and waits on, so treat it as a slow line such as "Erasing: ".
     if (!this.watch.typed && this.position === this.connection.prompts.askedAt) return undefined;
-    // A boot stalls at lines such as "Net: ", and `repeat` must go on until the countdown.
+    // Do not stop at a stalled boot line such as "Net: ": `repeat` must go on until the countdown.
     if (this.watch.repeated && text.endsWith(":") && !isQuestion(text) && !looksLikePrompt(text)) return undefined;
     if (looksLikeRequest(text) || this.connection.terminal.fullScreen) return ["input", INPUT_MS];
     return undefined;
   }
 
-  /** A prompt echoes what `repeat` types, so it never falls silent. */
+  /** How long the line has been unchanged. Plain silence would not do, because a prompt echoes what `repeat` types. */
   private steadyMs(line: string, silenceMs: number): number {
     if (!this.watch.repeated) return silenceMs;
     const [text, nowMs] = [line.trimEnd(), performance.now()];
-    if (this.standing?.text !== text) this.standing = { text, sinceMs: nowMs - silenceMs };
-    return nowMs - this.standing.sinceMs;
+    if (this.steadyLine?.text !== text) this.steadyLine = { text, sinceMs: nowMs - silenceMs };
+    return nowMs - this.steadyLine.sinceMs;
   }
 
   private withoutRepeats(line: string): string {
@@ -141,34 +141,35 @@ export class PromptCondition implements Condition {
   }
 
   private readLine(line: string, index: number): Hit | undefined {
-    const { buried, standing } = this;
-    if (standing && line.trim() && !line.startsWith(standing.text)) this.standing = undefined;
+    const { buried, steadyLine } = this;
+    if (steadyLine && line.trim() && !line.startsWith(steadyLine.text)) this.steadyLine = undefined;
     if (buried?.bare && line.trim()) {
-      if (this.isChatter(line, buried.prompt ?? ""))
+      if (this.isBackgroundOutput(line, buried.prompt ?? ""))
         return { stop: "prompt", next: buried.next, prompt: buried.prompt };
       buried.bare = false;
     }
     const length = this.watch.prompts.leading(line);
     if (length === undefined) return undefined;
     const [prompt, rest] = [line.slice(0, length), line.slice(length).trim()];
-    const chatter = rest !== "" && this.isChatter(rest, prompt);
-    // "# " starts every comment in a file.
-    if (!chatter && rest && prompt.trim().length === 1) return undefined;
+    const background = rest !== "" && this.isBackgroundOutput(rest, prompt);
+    // A one-character prompt with text after it is more likely a line of output, such as a "# comment".
+    if (!background && rest && prompt.trim().length === 1) return undefined;
     const hit = { stop: "prompt", next: this.text.stream.offsetAt(index + length), prompt } as const;
     this.buried = { ...hit, bare: rest === "" };
-    return chatter ? hit : undefined;
+    return background ? hit : undefined;
   }
 
-  /** A log line, or one like those that the device was printing by itself before the command. */
-  private isChatter(line: string, prompt: string): boolean {
+  /** True for a log line, or for one like those that the device printed by itself before the command. */
+  private isBackgroundOutput(line: string, prompt: string): boolean {
     if (looksLikeLog(line)) return true;
     if (!this.connection.printsUnasked || prompt.trim().length === 1) return false;
-    const earlier = (): string => readBytes(this.connection.journal, this.from - CHATTER_BYTES, this.from).toString();
-    this.chatter ??= new Set(
+    const earlier = (): string =>
+      readBytes(this.connection.journal, this.from - BACKGROUND_SAMPLE_BYTES, this.from).toString();
+    this.background ??= new Set(
       earlier()
         .split(/[\r\n]+/)
         .map(shapeOf),
     );
-    return /^\[\w+\] /.test(line) || (/\d/.test(line) && this.chatter.has(shapeOf(line)));
+    return /^\[\w+\] /.test(line) || (/\d/.test(line) && this.background.has(shapeOf(line)));
   }
 }

@@ -1,11 +1,11 @@
 import type { LineRegex } from "../../text/regex.ts";
 import { isQuestion, looksLikePrompt, MAX_PROMPT_LENGTH } from "./line-shapes.ts";
 
-/** A prompt of one character can be the start of a line that is still arriving. */
+/** The silence that confirms a one-character prompt, which could also be the start of a longer line. */
 const SHORT_PROMPT_MS = 20;
 const MID_LINE_MS = 100;
 const PROMPTS_KEPT = 16;
-/** Another program's prompt often ends as a short one does: ">>>" as ">", "root@box:~#" as "#". */
+/** Matches prompts of other programs that end like a short known one: ">>>" like ">", and "root@box:~#" like "#". */
 const OWN_PROMPT = /\w@\w|[>#$]{2}$/;
 
 /** Tells a prompt from other text. */
@@ -16,17 +16,17 @@ export interface PromptMatcher {
   leading(line: string): number | undefined;
 }
 
-interface Known {
-  /** Without trailing spaces. */
+interface KnownPrompt {
+  /** The prompt without trailing spaces. */
   text: string;
   spaced: boolean;
-  /** The same prompt in another directory or with another count. */
+  /** Matches the same prompt in another directory or with another count. */
   variants: RegExp;
-  /** It looks like no prompt, and has been seen only once: it may be a line that stalled, such as "Flash: ". */
+  /** True for text that does not look like a prompt and was seen once. It may be a stalled line, such as "Flash: ". */
   doubtful: boolean;
 }
 
-function quote(text: string): string {
+function escapeRegex(text: string): string {
   return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 }
 
@@ -34,15 +34,17 @@ function variantsOf(text: string): RegExp {
   // oh-my-zsh has its mark first, and then the directory and the branch.
   if (text.startsWith("➜ ")) return /^➜ /;
   const [, stem = "", path = ""] = /^(.*?\w@[\w.-]+[: ])/.exec(text) ?? /^(.*?)(~|\/|\b[A-Z]:\\)/.exec(text) ?? [];
-  if (!stem && !path) return new RegExp(`^${quote(text).replace(/\d+/g, "\\d+")}$`);
+  if (!stem && !path) return new RegExp(`^${escapeRegex(text).replace(/\d+/g, "\\d+")}$`);
   // A virtual environment puts its name in front.
-  return new RegExp(`^(?:\\([^)]*\\) )?${quote(stem)}${path && "(?:~|/|[A-Z]:\\\\)"}.*${quote(text.slice(-1))}$`);
+  return new RegExp(
+    `^(?:\\([^)]*\\) )?${escapeRegex(stem)}${path && "(?:~|/|[A-Z]:\\\\)"}.*${escapeRegex(text.slice(-1))}$`,
+  );
 }
 
-/** The prompts that a connection has shown. A new one joins the others: leaving python returns to the shell's. */
+/** The prompts that a connection has shown. Earlier ones are kept, because leaving python returns to the shell's. */
 export class Prompts implements PromptMatcher {
   private readonly seen = { lineTyped: false, returnedMs: -1, repeats: false, questionAt: -1 };
-  private known: Known[] = [];
+  private known: KnownPrompt[] = [];
 
   /** True once someone has typed a line on this connection. */
   get lineTyped(): boolean {
@@ -64,7 +66,7 @@ export class Prompts implements PromptMatcher {
     return this.seen.questionAt;
   }
 
-  /** Whether any is sure enough that an unknown prompt must be another program's. */
+  /** True if a known prompt is certain enough that an unknown one must be another program's. */
   get settled(): boolean {
     return this.known.some(({ text }) => looksLikePrompt(text));
   }
@@ -94,7 +96,7 @@ export class Prompts implements PromptMatcher {
     this.seen.returnedMs = performance.now();
   }
 
-  /** `line` is the unfinished line before a write. */
+  /** Remembers the unfinished line before a write as a prompt, if it can be one. */
   learn(line: string): void {
     const text = line.trimEnd();
     if (!text || text.length > MAX_PROMPT_LENGTH || text === "..." || isQuestion(text)) return;
@@ -102,14 +104,14 @@ export class Prompts implements PromptMatcher {
     if (again) again.doubtful = false;
     if (again || (this.any && !looksLikePrompt(text))) return;
     const learned = { text, spaced: text !== line, variants: variantsOf(text), doubtful: !looksLikePrompt(text) };
-    // Output that lacks its line end runs into the prompt. However often that happens, the prompt itself is kept.
+    // Output without a line ending runs into the prompt. Keep the bare prompt, so that such lines never evict it.
     const inside = this.ending(text);
     const others = this.known.filter((prompt) => prompt !== inside && !prompt.doubtful);
     this.known = [learned, ...(inside ? [inside] : []), ...others].slice(0, PROMPTS_KEPT);
   }
 
   /** The shortest known prompt at the end of `text`. */
-  private ending(text: string): Known | undefined {
+  private ending(text: string): KnownPrompt | undefined {
     return this.known
       .filter((prompt) => text.endsWith(prompt.text))
       .toSorted((a, b) => a.text.length - b.text.length)[0];
@@ -120,7 +122,7 @@ export class Prompts implements PromptMatcher {
     const same = text.length <= MAX_PROMPT_LENGTH ? this.known.find(({ variants }) => variants.test(text)) : undefined;
     if (same?.spaced && text === line) return MID_LINE_MS;
     if (same) return text.length > 1 && (same.text === text || !/^[~/]/.test(text)) ? 0 : SHORT_PROMPT_MS;
-    const lastCharacterOnly = (prompt: Known): boolean =>
+    const lastCharacterOnly = (prompt: KnownPrompt): boolean =>
       prompt === this.known[0] && prompt.spaced === (text !== line) && !OWN_PROMPT.test(text.slice(-MAX_PROMPT_LENGTH));
     const preceded = this.known.some(
       (prompt) => text.endsWith(prompt.text) && (prompt.text.length > 1 || lastCharacterOnly(prompt)),

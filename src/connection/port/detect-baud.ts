@@ -7,20 +7,20 @@ import type { ProfileFields } from "../connection.ts";
 import { type Condition, follow } from "../wait/follow.ts";
 import type { PortConnection } from "./port-connection.ts";
 
-/** Most likely first. 74880 is the ESP8266's boot ROM. */
+/** The rates to try, most likely first. 74880 is the ESP8266 boot ROM's. */
 const USUAL_RATES = [115200, 9600, 57600, 38400, 19200, 74880, 230400, 460800, 921600, 4800, 2400, 1200];
-/** Long enough for two lines of a device that prints once a second. */
+/** The time spent at each rate: enough for two lines from a device that prints once a second. */
 const LISTEN_MS = 2200;
 const MIN_SAMPLE_BYTES = 64;
 const MAX_SAMPLE_BYTES = 512;
-/** What was on its way while the rate changed belongs to neither. */
+/** Bytes that arrive this soon after a change of rate are ignored, because they may straddle both rates. */
 const SWITCH_MS = 30;
 const CLEARLY_TEXT = 0.95;
 const CLEARLY_NOISE = 0.25;
 const SHORT_TEXT = /^[ -~\t\r\n]{6,}$/;
 const LINE_END = /\r\n|[ -~]{2}\n|[ -~]{4}\r/;
 const VARIED_BYTES = 14;
-/** A wrong rate almost always yields some bytes, so this many silent ones mean a silent device. */
+/** After this many silent rates the device is taken to be silent: a wrong rate almost always yields some bytes. */
 const SILENT_RATES = 2;
 
 /** `from` is where the output at that rate begins. */
@@ -31,7 +31,7 @@ export function isText(bytes: Buffer): boolean {
   const score = textScore(bytes);
   // A sensor may print only a short line a second, which is too little to score.
   const clean = score === undefined ? SHORT_TEXT.test(characters) : score >= CLEARLY_TEXT;
-  // A repeated message at a wrong rate is often the same few letters again and again.
+  // Require a line ending or varied bytes: a repeated message at a wrong rate often gives the same few letters.
   return clean && (LINE_END.test(characters) || new Set(bytes).size >= VARIED_BYTES);
 }
 
@@ -62,7 +62,7 @@ export async function detectBaud(
 ): Promise<Detection> {
   connection.requireConfigure();
   const original = connection.settings.baud;
-  // A guarded board must not be restarted by a search, nor one whose own USB port is known to do that.
+  // Skip rates that start bootloaders on a guarded board, and on one that is known to restart at them.
   const rates = USUAL_RATES.filter(
     (baud) => !(connection.guard.rules ? startsBootloader(baud) : rebootsAt(connection.address.info, baud)),
   );

@@ -18,15 +18,15 @@ import { Reconnector, type ReconnectPolicy } from "./reconnector.ts";
 export const ABSENT_PORT_MS = 10_000;
 const RESTART_HINT = "`reset` or `flash` starts it again.";
 
-/** An emulator knows more of its firmware than a wire tells. */
+/** Adds what an emulator can report and a serial line cannot. */
 export interface ConsoleSink extends TransportSink {
-  /** The firmware has reset the board, just here in its output. */
+  /** The firmware has reset the board, at this point in its output. */
   rebooted(reason: string): void;
-  /** Nothing runs any more. The console is `exited` until the next boot is marked. */
+  /** The firmware has stopped. The console is `exited` until the next boot is marked. */
   stopped(exit: { code?: number; signal?: string }): void;
 }
 
-/** Where a port's bytes come from. A board's driver is one. */
+/** Opens a port's transport. A board's driver implements this. */
 export interface ConsoleSource {
   /** Called for the first opening, and again after each unplug or loan. */
   openConsole(port: string, settings: LineSettings, sink: ConsoleSink): Promise<Transport>;
@@ -40,7 +40,7 @@ export interface PortPlan {
   address: Address;
   source: ConsoleSource;
   settings: PortSettings;
-  /** False while the baud rate is only the default, which a project's own then replaces. */
+  /** False while the baud rate is only the default, which a project's own rate may replace. */
   baudChosen: boolean;
   profile: Binding;
   allowlist: Allowlist;
@@ -51,7 +51,7 @@ export interface PortPlan {
 
 export type Borrower = "flasher" | "user";
 
-/** A port that comes back by itself, and can be lent to another program. */
+/** A port that reconnects by itself, and can be lent to another program. */
 export class PortConnection extends Connection {
   readonly kind = "port";
   readonly crashEndsWait = true;
@@ -133,22 +133,22 @@ export class PortConnection extends Connection {
     return source.every ? void source.every(ms, tick) : setInterval(tick, ms);
   }
 
-  /** The next boot banner was asked for, so it is no sign of a crash or a loop. */
+  /** Call before a reset or flash, so that the next boot banner is not counted as a crash or a boot loop. */
   expectBoot(): void {
     this.monitor.expectBoot();
   }
 
-  /** Says where a new boot begins. Returns that offset. */
+  /** Records where a new boot begins, and returns that offset. */
   markBoot(cause: string, from = this.journal.end): number {
     if (this.state === "exited") this.setState("open");
     this.sentAtBoot = this.sentBytes;
-    // A boot that began earlier was expected then, and may have shown its banner already.
+    // Do not expect a boot that began earlier: its banner may have come already.
     if (from === this.journal.end) this.monitor.expectBoot();
     this.recordBoot({ cause, from });
     return from;
   }
 
-  /** Resolves once the port is open, or throws what keeps it from being so after `timeoutMs`. */
+  /** Resolves once the port is open. After `timeoutMs`, throws the reason why it is not. */
   async whenOpen(timeoutMs: number, signal: AbortSignal): Promise<void> {
     if (this.state === "reconnecting" && !signal.aborted) {
       await new Promise<void>((resolve) => {
@@ -167,12 +167,12 @@ export class PortConnection extends Connection {
     this.requireBoard();
   }
 
-  /** Throws unless the board is there to be flashed or reset. One whose firmware has stopped still is. */
+  /** Throws unless the board can be flashed or reset. A board whose firmware has stopped still can. */
   requireBoard(): void {
     if (this.state !== "exited") this.openTransport();
   }
 
-  /** Takes effect at once, also on a port that is gone. */
+  /** Sets the policy, which applies at once to a port that is already gone. */
   setReconnectPolicy(policy: ReconnectPolicy): void {
     this.reconnector.policy = policy;
     if (!this.gone || !this.reconnector.reopenable) return;
@@ -180,7 +180,7 @@ export class PortConnection extends Connection {
     this.reconnector.start();
   }
 
-  /** One attempt to get back a port that is gone. */
+  /** Makes one attempt to reopen a port that is gone. */
   reconnect(signal: AbortSignal): Promise<void> {
     return this.lifecycle.runExclusive(signal, async () => {
       if (!this.gone) return;
@@ -209,7 +209,7 @@ export class PortConnection extends Connection {
     });
   }
 
-  /** Takes a lent port back, at `movedTo` if the flasher says so. If it cannot be had yet, keeps trying. */
+  /** Takes a lent port back, at `movedTo` if the flasher moved it. If it cannot be opened yet, reconnects later. */
   reclaim(movedTo?: string): Promise<void> {
     return this.lifecycle.runExclusive(undefined, async () => {
       if (this.state !== "lent") return;
@@ -290,8 +290,8 @@ export class PortConnection extends Connection {
   }
 
   /**
-   * A device is not written to unasked. Once someone types at it, it has a terminal, and line editors and `resize`
-   * hang until they hear where the cursor is.
+   * Answers only cursor queries, and only after someone has typed a line: a device is never written to unasked. Line
+   * editors and `resize` hang without that answer.
    */
   protected mayAnswer(query: Query): boolean {
     const { protocol = "none", framing } = this.settings;
@@ -320,7 +320,7 @@ export class PortConnection extends Connection {
     );
   }
 
-  /** `opened` runs before the first byte is recorded, even if the transport delivers one while it opens. */
+  /** Opens the transport. `opened` runs before the first byte is recorded, even if one arrives during opening. */
   private async attach(address: Address, opened: () => void): Promise<void> {
     this.plan.allowlist.check(address.names);
     await this.guard.opening(address);
@@ -383,7 +383,7 @@ export class PortConnection extends Connection {
   }
 }
 
-/** `action` completes "only a port can ...". */
+/** Throws for a program. `action` completes the sentence "only a port can ...". */
 export function requirePort(connection: Connection, action: string): PortConnection {
   if (connection instanceof PortConnection) return connection;
   throw unsupported(

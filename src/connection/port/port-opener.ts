@@ -24,9 +24,9 @@ export interface OpenRequest {
   /** Refuse a port that is open here already, in place of returning its connection. */
   onlyNew?: boolean;
   log_path?: string;
-  /** What the caller named. These beat the profile's. */
+  /** The settings that the caller gave. They override the profile's. */
   settings: Partial<PortSettings>;
-  /** For a new connection: another profiles file, and more to remember in it. */
+  /** For a new connection: another profiles file, and more settings to save in it. */
   profiles?: Profiles;
   stored?: SettingsChanges["stored"];
 }
@@ -72,7 +72,7 @@ function storedFraming(framing: object): FramingSpec {
   );
 }
 
-/** A profile is chosen as a port opens, and is where that connection's settings are saved from then on. */
+/** Refuses another profile for a port that is open, because a connection keeps the profile that it was opened with. */
 function checkSameProfile({ name, address, profile }: PortConnection, wanted: string | undefined): void {
   const bound = profile.report().profile_name;
   if (wanted === undefined || wanted === (bound || "none")) return;
@@ -153,7 +153,7 @@ export class PortOpener {
       profile: request.profile,
     });
     const { name: stem, framing, ...stored } = profile.settings;
-    // A stored parser with nothing to parse waits for a call that brings its own framing.
+    // Ignore a stored framing that has only a parser. It applies when a call gives a framing to parse.
     const framed = framing?.type !== undefined || stored.protocol !== undefined;
     const remembered: PortSettings = {
       ...DEFAULT_LINE,
@@ -176,7 +176,7 @@ export class PortOpener {
         PortConnection.open(journal, policy, plan),
       )
       .catch(async (error: unknown) => {
-        // A second server asking for the same port under the same name is stopped by the name first.
+        // If another server has this port under this name, report the busy port and not the name clash.
         const held = codeOf(error) === "name_in_use" && (await this.isHeldAs(request.name, address).catch(() => false));
         throw held ? await portBusy(port) : error;
       });
@@ -185,7 +185,7 @@ export class PortOpener {
     return { connection, already: false, persistence };
   }
 
-  /** Whether another server's connection `name` has this very port, as its journal tells. */
+  /** True if the journal shows that another server's connection `name` has this port open. */
   private async isHeldAs(name: string | undefined, address: Address): Promise<boolean> {
     const { connections, projectDir } = this.services;
     if (!address.local) return false;
