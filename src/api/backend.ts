@@ -76,7 +76,10 @@ class EmbeddedBench {
       const [session] = await Promise.all([Session.open(this.host.bench, clientOptionsOf(options)), this.listening]);
       return {
         call: (tool, args, watch) => session.call(tool, args, { ...watch, neverJob: true }),
-        close: () => this.leave(),
+        close: () => {
+          session.end();
+          return this.leave();
+        },
       };
     } catch (error) {
       await this.leave();

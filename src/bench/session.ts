@@ -48,6 +48,7 @@ export class Session implements SessionRights {
   readonly dialect: Dialect | undefined;
   readonly readOnly: boolean;
   readonly ownConnections: WeakSet<Connection> | undefined;
+  private readonly ending = new AbortController();
   private readonly options: SessionOptions;
   /** The session's tools, and the bench's from which they were chosen. */
   private offer: { from: readonly Tool[]; tools: readonly Tool[] };
@@ -76,6 +77,14 @@ export class Session implements SessionRights {
   get tools(): readonly Tool[] {
     if (this.offer.from !== this.bench.tools) this.offer = this.chooseTools();
     return this.offer.tools;
+  }
+
+  get ended(): AbortSignal {
+    return this.ending.signal;
+  }
+
+  end(): void {
+    this.ending.abort();
   }
 
   offers(name: string): boolean {

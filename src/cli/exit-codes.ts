@@ -27,16 +27,26 @@ export function exitCodeOfError(error: unknown): number {
 
 /** Maps a result to an exit code. `timeout` is no failure for a call that only watches for a set time. */
 export function exitCodeOf(tool: string, args: Fields, result: Fields): number {
-  const { stop, ok, exit_code, exception, dry_run, held, state, matches, frames } = result;
+  const { stop, ok, exit_code, exception, dry_run, held, state, job, matches, frames } = result;
   if (dry_run || held) return EXIT.notSent;
-  if (ok === false || exception !== undefined || stop === "fail" || stop === "crash" || matches === 0)
+  if (
+    ok === false ||
+    exception !== undefined ||
+    stop === "fail" ||
+    stop === "crash" ||
+    state === "faulted" ||
+    matches === 0
+  )
     return EXIT.failed;
-  if (state === "running" || stop === "disconnect") return EXIT.notReceived;
+  if ((state === "running" && job !== undefined) || stop === "disconnect") return EXIT.notReceived;
   if (args.until !== undefined && stop !== undefined && stop !== "match") return EXIT.notReceived;
   if (exit_code && (stop === "prompt" || stop === "exit")) return EXIT.failed;
   if (stop === "input") return EXIT.notReceived;
   const watches = args.timeout_ms !== undefined && args.idle_ms === undefined && args.max_frames === undefined;
   const awaitsMore =
-    tool === "exec" || tool === "modbus" || (args.protocol !== undefined && tool === "send" && !frames);
+    tool === "exec" ||
+    tool === "modbus" ||
+    tool === "debug" ||
+    (args.protocol !== undefined && tool === "send" && !frames);
   return stop === "timeout" && (awaitsMore || !(watches || args.fail_on !== undefined)) ? EXIT.notReceived : EXIT.ok;
 }

@@ -7,7 +7,7 @@ import type { EventDetails, EventName } from "../journal/events.ts";
 import { type DebugFrame, textOf } from "./inspector.ts";
 
 /** How long a core may take to halt, and gdb to let go of it. A sleeping core behind a slow probe needs seconds. */
-const PATIENCE_MS = 10_000;
+export const PATIENCE_MS = 10_000;
 
 /** gdb, connected to one chip. It knows whether the core runs, and journals each halt and resume. */
 export class Attachment {
@@ -16,8 +16,14 @@ export class Attachment {
   consoles: PortConnection[];
   /** Resolves once gdb or its server has gone away. */
   readonly lost: Promise<BenchError>;
+  failure: BenchError | undefined;
+  /** How many times gdb has let the core run. */
+  resumes = 0;
+  /** gdb's and the server's complaints during the last run. */
+  saidBeforeStop = "";
+  /** How long the last journalled halt lasted. Undefined while it goes on. */
+  lastHaltMs: number | undefined;
   private readonly link: DebugLink;
-  private failure: BenchError | undefined;
   /** Undefined while the core runs. An error if gdb could not let it run. */
   private stop: MiTuple | GdbError | undefined = {};
   /** The token of the last command that let the core run. */
@@ -74,12 +80,18 @@ export class Attachment {
     }));
     this.record("halt", { stop, backtrace });
     this.journalled = true;
+    this.lastHaltMs = undefined;
   }
 
   /** Restarts the chip, and leaves it halted at its first instruction. */
   async reset(): Promise<void> {
     await this.link.reset(this.gdb, this.consoles);
     await this.forgetState();
+  }
+
+  /** gdb does not notice a reset, and would go on showing the old registers. */
+  async forgetState(): Promise<void> {
+    await this.gdb.console("flushregs");
   }
 
   /**
@@ -135,12 +147,14 @@ export class Attachment {
     } else if (record.type === "exec" && record.name === "stopped") {
       this.stop = record.values;
       this.haltedAtMs = performance.now();
+      this.saidBeforeStop = this.log;
       this.log = "";
     } else if (record.type === "result" && record.name === "error" && this.resuming === record.token) {
       // When a breakpoint does not fit, gdb answers `^running`, then `^error` with the same token, and never `*stopped`.
       this.stop = new GdbError(String(record.values.msg), this.log);
     } else if (record.type === "result" && record.name === "running") {
       this.resuming = record.token;
+      this.resumes++;
       this.stop = undefined;
     }
     this.onChange();
@@ -173,13 +187,10 @@ export class Attachment {
     return rebooted ?? false;
   }
 
-  /** gdb does not notice a reset, and would go on showing the old registers. */
-  private async forgetState(): Promise<void> {
-    await this.gdb.console("flushregs");
-  }
-
   private recordResume(by: string): void {
-    if (this.journalled) this.record("resume", { by, halted_ms: Math.round(performance.now() - this.haltedAtMs) });
+    if (!this.journalled) return;
+    this.lastHaltMs = Math.round(performance.now() - this.haltedAtMs);
+    this.record("resume", { by, halted_ms: this.lastHaltMs });
     this.journalled = false;
   }
 

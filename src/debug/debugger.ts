@@ -7,7 +7,8 @@ import { GdbSession } from "../board/gdb/session.ts";
 import type { PortConnection } from "../connection/port/port-connection.ts";
 import { runningElf } from "../firmware/explain-crash.ts";
 import { Elf } from "../symbols/elf.ts";
-import { Attachment } from "./attachment.ts";
+import { Attachment, PATIENCE_MS } from "./attachment.ts";
+import { heldChips } from "./holds.ts";
 import { INSPECTOR_SETTINGS, Inspector } from "./inspector.ts";
 
 /** gdb stays loaded between calls, unconnected, since reading the symbols takes most of a first call. */
@@ -34,8 +35,8 @@ export interface Halted {
   wasHeld: boolean;
   /** Also aborts when a flash, a reset or a close takes the chip. */
   signal: AbortSignal;
-  /** Leaves the core halted when the work ends well. */
-  hold(): void;
+  /** Leaves the core halted when the work ends well, but no longer than until `callerLeft` aborts. */
+  hold(callerLeft?: AbortSignal): void;
   /** Says that gdb's settings may have been changed, so that the next attachment gets a new gdb. */
   spoil(): void;
 }
@@ -91,6 +92,7 @@ class Debugger {
   private readonly lock: DebugLock;
   private loaded: { gdb: GdbSession; key: string } | undefined;
   private attached: { attachment: Attachment; firmware: Firmware | undefined; rescue(): Promise<void> } | undefined;
+  private forgetCaller: (() => void) | undefined;
   private idleTimer: NodeJS.Timeout | undefined;
 
   constructor(lock: DebugLock) {
@@ -107,6 +109,13 @@ class Debugger {
     const consoles = [board.connection, ...(await board.otherConsoles())];
     const wasHeld = this.attached !== undefined;
     let held = false;
+    this.forgetCaller?.();
+    // A gdb that waits for a dead probe would keep a cancel or a flash waiting too.
+    let impatience: NodeJS.Timeout | undefined;
+    const hurry = (): void => {
+      impatience = setTimeout(() => void this.unload(), PATIENCE_MS);
+    };
+    signal.addEventListener("abort", hurry);
     try {
       const { attachment, firmware } = this.attached ?? (await this.attach(board, access, consoles, toReset, signal));
       attachment.consoles = consoles;
@@ -118,8 +127,11 @@ class Debugger {
         firmware,
         wasHeld,
         signal,
-        hold: () => {
+        hold: (callerLeft) => {
           wanted = true;
+          const release = (): void => void this.leaveBetweenCalls(attachment, "client left");
+          callerLeft?.addEventListener("abort", release);
+          this.forgetCaller = () => callerLeft?.removeEventListener("abort", release);
         },
         spoil: () => {
           if (this.loaded) this.loaded.key = "";
@@ -129,10 +141,17 @@ class Debugger {
       if (wanted) {
         await attachment.gdb.command("-break-delete");
         attachment.record("hold", {});
+        heldChips.add(this.lock);
         held = true;
       }
       return result;
+    } catch (error) {
+      signal.throwIfAborted();
+      // When the server has gone, gdb's complaint about the last command hides that.
+      throw this.attached?.attachment.failure ?? error;
     } finally {
+      signal.removeEventListener("abort", hurry);
+      clearTimeout(impatience);
       if (!held) await this.leave("debug");
     }
   }
@@ -160,13 +179,13 @@ class Debugger {
       this.attached = undefined;
     };
     const attachment = await connect(toReset, signal);
-    void attachment.lost.then(() => this.leaveIfLost(attachment));
+    void attachment.lost.then(() => this.leaveBetweenCalls(attachment, "error"));
     return { attachment, firmware, rescue };
   }
 
-  private async leaveIfLost(attachment: Attachment): Promise<void> {
+  private async leaveBetweenCalls(attachment: Attachment, by: string): Promise<void> {
     const leave = async (): Promise<void> => {
-      if (this.attached?.attachment === attachment) await this.leave("error");
+      if (this.attached?.attachment === attachment) await this.leave(by);
     };
     // A takeover that aborts this leaves the chip itself.
     await this.lock.use(new AbortController().signal, leave).catch(() => {});
@@ -174,6 +193,8 @@ class Debugger {
 
   private async leave(by: string): Promise<void> {
     const { attached } = this;
+    this.forgetCaller?.();
+    heldChips.delete(this.lock);
     this.attached = undefined;
     if (attached && !(await attached.attachment.leave(by))) {
       await this.unload();

@@ -7,7 +7,7 @@ export interface WriteAction {
 
 /** Any other change to a device. */
 export interface DeviceAction {
-  type: "reset" | "power" | "flash" | "control" | "transfer";
+  type: "reset" | "power" | "flash" | "control" | "transfer" | "debug";
   /** A token is bound to this, such as an image's digest. */
   detail?: string;
   /** A file that would go over the wire. */
@@ -29,6 +29,7 @@ export const INCLUDED_ACTIONS: Record<DeviceAction["type"], DeviceAction["type"]
   reset: ["reset", "control"],
   control: ["control"],
   transfer: ["transfer"],
+  debug: ["debug"],
 };
 
 /** The entry of `permit` that covers an action. */

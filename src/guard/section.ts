@@ -5,7 +5,7 @@ import { messageOf } from "../base/errors.ts";
 import { LIMITS } from "../base/limits.ts";
 import { CHIP_NAMES } from "./chips.ts";
 
-const PERMITS = ["flash", "reset", "control", "transfer"] as const;
+const PERMITS = ["flash", "reset", "control", "transfer", "debug"] as const;
 export const TOKEN_LIFE_MS = 600_000;
 export const HIGHEST_PIN = 255;
 

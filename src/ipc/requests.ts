@@ -43,7 +43,7 @@ const HANDLERS: { [Type in RequestType]: Handler<Type> } = {
     const session = await Session.open(host.bench, { ...client, grantedTools: sharing.grantedTools });
     const peer = await linkPeer(host.bench.workspace.stateDir, link);
     link.send({ event: "ready" });
-    await sharing.serveMcp(session, link, peer);
+    await sharing.serveMcp(session, link, peer).finally(() => session.end());
     return undefined;
   },
 
@@ -53,6 +53,7 @@ const HANDLERS: { [Type in RequestType]: Handler<Type> } = {
     sessions.set(id, await Session.open(bench, { tools, readOnly, grantedTools: sharing?.grantedTools }));
     link.send({ event: { id } });
     await link.nextLine();
+    sessions.get(id)?.end();
     sessions.delete(id);
     return undefined;
   },

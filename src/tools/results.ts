@@ -2,6 +2,7 @@ import type { Job } from "../base/jobs.ts";
 import { Connection } from "../connection/connection.ts";
 import type { Notice } from "../connection/notices.ts";
 import type { Output } from "../connection/output.ts";
+import { isHeld } from "../debug/holds.ts";
 import { explainCrash } from "../firmware/explain-crash.ts";
 import type { CrashSighting } from "../journal/events.ts";
 import type { ResolvedCrash } from "../symbols/resolve.ts";
@@ -30,9 +31,13 @@ export interface ConnectionFields extends Partial<NewEvents> {
   crash?: ResolvedCrash;
   /** Unread bytes from before the write, which the cursor has passed over. */
   skipped?: number;
+  /** Set while `debug` holds the board's core. */
+  halted?: true;
 }
 
 type Recipient = Pick<Call, "workspace" | "caller" | "signal">;
+
+const HALTED_HINT = "debug holds the core halted. A debug without hold lets it run.";
 
 const EVENTS_LISTED = 12;
 const BACKTRACES_LISTED = 2;
@@ -115,5 +120,14 @@ export async function deliver(reply: Reply, request: Recipient): Promise<Fields>
   // Asking for a job's result again must not move the cursor back.
   reply.read = undefined;
   const news = await takeNewEvents(about, request, sighting);
-  return compact({ connection: about.name, ...reply.fields, crash, skipped: skipped || undefined, ...news });
+  const fields: Fields = { ...reply.fields };
+  const held = (await isHeld(request.workspace.boards.of(about))) && { halted: true, hint: fields.hint ?? HALTED_HINT };
+  return compact({
+    connection: about.name,
+    ...fields,
+    ...(crash && { crash }),
+    skipped: skipped || undefined,
+    ...held,
+    ...news,
+  });
 }

@@ -3,6 +3,7 @@ import type { FirmwareChoice } from "../board/board-names.ts";
 import type { Connection, ConnectionDetails, ProfileFields } from "../connection/connection.ts";
 import type { State } from "../connection/output.ts";
 import type { PortSettings } from "../connection/settings.ts";
+import { isHeld } from "../debug/holds.ts";
 import type { GuardSection } from "../guard/section.ts";
 import { compact, type NewEvents, takeNewEvents } from "./results.ts";
 import { connection } from "./shared-arguments.ts";
@@ -16,6 +17,8 @@ export interface ConnectionStatus
     Partial<NewEvents> {
   connection: string;
   state: State;
+  /** Set while `debug` holds the board's core. */
+  halted?: true;
   /** The bounds that its guards set. */
   guard?: Record<string, unknown>;
   received_bytes: number;
@@ -51,6 +54,7 @@ async function statusOf(connection: Connection, call: Call): Promise<ConnectionS
   return compact({
     connection: name,
     state,
+    halted: (await isHeld(call.workspace.boards.of(connection))) || undefined,
     ...(await connection.describe()),
     ...call.workspace.boards.of(connection)?.firmware,
     ...connection.settings,

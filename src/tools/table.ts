@@ -5,6 +5,7 @@ import { buildTool } from "./build.ts";
 import { checksumTool } from "./checksum.ts";
 import { closeTool } from "./close.ts";
 import { controlTool } from "./control.ts";
+import { debugTool } from "./debug.ts";
 import { execTool } from "./exec.ts";
 import { exportTool } from "./export.ts";
 import { flashTool } from "./flash.ts";
@@ -38,6 +39,7 @@ const TOOLS = [
   resetTool,
   buildTool,
   flashTool,
+  debugTool,
   jobTool,
   modbusTool,
   telemetryTool,

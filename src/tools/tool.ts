@@ -54,6 +54,8 @@ export interface SessionRights {
   readonly readOnly: boolean;
   /** Set for a read-only client of a bench that others write to: the connections that it opened, and so may change. */
   readonly ownConnections: WeakSet<Connection> | undefined;
+  /** Aborts when the client disconnects from a bench that goes on. A single command is no such client. */
+  readonly ended: AbortSignal;
   offers(tool: string): boolean;
 }
 

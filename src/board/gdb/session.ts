@@ -123,9 +123,10 @@ export class GdbSession {
   private read(record: MiRecord): void {
     const { running } = this;
     this.onRecord?.(record);
-    if (!running || record.type === "other") return;
+    if (!running || (record.type === "other" && record.text.startsWith("(gdb)"))) return;
     if ("text" in record) {
-      if (running.output.length < MAX_OUTPUT_CHARACTERS) running.output += record.text;
+      if (running.output.length < MAX_OUTPUT_CHARACTERS)
+        running.output += record.text + (record.type === "other" ? "\n" : "");
     } else if (record.type === "result" && record.token === running.token) running.finish(record.name, record.values);
   }
 }

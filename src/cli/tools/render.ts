@@ -39,6 +39,9 @@ function withNewline(text: string): string {
 
 /** Formats a result. When it has a device's text, only that goes to stdout, so that it can be piped. */
 export function renderResult({ text, ...rest }: Fields): { stdout: string; stderr: string } {
+  // A debugger's answer is the backtrace, and what the console printed meanwhile is one more field.
+  if (rest.state !== undefined && rest.stop !== undefined)
+    return { stdout: withNewline(outline({ ...rest, text })), stderr: "" };
   if (typeof text !== "string" || rest.frames !== undefined) return { stdout: withNewline(outline(rest)), stderr: "" };
   const notes = Object.entries(rest).filter(
     ([name, value]) => !QUIET.includes(name) && !(name === "stop" && EXPECTED_STOPS.includes(value)),

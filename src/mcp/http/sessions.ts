@@ -52,11 +52,13 @@ export class HttpSessions {
     const expire = (): void => void (session.openRequests > 0 ? session.expiry.refresh() : transport.close());
     const session: HttpSession = { transport, openRequests: 1, expiry: setTimeout(expire, IDLE_SESSION_MS) };
     this.byId.set(id, session);
+    const client = this.template.fork(http.namedCaller);
     transport.onclose = () => {
+      client.end();
       clearTimeout(session.expiry);
       this.byId.delete(id);
     };
-    const server = createServer(this.template.fork(http.namedCaller));
+    const server = createServer(client);
     announceToolChanges(server, this.template);
     await server.connect(transport);
     session.openRequests--;

@@ -1,0 +1,57 @@
+// The arguments and results of `debug` on a live board.
+import type { ResolvedCrash } from "../symbols/resolve.ts";
+import type { DebugFrame } from "./inspector.ts";
+
+export const STEPS = ["into", "over", "out"] as const;
+
+export interface DebugRequest {
+  print?: string[];
+  break?: string[];
+  watch?: string[];
+  condition?: string;
+  reset?: boolean;
+  step?: (typeof STEPS)[number];
+  set?: string[];
+  commands?: string[];
+  threads?: boolean;
+  hold?: boolean;
+  timeout_ms?: number;
+}
+
+export type DebugStop = "interrupt" | "break" | "watch" | "step" | "crash" | "timeout";
+
+export interface Changed {
+  expression: string;
+  old: string;
+  new: string;
+  /** FILE:LINE of the write, if the core has stopped on another line. */
+  written_at?: string;
+}
+
+export interface DebugThread {
+  id: number;
+  name?: string;
+  /** The one that the core is running. */
+  current?: true;
+  backtrace: DebugFrame[];
+}
+
+export interface DebugResult {
+  /** How the board is left. */
+  state: "running" | "halted" | "faulted" | "dump";
+  stop?: DebugStop;
+  changed?: Changed;
+  crash?: ResolvedCrash;
+  /** Innermost first. */
+  backtrace?: DebugFrame[];
+  values?: Record<string, string>;
+  threads?: DebugThread[];
+  /** What `commands` printed. */
+  output?: string;
+  /** What the console printed meanwhile. */
+  text?: string;
+  /** How long the core stood still at this stop. */
+  halted_ms?: number;
+  /** What cannot be trusted, or was left out. */
+  warning?: string;
+}

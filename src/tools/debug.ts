@@ -1,0 +1,67 @@
+import type { Board } from "../board/board.ts";
+import type { PortConnection } from "../connection/port/port-connection.ts";
+import { type DebugResult, STEPS } from "../debug/request.ts";
+import { excerpt } from "../text/excerpt.ts";
+import { choice, flag, list, text } from "./arguments.ts";
+import { connection, milliseconds } from "./shared-arguments.ts";
+import { defineTool, type Reply, type Workspace } from "./tool.ts";
+
+const ITEMS = 16;
+const TEXT_BYTES = 1000;
+
+const items = (description?: string): ReturnType<typeof list<string>> =>
+  list(text(undefined, 1000), ITEMS, description);
+
+/** Programs beside the only board, and several consoles of one board, are no ambiguity. */
+async function boardToDebug({ boards }: Workspace, name: string | undefined): Promise<Board> {
+  return (name === undefined && (await boards.findToFlash({}, undefined))) || boards.get(name, "be debugged");
+}
+
+/** A password that was typed at the console may still lie in the firmware's buffers. */
+function concealed(result: DebugResult, on: PortConnection): DebugResult {
+  const conceal = (_name: string, value: unknown): unknown =>
+    typeof value === "string" ? on.conceal(Buffer.from(value)).toString() : value;
+  return JSON.parse(JSON.stringify(result, conceal));
+}
+
+export const debugTool = defineTool({
+  name: "debug",
+  description:
+    "Look inside a qemu:// or probe board with gdb: halt it, return the backtrace, let it run on. With no argument: where is it, and why?",
+  effect: "device",
+  dryRun: "guarded",
+  input: {
+    connection,
+    print: items("C expressions"),
+    break: items("First run to one of these: function or file:line"),
+    watch: items("First run until one of these values changes"),
+    condition: text("For break and watch", 1000),
+    reset: flag("Restart first"),
+    step: choice(STEPS, "Stays halted"),
+    set: items('At the stop, such as "gain = 3"'),
+    commands: items("gdb commands, at the stop"),
+    threads: flag("List RTOS tasks"),
+    hold: flag("Stay halted until a debug without it"),
+    timeout_ms: milliseconds(),
+    wait_ms: milliseconds(),
+  },
+  async run(args, { workspace, session, caller, signal }): Promise<Reply<DebugResult>> {
+    const board = await boardToDebug(workspace, args.connection);
+    const about = board.connection;
+    const from = about.journal.end;
+    const { look } = await import("../debug/look.ts");
+    const onChipOnly = workspace.policy.guards.length > 0 || !session.offers("spawn");
+    const { result, sighting } = await look(board, args, { signal, onChipOnly, callerLeft: session.ended });
+    if (about.state === "closed") return { fields: result, about };
+    const next = about.journal.end;
+    const { text: printed } = excerpt(about, "text", from, next, TEXT_BYTES);
+    // The cursor passes only over what this reply shows, so a later `read` loses nothing.
+    const shownWhole = caller.cursor(about) === from && next - from <= TEXT_BYTES;
+    return {
+      fields: { ...concealed(result, about), text: printed || undefined },
+      about,
+      sighting,
+      read: shownWhole ? { reader: caller, next } : undefined,
+    };
+  },
+});
