@@ -318,7 +318,7 @@ export class Board {
   private async adoptBaud({ baud }: Artifacts): Promise<string[]> {
     const { connection } = this;
     if (!baud || baud === connection.settings.baud || connection.baudChosen) return [];
-    if (connection.state !== "open" || !connection.openTransport().configure) return [];
+    if (connection.state !== "open" || !connection.requireTransport().configure) return [];
     await connection.applySettings({ baud });
     return [`The connection now uses ${baud} baud, the project's console rate.`];
   }

@@ -58,7 +58,7 @@ export async function runBesideConsole<Result extends ToolReport>(
 ): Promise<ExternalRun<Result>> {
   const { journal, address } = connection;
   const drain = async (): Promise<void> => {
-    if (connection.state === "open") await connection.openTransport().drainInput?.();
+    if (connection.state === "open") await connection.requireTransport().drainInput?.();
   };
   await drain();
   connection.expectBoot();

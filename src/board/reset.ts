@@ -31,7 +31,7 @@ export function unlessUnsupported<T>(reset: Promise<T>): Promise<T | BenchError>
 }
 
 export async function resetByLines({ connection, mode, cause, signal }: ResetRequest): Promise<number> {
-  const transport = connection.openTransport();
+  const transport = connection.requireTransport();
   const { settings, address } = connection;
   const style = settings.reset_style ?? resetStyleOf(address.info);
   if (!style)
@@ -46,7 +46,7 @@ export async function resetByLines({ connection, mode, cause, signal }: ResetReq
 
 /** Takes in what has arrived so far, and marks the journal for a boot that is about to begin. */
 export async function markBootNow(connection: PortConnection, cause: string): Promise<number> {
-  if (connection.state === "open") await connection.openTransport().drainInput?.();
+  if (connection.state === "open") await connection.requireTransport().drainInput?.();
   return connection.markBoot(cause);
 }
 

@@ -8,7 +8,7 @@ const ANY_BYTES: Condition = { push: ({ offset, bytes }) => ({ stop: "data", nex
 /** What a borrowed wire needs of its connection. */
 interface Lender extends Output {
   write(bytes: Buffer, signal: undefined, options: WriteOptions): Promise<unknown>;
-  openTransport(): unknown;
+  requireTransport(): unknown;
 }
 
 /** A connection as a byte stream for a binary protocol. It reads the journal, so every byte is still recorded. */
@@ -55,7 +55,7 @@ export class BorrowedWire {
       signal,
     });
     // This throws the reason why the connection has ended.
-    if (stop === "exit" || stop === "disconnect") lender.openTransport();
+    if (stop === "exit" || stop === "disconnect") lender.requireTransport();
     this.readOffset = next;
     return readBytes(lender.journal, from, next);
   }

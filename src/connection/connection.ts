@@ -206,7 +206,7 @@ export abstract class Connection implements Output {
   }
 
   /** The guarded transport, which is the same object while it stays open. Throws if the connection is not open. */
-  openTransport(): Transport {
+  requireTransport(): Transport {
     const transport = this.rawTransport();
     if (this.guarded?.transport !== transport) {
       this.guarded = {
@@ -218,7 +218,7 @@ export abstract class Connection implements Output {
   }
 
   resize(size: TerminalSize): void {
-    this.openTransport().resize?.(size);
+    this.requireTransport().resize?.(size);
     this.terminal.resize(size);
     this.record("resize", { ...size });
   }

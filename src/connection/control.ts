@@ -29,7 +29,7 @@ export interface ControlResult
 const CONSOLE_SETTINGS = ["eol", "prompt", "protocol", "framing"];
 
 function requireLines(target: Connection): ControlLines {
-  const { lines } = target.openTransport();
+  const { lines } = target.requireTransport();
   if (lines) return lines;
   throw unsupported(
     `${target.name} has no DTR, RTS or BREAK: it is a pty, a socket or a program.`,
@@ -84,8 +84,8 @@ export async function applyControl(
   if (lines && break_ms) await sendBreak(lines, break_ms, call.signal);
   if (lines) target.record("control", { dtr, rts, break_ms });
   // Flushed input is still journalled. Only the cursor skips it.
-  if (flush && flush !== "output") await target.openTransport().drainInput?.();
-  if (flush && flush !== "input") await target.openTransport().discard?.("output");
+  if (flush && flush !== "output") await target.requireTransport().drainInput?.();
+  if (flush && flush !== "input") await target.requireTransport().discard?.("output");
   const flushedTo = flush && flush !== "output" ? target.journal.end : undefined;
   const detected = port && detect_baud ? await adoptDetectedBaud(port, call) : {};
   if (port && lend && port.borrower !== "user") await (await import("./port/lend-to-user.ts")).lendToUser(port);

@@ -196,7 +196,7 @@ export class Attachment {
 
   private async drainConsoles(): Promise<void> {
     for (const connection of this.consoles)
-      if (connection.state === "open") await connection.openTransport().drainInput?.();
+      if (connection.state === "open") await connection.requireTransport().drainInput?.();
   }
 }
 

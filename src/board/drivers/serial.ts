@@ -108,7 +108,7 @@ async function startIfStill(request: ResetRequest, findBoot: () => number): Prom
       await follow(connection, { from, conditions: [{ push }], timeoutMs: BOOT_MS, stopOnCrash: false, signal });
     return begun();
   };
-  const canPulse = connection.openTransport().lines !== undefined;
+  const canPulse = connection.requireTransport().lines !== undefined;
   const started = await booted(journal.end, () => findBoot() < journal.end);
   const pulsed = !started && canPulse && (await unlessUnsupported(resetByLines(request)));
   if (typeof pulsed !== "number") return { mark: connection.markBoot("flash", findBoot()), reset: false };
@@ -119,7 +119,7 @@ async function startIfStill(request: ResetRequest, findBoot: () => number): Prom
 
 /** A pty keeps what the old firmware printed while it was closed. Any other port begins afresh when it opens. */
 async function afterStaleInput(connection: PortConnection, { lent, bootFrom }: ExternalRun<unknown>): Promise<number> {
-  const transport = connection.state === "open" ? connection.openTransport() : undefined;
+  const transport = connection.state === "open" ? connection.requireTransport() : undefined;
   if (!lent || !connection.address.local || !transport || transport.lines) return bootFrom;
   await transport.drainInput?.();
   return connection.journal.end;

@@ -115,7 +115,7 @@ export class Exec {
     const { command, exit_code, exit_code_command: probe = exit_code ? SHELL_EXIT_CODE : undefined } = this.request;
     if (connection.guard.rules) checkGuardedSize(Buffer.byteLength(command ?? ""));
     const typed = [...(command === undefined ? [] : linesOf(command).lines), ...(probe === undefined ? [] : [probe])];
-    if (command !== undefined) connection.openTransport();
+    if (command !== undefined) connection.requireTransport();
     if (connection.guard.rules) connection.secrets.inspect(Buffer.from(typed.join("\n")));
     connection.guard.admit(...typed.map((line) => ({ type: "write" as const, bytes: this.entered(line) })));
   }
@@ -128,7 +128,7 @@ export class Exec {
   private async findPrompt(): Promise<void> {
     const { connection, signal } = this;
     const { prompts, writer } = connection;
-    connection.openTransport();
+    connection.requireTransport();
     if (prompts.answeringRepeats || prompts.returnedMs < writer.lastWriteMs) {
       const lastActivityMs = Math.max(connection.lastHeardMs, writer.lastWriteMs);
       // With `repeat`, do not wait for a first prompt: the boot countdown that it must stop would run out.

@@ -82,7 +82,7 @@ export async function detectBaud(
   } finally {
     if (!found) await connection.restoreBaud(original);
   }
-  connection.openTransport();
+  connection.requireTransport();
   const why =
     heard === 0
       ? "the device sent nothing. Make it print, with its reset button for instance, and try again"

@@ -13,7 +13,7 @@ export async function lendToUser(connection: PortConnection): Promise<void> {
   const { port, local } = connection.address;
   const holders = async (): Promise<number[]> =>
     local ? ((await holdersOf([port])).get(port) ?? []).map(({ pid }) => pid) : [];
-  connection.openTransport();
+  connection.requireTransport();
   const earlierHolders = new Set(await holders());
   const opens = local ? watchOpens(port) : undefined;
   await connection.lend("user").catch((error: unknown) => {

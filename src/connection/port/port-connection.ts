@@ -169,7 +169,7 @@ export class PortConnection extends Connection {
 
   /** Throws unless the board can be flashed or reset. A board whose firmware has stopped still can. */
   requireBoard(): void {
-    if (this.state !== "exited") this.openTransport();
+    if (this.state !== "exited") this.requireTransport();
   }
 
   /** Sets the policy, which applies at once to a port that is already gone. */
@@ -199,7 +199,7 @@ export class PortConnection extends Connection {
 
   lend(borrower: Borrower): Promise<void> {
     return this.lifecycle.runExclusive(undefined, async () => {
-      this.openTransport();
+      this.requireTransport();
       this.guard.admit({ type: "control" });
       this.lentTo = borrower;
       this.setState("lent");
@@ -238,7 +238,7 @@ export class PortConnection extends Connection {
 
   /** Returns the function that changes the baud rate and format, or throws if this port has none. */
   requireConfigure(): (line: LineSettings) => Promise<void> {
-    const transport = this.openTransport();
+    const transport = this.requireTransport();
     if (transport.configure) return transport.configure.bind(transport);
     throw unsupported(
       `${this.address.port} carries only bytes, so ${Object.keys(DEFAULT_LINE).join(", ")} cannot be set.`,

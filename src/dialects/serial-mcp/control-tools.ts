@@ -19,7 +19,7 @@ const flush = dialectTool({
     const fields = { ...view.identity, target };
     if (target !== "input") await native("control", { connection, flush: "output" });
     if (target === "output") return { fields };
-    await port.openTransport().drainInput?.();
+    await port.requireTransport().drainInput?.();
     view.ringBuffer(caller).clear(view.settings.rx_buffer_size);
     return { fields, about: port, read: { reader: caller, next: port.journal.end } };
   },

@@ -24,7 +24,7 @@ export interface Pulse {
 
 /** A reset with the caller's own levels, which are released even if it is cancelled. Returns the offset before it. */
 async function resetByPulse(connection: PortConnection, pulse: Pulse, signal: AbortSignal): Promise<number> {
-  const { lines } = connection.openTransport();
+  const { lines } = connection.requireTransport();
   if (!lines)
     throw unsupported(`${connection.name} has no DTR or RTS line.`, "Ask for no reset, and press the board's button.");
   // Custom DTR/RTS levels need the `control` permission as well as `reset`.
@@ -157,7 +157,7 @@ const captureBootTool = (budget: Budget): DialectTool =>
       const { port } = view;
       const receiver = await Receiver.prepare(view, args);
       const capture = async (): Promise<Fields> => {
-        await port.openTransport().drainInput?.();
+        await port.requireTransport().drainInput?.();
         const pulse = reset && {
           held: { dtr: reset.assert_dtr, rts: reset.assert_rts },
           holdMs: reset.hold_ms,
