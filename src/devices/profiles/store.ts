@@ -1,3 +1,4 @@
+import { existsSync, readFileSync } from "node:fs";
 import { mkdir, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, isAbsolute, join } from "node:path";
@@ -7,6 +8,7 @@ import { BenchError, codeOf, invalidArgument, limitExceeded, messageOf } from ".
 import { withFileLock } from "../../base/file-lock.ts";
 import { LIMITS } from "../../base/limits.ts";
 import { readTomlFile } from "../../base/toml-file.ts";
+import { type Version, withComments } from "./comments.ts";
 import { fileSchema, type Profile, type ProfileFile, SCHEMA_VERSION } from "./schema.ts";
 
 function configFolder(): string {
@@ -39,9 +41,10 @@ export function readProfiles(path: string): Profile[] {
 }
 
 /** Serialises the file and parses it again, since one bad value would make every profile unreadable. */
-function textOf(file: ProfileFile): string {
+function textOf(file: ProfileFile, earlier: Version): string {
   try {
-    const text = stringify({ ...file, schema_version: SCHEMA_VERSION });
+    const bare = stringify({ ...file, schema_version: SCHEMA_VERSION });
+    const text = withComments(earlier, { text: bare, names: file.profile.map(({ name }) => name) });
     fileSchema.parse(parse(text));
     return text;
   } catch (error) {
@@ -74,8 +77,12 @@ export async function changeProfiles<T>(path: string, change: (profiles: Profile
     return await withFileLock(`${real}.lock`, async () => {
       const file = readFile(real);
       const before = JSON.stringify(file);
+      const earlier = {
+        text: existsSync(real) ? readFileSync(real, "utf8") : "",
+        names: file.profile.map(({ name }) => name),
+      };
       const result = await change(file.profile);
-      if (JSON.stringify(file) !== before) await replaceFile(real, textOf(file));
+      if (JSON.stringify(file) !== before) await replaceFile(real, textOf(file, earlier));
       return result;
     });
   } catch (error) {

@@ -8,7 +8,7 @@ import { portInfoOf } from "../../../src/devices/discovery.ts";
 import { Profiles } from "../../../src/devices/profiles/profiles.ts";
 import { builtInDefaults } from "../../../src/devices/profiles/schema.ts";
 import { settingsOf, withChanges, withSettings } from "../../../src/devices/profiles/settings.ts";
-import { defaultProfilesPath } from "../../../src/devices/profiles/store.ts";
+import { changeProfiles, defaultProfilesPath } from "../../../src/devices/profiles/store.ts";
 import { tempDir } from "../../support/scratch.ts";
 
 const LINE = { baud: 115200, data_bits: 8, parity: "none", stop_bits: 1, flow_control: "none" };
@@ -197,4 +197,36 @@ test("the default path follows an absolute XDG_CONFIG_HOME only", () => {
   expect(defaultProfilesPath()).toBe(join("/config", "benchwire", "profiles.toml"));
   vi.stubEnv("XDG_CONFIG_HOME", "relative");
   expect(defaultProfilesPath()).not.toContain("relative");
+});
+
+test.each(["\n", "\r\n"])("comments stay at their keys when the file is rewritten, with line ends %j", async (eol) => {
+  const text = `# My boards
+schema_version = 2
+
+# In the attic
+[[profile]]
+name = "old" # sold
+[[profile]]
+name = "gps # 2"
+[profile.defaults]
+# The module's default
+baud_rate = 9600 # not 4800
+protocol = { type = "nmea0183" } # talker GN
+# parity = "even"
+`;
+  writeFileSync(path, text.replaceAll("\n", eol));
+  const edit = (baud_rate: number) =>
+    changeProfiles(path, (all) => {
+      all.splice(0, all.length - 1);
+      all[0].defaults.baud_rate = baud_rate;
+    });
+  await edit(19200);
+  const once = readFileSync(path, "utf8");
+  expect(once).toMatch(/^# My boards\nschema_version = 2\n/);
+  expect(once).toContain("\n# The module's default\nbaud_rate = 19200 # not 4800\n");
+  expect(once).toContain("\n[profile.defaults.protocol] # talker GN\n");
+  expect(once).toMatch(/\n# In the attic\n# sold\n# parity = "even"\n$/);
+  expect(stored().profile).toMatchObject([{ name: "gps # 2" }]);
+  await edit(38400);
+  expect(readFileSync(path, "utf8")).toBe(once.replace("19200", "38400"));
 });
