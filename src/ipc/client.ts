@@ -135,11 +135,16 @@ export type CallWatch = Pick<Request, "signal" | "progress" | "clientLeft">;
 export async function callOnServer(server: RunningServer, request: ToolRequest, watch: CallWatch): Promise<Fields> {
   const { signal, progress, clientLeft } = watch;
   const serverRequest = new ServerRequest(server, "tool", request);
-  signal.addEventListener("abort", () => {
+  const cancel = (): void => {
     if (!clientLeft?.()) serverRequest.link.send({ cancel: true });
     serverRequest.link.finish();
-  });
-  return serverRequest.result(progress).catch((error: unknown) => {
+  };
+  signal.addEventListener("abort", cancel);
+  try {
+    return await serverRequest.result(progress);
+  } catch (error) {
     throw signal.aborted ? signal.reason : error;
-  });
+  } finally {
+    signal.removeEventListener("abort", cancel);
+  }
 }
