@@ -71,6 +71,20 @@ const PROGRAMS: [name: RegExp, rules: Rule[]][] = [
   ],
   [/^jflash(?:exe|arm|_cl)?$/, [[/(?:^| )-securechip\b/, READ_OUT]]],
   [/^devpro(?:exe)?$/, [[/(?:^| )-operation (?:writeoption|lock|set)/, OPTION_BYTES]]],
+  [/^stm32flash$/, [[/(?:^| )-j(?: |$)/, READ_OUT]]],
+  [/^bossac$/, [[/(?:^| )(?:-s|--security)(?: |$)/, READ_OUT]]],
+  [/^blhost$/, [[/(?:^| )(?:(?:efuse|flash)-program-once|fuse-program|program-aeskey) \S/, FUSES]]],
+  [
+    /^commander(?:-cli)?$/,
+    [
+      [/^(?:security|device) lock(?! .*disable\b)(?: |$)/, READ_OUT],
+      [
+        /^security disabledeviceerase(?: |$)/,
+        "It turns off erasing for good, so a locked chip can never be opened again.",
+      ],
+      [/^(?:security write(?:key|config)|manufacturing write efuse)(?: |$)/, OTP],
+    ],
+  ],
   [/^picotool$/, [[/(?:^| )otp (?:set|load|white-label|permissions) \S/, OTP]]],
 ];
 
@@ -134,12 +148,21 @@ const UNPROTECTED = /^(?:0x)?(?:(?:0{6}|f{6})?5a|50fa50fa)$/;
 const KEYWORD = new RegExp(
   [
     "fuse|fus? (?:prog|write)|burn[-_]|flash.voltage|execute.scripts|check.error|otp|mmc |ahab_|stboard",
-    "stm32|st-link|st-flash|nrfjprog|nrfutil|jflash|devpro|avrdude",
+    "stm32|st-link|st-flash|nrfjprog|nrfutil|jflash|devpro|avrdude|bossac|blhost|commander",
     "str9xpec|em357|rsl10|sim3x|efm32|at91sam|atsamv|kinetis|lpc2900",
     "bfa0|1ff[0f8]|40023c1|10001[02]0|ff800",
   ].join("|"),
   "i",
 );
+
+const isProtected = (address: number): boolean =>
+  PROTECTED_ADDRESSES.some(([first, last]) => address >= first && address <= last);
+
+/** dfu-util takes its address anywhere, as in `-s 0x1FFFC000:16`. `-D` writes, and `-d` names the device. */
+function downloadsToProtectedAddress(words: string[]): boolean {
+  const address = /(?:^| )(?:-s ?|--dfuse-address[= ])(0x[\da-fA-F]+)/.exec(words.join(" "))?.[1];
+  return isProtected(Number(address)) && words.some((word) => /^(?:-D|--download)/.test(word));
+}
 
 function writesProtectedAddress(words: string[]): boolean {
   const verb = words.findIndex((word) => WRITES_MEMORY.test(word));
@@ -147,7 +170,7 @@ function writesProtectedAddress(words: string[]): boolean {
   const operands = words.slice(verb + 1);
   const at = operands.findIndex((word) => /^(?:0x[\da-f]+|[\da-f]{8})$/.test(word));
   const address = Number.parseInt(operands[at] ?? "", 16);
-  if (!PROTECTED_ADDRESSES.some(([first, last]) => address >= first && address <= last)) return false;
+  if (!isProtected(address)) return false;
   return !operands.slice(at + 1).some((word) => UNPROTECTED.test(word));
 }
 
@@ -162,6 +185,7 @@ function effectOf(given: string[]): string | undefined {
   const harmless = (from: number): boolean => words.slice(from).some((word) => HARMLESS_ARGUMENT.test(word));
   const avrdude = names.indexOf("avrdude");
   if (avrdude >= 0 && !harmless(avrdude)) return avrdudeLockOut(given.slice(avrdude + 1));
+  if (names.includes("dfu-util")) return downloadsToProtectedAddress(given) ? PROTECTED_MEMORY : undefined;
   for (const [name, rules] of PROGRAMS) {
     const at = names.findIndex((each) => name.test(each));
     const effect = at < 0 || harmless(at) ? undefined : matching(rules, words.slice(at + 1).join(" "));

@@ -81,6 +81,13 @@ JFlash -openprj p.jflash -securechip -exit
 DevPro -operation WriteOptionBytes -if SWD
 picotool otp set OTP_DATA_CRIT1.SECURE_BOOT_ENABLE 1
 picotool otp load otp.json
+stm32flash -j /dev/ttyUSB0
+bossac -e -w -s app.bin
+blhost -p COM3 -- efuse-program-once 6 00000010
+commander device lock --debug enable
+commander security lock --device EFR32MG21A010F1024
+commander security disabledeviceerase --noprompt
+dfu-util -a 1 -s 0x1FFFC000:16 -D options.bin
 avrdude -c usbasp -p m328p -U hfuse:w:0x5E:m
 avrdude -c usbasp -p atmega2560 -Uhfuse:w:0xF8:m
 avrdude -c usbasp -p t85 -U lfuse:w:0x60:m
@@ -135,6 +142,13 @@ STM32_Programmer_CLI -c port=SWD -w app.bin 0x08000000 -v -rst
 st-flash --opt write app.bin 0x08000000
 st-flash --area=option read
 nrfjprog --recover
+stm32flash -k /dev/ttyUSB0
+bossac -e -w -v -R app.bin
+blhost -p COM3 -- efuse-read-once 6
+commander device lock --debug disable
+commander security status
+dfu-util -d 0483:df11 -a 1 -s 0x1FFFC000 -U options.bin
+dfu-util -a 0 -s 0x08000000:leave -D app.bin
 nrfjprog --memrd 0x10001208
 nrfjprog --memwr 0x10001208 --val 0x5A
 nrfutil device protection-get
