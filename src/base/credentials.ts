@@ -11,6 +11,8 @@ interface Word {
   end: number;
   /** Without quotes and escapes. */
   text: string;
+  /** It stands between brackets that follow a name, as in Python's `connect(ssid, password=stored)`. */
+  inCall: boolean;
 }
 
 /** Most lines have none of these, and are not parsed at all. */
@@ -32,12 +34,20 @@ const CREDENTIAL_NAME = new RegExp(
 );
 /** These options ask for a password, or say that there is none. */
 const SWITCH_NAME = /(?:^|_)(?:no|ask|use|with|without|show|prompt|skip|require)_/;
-/** A setting, a variable, a path or a mask is not itself a secret. */
-const NOT_A_VALUE = /^(?:true|false|yes|no|on|off|none|[01]|\$[{(]?[A-Za-z_].*|%\w+%|(?:~|\.\.?)\/.*|\*+)$/is;
+/** A setting, a way to authenticate, a variable, a path or a mask is not itself a secret. */
+const NOT_A_VALUE = new RegExp(
+  `^(?:${[
+    "true|false|yes|no|on|off|none|null|auto|enabled?|disabled?|required|optional|[01yn]",
+    "basic|digest|bearer|ntlm|oauth2?|open|wep|wpa[23]?(?:[-_]?psk)?|psk|pap|chap",
+    String.raw`\$[{(]?[A-Za-z_].*|%\w+%|\*+`,
+    String.raw`(?:~|\.\.?|/(?:dev|etc|home|mnt|opt|root|run|tmp|users|usr|var))/.*|[\w/.-]+\.(?:pem|der|p12|json)`,
+  ].join("|")})$`,
+  "is",
+);
 const ASSIGNMENT = /(?<![\w.-])([\w.-]{1,64})(?::[A-Z]+)?=/g;
 /** `scheme://user:X@host` and `user:X@host`. The lengths are bounded, so that the search takes linear time. */
 const URL_PASSWORD =
-  /(?<=:\/\/)[^\s/:@'"]{0,128}:([^\s/]{1,512})@|(?<=^['"]?|=)[\w.-]{1,128}:(?!\/\/)([^\s/]{1,512})@(?!sha\d)(?=[A-Za-z[]|\d+\.\d+\.\d+\.\d)/dg;
+  /(?<=:\/\/)[^\s/:@'"]{0,128}:([^\s/]{1,512})@|(?<=^['"]?|=)(?!(?:npm|\d+):)[\w.-]{1,128}:(?!\/\/)([^\s/]{1,512})@(?!sha\d)(?=[A-Za-z[]|\d+\.\d+\.\d+\.\d)/dg;
 const LABELLED = [
   /\b(?:authorization: *(?:bearer|basic|token)|(?:x-)?api-key:|[a-z]{1,16}-token:) *([^\s'"\\]+)/dgi,
   /\\?"(?:password|passphrase|token|secret|psk|api_?key)\\?" *: *\\?"([^"\\]+)/dgi,
@@ -101,11 +111,13 @@ class Search {
 
   /** Looks through a range of the text as a shell would split it. */
   script(from: number, to: number, depth: number): void {
-    const words = [...this.text.slice(from, to).matchAll(WORD)].map(({ 0: raw, index }) => ({
-      start: from + index,
-      end: from + index + raw.length,
-      text: withoutQuoting(raw),
-    }));
+    let openCalls = 0;
+    const words = [...this.text.slice(from, to).matchAll(WORD)].map(({ 0: raw, index }) => {
+      const start = from + index;
+      if (raw === "(" && (openCalls > 0 || /\w/.test(this.text.charAt(start - 1)))) openCalls++;
+      else if (raw === ")" && openCalls > 0) openCalls--;
+      return { start, end: start + raw.length, text: withoutQuoting(raw), inCall: openCalls > 0 };
+    });
     this.words(words, depth);
   }
 
@@ -178,7 +190,12 @@ class Search {
       const stop = separator ? raw.indexOf(separator, start) : -1;
       const closingQuote = firstQuote < index && /['"]/.test(raw.slice(-1));
       searched = stop >= 0 ? stop : raw.length - Number(closingQuote);
-      this.add(word.start + index, word.start + start, word.start + searched);
+      const [from, to] = [word.start + start, word.start + searched];
+      // In a call only a quoted text is a value, and the rest is code. So is `password=input()`.
+      if (firstQuote > index && (word.inCall || this.text[to] === "(")) {
+        const [literal] = /^(?:'[^']*'|"[^"]*")/.exec(this.text.slice(from, to)) ?? [];
+        if (literal) this.add(word.start + index, from, from + literal.length);
+      } else this.add(word.start + index, from, to);
     }
   }
 

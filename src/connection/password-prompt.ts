@@ -5,13 +5,13 @@ const PASSWORD = `(?:pass ?(?:word|phrase|code|key)|passwd|passwort|kennwort|mot
 const CJK_PASSWORD = "(?:密码|密碼|口令|パスワード|パスフレーズ|암호|비밀번호)";
 const OTHER_SECRET = "(?:secret|token|psk|(?:api|access|secret|wi-?fi|wpa) key|verification code)";
 /** What may stand between the word and the colon: "for bob", "again", "(empty for none)". */
-const QUALIFIER = String.raw`(?: (?:for|of|to|on|again|confirmation|required|please|für|de|pour|para|voor|för|dla|pro|для)(?: .*)?| ?[[(].*[\])])?`;
+const QUALIFIER = String.raw`(?: (?:for|of|to|on|again|confirmation|required|please|für|de|pour|para|voor|för|dla|pro|для)(?: .*)?|,? (?:and|then) (?:press|hit) .*| ?[[(].*[\])])?`;
 /** An echo of asterisks, or systemd's "(press TAB for no echo)". */
 const AFTER_COLON = String.raw` ?[:：][ *]*(?:\(.*\) *)?$`;
 const ENTER = "(?:please )?(?:enter|re-?enter|retype|give|provide)";
 
 const PROMPTS = [
-  new RegExp(String.raw`(?<![\p{L}/_-])(?:${PASSWORD}|${OTHER_SECRET})${QUALIFIER}${AFTER_COLON}`, "iu"),
+  new RegExp(String.raw`(?<![\p{L}/-])(?:${PASSWORD}|(?<!_)${OTHER_SECRET})${QUALIFIER}${AFTER_COLON}`, "iu"),
   new RegExp(`${CJK_PASSWORD}[^:：]*${AFTER_COLON}`),
   new RegExp(`^(?:${ENTER} .*)?${PASSWORD} ?[>?][ *]*$`, "i"),
   // In lower case, or after another word, a pin is more likely a GPIO.

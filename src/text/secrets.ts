@@ -18,6 +18,9 @@ const SECRETS_KEPT = 256;
 const COMMON_WORD =
   /^(?:root|admin|user|guest|test|pass|password|default|linux|debian|ubuntu|raspberry|0000|1234|[a-z]+(?:[_.][a-z]+)+)$/;
 
+/** These names also have everyday meanings, as in a test's `pass=1500` or a parser's `token=next`. */
+const EVERYDAY_ASSIGNMENT = /^-*(?:token|secret|auth|pass|TOKEN|SECRET|AUTH|PASS)\W+(?:[a-z]{1,8}|\d{1,5})$/;
+
 interface Secret {
   bytes: Buffer;
   /** The first bytes are a label such as `-p `, which must match but is not masked. */
@@ -132,8 +135,8 @@ export class Secrets {
     for (const { labelStart, start, end } of credentials) {
       const value = commandLine.slice(start, end);
       const isUser = commandLine.includes(` ${value}@`) || commandLine.includes(`${value}:${value}@`);
-      if (isCommonWord(value) || isUser) {
-        const label = commandLine.slice(Math.max(labelStart, start - LABEL_CHARACTERS), start);
+      const label = commandLine.slice(Math.max(labelStart, start - LABEL_CHARACTERS), start);
+      if (isCommonWord(value) || isUser || EVERYDAY_ASSIGNMENT.test(label + value)) {
         this.register(Buffer.from(label + value), Buffer.byteLength(label));
       } else {
         for (const form of new Set([value, withoutQuoting(value)])) this.add(Buffer.from(form));

@@ -34,6 +34,14 @@ test.each([
   "tool --password-file a --no-password b --password --verbose --token=$TOKEN",
   "set low_pass=1000 BYPASS=12 max_tokens=50 PWD=/a key=7",
   "mysql -p db; grep password /etc/login.defs",
+  "connect(ssid, password='«s3cret»', token=stored, secret=12345, auth=None)",
+  `connect(password="«s3cret»",timeout=5)`,
+  `os.system("TOKEN=«abc» run --password «s3cret»")`,
+  "(TOKEN=«abc» make); x=$(TOKEN=«abc» make)",
+  "password=input()",
+  "curl --auth basic --private-key keys/signing.pem --secret /run/secrets/a auth=wpa2 OLD_PWD=/usr/lib",
+  "west build -- -DCONFIG_WIFI_CREDENTIALS=y",
+  "deno add npm:react@latest; at 12:30@home",
   "fdt print /soc/i2c:eeprom@50 http://box:8080/a@b",
 ])("%s", (marked) => {
   const masked = marked.replace(/«(.*?)»/g, (_, secret) => "*".repeat(secret.length));

@@ -18,6 +18,8 @@ test.each([
   "Please enter passphrase for disk root: (press TAB for no echo) ",
   'Enter password "a" in 2 seconds to stop autoboot',
   "Password> ",
+  "wifi_password: ",
+  "Type your password and press Enter: ",
   "WiFi password: ***",
 ])("%j asks for a password", (line) => expect(isPasswordPrompt(line)).toBe(true));
 
@@ -31,6 +33,7 @@ test.each([
   "Enter pin: ",
   "GPIO PIN: ",
   "bypass: ",
+  "next_token: ",
 ])("%j does not", (line) => expect(isPasswordPrompt(line)).toBe(false));
 
 test.each([

@@ -66,3 +66,10 @@ test("a credential that is a common word is masked only after its option", () =>
   for (const byte of "sshpass -p root ssh root@box\nroot@box:~# ") secrets.receive(Buffer.from(byte));
   expect(passedOn()).toBe("sshpass -p **** ssh root@box\nroot@box:~# ");
 });
+
+test("a plain word or number after an everyday name stays readable elsewhere", () => {
+  const { secrets, passedOn } = masking();
+  secrets.addCredentialsOf("run token=next PASS=1500 WIFI_PASS=sunshine TOKEN=k9Qz");
+  secrets.receive(Buffer.from("token=next PASS=1500\nnext: 1500 rpm, sunshine, k9Qz\n"));
+  expect(passedOn()).toBe("token=**** PASS=****\nnext: 1500 rpm, ********, ****\n");
+});
