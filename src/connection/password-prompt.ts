@@ -20,14 +20,22 @@ const PROMPTS = [
 /** A request that needs no colon, as U-Boot's "Enter password to stop autoboot" or Arduino's `println`. */
 const REQUEST = new RegExp(String.raw`^(?:${ENTER} (?:\S+ ){0,3}${PASSWORD}\b[^:]*:?|Password:)$`, "i");
 /** These mention a password but ask for something else. */
-const OTHER_QUESTION = /[[(](?:y|yes)(?:\/| or |,)\[?(?:n|no)\b|\b(?:login|user ?name|user): *$/i;
+const YES_OR_NO = /[[(](?:y|yes)(?:\/| or |,)\[?(?:n|no)\b/i;
+const LOGIN = /\b(?:login|user ?name|user): *$/i;
 /** pinentry-curses draws a field of underscores. */
 const DIALOG_FIELD = /(?:passphrase|password|\bPIN):[^_\n]{0,40}_/i;
 
 /** Whether the line that the cursor is on asks for a password. */
 export function isPasswordPrompt(line: string): boolean {
   const end = line.slice(-MAX_PROMPT_LENGTH).trimStart();
-  return (PROMPTS.some((prompt) => prompt.test(end)) || REQUEST.test(end.trimEnd())) && !OTHER_QUESTION.test(end);
+  if (YES_OR_NO.test(end) || LOGIN.test(end)) return false;
+  return PROMPTS.some((prompt) => prompt.test(end)) || REQUEST.test(end.trimEnd());
+}
+
+/** The password in keys that answer a login prompt with a name and, without waiting to be asked, one more word. */
+export function passwordTypedAhead(line: string, keys: string): string | undefined {
+  const password = /^\S+(?:\r\n?|\n)(\S+)(?:[\r\n]|$)/.exec(keys)?.[1];
+  return password && LOGIN.test(line.slice(-MAX_PROMPT_LENGTH)) ? password : undefined;
 }
 
 /** Whether output ends with a request for a password that has its own line ending, or that log lines have followed. */

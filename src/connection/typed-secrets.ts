@@ -3,7 +3,12 @@ import { readBytes } from "../journal/read-bytes.ts";
 import type { JournalReader } from "../journal/records.ts";
 import { isCommonWord, MASK, Secrets } from "../text/secrets.ts";
 import { looksLikeLog, looksLikeRequest, MAX_PROMPT_LENGTH } from "./exec/line-shapes.ts";
-import { drawsPasswordField, endsWithPasswordRequest, isPasswordPrompt } from "./password-prompt.ts";
+import {
+  drawsPasswordField,
+  endsWithPasswordRequest,
+  isPasswordPrompt,
+  passwordTypedAhead,
+} from "./password-prompt.ts";
 
 /** A longer write is a file, and is not searched for credentials. */
 const MAX_COMMAND_BYTES = 128 * 1024;
@@ -85,7 +90,11 @@ export class TypedSecrets extends Secrets {
         this.noteTyped(text);
       }
     }
-    if (bytes.length <= MAX_COMMAND_BYTES && isUtf8(bytes)) this.addCredentialsOf(bytes.toString());
+    if (bytes.length > MAX_COMMAND_BYTES || !isUtf8(bytes)) return;
+    const keys = bytes.toString();
+    const ahead = passwordTypedAhead(this.console.unfinishedLine(), keys);
+    if (ahead && this.isDistinctive(ahead)) this.add(Buffer.from(ahead));
+    this.addCredentialsOf(keys);
   }
 
   override conceal(data: Buffer): Buffer {

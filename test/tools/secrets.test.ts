@@ -34,6 +34,19 @@ test("a secret reaches the device and nothing else, however its echo is split", 
   await expectNowhere(server, [sent, await server.call("read", { from: "start", format: "hex" })]);
 });
 
+test("a password that follows the user's name in one write is masked unmarked", async () => {
+  const device = startDevice();
+  const server = await startServer();
+  await server.call("open", { port: device.path });
+  await device.write("box login: ");
+  await server.call("read", { until: "login: " });
+  device.onLine((line) => device.write(`${line}\r\n${line === "root" ? "Password: " : "box# "}`));
+  const reply = await server.call("send", { data: `root\r${SECRET}\r`, until: "box# " });
+  expect(String(device.received())).toBe(`root\r${SECRET}\r`);
+  expect(reply.text).toBe(`root\nPassword: ${MASKED}\nbox# `);
+  await expectNowhere(server, reply);
+});
+
 test("exec answers a program that echoes the password", async () => {
   const server = await startServer();
   await server.call("spawn", { command: "bash --norc", env: { PS1: "box$ ", HISTFILE: "/dev/null" } });
