@@ -286,3 +286,11 @@ describe.skipIf(!requireRig("python3"))("the report", () => {
     expect(existsSync(join(desk.project, "ran"))).toBe(false);
   });
 });
+
+test("a long replay on a running server prints no warning", async () => {
+  const device = answering({ go: "done\n" });
+  const desk = startDesk();
+  await desk.client();
+  write(desk, opening(device.path) + asking("go", "done").repeat(12));
+  expect(await desk.run("run", "t.toml")).toMatchObject({ code: 0, stderr: "" });
+});
