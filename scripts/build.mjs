@@ -39,6 +39,7 @@ const COMMON_JS = { format: "cjs", outExtension: { ".js": ".cjs" } };
 const LATE = [
   "re2js",
   "js-crc/models",
+  "@rgrove/parse-xml",
   "@xterm/headless",
   "ws",
   "@modelcontextprotocol/client",

@@ -105,6 +105,10 @@ export class ProjectWorkspace implements Workspace {
     });
   }
 
+  get gdb(): string | undefined {
+    return this.config.current.probe?.find(({ gdb }) => gdb)?.gdb;
+  }
+
   get configError(): BenchError | undefined {
     return this.config.error;
   }

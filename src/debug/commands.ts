@@ -4,7 +4,7 @@ import type { Halted } from "./debugger.ts";
 import { refusal, shorten } from "./inspector.ts";
 import { type Stopped, stoppedBy } from "./run-until.ts";
 
-const OUTPUT_CHARACTERS = 8000;
+export const OUTPUT_CHARACTERS = 8000;
 /** How long gdb has to give up a command after Ctrl-C. */
 const INTERRUPT_MS = 3000;
 
@@ -24,6 +24,12 @@ async function interruptible(gdb: GdbSession, line: string, until: AbortSignal):
   }
 }
 
+/** What a command printed, and then its error if it failed. */
+export function printedBy(outcome: string | GdbError): string {
+  if (!(outcome instanceof GdbError)) return outcome;
+  return `${outcome.output.replace(`${outcome.message}\n`, "")}error: ${outcome.message}\n`;
+}
+
 /** Runs a caller's gdb commands until one fails. `stopped` is given if they let the core run. */
 export async function runCommands(
   halted: Halted,
@@ -40,10 +46,7 @@ export async function runCommands(
     attachment.record("debug_write", { command: maskCredentials(command) });
     const { resumes } = attachment;
     const printed = await interruptible(gdb, command, until);
-    output +=
-      printed instanceof GdbError
-        ? `${printed.output.replace(`${printed.message}\n`, "")}error: ${printed.message}\n`
-        : printed;
+    output += printedBy(printed);
     if (attachment.resumes > resumes) {
       const record = await attachment.awaitStop(until).catch(refusal);
       if (record instanceof GdbError) output += `error: ${record.output}\n`;

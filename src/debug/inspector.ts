@@ -8,8 +8,6 @@ export interface DebugFrame extends ResolvedFrame {
   locals?: Record<string, string>;
   /** The text of the frame's line. */
   source?: string;
-  /** How many calls in a row this frame stands for. */
-  repeats?: number;
 }
 
 /** What gdb calls the frame that the processor stacked for an exception. */
@@ -131,7 +129,7 @@ export class Inspector {
     return `${shorten(start, VALUE_CHARACTERS)} (the first 32 elements, of ${bytes} bytes; NAME[FROM]@COUNT gives others)`;
   }
 
-  private shown(name: string, value: string, limit: number): string {
+  protected shown(name: string, value: string, limit: number): string {
     if (value.includes("<optimized out>"))
       this.warnings.add("The compiler kept no value for what is <optimized out>. Build with -Og to see it.");
     if (limit === VALUE_CHARACTERS && /\.\.\.(?:}|$)/.test(value))
@@ -158,7 +156,7 @@ export class Inspector {
   }
 
   /** gdb/MI does not say why unwinding ended, but gdb's own `backtrace` does. */
-  private async checkEnd(frames: DebugFrame[]): Promise<void> {
+  protected async checkEnd(frames: DebugFrame[]): Promise<void> {
     if (frames.at(-1)?.function === "main") return;
     const end = await this.gdb.console("backtrace -1").catch((error: unknown) => refusal(error).output);
     const reason = /Backtrace stopped: (.*)/.exec(end)?.[1];

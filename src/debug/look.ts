@@ -12,6 +12,7 @@ import { type Halted, requireDebugAccess, whileHalted } from "./debugger.ts";
 import { type Inspector, textOf, tuples } from "./inspector.ts";
 import type { DebugRequest, DebugResult, DebugThread } from "./request.ts";
 import { runUntil, type Stopped } from "./run-until.ts";
+import type { ChipRegisters } from "./svd/chip-registers.ts";
 import { assign, printValues } from "./values.ts";
 
 export interface LookOptions {
@@ -35,19 +36,41 @@ const SHORTEST_COMMANDS_MS = 1000;
 /** How long after gdb has lost QEMU its last words may take to arrive. */
 const LAST_WORDS_MS = 1000;
 
-async function admit(board: Board, request: DebugRequest, onChipOnly: boolean): Promise<void> {
+/** The SVD file is read before the core is halted, and only for a call that may name a register. */
+async function registersFor(board: Board, { print = [], set = [] }: DebugRequest): Promise<ChipRegisters | undefined> {
+  if (print.length + set.length === 0) return undefined;
+  const built = await board
+    .project()
+    .then((project) => project.artifacts(board.firmware?.target))
+    .catch(() => undefined);
+  return built?.svd ? (await import("./svd/chip-registers.ts")).ChipRegisters.read(built.svd) : undefined;
+}
+
+/** The guard knows option bytes by their addresses, so it is given those in place of SVD names. */
+function byAddress(assignment: string, registers: ChipRegisters | undefined): string {
+  const target = targetOf(assignment);
+  const address = registers?.addressOf(target);
+  return address === undefined ? assignment : assignment.replace(target, `*0x${address.toString(16)}`);
+}
+
+async function admit(
+  board: Board,
+  request: DebugRequest,
+  onChipOnly: boolean,
+  registers?: ChipRegisters,
+): Promise<void> {
   const { break: places = [], watch = [], condition, set = [], commands = [] } = request;
   if (condition !== undefined && places.length + watch.length === 0)
     throw invalidArgument("condition needs break or watch.", "Say where to test it.");
   for (const place of places) checkReadOnly("break", place.replace(/\.c\+\+(?=:)/, ""));
   for (const expression of watch) checkReadOnly("watch", expression);
   if (condition !== undefined) checkReadOnly("condition", condition);
-  for (const assignment of set) targetOf(assignment);
+  const writes = set.map((assignment) => byAddress(assignment, registers));
   for (const command of commands) checkCommand(command, onChipOnly);
 
   const anyDevice = await (await requireDebugAccess(board)).mayReachGuarded();
   board.connection.guard.admit(
-    { type: "debug", anyDevice, irreversible: irreversibleEffects(set, commands) },
+    { type: "debug", anyDevice, irreversible: irreversibleEffects(writes, commands) },
     ...(request.reset ? [{ type: "reset" as const, anyDevice }] : []),
   );
 }
@@ -56,11 +79,12 @@ async function admit(board: Board, request: DebugRequest, onChipOnly: boolean): 
 export async function look(board: Board, request: DebugRequest, options: LookOptions): Promise<Look> {
   const { connection } = board;
   const { signal, callerLeft } = options;
-  await admit(board, request, options.onChipOnly);
+  const registers = await registersFor(board, request);
+  await admit(board, request, options.onChipOnly, registers);
   const from = connection.journal.end;
   try {
     const { attachment, ...seen } = await whileHalted(board, { signal, toReset: request.reset }, async (halted) => {
-      const seen = await examine(halted, request, connection);
+      const seen = await examine(halted, request, connection, registers);
       if (seen.result.state === "halted") halted.hold(callerLeft);
       return { ...seen, attachment: halted.attachment };
     });
@@ -120,7 +144,12 @@ async function describeStop({ inspector }: Halted, stopped: Stopped): Promise<De
   return { state: "running", ...stopped, backtrace: await inspector.backtrace() };
 }
 
-async function examine(halted: Halted, request: DebugRequest, connection: PortConnection): Promise<Look> {
+async function examine(
+  halted: Halted,
+  request: DebugRequest,
+  connection: PortConnection,
+  registers?: ChipRegisters,
+): Promise<Look> {
   const { attachment, inspector, wasHeld } = halted;
   const { print = [], set = [], commands = [], step, timeout_ms = DEFAULTS.timeoutMs } = request;
   const moves = Boolean(request.break?.length || request.watch?.length || step || request.reset);
@@ -138,19 +167,19 @@ async function examine(halted: Halted, request: DebugRequest, connection: PortCo
   if (writes && (stopped.stop === "timeout" || stopped.stop === "crash"))
     inspector.warnings.add("`set` and `commands` were not run, since the core did not stop where it was meant to.");
   else if (writes) {
-    await assign(halted, set);
+    await assign(halted, set, registers);
     const until = AbortSignal.any([halted.signal, AbortSignal.timeout(Math.max(timeout_ms, SHORTEST_COMMANDS_MS))]);
     const ran = commands.length > 0 ? await runCommands(halted, commands, until) : undefined;
     result = { ...(await describeStop(halted, ran?.stopped ?? stopped)), output: ran?.output };
     if (ran?.stopped) await recordHalt();
   }
-  if (print.length > 0) result.values = await printValues(inspector, print);
+  if (print.length > 0) result.values = await printValues(inspector, print, registers);
   if (request.threads) result.threads = await listThreads(inspector);
   if (request.hold ?? step !== undefined) result.state = "halted";
   return { result: { ...result, warning: [...inspector.warnings].join(" ") || undefined }, sighting };
 }
 
-async function listThreads(inspector: Inspector): Promise<DebugThread[]> {
+export async function listThreads(inspector: Inspector): Promise<DebugThread[]> {
   const { values } = await inspector.gdb.command("-thread-info");
   const all = tuples(values.threads);
   if (all.length < 2)

@@ -42,6 +42,8 @@ export interface DebugResult {
   stop?: DebugStop;
   changed?: Changed;
   crash?: ResolvedCrash;
+  /** The cause that a core file gives. */
+  reason?: string;
   /** Innermost first. */
   backtrace?: DebugFrame[];
   values?: Record<string, string>;

@@ -19,27 +19,36 @@ export function runningElf(journal: JournalReader): string | undefined {
   return flashedBefore(journal, journal.end)?.elf;
 }
 
-/** Resolves a crash against the ELF that was flashed before it, or else the project's. */
-export async function explainCrash(
+export interface CrashedFirmware extends ResolveOptions {
+  /** True if the ELF that was flashed is no longer kept. */
+  gone?: true;
+}
+
+/** The ELF that was flashed before a crash, or else the project's. */
+export async function crashedFirmware(
   journal: JournalReader,
-  { from, crash, running_hash: runningHash }: CrashSighting,
+  { from, running_hash: runningHash }: CrashSighting,
   stateDir: string,
   project: () => Promise<FirmwareProject>,
-): Promise<ResolvedCrash> {
-  const { resolveCrash } = await import("../symbols/resolve.ts");
+): Promise<CrashedFirmware> {
   const flashed = flashedBefore(journal, from);
   if (flashed?.elf) {
     // The event has the path of its day, and the state folder may have been moved since.
     const elf = join(stateDir, "elf", journal.name, basename(flashed.elf));
-    if (!existsSync(elf)) {
-      const warning = "Addresses are not resolved: the ELF that was flashed then is no longer kept.";
-      return { ...(await resolveCrash(crash, {})), warning };
-    }
+    if (!existsSync(elf)) return { gone: true };
     await (await import("../symbols/elf-store.ts")).markCrashed(elf);
-    return resolveCrash(crash, { elf, addr2line: flashed.addr2line, runningHash });
+    return { elf, addr2line: flashed.addr2line, runningHash };
   }
   const built = await project()
     .then((found) => found.artifacts())
     .catch(() => undefined);
-  return resolveCrash(crash, { elf: built?.elf, addr2line: built?.addr2line, runningHash });
+  return { elf: built?.elf, addr2line: built?.addr2line, runningHash };
+}
+
+/** Resolves the addresses that a crash printed. */
+export async function explainCrash({ crash }: CrashSighting, firmware: CrashedFirmware): Promise<ResolvedCrash> {
+  const { resolveCrash } = await import("../symbols/resolve.ts");
+  const resolved = await resolveCrash(crash, firmware);
+  const warning = "Addresses are not resolved: the ELF that was flashed then is no longer kept.";
+  return firmware.gone ? { ...resolved, warning } : resolved;
 }

@@ -183,7 +183,7 @@ function detectToolchain(
       "Pass the firmware's folder as `project`.",
     );
   }
-  const { build, flash, clean, reset, elf, image, addr2line } = section;
+  const { build, flash, clean, reset, elf, image, addr2line, svd } = section;
   if (build) return undefined;
   const found = TOOLCHAINS.find(({ detect }) => detect(directory));
   if (found) {
@@ -192,7 +192,7 @@ function detectToolchain(
     const replaced = backend.upload ? flash || image : JSON.stringify(section).includes("{target}");
     return replaced ? undefined : { name: found.name, backend };
   }
-  if (flash || clean || reset || elf || image || addr2line) return undefined;
+  if (flash || clean || reset || elf || image || addr2line || svd) return undefined;
   throw new BenchError(
     "project_not_found",
     `No firmware project in ${directory}. Looked for ${TOOLCHAINS.map(({ marker }) => marker).join("; ")}.`,

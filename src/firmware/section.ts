@@ -13,6 +13,7 @@ export const firmwareSection = z.strictObject({
   elf: text.optional(),
   image: text.optional(),
   addr2line: text.optional(),
+  svd: text.optional(),
   baud: z.int().min(1).optional(),
   target: text.optional(),
   flash_timeout_ms: z.int().min(1).max(DAY_MS).optional(),

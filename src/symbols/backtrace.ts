@@ -5,8 +5,10 @@ import { type Elf, MACHINE } from "./elf.ts";
 export interface ResolvedFrame extends Omit<Frame, "role"> {
   /** The compiler put this function's code inside the next frame's. */
   inlined?: true;
-  /** A return address found on the stack. It may be left over from a call that had already returned. */
+  /** Not a certain caller: it may be left over from a call that had already returned. */
   guess?: true;
+  /** How many calls in a row this frame stands for. */
+  repeats?: number;
 }
 
 export interface Lookup {
@@ -78,6 +80,13 @@ function endsInRiscvCall(code: Buffer): boolean {
   if (opcodeAndRd === 0x0ef || opcodeAndRd === 0x0e7) return true;
   const compressed = code.readUInt16LE(2);
   return (compressed & 0xe003) === 0x2001 || ((compressed & 0xf07f) === 0x9002 && compressed !== 0x9002);
+}
+
+/** True for jal, jalr and their compressed forms with any link register, so also for a tail call. */
+export function endsInRiscvJump(code: Buffer): boolean {
+  if (code.length < 4) return false;
+  const compressed = code.readUInt16LE(2);
+  return (code.readUInt8(0) & 0x77) === 0x67 || (compressed & 0x6003) === 0x2001 || (compressed & 0xe07f) === 0x8002;
 }
 
 /** Looks for call0 and callx0 only, because the ESP8266 has no register windows. */

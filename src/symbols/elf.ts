@@ -6,13 +6,19 @@ import type { FileHandle } from "node:fs/promises";
 export const MACHINE = { arm: 40, xtensa: 94, aarch64: 183, riscv: 243 } as const;
 
 const PT_LOAD = 1;
+const PT_NOTE = 4;
 const SHT_PROGBITS = 1;
 const SHT_SYMTAB = 2;
+const SHT_NOBITS = 8;
+const SHF_WRITE = 1;
+const SHF_ALLOC = 2;
 const SHF_EXECINSTR = 4;
 /** A larger table means damaged headers: a distribution's vmlinux has about 10 MB of symbols. */
 const MAX_TABLE_BYTES = 256 * 1024 * 1024;
 
 interface Section {
+  /** An offset into the table of section names. */
+  name: number;
   type: number;
   flags: number;
   address: bigint;
@@ -30,6 +36,20 @@ export interface Segment {
   size: number;
 }
 
+/** A section that takes up memory in the running program. */
+export interface MemorySection {
+  address: bigint;
+  size: number;
+  /** False for code and constants. */
+  variable: boolean;
+}
+
+export interface Note {
+  owner: string;
+  type: number;
+  data: Buffer;
+}
+
 export async function sha256Of(path: string): Promise<string> {
   const hash = createHash("sha256");
   for await (const chunk of createReadStream(path)) hash.update(chunk);
@@ -38,12 +58,15 @@ export async function sha256Of(path: string): Promise<string> {
 
 /** Reads an ELF's sections and symbols. It loads only the parts asked for, because a vmlinux can be 1 GB. */
 export class Elf {
+  /** e_type. */
+  type = 0;
   machine = 0;
   entry = 0n;
   readonly #file: FileHandle;
   #is64 = false;
   #littleEndian = true;
   #sections: Section[] = [];
+  #namesSection = 0;
 
   private constructor(file: FileHandle) {
     this.#file = file;
@@ -60,20 +83,41 @@ export class Elf {
   }
 
   async loadedSegments(): Promise<Segment[]> {
-    const header = await this.bytesAt(0, 64);
-    const word = this.#is64 ? 8 : 4;
-    const entrySize = this.#uint(header, 30 + 3 * word, 2);
-    const count = this.#uint(header, 32 + 3 * word, 2);
-    const table = await this.bytesAt(Number(this.#word(header, 24 + word)), entrySize * count);
-    return Array.from({ length: count }, (_, index) => index * entrySize)
-      .filter((at) => this.#uint(table, at, 4) === PT_LOAD)
-      .map((at) => ({
-        offset: Number(this.#word(table, at + word)),
-        virtualAddress: this.#word(table, at + 2 * word),
-        address: this.#word(table, at + 3 * word),
-        size: Number(this.#word(table, at + 4 * word)),
-      }))
-      .filter(({ size }) => size > 0);
+    return (await this.#segments(PT_LOAD)).filter(({ size }) => size > 0);
+  }
+
+  /** The memory that a core file lists without its contents, since the executable has those. */
+  async omittedSegments(): Promise<{ address: bigint; size: number }[]> {
+    const omitted = (await this.#segments(PT_LOAD)).filter(({ size }) => size === 0);
+    return omitted.map(({ virtualAddress, memorySize }) => ({ address: virtualAddress, size: memorySize }));
+  }
+
+  async notes(): Promise<Note[]> {
+    const notes: Note[] = [];
+    const padded = (length: number): number => Math.ceil(length / 4) * 4;
+    for (const { offset, size } of await this.#segments(PT_NOTE)) {
+      const bytes = await this.bytesAt(offset, size);
+      for (let at = 0; at + 12 <= size; ) {
+        const start = at + 12 + padded(this.#uint(bytes, at, 4));
+        const length = this.#uint(bytes, at + 4, 4);
+        const [owner = ""] = bytes.toString("latin1", at + 12, start).split("\0");
+        notes.push({ owner, type: this.#uint(bytes, at + 8, 4), data: bytes.subarray(start, start + length) });
+        at = start + padded(length);
+      }
+    }
+    return notes;
+  }
+
+  async memorySections(): Promise<MemorySection[]> {
+    const table = this.#sections[this.#namesSection];
+    const names = table ? await this.bytesAt(table.offset, table.size) : Buffer.alloc(0);
+    return this.#sections
+      .filter(({ flags, size }) => flags & SHF_ALLOC && size > 0)
+      .map(({ name, type, flags, address, size }) => {
+        // ESP-IDF's linker scripts mark .flash.rodata as writable.
+        const constant = /rodata|\.text$/.test(names.toString("latin1", name, names.indexOf(0, name)));
+        return { address, size, variable: type === SHT_NOBITS || (Boolean(flags & SHF_WRITE) && !constant) };
+      });
   }
 
   hasCodeAt(address: bigint): boolean {
@@ -109,20 +153,40 @@ export class Elf {
     return found;
   }
 
+  async #segments(type: number): Promise<(Segment & { memorySize: number })[]> {
+    const header = await this.bytesAt(0, 64);
+    const word = this.#is64 ? 8 : 4;
+    const entrySize = this.#uint(header, 30 + 3 * word, 2);
+    const count = this.#uint(header, 32 + 3 * word, 2);
+    const table = await this.bytesAt(Number(this.#word(header, 24 + word)), entrySize * count);
+    return Array.from({ length: count }, (_, index) => index * entrySize)
+      .filter((at) => this.#uint(table, at, 4) === type)
+      .map((at) => ({
+        offset: Number(this.#word(table, at + word)),
+        virtualAddress: this.#word(table, at + 2 * word),
+        address: this.#word(table, at + 3 * word),
+        size: Number(this.#word(table, at + 4 * word)),
+        memorySize: Number(this.#word(table, at + 5 * word)),
+      }));
+  }
+
   async #readHeaders(): Promise<void> {
     const header = await this.bytesAt(0, 64);
     if (header.toString("latin1", 0, 4) !== "\x7fELF") throw new Error("it is not an ELF file");
     this.#is64 = header[4] === 2;
     this.#littleEndian = header[5] === 1;
+    this.type = this.#uint(header, 16, 2);
     this.machine = this.#uint(header, 18, 2);
     this.entry = this.#word(header, 24);
     const word = this.#is64 ? 8 : 4;
     const entrySize = this.#uint(header, 34 + 3 * word, 2);
     const count = this.#uint(header, 36 + 3 * word, 2);
     const table = await this.bytesAt(Number(this.#word(header, 24 + 2 * word)), entrySize * count);
+    this.#namesSection = this.#uint(header, 38 + 3 * word, 2);
     this.#sections = Array.from({ length: count }, (_, index) => {
       const at = index * entrySize;
       return {
+        name: this.#uint(table, at, 4),
         type: this.#uint(table, at + 4, 4),
         flags: Number(this.#word(table, at + 8) & 0xffn),
         address: this.#word(table, at + 8 + word),

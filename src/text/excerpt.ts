@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { readBytes } from "../journal/read-bytes.ts";
 import type { Block, JournalReader } from "../journal/records.ts";
+import { CORE_DUMP_MARK, endOfCoreDump, foldCoreDumps } from "./core-dump.ts";
 import { TextView } from "./text-view.ts";
 import { partialUtf8Length } from "./tokenizer.ts";
 
@@ -47,7 +48,7 @@ function renderText({ journal, start, width }: TextSource, from: number, to: num
   // Drop the part of the line before `from`, unless the range edited it.
   let kept = before.length;
   while (!shown.startsWith(before.slice(0, kept))) kept = kept > 1 ? before.lastIndexOf("\n", kept - 2) + 1 : 0;
-  const text = shown.slice(kept);
+  const text = foldCoreDumps(shown.slice(kept), journal, lineStart.offset);
   const whole = Buffer.concat([
     lineStart.bytes.subarray(lineStart.bytes.length - partialUtf8Length(lineStart.bytes)),
     bytes,
@@ -76,7 +77,7 @@ type Part = Excerpt & { from: number; to: number };
 
 /** Renders the first `maxBytes` of a range, cut between characters. The result's `to` is where the next page starts. */
 export function page(source: TextSource, format: ExcerptFormat, from: number, to: number, maxBytes: number): Part {
-  return fit(format, maxBytes, to - from, (length) => {
+  const part = fit(format, maxBytes, to - from, (length) => {
     let end = from + length;
     if (format === "text" && end < to) {
       const split = partialUtf8Length(readBytes(source.journal, Math.max(from, end - 3), end));
@@ -84,6 +85,8 @@ export function page(source: TextSource, format: ExcerptFormat, from: number, to
     }
     return { ...render(source, format, from, end), from, to: end };
   });
+  // The mark stands for the whole core dump, so the next page starts after it.
+  return part.text.endsWith(CORE_DUMP_MARK) ? { ...part, to: endOfCoreDump(source.journal, part.to, to) } : part;
 }
 
 /** Renders a whole range if it fits. Otherwise renders its head and a longer tail, where the answer usually is. */

@@ -1,6 +1,7 @@
+import { invalidArgument } from "../base/errors.ts";
 import type { Board } from "../board/board.ts";
-import type { PortConnection } from "../connection/port/port-connection.ts";
-import { type DebugResult, STEPS } from "../debug/request.ts";
+import { Connection } from "../connection/connection.ts";
+import { type DebugRequest, type DebugResult, STEPS } from "../debug/request.ts";
 import { excerpt } from "../text/excerpt.ts";
 import { choice, flag, list, text } from "./arguments.ts";
 import { connection, milliseconds } from "./shared-arguments.ts";
@@ -18,10 +19,26 @@ async function boardToDebug({ boards }: Workspace, name: string | undefined): Pr
 }
 
 /** A password that was typed at the console may still lie in the firmware's buffers. */
-function concealed(result: DebugResult, on: PortConnection): DebugResult {
+function concealed(result: DebugResult, on: Connection): DebugResult {
   const conceal = (_name: string, value: unknown): unknown =>
     typeof value === "string" ? on.conceal(Buffer.from(value)).toString() : value;
   return JSON.parse(JSON.stringify(result, conceal));
+}
+
+async function debugDump(
+  { connection: name, dump, core, ...request }: DebugRequest & { connection?: string; dump?: boolean; core?: string },
+  workspace: Workspace,
+  { onChipOnly, signal }: { onChipOnly: boolean; signal: AbortSignal },
+): Promise<Reply<DebugResult>> {
+  if (dump && core !== undefined) throw invalidArgument("Both dump and core were given.", "Give one of them.");
+  const { inspectCore, inspectLastCrash } = await import("../debug/dump/inspect.ts");
+  const { projectDir: cwd, stateDir, gdb } = workspace;
+  const options = { cwd, stateDir, gdb, onChipOnly, signal, project: () => workspace.firmware() };
+  if (core !== undefined) return { fields: await inspectCore(core, request, options) };
+  const about = workspace.connections.output(name);
+  const project = () => workspace.firmware(workspace.boards.of(about)?.firmware?.project);
+  const result = await inspectLastCrash(about, request, { ...options, project });
+  return { fields: about instanceof Connection ? concealed(result, about) : result, about };
 }
 
 export const debugTool = defineTool({
@@ -32,7 +49,7 @@ export const debugTool = defineTool({
   dryRun: "guarded",
   input: {
     connection,
-    print: items("C expressions"),
+    print: items("C expressions, or SVD names such as USART1.SR"),
     break: items("First run to one of these: function or file:line"),
     watch: items("First run until one of these values changes"),
     condition: text("For break and watch", 1000),
@@ -42,15 +59,18 @@ export const debugTool = defineTool({
     commands: items("gdb commands, at the stop"),
     threads: flag("List RTOS tasks"),
     hold: flag("Stay halted until a debug without it"),
+    dump: flag("Look at the last printed crash instead"),
+    core: text("Look at this core file instead"),
     timeout_ms: milliseconds(),
     wait_ms: milliseconds(),
   },
   async run(args, { workspace, session, caller, signal }): Promise<Reply<DebugResult>> {
+    const onChipOnly = workspace.policy.guards.length > 0 || !session.offers("spawn");
+    if (args.dump || args.core !== undefined) return debugDump(args, workspace, { onChipOnly, signal });
     const board = await boardToDebug(workspace, args.connection);
     const about = board.connection;
     const from = about.journal.end;
     const { look } = await import("../debug/look.ts");
-    const onChipOnly = workspace.policy.guards.length > 0 || !session.offers("spawn");
     const { result, sighting } = await look(board, args, { signal, onChipOnly, callerLeft: session.ended });
     if (about.state === "closed") return { fields: result, about };
     const next = about.journal.end;

@@ -3,7 +3,7 @@ import { Connection } from "../connection/connection.ts";
 import type { Notice } from "../connection/notices.ts";
 import type { Output } from "../connection/output.ts";
 import { isHeld } from "../debug/holds.ts";
-import { explainCrash } from "../firmware/explain-crash.ts";
+import { crashedFirmware, explainCrash } from "../firmware/explain-crash.ts";
 import type { CrashSighting } from "../journal/events.ts";
 import type { ResolvedCrash } from "../symbols/resolve.ts";
 import type { Call, Fields, Reply, Workspace } from "./tool.ts";
@@ -69,9 +69,19 @@ export function compact<T extends object>(fields: T): Compact<T> {
   return kept as Compact<T>;
 }
 
-export function crashReport(workspace: Workspace, output: Output, sighting: CrashSighting): Promise<ResolvedCrash> {
+export async function crashReport(
+  workspace: Workspace,
+  output: Output,
+  sighting: CrashSighting,
+): Promise<ResolvedCrash> {
   const folder = workspace.boards.of(output)?.firmware?.project;
-  return explainCrash(output.journal, sighting, workspace.stateDir, () => workspace.firmware(folder));
+  const firmware = await crashedFirmware(output.journal, sighting, workspace.stateDir, () =>
+    workspace.firmware(folder),
+  );
+  const explained = await explainCrash(sighting, firmware);
+  if (!sighting.crash.stack_words) return explained;
+  const { unwindPanic } = await import("../debug/dump/unwind-panic.ts");
+  return unwindPanic(output, sighting, firmware, explained, { gdb: workspace.gdb, cwd: workspace.projectDir });
 }
 
 async function unreportedEvents(

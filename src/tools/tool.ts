@@ -35,6 +35,8 @@ export interface Workspace {
   /** What is wrong with benchwire.toml now. Its last valid version stays in force meanwhile. */
   readonly configError: BenchError | undefined;
   readonly protocols: ProtocolsSection;
+  /** The gdb that benchwire.toml names. */
+  readonly gdb: string | undefined;
   /** One lock for each project folder, since two builds in one folder would corrupt each other. */
   readonly builds: KeyedMutex;
   /** Opens a firmware project. `folder` is relative to the bench's project, and defaults to it. */

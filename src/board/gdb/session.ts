@@ -9,6 +9,8 @@ export interface GdbLaunch {
   cwd: string;
   /** An absolute path. It goes on gdb's command line, where no character of it means anything. */
   elf?: string;
+  /** An absolute path, as `elf`. */
+  core?: string;
 }
 
 export interface GdbReply {
@@ -64,7 +66,7 @@ export class GdbSession {
     });
   }
 
-  static async start({ program, cwd, elf }: GdbLaunch): Promise<GdbSession> {
+  static async start({ program, cwd, elf, core }: GdbLaunch): Promise<GdbSession> {
     const command = [
       program,
       "-nx",
@@ -73,6 +75,7 @@ export class GdbSession {
       "-iex",
       "set auto-load off",
       ...(elf ? [`--se=${elf}`] : []),
+      ...(core ? [`--core=${core}`] : []),
     ];
     // Some results exist only as text, so gdb must not translate.
     const env = { DEBUGINFOD_URLS: undefined, LANGUAGE: "C" };

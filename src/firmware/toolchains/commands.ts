@@ -68,6 +68,7 @@ export function openCommands(
       target,
       ...(section.elf && { elf, elfCandidates: undefined, image: elf && hexBeside(elf) }),
       ...(section.image && { image: pathOf(section.image, target) }),
+      ...(section.svd && { svd: pathOf(section.svd, target) }),
       ...(section.baud && { baud: section.baud }),
       // A command without {port} may still name the port itself, or look for one.
       ...(flash && { flashUsesPort: namesPort(flash) || undefined }),
