@@ -8,6 +8,7 @@ import { Boards } from "../board/boards.ts";
 import { NamedCallers } from "../connection/caller.ts";
 import { Connections } from "../connection/connections.ts";
 import { PortOpener } from "../connection/port/port-opener.ts";
+import { watchFaults } from "../debug/faults/watch.ts";
 import { Profiles } from "../devices/profiles/profiles.ts";
 import { defaultProfilesPath } from "../devices/profiles/store.ts";
 import type { FirmwareProject } from "../firmware/project.ts";
@@ -102,6 +103,7 @@ export class ProjectWorkspace implements Workspace {
       probesAtStart: () => config.atStart.probe ?? [],
       admitCommand: (command, cwd) => policy.admitCommand(command, cwd),
       project: (folder) => this.firmware(folder),
+      watchFaults,
     });
   }
 

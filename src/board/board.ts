@@ -2,8 +2,9 @@ import { join } from "node:path";
 import { type BenchError, reportOf, unsupported } from "../base/errors.ts";
 import { runToEnd } from "../base/jobs.ts";
 import type { KeyedMutex } from "../base/mutex.ts";
+import type { FaultWatch } from "../connection/output.ts";
 import { ABSENT_PORT_MS, type PortConnection } from "../connection/port/port-connection.ts";
-import { Wait } from "../connection/wait/wait.ts";
+import { Wait, type WaitArguments } from "../connection/wait/wait.ts";
 import { runningElf } from "../firmware/explain-crash.ts";
 import type { BuildResult, FirmwareProject, Work } from "../firmware/project.ts";
 import type { Artifacts } from "../firmware/toolchain.ts";
@@ -12,9 +13,11 @@ import type { BoardNames, FirmwareChoice } from "./board-names.ts";
 import type { DebugAccess } from "./debug-access.ts";
 import type { BoardConfig, Boot, Driver, FlashRequest, ProbeLimits, Upload } from "./driver.ts";
 import { markBootNow, resetByPower, unlessUnsupported } from "./reset.ts";
-import { judgeBoot, NO_CONSOLE_HINT, type Verdict, type WatchedBoot, watchBoot } from "./verdict.ts";
+import { DEFAULT_SETTLE_MS, judgeBoot, NO_CONSOLE_HINT, type Verdict, type WatchedBoot, watchBoot } from "./verdict.ts";
 
 export const RESET_MODES = ["run", "bootloader", "power", "none"] as const;
+/** How long a reset watches a board that has no console for a fault. */
+const RESET_WATCH_MS = 500;
 
 /** What boards need of the bench. */
 export interface BoardServices extends ProbeLimits {
@@ -26,6 +29,7 @@ export interface BoardServices extends ProbeLimits {
   config(): BoardConfig;
   /** Throws a dry run if a command would do what can never be undone. */
   admitCommand(command: string[], cwd: string): void;
+  watchFaults(board: Board, onFault: () => void): FaultWatch;
   /** `folder` defaults to the server's project. */
   project(folder?: string): Promise<FirmwareProject>;
 }
@@ -82,6 +86,7 @@ export class Board {
     this.services = services;
     this.boardOf = boardOf;
     this.choice = identity && services.names.recall(identity)?.firmware;
+    if (driver.debugAccess) connection.watchFaults = (onFault) => services.watchFaults(this, onFault);
   }
 
   /** What `flash` last used here. */
@@ -169,12 +174,19 @@ export class Board {
           notes: [...(built.notes ?? []), ...(upload.notes ?? []), ...notes, ...(boot?.note ? [boot.note] : [])],
         };
         if (!boot) return { report: { ok: false, stage: "flash", ...report } };
+        work.progress("waiting for the boot");
         if (!this.hasConsole) {
+          const { args } = await options.prepareWait();
+          const watched = await this.watchCore(boot, args, options.settleMs ?? DEFAULT_SETTLE_MS, signal);
+          const { sighting } = watched.waited;
+          if (sighting) {
+            const crashed = { ...report, reset: boot.reset };
+            return { report: { ok: false, stage: "boot", ...crashed }, boot: { ...watched, ok: false, sighting } };
+          }
           const hint = `The firmware was written. probe:// has no console, so its boot was not seen. ${NO_CONSOLE_HINT}`;
           return { report: { ok: true, stage: "flash", ...report, hint, reset: boot.reset } };
         }
 
-        work.progress("waiting for the boot");
         const wait = await options.prepareWait();
         const verdict = this.explained(await judgeBoot(this.connection, boot, wait, options.settleMs, signal));
         return {
@@ -191,8 +203,9 @@ export class Board {
       if (!this.hasConsole) refuseToAwait(wait);
       const mark = await this.restart(mode, mode === "bootloader" ? "reset to bootloader" : "reset", others, signal);
       progress("waiting for the boot");
-      const watched = this.hasConsole ? wait : await Wait.prepare({ timeout_ms: 0 }, undefined);
-      return this.explained(await watchBoot(this.connection, { mark, reset: mode === "run" }, watched, signal));
+      const boot = { mark, reset: mode === "run" };
+      if (!this.hasConsole) return this.watchCore(boot, wait.args, wait.args.timeout_ms ?? RESET_WATCH_MS, signal);
+      return this.explained(await watchBoot(this.connection, boot, wait, signal));
     });
   }
 
@@ -210,7 +223,17 @@ export class Board {
       first
         ? first.exchanges.runExclusive(signal, () => take(rest))
         : work(others.filter(({ state }) => state !== "closed"));
-    return take(consoles);
+    // The server that restarts the chip also watches it for faults, and only it would know of a lockup.
+    const access = await this.debugAccess();
+    return access?.keepingServer ? access.keepingServer(() => take(consoles)) : take(consoles);
+  }
+
+  /** Without a console, a boot can show only a fault. A core that cannot be read is not waited for. */
+  private async watchCore({ mark }: Boot, args: WaitArguments, ms: number, signal: AbortSignal): Promise<WatchedBoot> {
+    const { on_crash } = args;
+    const watchable = on_crash !== "ignore" && (await (await this.debugAccess())?.watchable());
+    const wait = await Wait.prepare({ timeout_ms: watchable ? ms : 0, on_crash });
+    return { wait, waited: await wait.run(this.connection, { from: mark, signal }) };
   }
 
   private async withoutDebugger<T>(by: "flash" | "reset", work: () => Promise<T>): Promise<T> {

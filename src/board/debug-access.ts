@@ -29,8 +29,8 @@ export interface DebugLink {
 /** Reads a chip without halting it. Reads fail once a flash, a reset or `debug` has replaced the server behind it. */
 export interface RunningChip {
   readWords(address: number, count: number): Promise<number[]>;
-  /** Only an emulator can: QEMU's `info registers`, as text. */
-  registers?(): Promise<string>;
+  /** Where a core that has stopped by itself stands. `lockedUp` if the server halted it for that reason. */
+  haltedAt?(): Promise<{ pc: number; lr: number; lockedUp: boolean }>;
   /** A probe stays taken until this is called. */
   close(): Promise<void>;
 }
@@ -46,6 +46,12 @@ export interface DebugAccess {
   gdb?: string;
   /** True if a guard that does not hold on this console may be for the chip. */
   mayReachGuarded(): Promise<boolean>;
+  /** True if the chip can be read while it runs, and this console is known to be its own. */
+  watchable(): Promise<boolean>;
+  /** Keeps a server that is started meanwhile running until `work` ends. */
+  keepingServer?<T>(work: () => Promise<T>): Promise<T>;
+  /** The PSP of a Cortex-M that is halted in a handler, where the server does not give it to gdb. */
+  processStackPointer?(): Promise<number | undefined>;
   /** `toReset` says that a reset follows, so the chip need not be running or answering yet. */
   openGdb(toReset: boolean, signal: AbortSignal): Promise<DebugLink>;
   /** Undefined where memory can be read only while the core is halted. */

@@ -7,6 +7,15 @@ import type { TerminalSize } from "../transport/transport.ts";
 /** `disconnected` is a port that is gone, and that its reconnect policy does not try to get back. */
 export type State = "open" | "reconnecting" | "disconnected" | "lent" | "exited" | "closed";
 
+/** One wait's watch on a board's core, for a fault that prints nothing. */
+export interface FaultWatch {
+  /** The crash that the core is in, once it is found. It may have been journalled before the wait began. */
+  readonly sighting: CrashSighting | undefined;
+  /** Resolves once a fault that is suspected, or with `readAgain` one that has only just happened, is settled. */
+  conclude(readAgain: boolean): Promise<void>;
+  stop(): void;
+}
+
 /** What a wait reads: a connection, or the journal that one left behind. */
 export interface Output extends TextSource {
   readonly name: string;
@@ -19,6 +28,8 @@ export interface Output extends TextSource {
   readonly lastHeardMs: number;
   /** The first crash whose dump ends after `offset`. */
   crashAfter(offset: number): CrashSighting | undefined;
+  /** Only for a board whose core may be readable. */
+  readonly watchFaults?: (onFault: () => void) => FaultWatch;
   /** Calls `listener` after every byte, crash and change of state. Returns the function that unsubscribes. */
   subscribe(listener: () => void): () => void;
 }

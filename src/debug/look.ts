@@ -5,10 +5,13 @@ import type { Board } from "../board/board.ts";
 import type { PortConnection } from "../connection/port/port-connection.ts";
 import { follow } from "../connection/wait/follow.ts";
 import type { CrashSighting } from "../journal/events.ts";
+import { MACHINE } from "../symbols/elf.ts";
 import { checkCommand, checkReadOnly, irreversibleEffects, targetOf } from "./caller-input.ts";
 import { checkFirmware } from "./check-firmware.ts";
 import { runCommands } from "./commands.ts";
 import { type Halted, requireDebugAccess, whileHalted } from "./debugger.ts";
+import { type FaultAtStop, faultAtStop } from "./faults/at-stop.ts";
+import { untilFaulted } from "./faults/core-poller.ts";
 import { type Inspector, textOf, tuples } from "./inspector.ts";
 import type { DebugRequest, DebugResult, DebugThread } from "./request.ts";
 import { runUntil, type Stopped } from "./run-until.ts";
@@ -84,7 +87,7 @@ export async function look(board: Board, request: DebugRequest, options: LookOpt
   const from = connection.journal.end;
   try {
     const { attachment, ...seen } = await whileHalted(board, { signal, toReset: request.reset }, async (halted) => {
-      const seen = await examine(halted, request, connection, registers);
+      const seen = await examine(halted, request, board, registers);
       if (seen.result.state === "halted") halted.hold(callerLeft);
       return { ...seen, attachment: halted.attachment };
     });
@@ -107,7 +110,7 @@ function untilCrash(
   return follow(connection, { from, conditions: [], timeoutMs, stopOnCrash: true, signal });
 }
 
-/** Runs the core as asked. A crash on the console ends that early. */
+/** Runs the core as asked. A crash on the console, or a fault, ends that early. */
 async function move(
   halted: Halted,
   request: DebugRequest,
@@ -117,6 +120,7 @@ async function move(
   const ended = new AbortController();
   const until = AbortSignal.any([ended.signal, halted.signal]);
   let sighting: CrashSighting | undefined;
+  let faulted = false;
   let timer: NodeJS.Timeout | undefined;
   const startClock = (): AbortSignal => {
     timer = setTimeout(() => ended.abort(), timeout_ms);
@@ -127,12 +131,21 @@ async function move(
       },
       () => {},
     );
+    if (halted.firmware?.machine === MACHINE.arm) {
+      untilFaulted(halted.access, until).then(
+        () => {
+          faulted = true;
+          ended.abort();
+        },
+        () => {},
+      );
+    }
     return until;
   };
   try {
     const stopped = await runUntil(halted, request, startClock);
     halted.signal.throwIfAborted();
-    return sighting && stopped.stop === "timeout" ? { stop: "crash", sighting } : stopped;
+    return (sighting || faulted) && stopped.stop === "timeout" ? { stop: "crash", sighting } : stopped;
   } finally {
     clearTimeout(timer);
     ended.abort();
@@ -140,25 +153,26 @@ async function move(
 }
 
 /** Where the halted core is, and why. Expressions then mean the variables of the backtrace's first frame. */
-async function describeStop({ inspector }: Halted, stopped: Stopped): Promise<DebugResult> {
-  return { state: "running", ...stopped, backtrace: await inspector.backtrace() };
+async function describeStop(
+  board: Board,
+  halted: Halted,
+  stopped: Stopped,
+): Promise<{ result: DebugResult; fault?: FaultAtStop }> {
+  const fault = await faultAtStop(board, halted, stopped.stop);
+  if (fault) return { result: { state: "faulted", stop: "crash", crash: fault.crash }, fault };
+  return { result: { state: "running", ...stopped, backtrace: await halted.inspector.backtrace() } };
 }
 
-async function examine(
-  halted: Halted,
-  request: DebugRequest,
-  connection: PortConnection,
-  registers?: ChipRegisters,
-): Promise<Look> {
+async function examine(halted: Halted, request: DebugRequest, board: Board, registers?: ChipRegisters): Promise<Look> {
   const { attachment, inspector, wasHeld } = halted;
   const { print = [], set = [], commands = [], step, timeout_ms = DEFAULTS.timeoutMs } = request;
   const moves = Boolean(request.break?.length || request.watch?.length || step || request.reset);
   if (moves && !wasHeld) await attachment.recordHalt("attach", []);
   await checkFirmware(halted);
   const { sighting, ...stopped }: Awaited<ReturnType<typeof move>> = moves
-    ? await move(halted, request, connection)
+    ? await move(halted, request, board.connection)
     : { stop: "interrupt" };
-  let result = await describeStop(halted, stopped);
+  let { result, fault } = await describeStop(board, halted, stopped);
   const recordHalt = (): Promise<void> =>
     attachment.recordHalt(result.stop ?? "interrupt", result.backtrace ?? result.crash?.backtrace ?? []);
   if (moves || !wasHeld) await recordHalt();
@@ -170,13 +184,18 @@ async function examine(
     await assign(halted, set, registers);
     const until = AbortSignal.any([halted.signal, AbortSignal.timeout(Math.max(timeout_ms, SHORTEST_COMMANDS_MS))]);
     const ran = commands.length > 0 ? await runCommands(halted, commands, until) : undefined;
-    result = { ...(await describeStop(halted, ran?.stopped ?? stopped)), output: ran?.output };
+    ({ result, fault } = await describeStop(board, halted, ran?.stopped ?? stopped));
+    result.output = ran?.output;
     if (ran?.stopped) await recordHalt();
   }
-  if (print.length > 0) result.values = await printValues(inspector, print, registers);
+  const printAll = (): ReturnType<typeof printValues> => printValues(inspector, print, registers);
+  if (print.length > 0) result.values = await (fault?.inFrame ? fault.inFrame(printAll) : printAll());
   if (request.threads) result.threads = await listThreads(inspector);
   if (request.hold ?? step !== undefined) result.state = "halted";
-  return { result: { ...result, warning: [...inspector.warnings].join(" ") || undefined }, sighting };
+  return {
+    result: { ...result, warning: [...inspector.warnings].join(" ") || undefined },
+    sighting: fault?.sighting ?? sighting,
+  };
 }
 
 export async function listThreads(inspector: Inspector): Promise<DebugThread[]> {

@@ -1,5 +1,6 @@
 export type CrashKind =
   | "panic"
+  | "fault"
   | "abort"
   | "assert"
   | "heap_corruption"
@@ -25,6 +26,10 @@ export interface Frame {
   module?: string;
   file?: string;
   line?: number;
+  /** The compiler put this function's code inside the next frame's. */
+  inlined?: true;
+  /** How many calls in a row this frame stands for. */
+  repeats?: number;
 }
 
 /** What a dump says, before any ELF is consulted. Plain JSON, of bounded size. */
@@ -33,6 +38,8 @@ export interface Crash {
   reason: string;
   /** Innermost first. */
   frames: Frame[];
+  /** A debugger made `frames`, so they need no ELF. */
+  unwound?: true;
   /** Where the dump has no backtrace: words on the stack that may be return addresses, innermost first. */
   stack_words?: string[];
   /** The board could not follow its own stack to the end. */
@@ -42,7 +49,11 @@ export interface Crash {
   task?: string;
   core?: number;
   fault_address?: string;
+  /** What is missing, or cannot be trusted. */
+  warning?: string;
 }
 
 export const MAX_FRAMES = 32;
 export const MAX_STACK_WORDS = 64;
+
+export const hexAddress = (address: number | bigint): string => `0x${address.toString(16).padStart(8, "0")}`;

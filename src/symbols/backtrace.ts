@@ -3,8 +3,6 @@ import type { SourceLocation } from "./addr2line.ts";
 import { type Elf, MACHINE } from "./elf.ts";
 
 export interface ResolvedFrame extends Omit<Frame, "role"> {
-  /** The compiler put this function's code inside the next frame's. */
-  inlined?: true;
   /** Not a certain caller: it may be left over from a call that had already returned. */
   guess?: true;
   /** How many calls in a row this frame stands for. */
@@ -49,7 +47,7 @@ export async function planLookups(crash: Crash, elf: Elf): Promise<Lookup[]> {
   for (const address of new Set(crash.stack_words)) {
     if (lookups.length === crash.frames.length + MAX_GUESSES) break;
     if (crash.frames.some((frame) => frame.address === address) || !(await followsCall(elf, BigInt(address)))) continue;
-    lookups.push({ frame: { address }, target: BigInt(address) - 1n, guess: true });
+    lookups.push({ frame: { address }, target: targetOf({ address, role: "return" }, symbols, elf), guess: true });
   }
   return lookups;
 }
@@ -96,8 +94,16 @@ function endsInXtensaCall(code: Buffer): boolean {
   return (instruction & 0x3f) === 0x05 || (instruction & 0xfff0ff) === 0x0000c0;
 }
 
+/** True if the last four bytes end in a Thumb BLX with a register, or are a BL. */
+export function endsInThumbCall(code: Buffer): boolean {
+  if (code.length < 4) return false;
+  const [first, second] = [code.readUInt16LE(0), code.readUInt16LE(2)];
+  return (second & 0xff87) === 0x4780 || ((first & 0xf800) === 0xf000 && (second & 0xd000) === 0xd000);
+}
+
 /** Tells a return address from the pointers to functions and constants that also lie on a stack. */
 async function followsCall(elf: Elf, address: bigint): Promise<boolean> {
+  if (elf.machine === MACHINE.arm) return address % 2n === 1n && endsInThumbCall(await elf.codeBefore(address - 1n, 4));
   const code = await elf.codeBefore(address, 4);
   if (elf.machine === MACHINE.riscv) return endsInRiscvCall(code);
   return elf.machine === MACHINE.xtensa && endsInXtensaCall(code);

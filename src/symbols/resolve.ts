@@ -33,13 +33,20 @@ const cache = new Map<string, Promise<Decoded>>();
 
 /** Turns a dump's addresses into functions and lines. It never throws, and reports problems in `warning`. */
 export async function resolveCrash(crash: Crash, options: ResolveOptions): Promise<ResolvedCrash> {
-  const { frames, stack_words: _words, elf_sha256: _hash, backtrace_corrupted: corrupted, ...facts } = crash;
+  const {
+    frames,
+    stack_words: _words,
+    elf_sha256: _hash,
+    backtrace_corrupted: corrupted,
+    unwound: _unwound,
+    ...facts
+  } = crash;
   const { backtrace, warnings } = await decodeCached(crash, options).catch((error: unknown) => {
     const cause = codeOf(error) === "ENOENT" ? "it does not exist. Build the project" : messageOf(error);
     return { backtrace: frames.map(asPrinted), warnings: [`Not resolved against ${options.elf}: ${cause}.`] };
   });
   const corruption = corrupted ? ["The board found its stack corrupted, so the backtrace stops early."] : [];
-  const warning = [...warnings, ...corruption].join(" ");
+  const warning = [...(crash.warning ? [crash.warning] : []), ...warnings, ...corruption].join(" ");
   return { ...facts, backtrace: structuredClone(backtrace.slice(0, MAX_RESOLVED_FRAMES)), ...(warning && { warning }) };
 }
 
@@ -49,6 +56,7 @@ function hasAddresses(crash: Crash): boolean {
 
 async function decodeCached(crash: Crash, options: ResolveOptions): Promise<Decoded> {
   const printed = crash.frames.map(asPrinted);
+  if (crash.unwound) return { backtrace: printed, warnings: [] };
   if (!options.elf) {
     const hint = "No ELF is known, so addresses are not resolved. Use `flash`, or set `elf` under [firmware].";
     return { backtrace: printed, warnings: hasAddresses(crash) ? [hint] : [] };

@@ -4,10 +4,10 @@ import { text } from "./arguments.ts";
 import { workOf } from "./build.ts";
 import { connection, milliseconds, WRITING_WAIT } from "./shared-arguments.ts";
 import { defineTool, type Reply } from "./tool.ts";
-import { bootReply, consoleWait, type WaitedResult, withFields } from "./waiting.ts";
+import { type BootResult, bootReply, consoleWait, withFields } from "./waiting.ts";
 
 /** The wait's fields are present once the firmware is written. */
-export interface FlashResult extends FlashReport, Partial<WaitedResult> {}
+export interface FlashResult extends FlashReport, Partial<BootResult> {}
 
 export const flashTool = defineTool({
   name: "flash",
@@ -39,6 +39,8 @@ export const flashTool = defineTool({
     const options = { project, built, target: args.target, settleMs: args.settle_ms, prepareWait };
     const { report, boot } = await board.flash(options, work);
     if (!boot) return { fields: report, about: board.connection };
-    return withFields(report, { ...(await bootReply(board, boot, call)), sighting: boot.sighting });
+    const reply = await bootReply(board, boot, call);
+    const ok = report.ok && reply.fields.stop !== "crash";
+    return withFields({ ...report, ok }, { ...reply, sighting: boot.sighting ?? reply.sighting });
   },
 });

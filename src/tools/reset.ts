@@ -3,7 +3,7 @@ import { choice, withDefault } from "./arguments.ts";
 import { workOf } from "./build.ts";
 import { connection, WRITING_WAIT } from "./shared-arguments.ts";
 import { defineTool, type Reply } from "./tool.ts";
-import { bootReply, consoleWait, type WaitedResult } from "./waiting.ts";
+import { type BootResult, bootReply, consoleWait } from "./waiting.ts";
 
 export const resetTool = defineTool({
   name: "reset",
@@ -20,7 +20,7 @@ export const resetTool = defineTool({
     ),
     ...WRITING_WAIT,
   },
-  async run(args, call): Promise<Reply<WaitedResult>> {
+  async run(args, call): Promise<Reply<BootResult>> {
     const board = call.workspace.boards.get(args.connection, "be reset");
     const wait = await consoleWait(call.workspace, board.connection, args);
     return bootReply(board, await board.reset(args.mode, wait, workOf(call)), call);

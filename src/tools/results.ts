@@ -121,7 +121,9 @@ export async function deliver(reply: Reply, request: Recipient): Promise<Fields>
     return { ...reply.fields };
   }
   if (!about) return compact({ ...reply.fields });
-  const crash = sighting && (await crashReport(request.workspace, about, sighting));
+  // `debug` gives its own account of a fault, with variables.
+  const own = "crash" in reply.fields && reply.fields.crash;
+  const crash = sighting && !own && (await crashReport(request.workspace, about, sighting));
   request.signal.throwIfAborted();
   const skipped = read?.wroteAt === undefined ? 0 : Math.max(0, read.wroteAt - read.reader.cursor(about));
   // Move the cursor only forward: other calls may have read further while this one waited, or before its job was

@@ -4,6 +4,8 @@ import type { Caller } from "../connection/caller.ts";
 import { Connection } from "../connection/connection.ts";
 import type { Output } from "../connection/output.ts";
 import { Wait, type WaitArguments, type Waited, type WaitResult } from "../connection/wait/wait.ts";
+import type { Whereabouts } from "../debug/faults/timed-out.ts";
+import type { DebugFrame } from "../debug/inspector.ts";
 import type { ProtocolChoice } from "../protocol/precedence.ts";
 import { type Protocol, resolveProtocol } from "../protocol/protocol.ts";
 import { literalHint, unreadableHint } from "./line-hints.ts";
@@ -11,6 +13,12 @@ import type { Call, Fields, Reply, Workspace } from "./tool.ts";
 
 export interface WaitedResult extends WaitResult {
   hint?: string;
+}
+
+export interface BootResult extends WaitedResult {
+  /** Where an emulated board's firmware was when the wait timed out. */
+  backtrace?: DebugFrame[];
+  warning?: string;
 }
 
 export function protocolFor(
@@ -68,12 +76,20 @@ export function withFields<Own extends object, Rest extends object>(
   return { ...reply, fields: Object.assign({}, own as Own, reply.fields, own) };
 }
 
-export async function bootReply(
-  { connection }: Board,
-  { wait, waited, hint }: WatchedBoot,
-  { caller }: Call,
-): Promise<Reply<WaitedResult>> {
-  const reply = await waitedReply(connection, wait, waited, caller, true);
+/** Only an emulator is halted unasked: real hardware may be driving a motor. */
+async function whereIfTimedOut(board: Board, { wait, waited }: WatchedBoot, signal: AbortSignal): Promise<Whereabouts> {
+  const access = waited.stop === "timeout" && wait.args.timeout_ms !== 0 ? await board.debugAccess() : undefined;
+  return access?.emulated ? (await import("../debug/faults/timed-out.ts")).findWhereabouts(board, access, signal) : {};
+}
+
+export async function bootReply(board: Board, boot: WatchedBoot, { caller, signal }: Call): Promise<Reply<BootResult>> {
+  const { wait, waited, hint } = boot;
+  const { sighting = waited.sighting, ...where } = await whereIfTimedOut(board, boot, signal);
+  const stop = sighting && wait.args.on_crash !== "ignore" ? "crash" : waited.stop;
+  const reply = await waitedReply(board.connection, wait, { ...waited, stop, sighting }, caller, true);
   // A hint about the baud rate comes before the board's own hint, since it explains more.
-  return { ...reply, fields: { ...reply.fields, hint: reply.fields.hint ?? hint } };
+  return {
+    ...reply,
+    fields: { ...reply.fields, ...where, hint: reply.fields.hint ?? (stop === waited.stop ? hint : undefined) },
+  };
 }

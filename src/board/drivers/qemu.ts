@@ -10,7 +10,7 @@ import type { Boot, Driver, DriverContext, Flashed, FlashRequest, ResetRequest }
 import { Emulator } from "../qemu/emulator.ts";
 import { checkLoaded, type Image, readImage } from "../qemu/image.ts";
 import { checkMachine, commandFor } from "../qemu/machines.ts";
-import { openStub, readRunning } from "../qemu/stub.ts";
+import { openStub, otherStackPointer, readRunning } from "../qemu/stub.ts";
 
 const NO_FIRMWARE = "It has no firmware yet. `flash` builds the project and starts it.";
 
@@ -93,6 +93,8 @@ class QemuDriver implements Driver {
       elf: this.image?.path,
       gdb: this.context.config().probe?.find(({ gdb }) => gdb)?.gdb,
       mayReachGuarded: async () => false,
+      watchable: async () => this.image?.architecture === "arm",
+      processStackPointer: () => otherStackPointer(this.requireRunning()).catch(() => undefined),
       openGdb: (toReset) => this.openGdb(toReset),
       openRunning: async () => readRunning(this.requireRunning()),
     };

@@ -16,6 +16,7 @@ import { Probe, type ProbeLease, type SharedProbe } from "./probe.ts";
 import { checkProbeAllowed, guardsOfProbe, type Wiring } from "./reach.ts";
 import { RttPlaces } from "./rtt-places.ts";
 import type { ProbeLaunch } from "./server.ts";
+import { readsRunningChip } from "./table.ts";
 
 /** A USB serial bridge holds back what it has received for up to 16 ms. */
 const UART_LATENCY_MS = 25;
@@ -104,14 +105,17 @@ export class BoardProbe {
 
   /** The other open connections to this probe's board. */
   async otherConsoles(connection: PortConnection): Promise<PortConnection[]> {
+    return this.consolesAmong(this.context.consoles().filter((other) => other !== connection));
+  }
+
+  private async consolesAmong(candidates: PortConnection[]): Promise<PortConnection[]> {
     const { context, attached, choice, shared } = this;
     if (choice.refusal) return [];
     const described = await describedProbe(context);
     const facts = { sections: context.config().probe ?? [], described, attached, projectDir: context.projectDir };
-    const wired = context.consoles();
-    const uarts = wired.filter(({ address }) => !isProbeUrl(address));
+    const uarts = context.consoles().filter(({ address }) => !isProbeUrl(address));
     const isConsole = async (other: PortConnection): Promise<boolean> => {
-      const theirs = other === connection ? undefined : await chooseProbe(other.address, facts);
+      const theirs = await chooseProbe(other.address, facts);
       if (theirs?.key !== choice.key || theirs.refusal) return false;
       const { address } = other;
       const declared = theirs.console && sameAddress(theirs.console, address);
@@ -119,8 +123,8 @@ export class BoardProbe {
       // A guard forgets its setpoints at a boot, so a guess is not good enough for a guarded port.
       return uarts.length === 1 && !other.guard.rules;
     };
-    const found = await Promise.all(wired.map(isConsole));
-    return wired.filter((_, index) => found[index]);
+    const found = await Promise.all(candidates.map(isConsole));
+    return candidates.filter((_, index) => found[index]);
   }
 
   launch(mayReset: boolean, signal: AbortSignal): ProbeLaunch {
@@ -177,11 +181,14 @@ export class BoardProbe {
   }
 
   debugAccess(connection: PortConnection): DebugAccess {
+    const readable = readsRunningChip(this.choice.settings);
     return {
       lock: this.shared.debugLock,
       emulated: false,
       gdb: this.choice.settings.gdb,
       mayReachGuarded: () => this.mayReachGuarded(connection),
+      watchable: async () => readable && (await this.consolesAmong([connection])).length > 0,
+      keepingServer: readable ? (work) => this.shared.probe.keepingServer(work) : undefined,
       openGdb: (toReset, signal) => this.openGdb({ ...this.launch(toReset, signal), debug: true }),
       openRunning: async (signal) => this.openRunning(this.launch(false, signal)),
     };
@@ -213,7 +220,8 @@ export class BoardProbe {
 
   private async openRunning(launch: ProbeLaunch): Promise<RunningChip | undefined> {
     const { server, release } = await this.shared.probe.share(launch);
-    if (server.readWords) return { readWords: server.readWords.bind(server), close: () => release(false) };
+    const [readWords, haltedAt] = [server.readWords?.bind(server), server.haltedAt?.bind(server)];
+    if (readWords) return { readWords, haltedAt, close: () => release(false) };
     await release(false);
     return undefined;
   }

@@ -84,6 +84,17 @@ export class Probe {
     });
   }
 
+  /** Starts no server, but one that `work` starts stays until its end. */
+  async keepingServer<T>(work: () => Promise<T>): Promise<T> {
+    this.sharers++;
+    try {
+      return await work();
+    } finally {
+      this.sharers--;
+      void this.mutex.runExclusive(undefined, () => this.stopIfUnused());
+    }
+  }
+
   /** Frees the probe while another program uses it. RTT consoles stay open, and go on afterwards. */
   lend<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
     return this.mutex.runExclusive(signal, async () => {

@@ -1,6 +1,6 @@
 import type { ProbeSettings } from "../../firmware/probe-settings.ts";
 import type { Transport, TransportSink } from "../../transport/transport.ts";
-import type { GdbPort } from "../debug-access.ts";
+import type { GdbPort, RunningChip } from "../debug-access.ts";
 
 export interface ProbeLaunch {
   /** `serial_number` is already that of the probe to use, where one is known. */
@@ -63,6 +63,7 @@ export interface ProbeServer {
   openGdb?(): Promise<GdbPort>;
   /** Absent where memory can be read only while the core is halted. */
   readWords?(address: number, count: number): Promise<number[]>;
+  haltedAt?: RunningChip["haltedAt"];
   /** Leaves the board running and the probe free. Safe to call twice. */
   close(): Promise<void>;
 }

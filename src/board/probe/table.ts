@@ -22,4 +22,9 @@ export function offersRtt(settings: ProbeSettings): boolean {
   return kindOf(settings) !== "command" && kindOf(settings) !== "address";
 }
 
+/** J-Link's server reads RTT by itself, and offers no other way to read a running chip. */
+export function readsRunningChip(settings: ProbeSettings): boolean {
+  return kindOf(settings) === "openocd" || kindOf(settings) === "pyocd";
+}
+
 export const startProbeServer: StartProbeServer = async (launch) => (await SERVERS[kindOf(launch.settings)]())(launch);

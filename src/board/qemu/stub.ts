@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { BenchError } from "../../base/errors.ts";
@@ -21,6 +21,24 @@ async function connect({ qmp }: Emulator, gdb: GdbSession, signal: AbortSignal):
     if (!answer.includes("Waiting for gdb"))
       throw new BenchError("emulator_failed", `QEMU: ${answer.trim()}`, "Check `args` under [qemu].");
     await gdb.console(`target remote ${address}`, signal);
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+/**
+ * Before QEMU 8 neither the stub nor the monitor shows the stack pointer that is not in use. The saved state of the
+ * devices has it, after this name and a version. The command that saves them needs no Xen.
+ */
+export async function otherStackPointer({ qmp }: Emulator): Promise<number | undefined> {
+  const name = "cpu/m/other-sp";
+  const folder = mkdtempSync(join(tmpdir(), "benchwire-state-"));
+  try {
+    const filename = join(folder, "devices");
+    await qmp.execute("xen-save-devices-state", { filename, live: false });
+    const state = readFileSync(filename);
+    const at = state.indexOf(name);
+    return at < 0 ? undefined : state.readUInt32BE(at + name.length + 4);
   } finally {
     rmSync(folder, { recursive: true, force: true });
   }
@@ -58,7 +76,6 @@ export function readRunning({ qmp }: Emulator): RunningChip {
       if (words.length === count) return words;
       throw new BenchError("emulator_failed", `QEMU has no memory at 0x${address.toString(16)}.`, "Check the address.");
     },
-    registers: () => qmp.monitor("info registers"),
     close: async () => {},
   };
 }

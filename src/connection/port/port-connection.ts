@@ -5,9 +5,12 @@ import type { Binding, Persistence } from "../../devices/profiles/binding.ts";
 import { startsBootloader } from "../../devices/reset-sequences.ts";
 import type { Allowlist } from "../../guard/allowlist.ts";
 import type { GuardPolicy } from "../../guard/policy.ts";
+import type { Crash } from "../../journal/crash.ts";
+import type { CrashSighting } from "../../journal/events.ts";
 import type { JournalWriter } from "../../journal/records.ts";
 import type { EndReason, LineSettings, Transport, TransportSink } from "../../transport/transport.ts";
 import { Connection, type ConnectionDetails, type ProfileFields } from "../connection.ts";
+import type { Output } from "../output.ts";
 import { PORT_TERMINAL } from "../output.ts";
 import { DEFAULT_LINE, lineOf, type PortSettings, withChanges } from "../settings.ts";
 import type { Query } from "../terminal.ts";
@@ -66,6 +69,8 @@ export class PortConnection extends Connection {
   private readonly lifecycle = new Mutex();
   private readonly plan: PortPlan;
   /** A reboot with no input since the last boot is one that nobody typed. */
+  /** Set by the connection's board. */
+  watchFaults: Output["watchFaults"];
   private sentAtBoot = 0;
 
   private constructor(journal: JournalWriter, policy: GuardPolicy, plan: PortPlan) {
@@ -127,6 +132,21 @@ export class PortConnection extends Connection {
     return this.monitor.inCrashDump;
   }
 
+  /** The crash that a core in a fault handler is known to be in. */
+  get standingCrash(): CrashSighting | undefined {
+    return this.monitor.standingCrash(this.journal.end);
+  }
+
+  /** The core was seen outside every fault handler, so its next fault is a new crash. */
+  coreRecovered(): void {
+    this.monitor.coreRecovered();
+  }
+
+  /** Journals a fault that was found in the core, unless the journal has it already. */
+  reportFault(crash: Crash): CrashSighting {
+    return this.monitor.reportFault(crash, this.journal.end);
+  }
+
   /** Calls `tick` every `ms` of the board's time, until the returned timer is cleared or the board ends. */
   every(ms: number, tick: () => void): NodeJS.Timeout | undefined {
     const { source } = this.plan;
@@ -144,6 +164,7 @@ export class PortConnection extends Connection {
     this.sentAtBoot = this.sentBytes;
     // Do not expect a boot that began earlier: its banner may have come already.
     if (from === this.journal.end) this.monitor.expectBoot();
+    else this.monitor.coreRecovered();
     this.recordBoot({ cause, from });
     return from;
   }

@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { ChunkSizer, TimeSlicer } from "../../base/time-slices.ts";
 import type { CrashSighting } from "../../journal/events.ts";
 import type { Block } from "../../journal/records.ts";
-import type { Output } from "../output.ts";
+import type { FaultWatch, Output } from "../output.ts";
 
 export type Stop =
   "match" | "fail" | "prompt" | "input" | "crash" | "idle" | "timeout" | "exit" | "disconnect" | "data";
@@ -59,7 +59,7 @@ class Waker {
   private timerAtMs = NEVER;
   private readonly unsubscribe: () => void;
   private readonly signal: AbortSignal;
-  private readonly notify = (): void => this.wake?.(false);
+  readonly notify = (): void => this.wake?.(false);
 
   constructor(output: Output, signal: AbortSignal) {
     this.signal = signal;
@@ -149,6 +149,8 @@ export async function follow(output: Output, following: Following): Promise<Outc
 
   const waker = new Waker(output, signal);
   const slicer = new TimeSlicer(signal);
+  let faults: FaultWatch | undefined;
+  let concluded = false;
   try {
     for (;;) {
       signal.throwIfAborted();
@@ -160,10 +162,21 @@ export async function follow(output: Output, following: Following): Promise<Outc
         const late = position >= buffered && performance.now() > deadlineMs + LATE_MS;
         progress = late ? { stop: "timeout", next: position } : advance(limit);
       } else {
-        progress = sighting ? { stop: "crash", next: sighting.to, sighting } : whenCaughtUp(performance.now());
+        const crash = sighting ?? faults?.sighting;
+        progress = crash ? { stop: "crash", next: limit, sighting: crash } : whenCaughtUp(performance.now());
+      }
+      if (faults && !concluded && typeof progress === "object" && ["timeout", "idle"].includes(progress.stop)) {
+        // The silence may be a fault's. Only a boot or a timeout is worth a new reading of the core.
+        concluded = true;
+        const watch = faults;
+        signal.addEventListener("abort", watch.stop);
+        await watch.conclude(progress.stop === "timeout" || following.idleAfterOutput === true);
+        signal.removeEventListener("abort", watch.stop);
+        if (watch.sighting || signal.aborted || output.crashAfter(from)) continue;
       }
       if (typeof progress === "object") return { ...progress, next: Math.max(from, progress.next), from, lost };
       if (progress !== undefined) {
+        if (following.stopOnCrash) faults ??= output.watchFaults?.(waker.notify);
         await waker.sleepUntil(progress);
         slicer.startSlice();
       } else if (slicer.due) {
@@ -172,5 +185,6 @@ export async function follow(output: Output, following: Following): Promise<Outc
     }
   } finally {
     waker.dispose();
+    faults?.stop();
   }
 }
