@@ -2,6 +2,7 @@ import type { Bench } from "../bench/bench.ts";
 import type { Connection } from "../connection/connection.ts";
 import { PortConnection } from "../connection/port/port-connection.ts";
 import type { CrashSighting } from "../journal/events.ts";
+import { eventsNamed } from "../journal/records.ts";
 import type { Workspace } from "../tools/tool.ts";
 import { sendOnChange } from "./feed.ts";
 import type { Link } from "./link.ts";
@@ -12,7 +13,12 @@ const PAUSE_MS = 200;
 function latestCrash(connection: Connection): ConnectionSummary["crash"] {
   let latest: CrashSighting | undefined;
   for (let next = connection.crashAfter(connection.start); next; next = connection.crashAfter(next.to)) latest = next;
-  const stamp = latest && connection.journal.stampAt(latest.from);
+  if (connection instanceof PortConnection) latest = connection.standingCrash ?? latest;
+  // A silent fault has no bytes whose time could be asked for.
+  const [stamp] =
+    latest && latest.from === latest.to
+      ? eventsNamed(connection.journal, "crash")
+      : [latest && connection.journal.stampAt(latest.from)];
   return latest && stamp && { reason: latest.crash.reason, at: stamp.wallUs / 1000 };
 }
 

@@ -3,7 +3,7 @@ import { invalidArgument } from "../base/errors.ts";
 import { LIMITS } from "../base/limits.ts";
 import { TimeSlicer } from "../base/time-slices.ts";
 import type { LogResult } from "../connection/log/log.ts";
-import { type Span, spanOf, within } from "../connection/moments.ts";
+import { spanOf, within } from "../connection/moments.ts";
 import type { Output } from "../connection/output.ts";
 import type { ResolvedCrash } from "../symbols/resolve.ts";
 import { LOG_LEVELS } from "../text/log-level.ts";
@@ -34,24 +34,23 @@ const BACKTRACES_LISTED = 3;
 /** Lists past crashes, oldest first. Only the newest have backtraces: the caller reaches older ones with `before`. */
 async function pastCrashes(
   output: Output,
-  span: Span,
+  moments: { since?: string; before?: string },
   { workspace, signal }: Call,
 ): Promise<{ listed: PastCrash[]; count: number }> {
   const listed: PastCrash[] = [];
   const slicer = new TimeSlicer(signal);
+  const span = spanOf(output.journal, moments);
+  // A silent fault has no bytes: it lies at the journal's end, or at the offset at which the next boot begins.
+  const end = moments.before === undefined ? Number.POSITIVE_INFINITY : span.before.offset;
   let count = 0;
   for (const record of output.journal.eventsNewestFirst()) {
     if (slicer.due) await slicer.pause();
     if (record.offset < span.since.offset) break;
+    if (record.event === "boot" && /^boot$/i.test(moments.since ?? "") && record.offset === span.since.offset) break;
     if (record.event !== "crash") continue;
     const sighting = record.detail;
     const { from, to, crash } = sighting;
-    if (
-      from >= span.before.offset ||
-      !within(span, { offset: from, wallUs: record.wallUs }) ||
-      ++count > CRASHES_LISTED
-    )
-      continue;
+    if (from >= end || !within(span, { offset: from, wallUs: record.wallUs }) || ++count > CRASHES_LISTED) continue;
     const report =
       count <= BACKTRACES_LISTED
         ? await crashReport(workspace, output, sighting)
@@ -89,9 +88,7 @@ export const logTool = defineTool({
     const outputs = names.map((name) => call.workspace.connections.output(name));
     const { readLog } = await import("../connection/log/log.ts");
     const result = await readLog(outputs, args, call.signal);
-    const past = args.crashes
-      ? await Promise.all(outputs.map((output) => pastCrashes(output, spanOf(output.journal, args), call)))
-      : undefined;
+    const past = args.crashes ? await Promise.all(outputs.map((output) => pastCrashes(output, args, call))) : undefined;
     const crashes = past && {
       crashes: past.flatMap(({ listed }) => listed),
       crash_count: past.reduce((sum, { count }) => sum + count, 0),

@@ -1,9 +1,10 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { startServer } from "../support/client.ts";
 import { FOR_STM32, faultLine, faultsToml } from "../support/faults.ts";
 import { projectWith } from "../support/guarded.ts";
+import { startProbeRig } from "../support/probe.ts";
 import { requireRig, rigFile } from "../support/rigs.ts";
 
 const STM32 = "qemu://stm32vldiscovery";
@@ -56,10 +57,11 @@ describe.runIf(requireRig("qemu") && requireRig("probe"))("faults that print not
     const looked = await call("debug", { print: ["address"] });
     expect(looked).toMatchObject({ state: "faulted", stop: "crash", crash: flashed.crash });
     expect(looked.values).toEqual({ address: `${0x6000f000}` });
-    expect(await journalled()).toMatchObject([{ crash: flashed.crash }]);
+    expect(await journalled()).toMatchObject([flashed.crash]);
 
     expect(await call("reset")).toMatchObject({ stop: "crash", text: "faults boot\n", crash: BUS_FAULT });
     expect(await journalled()).toHaveLength(2);
+    expect((await call("log", { crashes: true, since: "boot" })).crash_count).toBe(1);
   });
 
   test("the backtrace starts at the fault, whatever lies between it and the handler", async () => {
@@ -164,5 +166,42 @@ describe.runIf(requireRig("qemu") && requireRig("probe"))("faults that print not
     const looked = await call("debug");
     expect(looked).toMatchObject({ state: "faulted", crash });
     expect(names(looked.crash)).toEqual(["store", "run"]);
+  });
+});
+
+describe.runIf(requireRig("probe"))("faults that print nothing, through OpenOCD", () => {
+  async function startChip(...flags: string[]) {
+    const rig = await startProbeRig();
+    onTestFinished(rig.stop);
+    return { rig, ...(await start([...FOR_STM32, ...flags], `[probe]\n${rig.toml}`)) };
+  }
+
+  test("probe:// is not ok for firmware that faults or locks up", async () => {
+    const { call, rebuildWith } = await startChip("-DAT_BOOT='q'");
+    const flashed = await call("flash", { port: "probe://", settle_ms: 30_000 });
+    expect(flashed).toMatchObject({ ok: false, stage: "boot", stop: "crash" });
+    expect(names(flashed.crash).slice(0, 3)).toEqual(["0x00000000", "call", "task"]);
+
+    rebuildWith([...FOR_STM32, "-DRESET=0"]);
+    expect(await call("flash", { settle_ms: 30_000 })).toMatchObject({ ok: false, crash: { kind: "lockup" } });
+  });
+
+  test("a running core is not halted, and a fault reaches every console once", async () => {
+    const { rig, call, crashOn, journalled } = await startChip();
+    const connection = "uart";
+    await call("open", { port: rig.uart, name: connection });
+    expect(await call("flash", BOOTED)).toMatchObject({ ok: true });
+    expect(await call("send", { data: "h", ...NEVER, timeout_ms: 500 })).toMatchObject({ stop: "timeout" });
+    expect((await call("log", { events: true })).text).not.toContain("halt");
+
+    const stopped = await crashOn("k");
+    expect(stopped).toMatchObject({ reason: expect.stringContaining("BKPT"), backtrace: [{ function: "act" }, {}] });
+
+    await call("open", { port: "rtt://", name: "rtt" });
+    const crash = await crashOn("p", connection);
+    expect(crash).toMatchObject(BUS_FAULT);
+    expect(crash.backtrace.slice(0, 2)).toMatchObject([AT_LOAD, { function: "task" }]);
+    expect(await call("read", { connection: "rtt", ...NEVER })).toMatchObject({ stop: "crash", crash });
+    expect([(await journalled(connection)).length, (await journalled("rtt")).length]).toEqual([2, 1]);
   });
 });

@@ -1,4 +1,5 @@
 // Unwinds a halted Cortex-M from its fault handler to the instruction that faulted.
+import { isDeepStrictEqual } from "node:util";
 import { GdbError } from "../../board/gdb/session.ts";
 import {
   type FaultStatus,
@@ -123,14 +124,14 @@ async function viewFrom(
   pc: number,
 ): Promise<{ values: Values; level: number }> {
   // gdb looks on the wrong stack when its server has no PSP.
-  const beyond = await inspector.selectFrame(level + 1).then(() => inspector.number("$pc"), refusal);
-  if (beyond === stacked.pc) {
+  const $sp = address + frameBytes(excReturn, stacked.xpsr);
+  const beyond = await inspector.selectFrame(level + 1).then(() => readValues(inspector, ["$pc", "$sp"]), refusal);
+  if (isDeepStrictEqual(beyond, { $pc: stacked.pc, $sp })) {
     const stackedPc = `*(unsigned int *) ${address + 4 * STACKED_REGISTERS.indexOf("pc")}`;
     return { values: pc === stacked.pc ? {} : { [stackedPc]: pc }, level: level + 1 };
   }
   await inspector.selectFrame(level);
-  const { r0, r1, r2, r3, r12, lr, xpsr } = stacked;
-  const $sp = address + frameBytes(excReturn, xpsr);
+  const { r0, r1, r2, r3, r12, lr } = stacked;
   const saved = await readValues(inspector, CALLEE_SAVED);
   return { values: { ...saved, $r0: r0, $r1: r1, $r2: r2, $r3: r3, $r12: r12, $lr: lr, $sp, $pc: pc }, level: 0 };
 }

@@ -2,6 +2,7 @@ import type { Board } from "../../board/board.ts";
 import type { Crash } from "../../journal/crash.ts";
 import type { CrashSighting } from "../../journal/events.ts";
 import { MACHINE } from "../../symbols/elf.ts";
+import { resolveCrash } from "../../symbols/resolve.ts";
 import type { Halted } from "../debugger.ts";
 import { findCortexMFault, inCortexMFault } from "./cortex-m.ts";
 import type { Fault } from "./fault.ts";
@@ -36,7 +37,15 @@ export async function reportCrash(board: Board, crash: Crash): Promise<CrashSigh
 }
 
 /** A fault as the journal keeps it. Variables are left out, since they may hold secrets. */
-export async function toCrash({ crash, backtrace }: Fault, { inspector }: Halted): Promise<Crash> {
-  const frames = await backtrace?.(0);
-  return withWarning(frames ? { ...crash, frames, unwound: true } : crash, ...inspector.warnings);
+export async function toCrash({ crash, backtrace }: Fault, { inspector, firmware }: Halted): Promise<Crash> {
+  const whole: Crash = backtrace
+    ? { ...crash, frames: await backtrace(0), unwound: true }
+    : await named(crash, firmware?.path);
+  return withWarning(whole, ...inspector.warnings);
+}
+
+/** Resolves addresses at once. A silent fault shares its offset with the next flash, so its ELF could not be told later. */
+export async function named(crash: Crash, elf: string | undefined): Promise<Crash> {
+  const { backtrace, ...facts } = await resolveCrash(crash, { elf });
+  return { ...facts, frames: backtrace, unwound: true };
 }
