@@ -19,6 +19,9 @@ static bool equals(const char *a, const char *b) {
 // With faults masked, an undefined instruction has no handler to go to.
 __attribute__((noipa)) static void lock_up(void) { __asm volatile("cpsid f; udf #0"); }
 
+// Nothing is mapped here, so the read is a bus fault. HardFault_Handler prints nothing.
+__attribute__((noipa)) static uint32_t read_sensor(void) { return REG(0x6000f000) + 1; }
+
 static void run(const char *command) {
   if (equals(command, "ticks")) {
     console_print("ticks=");
@@ -27,10 +30,12 @@ static void run(const char *command) {
   } else if (equals(command, "reboot")) {
     SCB_AIRCR = 0x05fa0004;
     for (;;) {}
+  } else if (equals(command, "fault")) {
+    console_print_number(read_sensor());
   } else if (equals(command, "lockup")) {
     lock_up();
   } else if (*command) {
-    console_print("commands: ticks, reboot, lockup\n");
+    console_print("commands: ticks, reboot, fault, lockup\n");
   }
 }
 
