@@ -11,6 +11,7 @@ import { guardsSection, spawnSection } from "../guard/section.ts";
 import { protocolsSection } from "../protocol/framing-spec.ts";
 import { resolveProtocol } from "../protocol/protocol.ts";
 import { readConfigFile } from "./config-file.ts";
+import { crashSection } from "./crash-section.ts";
 
 export const CONFIG_FILE = "benchwire.toml";
 
@@ -53,6 +54,7 @@ const configSchema = z.strictObject({
   qemu: qemuSection.optional(),
   power: z.record(z.string(), commandSchema).optional(),
   guard: usableGuards.optional(),
+  crash: crashSection.optional(),
   spawn: spawnSection.optional(),
   protocols: usableProtocols.optional(),
 });

@@ -20,6 +20,7 @@ import { JournalStore } from "../journal/store.ts";
 import type { ProtocolsSection } from "../protocol/framing-spec.ts";
 import type { Reply, Workspace } from "../tools/tool.ts";
 import { CONFIG_FILE, readConfig } from "./config.ts";
+import { crashFormatOf } from "./crash-section.ts";
 import type { LiveConfig } from "./live-config.ts";
 import type { BenchOptions } from "./options.ts";
 import { projectState } from "./places.ts";
@@ -78,6 +79,7 @@ export class ProjectWorkspace implements Workspace {
     this.profiles = new Profiles(resolve(options.profilesPath ?? defaultProfilesPath()));
     this.connections = new Connections(
       new JournalStore(join(this.stateDir, "journals"), options.journalMaxBytes ?? DEFAULTS.journalBytes),
+      () => crashFormatOf(config.current.crash),
     );
     const { projectDir, connections, profiles, allowlist, policy } = this;
     const mirrorLogs = options.project !== undefined;

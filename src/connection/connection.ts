@@ -1,6 +1,7 @@
 import { isoTime, stampNow } from "../base/clock.ts";
 import type { BenchError } from "../base/errors.ts";
 import { Mutex } from "../base/mutex.ts";
+import type { CrashFormatSource } from "../crash/format.ts";
 import type { Persistence, ProfileReport } from "../devices/profiles/binding.ts";
 import { Guard } from "../guard/guard.ts";
 import { guardTransport } from "../guard/guard-transport.ts";
@@ -72,7 +73,7 @@ export abstract class Connection implements Output {
   private guarded: { transport: Transport; view: Transport } | undefined;
   private readonly listeners = new Set<() => void>();
 
-  constructor(journal: JournalWriter, policy: GuardPolicy, size: TerminalSize) {
+  constructor(journal: JournalWriter, policy: GuardPolicy, size: TerminalSize, crashFormat: CrashFormatSource) {
     this.name = journal.name;
     this.journal = journal;
     this.start = journal.end;
@@ -99,7 +100,7 @@ export abstract class Connection implements Output {
       mayAnswer: (query) => !this.guard.rules && this.mayAnswer(query),
       type: async (text) => void (await this.write(Buffer.from(text), undefined, { person: this.writer.person })),
     });
-    this.monitor = new Monitor(size.cols, {
+    this.monitor = new Monitor(size.cols, crashFormat, {
       lines: (text) => this.mirror?.append(text),
       escape: (sequence, end) => this.terminal.escape(sequence, end),
       crashed: (sighting) => {

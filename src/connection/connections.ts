@@ -1,6 +1,7 @@
 import { stampNow } from "../base/clock.ts";
 import { BenchError, invalidArgument, limitExceeded } from "../base/errors.ts";
 import { LIMITS } from "../base/limits.ts";
+import type { CrashFormatSource } from "../crash/format.ts";
 import type { JournalWriter } from "../journal/records.ts";
 import type { JournalStore } from "../journal/store.ts";
 import type { Connection } from "./connection.ts";
@@ -44,12 +45,15 @@ export function* numbered(stem: string): Generator<string> {
 
 /** The connections that have not been closed, by name, and the journals of those that have. */
 export class Connections {
+  /** What every connection watches for beside the built-in crash formats. */
+  readonly crashFormat: CrashFormatSource;
   private readonly byName = new Map<string, Connection>();
   private readonly opening = new Set<string>();
   private readonly listeners = new Set<() => void>();
   private readonly store: JournalStore;
 
-  constructor(store: JournalStore) {
+  constructor(store: JournalStore, crashFormat: CrashFormatSource) {
+    this.crashFormat = crashFormat;
     this.store = store;
   }
 

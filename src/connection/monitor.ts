@@ -1,4 +1,5 @@
 import { CrashDetector, type Finding } from "../crash/detector.ts";
+import type { CrashFormatSource } from "../crash/format.ts";
 import type { Crash } from "../journal/crash.ts";
 import type { CrashSighting } from "../journal/events.ts";
 import type { Block } from "../journal/records.ts";
@@ -31,7 +32,7 @@ export interface MonitorListener extends Omit<TextSinks, "stream"> {
 /** Reads everything as it arrives, so that a crash or a reboot is known before anyone asks. */
 export class Monitor {
   readonly stream: MatchStream;
-  private readonly detector = new CrashDetector();
+  private readonly detector: CrashDetector;
   private readonly crashes: CrashSighting[] = [];
   private readonly openedMs = performance.now();
   /** The last crash, until the board boots or its core is seen to run on. `foundMs` is only for one that was not printed. */
@@ -40,7 +41,8 @@ export class Monitor {
   private timer: NodeJS.Timeout | undefined;
   private readonly listener: MonitorListener;
 
-  constructor(width: number, listener: MonitorListener) {
+  constructor(width: number, projectFormat: CrashFormatSource, listener: MonitorListener) {
+    this.detector = new CrashDetector(projectFormat);
     this.stream = new MatchStream(width, listener);
     this.listener = listener;
   }
@@ -114,8 +116,9 @@ export class Monitor {
       if (finding.type === "boot") this.standing = undefined;
       if (finding.type === "crash") {
         const [from, to] = [this.stream.offsetAt(finding.from), this.stream.offsetAt(finding.to)];
-        if (!this.isLateDump(finding.crash))
-          this.add({ from, to, crash: finding.crash, running_hash: this.runningHash });
+        const sighting = { from, to, crash: finding.crash, running_hash: this.runningHash };
+        if (finding.crash.survived) this.listener.crashed(sighting);
+        else if (!this.isLateDump(finding.crash)) this.add(sighting);
       } else if (finding.type === "elf_hash") {
         this.runningHash = finding.prefix;
       } else if (finding.type === "download_mode") {

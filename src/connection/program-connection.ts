@@ -1,5 +1,6 @@
 import { maskCredentials } from "../base/credentials.ts";
 import { BenchError } from "../base/errors.ts";
+import type { CrashFormatSource } from "../crash/format.ts";
 import type { GuardPolicy } from "../guard/policy.ts";
 import type { JournalWriter } from "../journal/records.ts";
 import type { PtyOptions } from "../transport/pty/open-pty.ts";
@@ -10,6 +11,7 @@ import { type ConsoleSettings, withChanges } from "./settings.ts";
 export interface Launch extends PtyOptions {
   /** The command as the caller wrote it. */
   commandLine: string;
+  crashFormat: CrashFormatSource;
 }
 
 /** A program that runs on a pseudo-terminal. */
@@ -24,7 +26,7 @@ export class ProgramConnection extends Connection {
   private signalName: string | undefined;
 
   private constructor(journal: JournalWriter, policy: GuardPolicy, launch: Launch) {
-    super(journal, policy, launch.size);
+    super(journal, policy, launch.size, launch.crashFormat);
     this.shownCommand = maskCredentials(launch.commandLine);
     this.secrets.addCredentialsOf(launch.commandLine);
     for (const [name, value] of Object.entries(launch.env ?? {})) this.secrets.addVariable(name, value);

@@ -1,8 +1,9 @@
 import type { CrashKind } from "../journal/crash.ts";
-import type { Line, RecentLines } from "./recent-lines.ts";
+import type { Line } from "./line.ts";
+import type { RecentLines } from "./recent-lines.ts";
 
 /** One boot passes through some of these, in this order. */
-const STAGE = { rom: 0, firstLoader: 1, loader: 2, system: 3 } as const;
+export const STAGE = { rom: 0, firstLoader: 1, loader: 2, system: 3 } as const;
 
 export interface Banner {
   stage: number;
@@ -18,7 +19,7 @@ export interface Banner {
   sameBoot?: boolean;
 }
 
-/** Returns the lines before the banner, nearest first, including blank ones. */
+/** Returns the lines before the banner, nearest first, with their prompts and including blank ones. */
 type LinesBefore = (count: number) => string[];
 
 interface BannerFormat {
@@ -26,12 +27,18 @@ interface BannerFormat {
   pattern: RegExp;
   /** Lines that the same stage prints first. */
   leadIn?: RegExp;
-  read(match: RegExpExecArray, before: LinesBefore): Banner | undefined;
+  read(match: RegExpExecArray, before: LinesBefore, leadIn: string[]): Banner | undefined;
 }
 
+/** The names of reset reasons vary by chip, but all contain these words. RTCWDT_BROWN_OUT_RESET is a brownout. */
+const ESP32_FAULTS: [RegExp, CrashKind][] = [
+  [/BROWN_?OUT|_BOD_/, "brownout"],
+  [/WDT/, "watchdog"],
+  [/LOCKUP/, "lockup"],
+];
+
 function readEsp32Rom([, reason = "", mode = ""]: RegExpExecArray, before: LinesBefore): Banner {
-  // The names of reset reasons vary by chip, but all contain these words.
-  const fault = reason.includes("WDT") ? "watchdog" : /BROWN_?OUT/.test(reason) ? "brownout" : undefined;
+  const fault = ESP32_FAULTS.find(([words]) => words.test(reason))?.[1];
   // Early ESP32 silicon resets once more by watchdog when it powers up or wakes, before it has loaded anything.
   const previous = reason === "RTCWDT_RTC_RESET" ? before(8).find((text) => /rst:0x|^entry 0x/.test(text)) : undefined;
   return {
@@ -84,6 +91,12 @@ function readZephyr(_match: RegExpExecArray, before: LinesBefore): Banner {
   return { stage: STAGE.system, sameBoot, mayBeDeliberate: wasAskedFor(before) };
 }
 
+/** nRF Connect SDK prints the application's own name first. MCUboot and the SDK's name are banners by themselves. */
+function readNamedApplication(match: RegExpExecArray, before: LinesBefore, leadIn: string[]): Banner | undefined {
+  const heading = leadIn.find((text) => text.includes("*** Booting ")) ?? before(2).join();
+  return /Booting (?:MCUboot|Zephyr OS|nRF Connect SDK) /.test(heading) ? undefined : readZephyr(match, before);
+}
+
 const BANNERS: BannerFormat[] = [
   {
     markers: ["),boot:0x"],
@@ -116,8 +129,19 @@ const BANNERS: BannerFormat[] = [
   },
   { markers: ["** Booting "], pattern: /\*\*\* Booting (?:Zephyr OS|nRF Connect SDK) /, read: readZephyr },
   {
+    markers: ["** Using Zephyr OS"],
+    pattern: /\*\*\* Using Zephyr OS /,
+    leadIn: /\*\*\* (?:Using |Booting (?!MCUboot |Zephyr OS |nRF Connect SDK ))/,
+    read: readNamedApplication,
+  },
+  {
+    markers: ["This is RIOT!"],
+    pattern: /main\(\): This is RIOT! \(Version: /,
+    read: (_match, before) => ({ stage: STAGE.system, mayBeDeliberate: wasAskedFor(before) }),
+  },
+  {
     markers: ["Linux version "],
-    pattern: /(?:^|\] )Linux version \d+\.\d+\S{0,100} \(/,
+    pattern: /^Linux version \d+\.\d+\S{0,100} \(/,
     leadIn: /Booting Linux on physical CPU|microcode updated early/,
     read: readLinux,
   },
@@ -130,12 +154,19 @@ export function readBanner(line: Line, history: RecentLines, floor: number): (Ba
   for (const { pattern, leadIn, read } of BANNERS) {
     const match = pattern.exec(line.text);
     if (!match) continue;
-    const from = (leadIn && history.leadIn(line.from, floor, (text) => leadIn.test(text))[0]?.from) ?? line.from;
-    const banner = read(match, (count) => {
+    const first = leadIn ? history.leadIn(line, floor, (text) => leadIn.test(text)) : [];
+    const { from } = first[0] ?? line;
+    const before: LinesBefore = (count) => {
       const texts: string[] = [];
-      for (const earlier of history.linesBefore(from)) if (texts.push(earlier.text) === count) break;
+      for (const earlier of history.linesBefore(from))
+        if (texts.push((earlier.prompt + earlier.text).trimEnd()) === count) break;
       return texts;
-    });
+    };
+    const banner = read(
+      match,
+      before,
+      first.map(({ text }) => text),
+    );
     return banner && { ...banner, from };
   }
   return undefined;

@@ -1,23 +1,41 @@
-import type { Crash } from "../journal/crash.ts";
+import type { Crash, Frame } from "../journal/crash.ts";
 
-/** One platform's crash output. Lines are passed without their ending, and are never blank. */
+/** One runtime's crash output. Lines come without their prefixes and ending, and are never blank. */
 export interface CrashFormat {
-  /** Literals for a quick search: every line that `opens` accepts has one. Longer markers make the search faster. */
+  /** Literals for a quick search, in any letter case: every line that `opens` accepts has one. */
   markers: string[];
-  /** True if the line proves a crash, and so opens a dump. */
-  opens(line: string): boolean;
-  /** True if the line belongs to a dump when it comes just before the opening line. */
-  precedes(line: string): boolean;
-  continues(line: string): boolean;
-  ends(line: string): boolean;
+  /** True if the line opens a dump. `raw` is the line with its prefixes. */
+  opens(line: string, raw: string): boolean;
+  /** True if the line belongs to a dump when it comes just before `later`: the opening line, then the lines above it. */
+  precedes?(line: string, later: readonly string[]): boolean;
+  /** A line after a prompt may be typed text, and must belong by its own shape: it gets no `earlier` or `later`. */
+  continues?(line: string, earlier: readonly string[]): boolean;
+  ends?(line: string): boolean;
   /**
    * True for the header's last line. Before it, another opening line adds to this crash. After it, one starts a new
-   * crash.
+   * crash. By default the header is the opening line.
    */
-  closesHeader(line: string): boolean;
+  closesHeader?(line: string): boolean;
   /** This many unrelated lines in a row end the dump. */
   maxUnrelatedLines: number;
-  parse(dump: string): Crash;
+  /** True if the runtime calls abort() next, so that the platform's dump that follows is the same crash. */
+  abortsNext?: true;
+  /** True if the format accepts so much that it must leave to any other the line that opens that one. */
+  givesWay?: true;
+  /** Returns undefined if the dump turned out to be no crash. `raw` has its prefixes. */
+  parse(dump: string, raw: string): Crash | undefined;
+}
+
+/** Gives the format of the project's own patterns as they are now, if it has any. */
+export type CrashFormatSource = () => CrashFormat | undefined;
+
+/** Matches the name that a logger puts before a message, such as "app: " or "ERROR - ", and any decoration. */
+export const TAGS = String.raw`(?:[\w./()-]{1,40}(?::| -) +){0,2}[^\w]{0,40}`;
+
+/** The frame for a match's groups `file`, `line` and `name`, which needs no ELF. */
+export function printedFrame(groups: Record<string, string | undefined> | undefined): Frame[] {
+  const { name, file, line } = groups ?? {};
+  return file ? [{ function: name || undefined, file, line: Number(line) || undefined }] : [];
 }
 
 /** The first group of the first pattern that matches. */

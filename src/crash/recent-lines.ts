@@ -1,10 +1,4 @@
-export interface Line {
-  /** The text without its line ending or trailing spaces. */
-  text: string;
-  from: number;
-  /** The position after the line ending. */
-  to: number;
-}
+import { type Line, lineOf } from "./line.ts";
 
 const LOOK_BACK_CHARS = 8192;
 /** Enough to look back from the start of the longest unfinished line. */
@@ -37,18 +31,21 @@ export class RecentLines {
     for (let to = text.length; to > 0; ) {
       const from = to > 1 ? text.lastIndexOf("\n", to - 2) + 1 : 0;
       if (from === 0 && start > floor) return;
-      yield { text: text.slice(from, to).trimEnd(), from: start + from, to: start + to };
+      yield lineOf(text.slice(from, to - 1), start + to - 1, 1);
       to = from;
     }
   }
 
-  /** The run of accepted lines just before `position`, in order. Blank lines do not break it. */
-  leadIn(position: number, floor: number, accepts: (text: string) => boolean): Line[] {
+  /** The run of accepted lines just before `opening`, in order. Blank lines and redrawn prompts do not break it. */
+  leadIn(opening: Line, floor: number, accepts: (text: string, later: string[]) => boolean): Line[] {
     const lines: Line[] = [];
-    for (const line of this.linesBefore(position, floor)) {
+    const later = [opening.text];
+    for (const line of this.linesBefore(opening.from, floor)) {
       if (line.text === "") continue;
-      if (!accepts(line.text)) break;
-      lines.push(line);
+      if (accepts(line.text, line.prompt ? [] : later)) {
+        lines.push(line);
+        later.push(line.text);
+      } else if (!line.prompt) break;
     }
     return lines.reverse();
   }

@@ -3,6 +3,7 @@ export type CrashKind =
   | "fault"
   | "abort"
   | "assert"
+  | "exception"
   | "heap_corruption"
   | "stack_overflow"
   | "watchdog"
@@ -36,6 +37,8 @@ export interface Frame {
 export interface Crash {
   kind: CrashKind;
   reason: string;
+  /** The firmware went on, so this ends no wait. */
+  survived?: true;
   /** Innermost first. */
   frames: Frame[];
   /** A debugger made `frames`, so they need no ELF. */

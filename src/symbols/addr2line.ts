@@ -12,11 +12,10 @@ export interface SourceLocation {
 const TIMEOUT_MS = 20_000;
 
 /** For each address, its source location and then those of the calls that it was inlined into. Empty if unknown. */
-export async function addr2line(command: string[], elf: string, addresses: bigint[]): Promise<SourceLocation[][]> {
-  const [program = "", ...options] = command;
+export async function addr2line(program: string, elf: string, addresses: bigint[]): Promise<SourceLocation[][]> {
   const hex = addresses.map((address) => `0x${address.toString(16)}`);
   markDescendants();
-  const run = promisify(execFile)(program, [...options, "-a", "-f", "-i", "-C", "-e", elf, ...hex], {
+  const run = promisify(execFile)(program, ["-a", "-f", "-i", "-C", "-e", elf, ...hex], {
     timeout: TIMEOUT_MS,
     windowsHide: true,
   });

@@ -8,13 +8,13 @@ import { Elf, sha256Of } from "./elf.ts";
 
 export interface ResolveOptions {
   elf?: string;
-  /** The addr2line command to try first. */
+  /** The addr2line programs to try first, best first. */
   addr2line?: string[];
   /** The hash that the board logged at boot. A hash in the dump itself is preferred. */
   runningHash?: string;
 }
 
-export interface ResolvedCrash extends Pick<Crash, "kind" | "reason" | "task" | "core" | "fault_address"> {
+export interface ResolvedCrash extends Pick<Crash, "kind" | "reason" | "survived" | "task" | "core" | "fault_address"> {
   /** Innermost first. */
   backtrace: ResolvedFrame[];
   warning?: string;
@@ -71,7 +71,7 @@ async function decodeCached(crash: Crash, options: ResolveOptions): Promise<Deco
   const key = JSON.stringify([path, version, options.addr2line, runningHash, crash.frames, crash.stack_words]);
   let decoded = cache.get(key);
   if (!decoded) {
-    decoded = decode(crash, path, options.addr2line, runningHash);
+    decoded = decode(crash, path, options.addr2line ?? [], runningHash);
     cache.set(key, decoded);
     // A failure is not cached: the user may install the missing tool and ask again.
     decoded.catch(() => cache.delete(key));
@@ -80,7 +80,7 @@ async function decodeCached(crash: Crash, options: ResolveOptions): Promise<Deco
   return decoded;
 }
 
-async function decode(crash: Crash, path: string, command?: string[], runningHash?: string): Promise<Decoded> {
+async function decode(crash: Crash, path: string, preferred: string[], runningHash?: string): Promise<Decoded> {
   const warnings: string[] = [];
   const hash = runningHash && (await sha256Of(path)).slice(0, runningHash.length);
   if (hash !== runningHash?.toLowerCase()) {
@@ -95,7 +95,7 @@ async function decode(crash: Crash, path: string, command?: string[], runningHas
     const elf = await Elf.read(file);
     const lookups = await planLookups(crash, elf);
     const targets = lookups.flatMap(({ target }) => target ?? []);
-    const locations = targets.length > 0 ? await lookUp(targets, path, elf.machine, command, warnings) : [];
+    const locations = targets.length > 0 ? await lookUp(targets, path, elf.machine, preferred, warnings) : [];
     if (targets.length === 0 && hasAddresses(crash)) warnings.push(`None of the addresses is code in ${path}.`);
     if (targets.length > 0 && !locations.flat().some((location) => location.line)) {
       warnings.push(`${path} has no line numbers for these addresses. Build with -g, and do not strip it.`);
@@ -111,21 +111,26 @@ async function lookUp(
   targets: bigint[],
   path: string,
   machine: number,
-  command: string[] | undefined,
+  preferred: string[],
   warnings: string[],
 ): Promise<SourceLocation[][]> {
-  if (command?.length) {
+  let withoutLines: SourceLocation[][] | undefined;
+  const failures: string[] = [];
+  for (const program of preferred) {
     try {
-      return await addr2line(command, path, targets);
+      const locations = await addr2line(program, path, targets);
+      if (locations.flat().some((location) => location.line)) return locations;
+      withoutLines ??= locations;
     } catch (error) {
-      warnings.push(`${failureOf(command[0], error)}, so another addr2line was used.`);
+      failures.push(failureOf(program, error));
     }
   }
+  if (withoutLines) return withoutLines;
+  if (failures[0]) warnings.push(`${failures[0]}, so another addr2line was used.`);
   let failure = "no addr2line was found";
-  let withoutLines: SourceLocation[][] | undefined;
   for await (const program of findAddr2line(machine)) {
     try {
-      const locations = await addr2line([program], path, targets);
+      const locations = await addr2line(program, path, targets);
       if (locations.flat().some((location) => location.line)) return locations;
       // An old toolchain cannot read a newer one's debug information, and says so only on stderr.
       withoutLines ??= locations;
@@ -137,7 +142,7 @@ async function lookUp(
   throw new Error(`${failure}. Install the toolchain or binutils, or set \`addr2line\` under [firmware]`);
 }
 
-function failureOf(program: string | undefined, error: unknown): string {
+function failureOf(program: string, error: unknown): string {
   if (codeOf(error) === "ENOENT") return `${program} was not found`;
   const reason = messageOf(error).trim().split("\n").at(-1)?.slice(0, 200);
   return `${program} failed (${reason})`;

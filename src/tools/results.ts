@@ -97,7 +97,11 @@ async function unreportedEvents(
   const resolved = listed.filter(({ sighting }) => sighting && sighting !== shown).slice(-BACKTRACES_LISTED);
   const events = listed.map(async (notice): Promise<ReportedEvent> => {
     const { type, at, offset, detail, sighting, count } = notice;
-    const brief = sighting && { kind: sighting.crash.kind, reason: sighting.crash.reason };
+    const brief = sighting && {
+      kind: sighting.crash.kind,
+      reason: sighting.crash.reason,
+      survived: sighting.crash.survived,
+    };
     const crash = sighting && resolved.includes(notice) ? await crashReport(workspace, connection, sighting) : brief;
     return { type, at, offset, ...detail, crash, count: count > 1 ? count : undefined };
   });

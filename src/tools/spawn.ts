@@ -64,7 +64,9 @@ export const spawnTool = defineTool({
       name === undefined
         ? numbered(usableStem(basename(maskCredentials(command[0] ?? ""), ".exe"), "program"))
         : [name];
-    const connection = await connections.add(names, (journal) => ProgramConnection.spawn(journal, policy, launch));
+    const connection = await connections.add(names, (journal) =>
+      ProgramConnection.spawn(journal, policy, { ...launch, crashFormat: connections.crashFormat }),
+    );
     return { fields: { state: connection.state, pid: connection.pid }, about: connection };
   },
 });

@@ -169,7 +169,10 @@ describe.skipIf(!requireRig("cross-compilers"))("resolveCrash", () => {
 
   test("a configured addr2line runs once for each crash and build", async () => {
     const [crash, elf, runs] = [crashOf(riscvPanic(riscv)), copyOf(riscv.elf), join(tempDir(), "runs")];
-    const addr2line = ["sh", "-c", 'echo >> "$0"; exec riscv64-unknown-elf-addr2line "$@"', runs];
+    const addr2line = [`${runs}.sh`];
+    fs.writeFileSync(addr2line[0], `#!/bin/sh\necho >> "${runs}"; exec riscv64-unknown-elf-addr2line "$@"`, {
+      mode: 0o755,
+    });
     await Promise.all([resolveCrash(crash, { elf, addr2line }), resolveCrash(crash, { elf, addr2line })]);
     expect((await resolveCrash(crash, { elf, addr2line })).backtrace).toMatchObject(riscv.backtrace);
     expect(fs.readFileSync(runs, "utf8")).toBe("\n");
@@ -184,6 +187,13 @@ describe.skipIf(!requireRig("cross-compilers"))("resolveCrash", () => {
       expect(resolved.warning).toMatch(new RegExp(`^${program} .*another addr2line`));
       expect(resolved.backtrace).toMatchObject(riscv.backtrace);
     }
+  });
+
+  test("of a toolchain's several candidates, the first that works is used without a warning", async () => {
+    const addr2line = ["no-such-addr2line", "riscv64-unknown-elf-addr2line", "false"];
+    const resolved = await resolveCrash(crashOf(riscvPanic(riscv)), { elf: riscv.elf, addr2line });
+    expect(resolved.warning).toBeUndefined();
+    expect(resolved.backtrace).toMatchObject(riscv.backtrace);
   });
 
   test("endless recursion is bounded", async () => {

@@ -1,5 +1,6 @@
 import { BenchError, messageOf, unsupported } from "../../base/errors.ts";
 import { Mutex } from "../../base/mutex.ts";
+import type { CrashFormatSource } from "../../crash/format.ts";
 import { rebootsAt } from "../../devices/boards.ts";
 import type { Binding, Persistence } from "../../devices/profiles/binding.ts";
 import { startsBootloader } from "../../devices/reset-sequences.ts";
@@ -48,6 +49,7 @@ export interface PortPlan {
   profile: Binding;
   allowlist: Allowlist;
   projectDir: string;
+  crashFormat: CrashFormatSource;
   /** Runs once the port is open, before its first byte. */
   prepare(connection: PortConnection): void;
 }
@@ -74,7 +76,7 @@ export class PortConnection extends Connection {
   private sentAtBoot = 0;
 
   private constructor(journal: JournalWriter, policy: GuardPolicy, plan: PortPlan) {
-    super(journal, policy, PORT_TERMINAL);
+    super(journal, policy, PORT_TERMINAL, plan.crashFormat);
     this.plan = plan;
     this.currentSettings = plan.settings;
     this.currentAddress = plan.address;

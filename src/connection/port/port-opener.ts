@@ -169,7 +169,8 @@ export class PortOpener {
       onOpen(connection);
       mirror(connection);
     };
-    const plan = { address, source, settings, baudChosen, profile, allowlist, projectDir, prepare };
+    const { crashFormat } = connections;
+    const plan = { address, source, settings, baudChosen, profile, allowlist, projectDir, crashFormat, prepare };
     if (request.name !== undefined) await connections.releaseName(request.name);
     const connection = await connections
       .add(request.name === undefined ? names(stem ?? "") : [request.name], (journal) =>

@@ -1,7 +1,7 @@
 import { type Crash, type CrashKind, type Frame, MAX_STACK_WORDS } from "../../journal/crash.ts";
-import { type CrashFormat, capture, captureAddress } from "../format.ts";
+import { type CrashFormat, capture, captureAddress, printedFrame } from "../format.ts";
 
-const EXCEPTION = /^(?:Fatal e|E)xception \(?(\d{1,2})(?:\(\w{1,40})?\):$/m;
+const EXCEPTION = /^(?:Fatal e|E)xception \(?(\d{1,2})(?:\(\w{1,40})?\):(?: \w{1,40})?$/m;
 const PANIC = /^Panic (?<file>\S{1,200}):(?<line>\d+) (?<name>.{1,200}?)(?:: Assertion '.*)?$/m;
 const OVERFLOW = /^(Stack (?:overflow|smashing) detected|PANIC: Stack overrun)/m;
 const CUT_HERE = "CUT HERE FOR EXCEPTION DECODER";
@@ -51,9 +51,8 @@ function classify(dump: string): [CrashKind, string] {
 function parse(dump: string): Crash {
   const [kind, reason] = classify(dump);
   const address = captureAddress(dump, /epc1=0x([0-9a-f]{8})/);
-  const location = PANIC.exec(dump)?.groups;
   const frames: Frame[] = address ? [{ address }] : [];
-  if (location) frames.push({ function: location.name, file: location.file, line: Number(location.line) });
+  frames.push(...printedFrame(PANIC.exec(dump)?.groups));
   // Code is in instruction RAM at 0x401 and in flash at 0x402.
   const words = dump.match(/(?<= )40[12][0-9a-f]{5}\b/g)?.slice(0, MAX_STACK_WORDS);
   return {

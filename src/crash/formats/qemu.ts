@@ -18,10 +18,8 @@ function parse(dump: string): Crash {
 export const qemu: CrashFormat = {
   markers: [LOCKUP],
   opens: (line) => line.includes(LOCKUP),
-  precedes: () => false,
   continues: (line) => /^R\d\d=[\da-f]{8} /.test(line),
   ends: (line) => line.startsWith("XPSR="),
-  closesHeader: () => true,
   maxUnrelatedLines: 3,
   parse,
 };

@@ -1,13 +1,10 @@
 import type { Crash, CrashKind, Frame } from "../../journal/crash.ts";
-import { type CrashFormat, capture, captureAddress, captureNumber } from "../format.ts";
+import { type CrashFormat, capture, captureAddress, captureNumber, printedFrame } from "../format.ts";
 
 const FATAL = />>> ZEPHYR FATAL ERROR \d+: (.{1,80}?)(?: on CPU \d+)?$/m;
 const ASSERTION = /(ASSERTION FAIL (?:\[.{0,300}\] )?@ (?<file>\S{1,300}):(?<line>\d+))/;
-/**
- * Matches the prefix of full logging (perhaps after the shell's prompt), of minimal logging, and of Zephyr 2.0's
- * printk.
- */
-const LOG_PREFIX = /^(?:.{0,80}?<err> \w+:|E:|FATAL:) ?/;
+/** The kernel logs its dump as the module "os". Zephyr 2.0 used printk. */
+const MODULE = /^(?:os|FATAL):(?: |$)/;
 
 const BODY = [
   /^\*{5} .{1,60} \*{5}$/,
@@ -18,10 +15,7 @@ const BODY = [
 ];
 
 function isBody(line: string): boolean {
-  const text = line.replace(LOG_PREFIX, "");
-  return (
-    (text === "" || line.includes("<err> os: ") || BODY.some((pattern) => pattern.test(text))) && !FATAL.test(line)
-  );
+  return [MODULE, ...BODY].some((pattern) => pattern.test(line)) && !FATAL.test(line);
 }
 
 function classify(dump: string): [CrashKind, string] {
@@ -51,12 +45,10 @@ function backtraceOf(dump: string): Frame[] {
 }
 
 function parse(logged: string): Crash {
-  const lines = logged.split("\n").map((line) => line.replace(LOG_PREFIX, ""));
+  const lines = logged.split("\n").map((line) => line.replace(MODULE, ""));
   const dump = lines.join("\n");
   const [kind, reason] = classify(dump);
-  const frames = backtraceOf(dump);
-  const location = ASSERTION.exec(dump)?.groups;
-  if (location) frames.unshift({ file: location.file, line: Number(location.line) });
+  const frames = [...printedFrame(ASSERTION.exec(dump)?.groups), ...backtraceOf(dump)];
   const trapValue = /access fault|page fault|misaligned/i.test(reason) ? [/mtval: ([0-9a-f]+)/] : [];
   return {
     kind,

@@ -96,7 +96,9 @@ function wrongStop({ call, args, expect }: Step, { stop, matched, elapsed_ms }: 
 }
 
 export function crashesIn({ events }: Fields): Fields[] {
-  return Array.isArray(events) ? events.filter(({ type }: Fields) => type === "crash") : [];
+  return Array.isArray(events)
+    ? events.filter(({ type, crash }: Fields) => type === "crash" && !(crash as Fields | undefined)?.survived)
+    : [];
 }
 
 /** Says how a result differs from what its step expects. Undefined if the step passed. */

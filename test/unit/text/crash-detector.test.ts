@@ -2,13 +2,15 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { CrashDetector, type Finding } from "../../../src/crash/detector.ts";
 import { MarkerSearch } from "../../../src/crash/marker-search.ts";
-import { ESP_DOWNLOAD, espBoot, LINUX_X86, xtensaPanic } from "../../support/crash-dumps.ts";
+import { ESP_DOWNLOAD, espBoot, LINUX_X86, logged, xtensaPanic } from "../../support/crash-dumps.ts";
 
 const UNFINISHED = xtensaPanic().split("\n\n\nELF")[0];
 const RESTART = espBoot("0xc (RTC_SW_CPU_RST)");
 const U_BOOT = "U-Boot 2024.01 (Jan 08 2024 - 15:37:48 +0000)\n";
 const LINUX = "[    0.000000] Booting Linux on physical CPU 0x0\n[    0.000000] Linux version 6.6.8 (me@pc) #1 SMP\n";
 const ZEPHYR = "*** Booting Zephyr OS build v3.7.0 ***\n";
+const USING = "*** Using nRF Connect SDK v2.7.0 ***\n*** Using Zephyr OS v3.6.99 ***\n";
+const NAMED = `*** Booting Pump v1.2.0 ***\n${USING}`;
 const esp8266Boot = (cause: number, mode = 3) => ` ets Jan  8 2013,rst cause:${cause}, boot mode:(${mode},6)\n`;
 
 function names(findings: Finding[]): string[] {
@@ -88,6 +90,10 @@ describe("boots", () => {
     ["Zephyr on an ESP32", espBoot() + ZEPHYR],
     ["MCUboot", `*** Booting MCUboot v2.1.0 ***\n${ZEPHYR}`],
     ["old MCUboot", `${ZEPHYR}I: Jumping to the first image slot\n${ZEPHYR}`],
+    ["an nRF Connect application", NAMED],
+    ["an nRF Connect application after MCUboot", `*** Booting MCUboot v2.1.0 ***\n${USING}I: Jumping\n${NAMED}`],
+    ["nRF Connect SDK", `*** Booting nRF Connect SDK v2.7.0 ***\n*** Using Zephyr OS v3.6.99 ***\n`],
+    ["RIOT", "main(): This is RIOT! (Version: 2024.10)\n"],
     ["an ESP8266", esp8266Boot(2)],
     ["an ESP32 whose ROM was missed", "I (30) boot: ESP-IDF v5.3.1 2nd stage bootloader\n"],
     [
@@ -126,6 +132,23 @@ describe("boots", () => {
     expect(run(["Brownout detector was triggered\n", brownout])).toEqual(["brownout", "boot"]);
   });
 
+  test.each([
+    ["0xf (RTCWDT_BROWN_OUT_RESET)", "brownout"],
+    ["0xf (LP_BOD_SYS)", "brownout"],
+    ["0x1a (CPU_LOCKUP)", "lockup"],
+  ])("rst:%s is a %s", (reason, kind) => {
+    expect(run([espBoot(reason)])).toEqual([kind, "boot"]);
+  });
+
+  test.each(["\n", ""])("a watchdog's reset has the address that the ROM saved, ended by %j", (end) => {
+    const detector = new CrashDetector();
+    const text = `rst:0x8 (TG1WDT_SYS_RST),boot:0x8 (SPI_FAST_FLASH_BOOT)\nSaved PC:0x42001234${end}`;
+    expect([...detector.push(text, 0), ...detector.settle()]).toMatchObject([
+      { to: text.length, crash: { kind: "watchdog", frames: [{ address: "0x42001234" }] } },
+      { type: "boot" },
+    ]);
+  });
+
   test("download mode is told once each time", () => {
     expect(run([ESP_DOWNLOAD, ESP_DOWNLOAD])).toEqual(["boot", "download_mode", "boot", "download_mode"]);
     expect(run(["waiting for download\n"])).toEqual(["download_mode"]);
@@ -141,6 +164,7 @@ describe("boot loops", () => {
   test("are told once, and again after the board has recovered", () => {
     expect(loops(run(times(2, RESTART)))).toBe(0);
     expect(loops(run(times(20, RESTART)))).toBe(1);
+    expect(loops(run(times(5, NAMED)))).toBe(1);
     expect(loops(run([...times(5, RESTART), ...times(30, "tick\n"), ...times(5, RESTART)]))).toBe(2);
   });
 
@@ -175,14 +199,41 @@ describe("boot loops", () => {
   });
 });
 
-test("the marker search agrees with indexOf", () => {
-  const markers = ["abababab", "bbaabbaab", "ab\nbbbbbbbb"];
+describe("an oops from the kernel's log", () => {
+  const oops = logged("[   12.345678] ", LINUX_X86);
+  const ticks = "tick\n".repeat(6);
+
+  test("is no second crash, however it is printed", () => {
+    expect(run([oops, ticks, oops])).toEqual(["oops"]);
+    expect(run([oops, `root@gw:~# dmesg -t\n${ticks}${LINUX}`, LINUX_X86, "root@gw:~# "])).toEqual(["oops"]);
+    expect(run([oops, "/ # dmesg | tail -n 18\n", oops.slice(oops.indexOf("[   12.345678] Oops"))])).toEqual(["oops"]);
+  });
+
+  test("that was not seen when it happened is told as survived", () => {
+    const found = new CrashDetector().push(
+      `# dmesg\n${oops}${ticks}# ${logged("[   99.000000] ", LINUX_X86)}${ticks}`,
+      0,
+    );
+    expect(found.map((it) => it.type === "crash" && it.crash.survived)).toEqual([true, undefined]);
+  });
+
+  test("is a new crash after a boot", () => {
+    expect(run([oops, LINUX, oops])).toEqual(["oops", "boot", "oops"]);
+  });
+});
+
+test("a handler that prints its heading for ever is reported at once", () => {
+  expect(names(new CrashDetector().push("HardFault!\n".repeat(2), 0))).toEqual(["fault"]);
+});
+
+test("the marker search agrees with indexOf, in any letter case", () => {
+  const markers = ["abababa", "bbaabbaab", "ab\nbbbbbbbb"];
   const search = new MarkerSearch(markers);
-  const text = fc.array(fc.constantFrom("a", "b", "\n", "\u00e1", ...markers), { maxLength: 30 });
+  const text = fc.array(fc.constantFrom("a", "b", "B", "\n", "\u00e1", ...markers), { maxLength: 30 });
   fc.assert(
     fc.property(text, fc.nat(20), (parts, from) => {
       const haystack = parts.join("");
-      const hits = markers.map((marker) => haystack.indexOf(marker, from)).filter((at) => at >= 0);
+      const hits = markers.map((marker) => haystack.toLowerCase().indexOf(marker, from)).filter((at) => at >= 0);
       expect(search.in(haystack)(from)).toBe(hits.length > 0 ? Math.min(...hits) : -1);
     }),
   );

@@ -1,7 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { CrashDetector } from "../../../src/crash/detector.ts";
+import { MatchStream } from "../../../src/text/match-stream.ts";
 import * as dumps from "../../support/crash-dumps.ts";
+import * as runtimes from "../../support/runtime-dumps.ts";
 
 const { NO_ELF, hex, logged, riscvPanic, xtensaAbort, xtensaPanic, esp8266Crash } = dumps;
 const XTENSA_FRAMES = [NO_ELF.fault, ...NO_ELF.calls].map((address) => ({ address: hex(address) }));
@@ -35,6 +37,26 @@ const LINUX_X86 = {
   core: 1,
   fault_address: "0x0000000000000008",
 };
+
+const { traceback, mbedError, PYTHON_BANNER } = runtimes;
+const BUS_FAULT = {
+  kind: "fault",
+  reason: "HardFault: bus error on a data access (PRECISERR)",
+  frames: [{ address: "0x08001100" }, { address: "0x08001235", role: "link" }],
+  fault_address: "0x00000010",
+};
+const RUST_PLACE = { file: "src/main.rs", line: 12 };
+const PYTHON = {
+  kind: "exception",
+  reason: "OSError: [Errno 19] ENODEV",
+  frames: [
+    { function: "read", file: "lib/bme.py", line: 31 },
+    { function: "<module>", line: 7 },
+  ],
+};
+const LED_FRAMES = [{ function: "led_set" }, { function: "led_probe" }];
+const each = (name: string, texts: string[], crash: object) =>
+  Object.fromEntries(texts.map((text, index) => [`${name} ${index + 1}`, [text, crash] as [string, object]]));
 
 const CASES: Record<string, [string, object]> = {
   "Xtensa panic": [
@@ -139,6 +161,7 @@ const CASES: Record<string, [string, object]> = {
   "ESP8266 abort": [esp8266Crash(NO_ELF, "Abort called"), { kind: "abort" }],
   "Zephyr on Arm": [logged(ZEPHYR_LOG, dumps.ZEPHYR_ARM), ZEPHYR_ARM],
   "Zephyr, minimal log": [logged("E: ", dumps.ZEPHYR_ARM), ZEPHYR_ARM],
+  "Zephyr's CPU exception": [dumps.ZEPHYR_ARM.replace("25: Unknown error", "0: CPU exception"), ZEPHYR_ARM],
   "Zephyr, no log": [dumps.ZEPHYR_ARM, ZEPHYR_ARM],
   "Zephyr on RISC-V": [
     logged(ZEPHYR_LOG, dumps.zephyrRiscv()),
@@ -191,10 +214,177 @@ const CASES: Record<string, [string, object]> = {
     dumps.U_BOOT_ARM,
     { kind: "panic", reason: "data abort", frames: [{ address: "0x00079100" }, { address: "0x00079054" }] },
   ],
+  "U-Boot on RISC-V": [
+    "Unhandled exception: Load access fault\nEPC: 87f51100 RA: 87f51054 TVAL: 00000010\nEPC: 80201100 RA: 80201054 reloc adjusted\n",
+    { reason: "Load access fault", frames: [{ address: "0x80201100" }, {}], fault_address: "0x00000010" },
+  ],
+  "the default task watchdog": [
+    `${dumps.ESP_WATCHDOG_WARNING.trimEnd()}\n`,
+    { kind: "watchdog", reason: "Task watchdog not reset in time by IDLE0 (CPU 0)", survived: true, frames: [{}, {}] },
+  ],
+  "esp_system_abort()": [
+    xtensaAbort("Undefined behavior of type shift_out_of_bounds"),
+    { kind: "abort", reason: "Undefined behavior of type shift_out_of_bounds", frames: XTENSA_FRAMES },
+  ],
+  "ESP-IDF 2": [
+    xtensaAbort("Guru Meditation Error of type LoadProhibited occurred on core  1. Exception was unhandled."),
+    { reason: "LoadProhibited", core: 1, frames: XTENSA_FRAMES },
+  ],
+  "a C++ exception on ESP-IDF": [
+    xtensaAbort(`terminate called after throwing an instance of 'std::out_of_range'\n  what():  vector::at\n${ABORT}`),
+    { kind: "abort", reason: expect.stringMatching(/out_of_range': vector::at$/), frames: XTENSA_FRAMES },
+  ],
+  "Linux on MIPS": [
+    logged(STAMP, runtimes.LINUX_MIPS),
+    { kind: "oops", frames: LED_FRAMES, fault_address: "0x00000020", task: "appd" },
+  ],
+  "Linux on MIPS, unaligned and without names": [
+    runtimes.LINUX_MIPS.replace(/.*\nOops/, "Unhandled kernel unaligned access").replace(
+      /(\w{8})(>\])? led_.*/g,
+      "$1$2 0x$1",
+    ),
+    { frames: [{ address: "0x83001010" }, { address: "0x83002020" }], fault_address: "0x00000020" },
+  ],
+  "Linux on RISC-V": [
+    logged(STAMP, runtimes.LINUX_RISCV),
+    { reason: "Oops - load access fault", frames: LED_FRAMES, fault_address: "0x0000000000000020" },
+  ],
+  "a Linux soft lockup": [
+    `watchdog: BUG: soft lockup - CPU#1 stuck for 22s! [insmod:212]\n${dumps.LINUX_X86_TRACE}`,
+    { kind: "watchdog", survived: true, frames: LINUX_X86.frames },
+  ],
+  "Pico SDK": ["*** PANIC ***\n\nno free channel\n", { kind: "panic", reason: "no free channel" }],
+  "Mbed's fault": [`${runtimes.MBED_FAULT}\n\n${mbedError("Fault exception")}`, { ...BUS_FAULT, task: "main" }],
+  "Mbed's fault in a release build": [runtimes.MBED_FAULT, BUS_FAULT],
+  "Mbed's assert": [
+    mbedError("Assertion failed: n > 0", "File: ./main.cpp+21\n"),
+    {
+      kind: "assert",
+      frames: [
+        { file: "./main.cpp", line: 21 },
+        { address: "0x8002a3d", role: "return" },
+      ],
+    },
+  ],
+  "esp-backtrace": [
+    runtimes.ESP_BACKTRACE,
+    { reason: "no sensor", frames: [RUST_PLACE, { address: "0x42000100" }, { address: "0x42000200" }] },
+  ],
+  "esp-hal's exception": [
+    runtimes.ESP_BACKTRACE.replace(
+      "no sensor",
+      "[ProCpu] Exception 'Load access fault (5)' mepc=0x42000010, mtval=0x00000004",
+    ),
+    { reason: "Load access fault (5)", frames: [{ address: "0x42000010" }, {}, {}], fault_address: "0x00000004" },
+  ],
+  "Rust on ESP-IDF": [
+    xtensaAbort(`thread 'main' panicked at src/main.rs:12:5:\nno sensor\n${ABORT}`),
+    { kind: "panic", reason: "no sensor", task: "main", frames: [RUST_PLACE, ...XTENSA_FRAMES] },
+  ],
+  ...each(
+    "Rust",
+    [
+      "panicked at 'no sensor', src/main.rs:12:5\n",
+      "thread 'main' (2) panicked at src/main.rs:12:5:\nno sensor\nnote: run with `RUST_BACKTRACE=1` to display\n",
+      "1.250000 [ERROR] panicked at src/main.rs:12:5: no sensor\n",
+      "ERROR panicked at 'no sensor'\n└─ app::main @ src/main.rs:12\n",
+    ],
+    { kind: "panic", reason: "no sensor", frames: [RUST_PLACE] },
+  ),
+  MicroPython: [traceback() + PYTHON_BANNER, PYTHON],
+  CircuitPython: [`${traceback(undefined, "code.py")}\nCode done running.\n`, PYTHON],
+  "a Python thread": [
+    `Unhandled exception in thread started by <function poll at 0x3ffe5000>\n${traceback()}`,
+    { ...PYTHON, survived: true },
+  ],
+  "CircuitPython's safe mode": [
+    "You are in safe mode because:\nCircuitPython core code crashed hard. Whoops!\nHeap allocation when VM not running.\nPlease file an issue.\nPress reset to exit safe mode.\n",
+    { kind: "panic", reason: "Safe mode: Heap allocation when VM not running." },
+  ],
+  ...each(
+    "a stack overflow hook",
+    [
+      "Stack overflow in task: pump\n",
+      "*** STACK OVERFLOW: pump ***\n",
+      "[FreeRTOS] ERROR: stack overflow detected in task 'pump'!\n",
+      "Task pump caused a stack overflow!\n",
+      "vApplicationStackOverflowHook: pump\n",
+    ],
+    { kind: "stack_overflow", task: "pump" },
+  ),
+  ...each("a malloc hook", ["Malloc failed!\n", "FreeRTOS: malloc failed, free heap 24\n"], { kind: "abort" }),
+  ...each(
+    "an assert",
+    [
+      'assertion "n > 0" failed: file "src/pump.c", line 9, function: run\n',
+      "ASSERT! Line 9, file src/pump.c\n",
+      "configASSERT failed at src/pump.c:9\n",
+      "*** assertion failed: n > 0, file src/pump.c, line 9\n",
+      "Assertion failed: (n > 0), function run, file src/pump.c, line 9.\n",
+      'Assertion "pbuf is null" failed at line 9 in src/pump.c\n',
+      "Wrong parameters value: file src/pump.c on line 9\n",
+    ],
+    { kind: "assert", frames: [{ file: "src/pump.c", line: 9 }] },
+  ),
+  "NuttX's fault": [
+    runtimes.NUTTX_FAULT,
+    { ...BUS_FAULT, task: "pump", frames: [{ address: "0x08001100" }, { address: "0x08001234" }, {}] },
+  ],
+  "NuttX's assert": [
+    "_assert: Assertion failed n > 0: at file: pump.c:9 task: pump process: pump 0x8004001\nup_dump_register: EPC: 80001100\n",
+    {
+      kind: "assert",
+      reason: "Assertion failed: n > 0",
+      frames: [{ file: "pump.c", line: 9 }, { address: "0x80001100" }],
+    },
+  ],
+  "NuttX on RISC-V": [
+    "riscv_exception: EXCEPTION: Load access fault. MCAUSE: 00000005, EPC: 80001100, MTVAL: 00000010\nup_assert: Assertion failed at file:riscv_exception.c line: 89 task: init\n",
+    { reason: "Load access fault", task: "init", fault_address: "0x00000010", frames: [{ address: "0x80001100" }] },
+  ],
+  "RIOT's fault": [runtimes.RIOT_FAULT, { ...BUS_FAULT, task: "main" }],
+  "RIOT's assert": [
+    "main.c:9 => *** RIOT kernel panic:\nFAILED ASSERTION.\n\n*** rebooting...\n",
+    { kind: "assert", frames: [{ file: "main.c", line: 9 }] },
+  ],
+  ...each("a firmware's own handler", runtimes.OWN_HANDLERS, BUS_FAULT),
+  "a handler with no registers": ["!!! Hard Fault !!!\n", { kind: "fault", reason: "HardFault", frames: [] }],
+  "a handler with one address": [
+    "<error> hardfault: HARD FAULT at 0x00029798\n",
+    { frames: [{ address: "0x00029798" }] },
+  ],
 };
 
+const MENTIONS = [
+  "HardFault handler installed",
+  "hardfault count: 0",
+  "Last reset: HardFault",
+  "previous crash:\nHardFault pc=0x08001100 lr=0x08001235 CFSR=0x8200",
+  "I (5) app: last panic: Guru Meditation Error: Core  0 panic'ed (LoadProhibited)",
+  "E (9) i2c: bus fault\nretrying",
+  "CFSR=0x00000000 HFSR=0x00000000",
+  "memory manager ready",
+  "[cpu] halted due to debug-request, current mode: Handler HardFault\nxPSR: 0x01000003 pc: 0x08000abc msp: 0x20000ff0",
+  "Stack overflow checking enabled",
+  "stack overflow: 0",
+  "task pump: no stack overflow",
+  "rx buffer overflow",
+  "E (9) http: malloc failed",
+  "malloc failed for 4096 bytes, retrying",
+  "assert ok at src/pump.c:9",
+  "    Assertion failed at src/main.c:12: pump_test_rate: (rate not equal to 3)",
+  "Assertion failed: (1) == (2), file pump.ino, line 12.",
+  "the user panicked at the alarm",
+  "press *** PANIC *** to stop",
+  "You are in safe mode because:\nYou pressed the reset button during boot.\nPress reset to exit safe mode.",
+  "Backtrace: 0x400d1000:0x3ffb0000 0x400d2000:0x3ffb0020",
+];
+
 const HEALTHY: Record<string, string> = {
-  "the default task watchdog": dumps.ESP_WATCHDOG_WARNING,
+  ...Object.fromEntries(MENTIONS.map((text) => [text, `${text}\n`])),
+  "a mistake at the REPL": `>>> import bme\n${traceback(undefined, "<stdin>")}>>> \n${PYTHON_BANNER}`,
+  "Ctrl-C in main.py": traceback("KeyboardInterrupt: ") + PYTHON_BANNER,
+  "an exception that was caught and printed": `${traceback()}retrying\n`,
   "a check that does not abort": `ESP_ERROR_CHECK_WITHOUT_ABORT ${ERROR_CHECK}`,
   "a Linux warning": logged(
     STAMP,
@@ -219,7 +409,35 @@ describe("one crash is one finding that spans its dump", () => {
 
   test.each(Object.entries(CASES))("%s, twice", (_name, [dump, crash]) => {
     const between = "tick\n".repeat(6);
-    expect(detect(dump + between + dump)).toMatchObject([{ crash }, { from: dump.length + between.length, crash }]);
+    expect(detect(dump + between + dump.replaceAll("12.345678", "13.345678"))).toMatchObject([
+      { crash },
+      { from: dump.length + between.length, crash },
+    ]);
+  });
+});
+
+describe("prefixes, colours and redrawn prompts change nothing", () => {
+  const crashesIn = (text: string) =>
+    detect(new MatchStream(80).push({ bytes: Buffer.from(text), offset: 0 }).text).map(
+      (found) => found.type === "crash" && found.crash,
+    );
+  const prefixed = (prefix: string) => (dump: string) => logged(prefix, dump);
+  const redrawn = (prompt: string, erase: string) => (dump: string) =>
+    prompt + logged(erase, dump).replaceAll("\n", `\r\n${prompt}`);
+
+  test.each([
+    ["a console server's time", prefixed("[2025-01-31 12:00:00.123] ")],
+    ["an ISO time", prefixed("2025-01-31T12:00:00.123+01:00 ")],
+    ["the Arduino IDE's time", prefixed("12:00:00.123 -> ")],
+    ["syslog", prefixed("Fri Jan 31 12:00:00 2025 kern.alert kernel: ")],
+    ["a port's name", prefixed("[ttyUSB0] 1738324800.123 ")],
+    ["colours", (dump: string) => dumps.onTheWire(dump, true)],
+    ["Zephyr's shell", redrawn("uart:~$ ", "\x1b[8D\x1b[J")],
+    ["a shell with typed text", redrawn("uart:~$ kernel upt", "\x1b[18D\x1b[J")],
+    ["a prompt of the firmware's own", redrawn("my board> ", "\r\x1b[K")],
+  ])("%s", (_name, decorate) => {
+    for (const [name, [dump]] of Object.entries(CASES))
+      expect(crashesIn(decorate(dump)), name).toEqual(crashesIn(dump));
   });
 });
 
