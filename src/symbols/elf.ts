@@ -39,6 +39,7 @@ export interface Segment {
 /** A section that takes up memory in the running program. */
 export interface MemorySection {
   address: bigint;
+  offset: number;
   size: number;
   /** False for code and constants. */
   variable: boolean;
@@ -86,12 +87,6 @@ export class Elf {
     return (await this.#segments(PT_LOAD)).filter(({ size }) => size > 0);
   }
 
-  /** The memory that a core file lists without its contents, since the executable has those. */
-  async omittedSegments(): Promise<{ address: bigint; size: number }[]> {
-    const omitted = (await this.#segments(PT_LOAD)).filter(({ size }) => size === 0);
-    return omitted.map(({ virtualAddress, memorySize }) => ({ address: virtualAddress, size: memorySize }));
-  }
-
   async notes(): Promise<Note[]> {
     const notes: Note[] = [];
     const padded = (length: number): number => Math.ceil(length / 4) * 4;
@@ -113,10 +108,10 @@ export class Elf {
     const names = table ? await this.bytesAt(table.offset, table.size) : Buffer.alloc(0);
     return this.#sections
       .filter(({ flags, size }) => flags & SHF_ALLOC && size > 0)
-      .map(({ name, type, flags, address, size }) => {
+      .map(({ name, type, flags, address, offset, size }) => {
         // ESP-IDF's linker scripts mark .flash.rodata as writable.
         const constant = /rodata|\.text$/.test(names.toString("latin1", name, names.indexOf(0, name)));
-        return { address, size, variable: type === SHT_NOBITS || (Boolean(flags & SHF_WRITE) && !constant) };
+        return { address, offset, size, variable: type === SHT_NOBITS || (Boolean(flags & SHF_WRITE) && !constant) };
       });
   }
 
@@ -153,7 +148,7 @@ export class Elf {
     return found;
   }
 
-  async #segments(type: number): Promise<(Segment & { memorySize: number })[]> {
+  async #segments(type: number): Promise<Segment[]> {
     const header = await this.bytesAt(0, 64);
     const word = this.#is64 ? 8 : 4;
     const entrySize = this.#uint(header, 30 + 3 * word, 2);
@@ -166,7 +161,6 @@ export class Elf {
         virtualAddress: this.#word(table, at + 2 * word),
         address: this.#word(table, at + 3 * word),
         size: Number(this.#word(table, at + 4 * word)),
-        memorySize: Number(this.#word(table, at + 5 * word)),
       }));
   }
 

@@ -1,5 +1,5 @@
 // The core dump that ESP-IDF prints on its UART: lines of base64 between two markers, often 100 kB of them.
-import { readBytes } from "../journal/read-bytes.ts";
+import { firstUnbroken, readBytes } from "../journal/read-bytes.ts";
 import type { JournalReader } from "../journal/records.ts";
 
 export const CORE_DUMP_START = "= CORE DUMP START =";
@@ -51,8 +51,8 @@ export function foldCoreDumps(text: string, journal: JournalReader, offset: numb
   return folded + text.slice(copied);
 }
 
-/** The offset, at most `limit`, at which the base64 that has reached `offset` ends. */
-export function endOfCoreDump(journal: JournalReader, offset: number, limit: number): number {
-  const rest = readBytes(journal, offset, Math.min(limit, offset + MAX_PRINTED_CORE_BYTES));
-  return offset + base64End(rest.toString("latin1"), 0);
+/** Where the base64 that has reached `offset` ends, as far as it has arrived and none is lost. */
+export function endOfCoreDump(journal: JournalReader, offset: number): number {
+  const { from, to } = firstUnbroken(journal, offset, journal.end, MAX_PRINTED_CORE_BYTES);
+  return from > offset ? offset : offset + base64End(readBytes(journal, from, to).toString("latin1"), 0);
 }

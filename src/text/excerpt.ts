@@ -86,7 +86,7 @@ export function page(source: TextSource, format: ExcerptFormat, from: number, to
     return { ...render(source, format, from, end), from, to: end };
   });
   // The mark stands for the whole core dump, so the next page starts after it.
-  return part.text.endsWith(CORE_DUMP_MARK) ? { ...part, to: endOfCoreDump(source.journal, part.to, to) } : part;
+  return part.text.endsWith(CORE_DUMP_MARK) ? { ...part, to: endOfCoreDump(source.journal, part.to) } : part;
 }
 
 /** Renders a whole range if it fits. Otherwise renders its head and a longer tail, where the answer usually is. */

@@ -1,6 +1,8 @@
 import { invalidArgument } from "../base/errors.ts";
 import type { Board } from "../board/board.ts";
 import { Connection } from "../connection/connection.ts";
+import type { Output } from "../connection/output.ts";
+import type { DumpOptions } from "../debug/dump/inspect.ts";
 import { type DebugRequest, type DebugResult, STEPS } from "../debug/request.ts";
 import { excerpt } from "../text/excerpt.ts";
 import { choice, flag, list, text } from "./arguments.ts";
@@ -33,11 +35,16 @@ async function debugDump(
   if (dump && core !== undefined) throw invalidArgument("Both dump and core were given.", "Give one of them.");
   const { inspectCore, inspectLastCrash } = await import("../debug/dump/inspect.ts");
   const { projectDir: cwd, stateDir, gdb } = workspace;
-  const options = { cwd, stateDir, gdb, onChipOnly, signal, project: () => workspace.firmware() };
-  if (core !== undefined) return { fields: await inspectCore(core, request, options) };
+  const optionsFor = (about: Output | undefined): DumpOptions => {
+    const folder = about && workspace.boards.of(about)?.firmware?.project;
+    return { cwd, stateDir, gdb, onChipOnly, signal, project: () => workspace.firmware(folder) };
+  };
+  if (core !== undefined) {
+    const named = name === undefined ? undefined : workspace.connections.output(name);
+    return { fields: await inspectCore(core, request, optionsFor(named)) };
+  }
   const about = workspace.connections.output(name);
-  const project = () => workspace.firmware(workspace.boards.of(about)?.firmware?.project);
-  const result = await inspectLastCrash(about, request, { ...options, project });
+  const result = await inspectLastCrash(about, request, optionsFor(about));
   return { fields: about instanceof Connection ? concealed(result, about) : result, about };
 }
 

@@ -1,6 +1,6 @@
 // Usage: riscv64-unknown-elf-gcc -march=rv32imc_zicsr -mabi=ilp32 -Os -g -ffreestanding -nostdlib -Wl,-Ttext=0x42000020,-Tdata=0x3fc80000 rv-panic.c
 // It really faults on QEMU, at an ESP32-C3's addresses, and prints its registers and stack as ESP-IDF does, by semihosting.
-// -DDEEP overruns the 1 kB of stack, -DNULL_CALL calls address 0, -DSMASH overwrites a return address,
+// -DDEEP overruns the 1 kB of stack, -DCALL=ADDRESS calls where there is no code, -DSMASH overwrites a return address,
 // -DIN_ROM faults in code that the ELF lacks, and -DVIA_ROM is called back by such code.
 #include <stdint.h>
 #define KEEP __attribute__((noipa))
@@ -15,7 +15,6 @@ uint32_t saved[32];
 struct sample { int id; volatile int *value; } bad = { 7, (int *)0x7f000000 };
 int calls;
 const char version[] = "version 1.2.3";
-int (*volatile callback)(struct sample *, int);
 
 // addi sp,sp,-32; sw ra,28(sp); jalr a2; lw ra,28(sp); addi sp,sp,32; ret. With no a2, the jalr is lw a0,0(a0).
 KEEP int rom(volatile void *first, int second, void *function) {
@@ -30,7 +29,8 @@ KEEP int stale(int n) { return decoy(n) * 3; }
 KEEP int earlier(int n) { return stale(n) * 5; } // leaves return addresses behind in the stack
 static inline __attribute__((always_inline)) int fetch(struct sample *s) { return *s->value; }
 KEEP int read_sensor(struct sample *s, int scale) { return fetch(s) * scale; }
-#if defined NULL_CALL
+#if defined CALL
+int (*volatile callback)(struct sample *, int) = (void *)CALL;
 #define READ(s) callback(s, 10)
 #elif defined IN_ROM
 #define READ(s) rom(s->value, 10, 0)
@@ -66,7 +66,7 @@ void panic(void) {
   uint32_t extra[] = { CSR(mstatus), CSR(mtvec), CSR(mcause), CSR(mtval), CSR(mhartid) };
   saved[0] = CSR(mepc);
   say("Guru Meditation Error: Core  0 panic'ed (");
-  say(extra[2] == 5 ? "Load access fault" : "Illegal instruction");
+  say(extra[2] == 5 ? "Load access fault" : extra[2] == 1 ? "Instruction access fault" : "Illegal instruction");
   say("). Exception was unhandled.\r\n\r\nCore  0 register dump:");
   for (int i = 0; i < 37; i++) {
     say(i % 4 ? "" : "\r\n"); say(names[i]); say(": 0x"); hex(i < 32 ? saved[i] : extra[i - 32]); say("  ");

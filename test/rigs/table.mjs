@@ -58,6 +58,7 @@ export const RIGS = {
     ],
     apt: ["qemu-system-arm", "qemu-system-misc", "gcc-arm-none-eabi", "gcc-riscv64-unknown-elf", "make", "procps"],
   },
+  panics: { needs: ["pty", "qemu"], programs: ["gdb-multiarch"], apt: ["gdb-multiarch"] },
   "build-systems": {
     needs: ["cc"],
     programs: ["make", "cmake", "ninja", "arm-none-eabi-gcc"],

@@ -1,7 +1,7 @@
 import type { GdbSession } from "../../board/gdb/session.ts";
 import { endsInRiscvJump } from "../../symbols/backtrace.ts";
 import { type Elf, MACHINE } from "../../symbols/elf.ts";
-import { type DebugFrame, Inspector, refusal } from "../inspector.ts";
+import { type DebugFrame, EXCEPTION_FRAME, Inspector, refusal } from "../inspector.ts";
 
 /** Nothing calls these, so gdb's complaint about their callers is harmless. */
 const OUTERMOST = /^(?:main|_start|Reset_Handler|vPortTaskWrapper|z_thread_entry)$/;
@@ -9,12 +9,12 @@ const OUTERMOST = /^(?:main|_start|Reset_Handler|vPortTaskWrapper|z_thread_entry
 /** An Inspector that says where a dump ends, and which frames cannot be trusted. */
 export class DumpInspector extends Inspector {
   private readonly image: Elf;
-  private readonly wildJump: boolean;
+  private readonly wildPc: string | undefined;
 
-  constructor(gdb: GdbSession, path: string, image: Elf, wildJump: boolean) {
+  constructor(gdb: GdbSession, path: string, image: Elf, wildPc: string | undefined) {
     super(gdb, path);
     this.image = image;
-    this.wildJump = wildJump;
+    this.wildPc = wildPc;
   }
 
   override async backtrace(options?: Parameters<Inspector["backtrace"]>[0]): Promise<DebugFrame[]> {
@@ -30,6 +30,7 @@ export class DumpInspector extends Inspector {
       doubted ||= Boolean(doubt);
       if (doubted) frame.guess = true;
     }
+    if (frames[0] && this.wildPc) frames[0] = { address: this.wildPc };
     return frames;
   }
 
@@ -48,15 +49,20 @@ export class DumpInspector extends Inspector {
     const reason = /Backtrace stopped: (.*)/.exec(end)?.[1];
     if (reason?.startsWith("Cannot access memory"))
       this.warnings.add("The dump ends here, so the outer callers are missing.");
+    // With FPU state in the exception's frame, gdb needs the FPCCR register, which gcore does not save.
+    else if (last?.function === EXCEPTION_FRAME)
+      this.warnings.add("The dump lacks registers that gdb needs to unwind past the exception.");
     else if (!last?.function)
-      this.warnings.add(`The backtrace ends at ${last?.address}, outside the ELF: in ROM, or on a corrupt stack.`);
+      this.warnings.add(
+        `gdb cannot unwind past ${last?.address}, which is outside the ELF: in ROM, or on a corrupt stack.`,
+      );
     else if (reason) this.warnings.add(`The backtrace may be incomplete. gdb: ${reason}.`);
   }
 
   /** Why `frame` may not be the caller of `callee`. */
   private async doubtAbout(frame: DebugFrame, callee: DebugFrame, index: number): Promise<string | undefined> {
     if (callee.inlined) return undefined;
-    if (!callee.function && !(index === 1 && (this.wildJump || Number(callee.address) === 0)))
+    if (!callee.function && !(index === 1 && Number(callee.address) === 0))
       return `The ELF does not describe the code at ${callee.address}, so its callers are guesses.`;
     if (this.image.machine !== MACHINE.riscv || !frame.function || !frame.address) return undefined;
     if (endsInRiscvJump(await this.image.codeBefore(BigInt(frame.address), 4))) return undefined;

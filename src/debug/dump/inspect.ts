@@ -8,7 +8,7 @@ import type { Output } from "../../connection/output.ts";
 import { Wait } from "../../connection/wait/wait.ts";
 import { crashedFirmware, explainCrash } from "../../firmware/explain-crash.ts";
 import type { FirmwareProject } from "../../firmware/project.ts";
-import { requireElf } from "../../firmware/toolchain.ts";
+import { type Artifacts, requireElf } from "../../firmware/toolchain.ts";
 import type { CrashSighting } from "../../journal/events.ts";
 import { readBytes } from "../../journal/read-bytes.ts";
 import { eventsNamed, type JournalReader, outputStartOf } from "../../journal/records.ts";
@@ -96,14 +96,18 @@ export async function inspectCore(given: string, request: DebugRequest, options:
   checkRequest(request, options.onChipOnly);
   const path = resolveInside(options.cwd, given);
   const core = await coreAt(path);
+  const built = await options
+    .project()
+    .then((project) => project.artifacts())
+    .catch((): Artifacts => ({}));
   let elfPath = "";
   const elf = async (hash: string | undefined): Promise<string> => {
-    elfPath = (await keptElf(options.stateDir, hash)) ?? requireElf(await (await options.project()).artifacts());
+    elfPath = (await keptElf(options.stateDir, hash)) ?? requireElf(built);
     return elfPath;
   };
   return inTime(request, options.signal, (signal) =>
-    withDump({ ...options, core, elf, signal }, async (dump) => {
-      if (!dump.facts.hash && (await stat(elfPath)).mtimeMs > (await stat(path)).mtimeMs)
+    withDump({ ...options, gdb: options.gdb ?? built.probe?.gdb, core, elf, signal }, async (dump) => {
+      if (!dump.elfChecked && (await stat(elfPath)).mtimeMs > (await stat(path)).mtimeMs)
         dump.inspector.warnings.add(`${basename(elfPath)} was built after this dump, and may be other firmware.`);
       return { ...(await examine(dump, request)), reason: dump.facts.reason };
     }),
@@ -178,10 +182,13 @@ export async function inspectLastCrash(
     const cause = firmware.gone ? "The ELF that was flashed then is no longer kept." : "No ELF is known.";
     throw new BenchError("no_elf", cause, "Use `flash`, or set `elf` under [firmware], and crash it again.");
   };
-  const source = { ...options, core, elf, printedHash, wildJump: panic?.wildJump };
+  const wildPc = text && !damage ? undefined : panic?.wildPc;
+  const source = { ...options, core, elf, printedHash, wildPc };
   const { backtrace = [], ...result } = await inTime(request, options.signal, (signal) =>
     withDump({ ...source, signal }, (dump) => {
       if (damage) dump.inspector.warnings.add(`${damage} Only the panic's registers and stack were read.`);
+      if (Number(wildPc) && (request.print || request.commands))
+        dump.inspector.warnings.add(`gdb shows $pc as 0, but it was ${wildPc}.`);
       return examine(dump, request);
     }),
   );

@@ -18,7 +18,8 @@ export interface DumpRequest {
   elf(hash: string | undefined): Promise<string>;
   /** The start of the ELF's SHA-256, as the board printed it. */
   printedHash?: string;
-  wildJump?: boolean;
+  /** As in the panic that `core` was made from. */
+  wildPc?: string;
   /** The gdb that the project names. */
   gdb?: string;
   cwd: string;
@@ -28,9 +29,12 @@ export interface DumpRequest {
 export interface OpenDump {
   inspector: DumpInspector;
   facts: EspFacts;
+  /** False if the dump has nothing by which to tell its firmware. */
+  elfChecked: boolean;
 }
 
 const ET_CORE = 4;
+const COMPARED_BYTES = 16 * 1024 * 1024;
 
 export async function hasHash(elf: string, hash: string): Promise<boolean> {
   return (await sha256Of(elf)).startsWith(hash.toLowerCase());
@@ -50,19 +54,19 @@ async function gdbFor({ cwd, gdb: configured }: DumpRequest, machine: number, ch
   );
 }
 
-/** Why the ELF is not, or may not be, that of the firmware which the dump is from. */
-async function doubtAbout(path: string, elf: Elf, core: Elf, hash: string | undefined): Promise<string | undefined> {
-  const wrong = `${basename(path)} is not the ELF of the firmware that was dumped`;
-  const harm = "so functions, lines and values may be wrong";
-  if (hash) return (await hasHash(path, hash)) ? undefined : `${wrong} (SHA-256 ${hash}…), ${harm}.`;
-  // On bare metal, gcore lists each constant section of the ELF that it had. A Linux process has an auxiliary vector.
-  if ((await core.notes()).some(({ owner, type }) => owner === "CORE" && type === 6)) return undefined;
-  const sections = await elf.memorySections();
-  const differs = (await core.omittedSegments()).some(
-    (segment) =>
-      segment.size > 0 && !sections.some(({ address, size }) => address === segment.address && size === segment.size),
-  );
-  return differs ? `${wrong} (its sections differ), ${harm}.` : undefined;
+/** Compares the code and constants that a core file holds, as gcore's does, with the ELF's. Undefined if it has none. */
+async function sameCode(elf: Elf, core: Elf): Promise<boolean | undefined> {
+  let same: boolean | undefined;
+  const segments = await core.loadedSegments();
+  for (const { address, offset, size, variable } of await elf.memorySections()) {
+    const held = segments.find(({ virtualAddress: at, size }) => at <= address && address < at + BigInt(size));
+    if (variable || !held) continue;
+    const skipped = Number(address - held.virtualAddress);
+    const length = Math.min(size, held.size - skipped, COMPARED_BYTES);
+    same = (await elf.bytesAt(offset, length)).equals(await core.bytesAt(held.offset + skipped, length));
+    if (!same) break;
+  }
+  return same;
 }
 
 /** Runs `work` with gdb on a core file. Memory that the dump does not hold cannot be read. */
@@ -105,14 +109,20 @@ export async function withDump<T>(request: DumpRequest, work: (dump: OpenDump) =
     await gdb.console("flushregs");
     await selectCrashedThread(gdb, facts);
 
-    const inspector = new DumpInspector(gdb, elfPath, elf, request.wildJump ?? false);
+    const inspector = new DumpInspector(gdb, elfPath, elf, request.wildPc);
     if ((await inspector.number("$pc")) === undefined) {
       const hint = "Install gdb-multiarch or your toolchain's gdb, or give its path as `gdb` under [probe].";
       throw new BenchError("gdb_failed", `${basename(program)} finds no registers in this dump.`, hint);
     }
-    const doubt = await doubtAbout(elfPath, elf, core, facts.hash ?? request.printedHash);
-    if (doubt) inspector.warnings.add(doubt);
-    return await work({ inspector, facts });
+    const hash = facts.hash ?? request.printedHash;
+    const matches = hash ? await hasHash(elfPath, hash) : await sameCode(elf, core);
+    if (matches === false) {
+      const evidence = hash ? `whose SHA-256 starts ${hash}` : "whose code differs";
+      inspector.warnings.add(
+        `${basename(elfPath)} is not the ELF of the dumped firmware, ${evidence}. Functions, lines and values may be wrong.`,
+      );
+    }
+    return await work({ inspector, facts, elfChecked: matches !== undefined });
   } catch (error) {
     signal.throwIfAborted();
     throw error;

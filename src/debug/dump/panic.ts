@@ -6,8 +6,8 @@ export interface Panic {
   registers: number[];
   /** The words from the stack pointer up. */
   stack: number[];
-  /** True if the core could not fetch the instruction, so the function at the program counter never began. */
-  wildJump: boolean;
+  /** The program counter, if the core could not fetch from it. No function began there, so the stack is the caller's. */
+  wildPc?: string;
 }
 
 /** The order of both the panic and a core file. */
@@ -39,7 +39,8 @@ export function parsePanic(text: string): Panic | undefined {
     if (Number(`0x${address}`) === (registers[SP] ?? 0) + 4 * stack.length)
       stack.push(...row.trim().split(" ").map(Number));
   }
-  return { registers, stack, wildJump: printed.get("MCAUSE") === INSTRUCTION_ACCESS_FAULT };
+  const pc = `0x${registers[0]?.toString(16).padStart(8, "0")}`;
+  return { registers, stack, wildPc: printed.get("MCAUSE") === INSTRUCTION_ACCESS_FAULT ? pc : undefined };
 }
 
 function pack(bytes: 2 | 4, ...values: number[]): Buffer {
@@ -49,10 +50,12 @@ function pack(bytes: 2 | 4, ...values: number[]): Buffer {
 }
 
 /** An ELF core file with the panic's registers and stack. */
-export function coreOf({ registers, stack }: Panic): Buffer {
+export function coreOf({ registers, stack, wildPc }: Panic): Buffer {
   const status = Buffer.alloc(STATUS.bytes);
   status.writeUInt32LE(1, STATUS.threadAt);
   pack(4, ...registers).copy(status, STATUS.registersAt);
+  // gdb goes on to the caller from address 0, but from no other address that has no code.
+  if (wildPc) status.writeUInt32LE(0, STATUS.registersAt);
   const note = Buffer.concat([pack(4, 5, status.length, NT_PRSTATUS), Buffer.from("CORE\0\0\0\0"), status]);
   const memory = pack(4, ...stack);
   const noteAt = HEADER_BYTES + 2 * SEGMENT_HEADER_BYTES;

@@ -31,8 +31,16 @@ export function printedPanic(output: TextSource, { from, to }: CrashSighting): P
 async function unwind(panic: Panic, elf: string, choice: GdbChoice): Promise<Unwound> {
   const core = coreOf(panic);
   const { ino, size, ctimeMs } = await stat(elf);
-  const key = JSON.stringify([elf, ino, size, ctimeMs, choice, createHash("sha256").update(core).digest("hex")]);
-  const request = { ...choice, core, elf: async () => elf, wildJump: panic.wildJump };
+  const key = JSON.stringify([
+    elf,
+    ino,
+    size,
+    ctimeMs,
+    choice,
+    panic.wildPc,
+    createHash("sha256").update(core).digest("hex"),
+  ]);
+  const request = { ...choice, core, elf: async () => elf, wildPc: panic.wildPc };
   const unwound =
     cache.get(key) ??
     withDump({ ...request, signal: AbortSignal.timeout(TIMEOUT_MS) }, async ({ inspector }) => ({

@@ -3,7 +3,7 @@ import { BenchError, codeOf, messageOf } from "../../base/errors.ts";
 import { GdbError } from "../../board/gdb/session.ts";
 import { type Inspector, refusal } from "../inspector.ts";
 import { findPlace, type Place, parseSvd } from "./device.ts";
-import { invalidSvd, svdNumber } from "./elements.ts";
+import { invalidSvd } from "./elements.ts";
 import { assign, namesIn, type RegisterBus, type Selection, select, show } from "./registers.ts";
 
 /** The largest vendors' files have about 30 MB. */
@@ -27,7 +27,7 @@ async function readSvd(path: string): Promise<Place> {
   return lastRead.device;
 }
 
-async function busOf(inspector: Inspector, deviceWrite?: DeviceWrite): Promise<RegisterBus> {
+async function busOf(inspector: Inspector, deviceWrite: DeviceWrite = (_, write) => write()): Promise<RegisterBus> {
   const { gdb } = inspector;
   const bigEndian = (await gdb.console("show endian")).includes("big endian");
   const reorder = (bytes: Buffer): string => (bigEndian ? bytes : bytes.reverse()).toString("hex");
@@ -38,10 +38,7 @@ async function busOf(inspector: Inspector, deviceWrite?: DeviceWrite): Promise<R
     },
     async write(address, count, value) {
       const bytes = reorder(Buffer.from(value.toString(16).padStart(2 * count, "0"), "hex"));
-      await deviceWrite?.(
-        address,
-        async () => void (await gdb.command(`-data-write-memory-bytes ${address} ${bytes}`)),
-      );
+      await deviceWrite(address, async () => void (await gdb.command(`-data-write-memory-bytes ${address} ${bytes}`)));
     },
   };
 }
@@ -86,7 +83,6 @@ export class ChipRegisters {
     if (!selection) return false;
     const [, operator = "", operand = ""] = /^([^=]*)=(.*)$/.exec(operation.trim()) ?? [];
     const evaluate = async (text: string): Promise<bigint | undefined> => {
-      if (/^0x/i.test(text) && svdNumber(text) !== undefined) return svdNumber(text);
       const value = await inspector.evaluate(text).catch(refusal);
       const integer = value instanceof GdbError ? undefined : /^(?:\(.*\) )?(-?\d+|0x[\da-f]+)(?: |$)/.exec(value)?.[1];
       return integer === undefined ? undefined : BigInt(integer);

@@ -32,7 +32,7 @@ export interface NamedValue {
   ignored: bigint;
 }
 
-const MAX_ARRAY_LENGTH = 65_536;
+const MAX_ARRAY_LENGTH = 8192;
 const MAX_REGISTER_BITS = 64;
 
 export const isRegister = ({ element }: Place): boolean => element.tag === "register";

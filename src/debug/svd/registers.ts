@@ -185,27 +185,24 @@ export async function assign(
   const combine = OPERATORS[operator];
   if (operator && (!combine || cannotBeRead(place)))
     throw invalidArgument(`${path} does not take ${operator}=.`, "Use =, or on a readable register |=, &= or ^=.");
-  if ((field || combine) && !cannotBeRead(place) && readHasSideEffect(place))
+  const reads = (field || combine) && !cannotBeRead(place);
+  if (reads && readHasSideEffect(place))
     throw invalidArgument(`This would read ${place.path}, which has side effects.`, `Set all of ${place.path} with =.`);
 
   const names = field ? namedValuesOf(field, "write").filter(({ value }) => value !== undefined) : [];
   const value = (/^\d/.test(text) ? undefined : named(names, text)?.value) ?? (await evaluate(text));
   const bytes = bytesIn(place);
   const width = field?.width ?? 8 * bytes;
-  // `~0x80` is negative, and fits in eight bits.
-  if (value === undefined || value >= 1n << BigInt(width) || value < -(1n << BigInt(combine ? width : width - 1))) {
-    const choices =
-      names.length > 0
-        ? `, or one of ${listed(
-            names.map(({ name }) => name),
-            "see the SVD file",
-          )}`
-        : "";
-    throw invalidArgument(`${path} cannot be set to ${text}.`, `Give an integer that fits in ${width} bits${choices}.`);
+  // A mask such as `~8u` has more bits than a small register, which is harmless.
+  const fits = (number: bigint): boolean =>
+    operator === "&" || (number < 1n << BigInt(width) && number >= -(1n << BigInt(width - 1)));
+  if (value === undefined || !fits(value)) {
+    const choices = names.map(({ name }) => name);
+    const orNamed = choices.length > 0 ? `, or one of ${listed(choices, "see the SVD file")}` : "";
+    throw invalidArgument(`${path} cannot be set to ${text}.`, `Give an integer that fits in ${width} bits${orNamed}.`);
   }
   const shift = BigInt(field?.lsb ?? 0);
   const mask = ((1n << BigInt(width)) - 1n) << shift;
-  const reads = (field || combine) && !cannotBeRead(place);
   const old = reads ? await readRegister(place, bus) : place.resetValue;
   const kept = field || combine ? unchanged(place, old) : 0n;
   const bits = combine ? combine(field ? old : kept, value << shift) : value << shift;

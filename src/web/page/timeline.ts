@@ -26,10 +26,11 @@ function crashRow(
   projectDir: string,
 ): HTMLElement {
   const facts = [kind.replace("_", " "), task && `task ${task}`, fault_address && `address ${fault_address}`];
-  const frames = backtrace.map(({ function: name, address, file, line, inlined, guess }) => {
+  const frames = backtrace.map(({ function: name, address, file, line, inlined, guess, repeats }) => {
     const place = [
       file && `${shortenPaths(file, projectDir)}:${line ?? "?"}`,
       inlined && "(inlined)",
+      repeats && `(${repeats} calls)`,
       guess && "(a guess from the stack)",
     ];
     const where = element("span", "muted", place.filter(Boolean).join(" "));
