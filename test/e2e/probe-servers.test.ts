@@ -182,6 +182,9 @@ describe.skipIf(!requireRig("probe"))("a gdb server", () => {
     expect(readFileSync(again.log_path, "utf8")).toContain("exec SetRTTAddr 0x2000");
     expect((await call("send", { data: "X", until: ["key X"], timeout_ms: 30_000 })).stop).toBe("match");
     expect((await call("reset", BOOT)).text).toMatch(/^second\nbeat 1/);
+    const hit = await call("debug", { reset: true, break: ["heartbeat"], print: ["beats"], timeout_ms: 30_000 });
+    expect(hit).toMatchObject({ state: "running", stop: "break", values: { beats: "0" } });
+    expect((await call("read", RUNNING)).stop).toBe("match");
     expect((await call("log", { lines: 1000 })).text).not.toContain("SEGGER");
     await call("close");
     await expectNoChildren(pid);
@@ -191,6 +194,17 @@ describe.skipIf(!requireRig("probe"))("a gdb server", () => {
     edit("first", { toml: toml("STM32F100RB", "1") });
     expect(await call("flash", { port: "probe://" })).toMatchObject(failure("is not attached", "serial_number"));
   });
+});
+
+it.skipIf(!requireRig("pyelftools"))("pyOCD, as a stand-in, serves gdb only during a debug call", async () => {
+  const project = tempDir();
+  const qemu = await startQemu("-kernel", buildDemo(join(project, "app.elf")));
+  const env = { ...STAND_INS, PROBES: "A1", STUB_PORT: `${qemu.stub}` };
+  const { call } = await bench('server = "pyocd"', { project, env });
+  await call("open", { port: qemu.port });
+  expect((await call("debug", { break: ["heartbeat"], timeout_ms: 30_000 })).stop).toBe("break");
+  expect(readFileSync(join(project, "chip.log"), "utf8")).toBe("A1 gdb server started\nA1 gdb server stopped\n");
+  expect((await call("read", RUNNING)).stop).toBe("match");
 });
 
 it.skipIf(!requireRig("pyelftools"))(

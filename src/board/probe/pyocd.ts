@@ -1,4 +1,6 @@
 import type { TransportSink } from "../../transport/transport.ts";
+import type { GdbPort } from "../debug-access.ts";
+import { GdbServer } from "./gdb-server.ts";
 import { pollRtt } from "./rtt.ts";
 import type { ProbeFlash, ProbeLaunch, ProbeServer, RttChannel, RttRequest } from "./server.ts";
 import { type ServerKind, ServerProcess } from "./server-process.ts";
@@ -85,6 +87,7 @@ from elftools.elf.elffile import ELFFile
 from pyocd.flash.loader import FlashLoader
 
 halted = False
+server = None
 
 def sections(path):
     with open(path, "rb") as file:
@@ -141,6 +144,27 @@ def write(address, bits, values):
     (target.write_memory_block32 if bits == 32 else target.write_memory_block8)(address, values)
     target.flush()
 
+def serve():
+    global server
+    from pyocd.gdbserver.gdbserver import GDBServer
+    # By default the server would halt the core at a HardFault, and open a telnet port.
+    fixed = dict(gdbserver_port=0, serve_local_only=True, persist=True, vector_catch="none", stdio_mode="off")
+    session.options.add_front(dict(fixed, semihost_console_type="off", enable_semihosting=False))
+    server = GDBServer(session)
+    server.start()
+    return server.port
+
+def stop_serving():
+    global server
+    if server:
+        server.stop()
+        server = None
+        # The server keeps the breakpoints of a gdb that has died.
+        for core in target.cores.values():
+            core.bp_manager.remove_all_breakpoints()
+            if core.dwt:
+                core.dwt.remove_all_watchpoints()
+
 def reply(work):
     try:
         answer = {"result": work()}
@@ -157,6 +181,7 @@ try:
         name, *arguments = json.loads(line)
         reply(lambda: globals()[name](*arguments))
 finally:
+    stop_serving()
     if halted:
         halt()
         run()
@@ -190,10 +215,12 @@ function commanderArguments({ settings: { chip, serial_number, args = [] }, mayR
 
 class Pyocd implements ProbeServer {
   readonly ended: Promise<string>;
+  private readonly launch: ProbeLaunch;
   private readonly process: ServerProcess;
   private readonly waiting: ((reply: Reply) => void)[];
 
-  constructor(process: ServerProcess, waiting: ((reply: Reply) => void)[]) {
+  constructor(launch: ProbeLaunch, process: ServerProcess, waiting: ((reply: Reply) => void)[]) {
+    this.launch = launch;
     this.process = process;
     this.waiting = waiting;
     this.ended = process.ended.then(({ message }) => message);
@@ -236,6 +263,15 @@ class Pyocd implements ProbeServer {
     );
   }
 
+  /** pyOCD's gdb server runs on a thread of the service, so RTT goes on beside it. */
+  async openGdb(): Promise<GdbPort> {
+    const call = (name: string): Promise<unknown> => this.request([name], undefined, COMMAND_TIMEOUT_MS);
+    const address = `127.0.0.1:${await call("serve")}`;
+    const endpoint = { address, process: this.process, monitor: { resetHalt: ["reset halt"] } };
+    const port = await new GdbServer(this.launch, endpoint).openGdb();
+    return { ...port, close: () => port.close().then(async () => void (await call("stop_serving").catch(() => {}))) };
+  }
+
   async readWords(address: number, count: number): Promise<number[]> {
     return (await this.request(["read", address, count], undefined, COMMAND_TIMEOUT_MS)) as number[];
   }
@@ -268,7 +304,7 @@ export async function startPyocd(launch: ProbeLaunch): Promise<ProbeServer> {
   });
   // With several probes, pyOCD asks which one to use, and this quits. Otherwise the line is skipped.
   process.helper.stdin.write("q\n");
-  const server = new Pyocd(process, waiting);
+  const server = new Pyocd(launch, process, waiting);
   try {
     await server.request(SERVICE, signal, COMMAND_TIMEOUT_MS);
     return server;
