@@ -13,6 +13,8 @@ export interface GdbPort {
   resetHalted(gdb: GdbSession, whileHalted: () => Promise<void>): Promise<void>;
   /** True if the core stopped with this signal only so that the machine could restart. It has restarted by then. */
   stoppedToReboot?(signalName: string): Promise<boolean>;
+  /** Asks the chip itself, and throws if it does not answer. For a server that does not tell gdb when the chip is gone. */
+  isHalted?(): Promise<boolean>;
   /** Disconnects a gdb whose core is halted, and lets the core run. */
   disconnect(gdb: GdbSession): Promise<void>;
   /** Frees the probe, or stops listening. Never rejects. */

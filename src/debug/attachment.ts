@@ -1,4 +1,4 @@
-import { BenchError } from "../base/errors.ts";
+import { BenchError, messageOf } from "../base/errors.ts";
 import type { DebugLink } from "../board/debug-access.ts";
 import type { MiRecord, MiTuple } from "../board/gdb/mi.ts";
 import { GdbError, type GdbSession } from "../board/gdb/session.ts";
@@ -9,17 +9,21 @@ import { type DebugFrame, textOf } from "./inspector.ts";
 /** How long a core may take to halt, and gdb to let go of it. A sleeping core behind a slow probe needs seconds. */
 export const PATIENCE_MS = 10_000;
 
+/** A probe that is unplugged while the core runs would otherwise look like a breakpoint that is never reached. */
+const PROBE_CHECK_MS = 1000;
+const LOG_CHARACTERS = 20_000;
+
 /** gdb, connected to one chip. It knows whether the core runs, and journals each halt and resume. */
 export class Attachment {
   readonly gdb: GdbSession;
   /** The chip's consoles, which get its events. */
   consoles: PortConnection[];
   /** Resolves once gdb or its server has gone away. */
-  readonly lost: Promise<BenchError>;
+  readonly lost: Promise<void>;
   failure: BenchError | undefined;
   /** How many times gdb has let the core run. */
   resumes = 0;
-  /** gdb's and the server's complaints during the last run. */
+  /** The end of what gdb and the server logged during the last run. */
   saidBeforeStop = "";
   /** How long the last journalled halt lasted. Undefined while it goes on. */
   lastHaltMs: number | undefined;
@@ -29,6 +33,7 @@ export class Attachment {
   /** The token of the last command that let the core run. */
   private resuming: number | undefined;
   private log = "";
+  private onLost = (): void => {};
   private onChange = (): void => {};
   private haltedAtMs = performance.now();
   /** True from a `halt` event until its `resume`. */
@@ -39,19 +44,11 @@ export class Attachment {
     this.link = link;
     this.consoles = consoles;
     this.lost = new Promise((resolve) => {
-      const lose = (failure: BenchError): void => {
-        this.failure ??= failure;
-        this.onChange();
-        resolve(this.failure);
-      };
-      void gdb.ended.then(lose);
-      void link.port.ended.then((message) => lose(lostServer(message)));
-      gdb.onRecord = (record) => {
-        if (record.type === "notify" && record.name === "thread-group-exited")
-          lose(lostServer("The gdb server closed the connection."));
-        else this.follow(record);
-      };
+      this.onLost = resolve;
     });
+    void gdb.ended.then((failure) => this.lose(failure));
+    void link.port.ended.then((message) => this.lose(lostServer(message)));
+    gdb.onRecord = (record) => this.follow(record);
   }
 
   get running(): boolean {
@@ -60,9 +57,11 @@ export class Attachment {
 
   /** Halts the core. */
   async connect(signal: AbortSignal): Promise<void> {
-    this.haltedAtMs = performance.now();
+    const beganMs = performance.now();
     await this.link.port.connect(this.gdb, signal);
     await this.whenStopped(AbortSignal.timeout(PATIENCE_MS));
+    // The core halts as gdb connects, well before gdb reports it.
+    this.haltedAtMs = beganMs;
   }
 
   record<Name extends EventName>(event: Name, detail: EventDetails[Name]): void {
@@ -91,7 +90,8 @@ export class Attachment {
 
   /** gdb does not notice a reset, and would go on showing the old registers. */
   async forgetState(): Promise<void> {
-    await this.gdb.console("flushregs");
+    // Before gdb 11 the command had another name.
+    await this.gdb.console("maintenance flush register-cache").catch(() => this.gdb.console("flushregs"));
   }
 
   /**
@@ -107,11 +107,23 @@ export class Attachment {
   /** As `run`, for a core that some command has already let run. */
   async awaitStop(until: AbortSignal): Promise<MiTuple | undefined> {
     for (;;) {
-      const stop = await this.whenStopped(until);
-      if (!stop) return this.interrupt();
-      if (!(await this.rebooted(stop))) return stop;
-      await this.gdb.command("-exec-continue");
+      const watch = setInterval(() => void this.askChip().catch(() => {}), PROBE_CHECK_MS);
+      const stop = await this.whenStopped(until).finally(() => clearInterval(watch));
+      if (stop && (await this.rebooted(stop))) {
+        await this.gdb.command("-exec-continue");
+        continue;
+      }
+      const reached = stop ?? (await this.interrupt());
+      await this.confirmHalted();
+      return reached;
     }
+  }
+
+  /** When OpenOCD loses the probe, it may tell gdb that the core has halted, and give the registers of the last halt. */
+  async confirmHalted(): Promise<void> {
+    if (await this.askChip()) return;
+    const hint = "If its watchdog reset it, freeze the watchdog while halted, as DBGMCU_CR does on an STM32.";
+    throw new BenchError("disconnected", "The core left the halt by itself, so what was read is stale.", hint);
   }
 
   /** Removes every breakpoint, lets the core run and frees the server. False if that failed, and gdb was ended. */
@@ -136,9 +148,27 @@ export class Attachment {
     }
   }
 
+  private lose(failure: BenchError): BenchError {
+    this.failure ??= failure;
+    this.onChange();
+    this.onLost();
+    return this.failure;
+  }
+
+  /** Whether the core is halted. A server that cannot ask is believed. */
+  private async askChip(): Promise<boolean> {
+    try {
+      return (await this.link.port.isHalted?.()) ?? true;
+    } catch (error) {
+      throw this.lose(lostServer(messageOf(error)));
+    }
+  }
+
   private follow(record: MiRecord): void {
+    if (record.type === "notify" && record.name === "thread-group-exited")
+      this.lose(lostServer("The gdb server closed the connection."));
     if ("text" in record) {
-      if (record.type === "log" || record.type === "target") this.log = (this.log + record.text).slice(-1000);
+      if (record.type === "log" || record.type === "target") this.log = (this.log + record.text).slice(-LOG_CHARACTERS);
       return;
     }
     if (record.type === "exec" && record.name === "running") {
@@ -151,7 +181,7 @@ export class Attachment {
       this.log = "";
     } else if (record.type === "result" && record.name === "error" && this.resuming === record.token) {
       // When a breakpoint does not fit, gdb answers `^running`, then `^error` with the same token, and never `*stopped`.
-      this.stop = new GdbError(String(record.values.msg), this.log);
+      this.stop = new GdbError(String(record.values.msg), this.log.replace(/^.*\binfrun\b.*\n/gm, ""));
     } else if (record.type === "result" && record.name === "running") {
       this.resuming = record.token;
       this.resumes++;
@@ -175,9 +205,10 @@ export class Attachment {
 
   /** Gives the stop only if the core reached one of its own meanwhile. */
   private async interrupt(): Promise<MiTuple | undefined> {
-    await this.gdb.command("-exec-interrupt");
+    // A gdb that reads no commands must not keep this from giving up.
+    this.gdb.command("-exec-interrupt").catch(() => {});
     const stop = await this.whenStopped(AbortSignal.timeout(PATIENCE_MS));
-    if (!stop) throw new BenchError("gdb_failed", "The core did not halt.", "Check the probe, or `reset` the board.");
+    if (!stop) throw this.lose(lostServer("Its core did not halt."));
     return (await this.rebooted(stop)) || stop.reason === "signal-received" ? undefined : stop;
   }
 
@@ -201,5 +232,9 @@ export class Attachment {
 }
 
 function lostServer(message: string): BenchError {
-  return new BenchError("disconnected", `The debugger lost the board. ${message}`, "`read` shows its last output.");
+  return new BenchError(
+    "disconnected",
+    `The debugger lost the board. ${message}`,
+    "Check the probe and the board's power, then `reset` it.",
+  );
 }

@@ -5,9 +5,9 @@ import { irreversibleInCommand, irreversibleInLine } from "../guard/irreversible
 /** `=`, `+=`, `<<=` and the like, but no comparison. */
 const ASSIGNMENT = /(?:<<|>>|[-+*/%&|^])=|(?<![=!<>])=(?!=)/;
 
-/** They would wait for more lines, or take gdb away from the board. gdb accepts the start of a name for the whole. */
+/** They would wait for more lines, take gdb away from the board, or only pause our QEMU. gdb accepts the start of a name for the whole. */
 const UNUSABLE =
-  /^(?:(?:q|qui?t?|exit|k|kill?|r|run?|start[i]?|tar(?:get)?|det(?:ach)?|disc(?:onnect)?|attach|(?:exec-|core-)?file|load|define|document|commands|while|if)(?![\w-])|(?:py|python|pi|guile)$)/;
+  /^(?:(?:q|qui?t?|exit|k|kill?|r|run?|start[i]?|tar(?:get)?|det(?:ach)?|disc(?:onnect)?|attach|(?:exec-|core-)?file|load|define|document|commands|while|if)(?![\w-])|(?:py|python|pi|python-interactive|guile|mon\w* +system_reset)$)/;
 
 /** Commands that reach only the chip. `frame apply` and `thread apply` would run any other command. */
 const ON_CHIP = new RegExp(
@@ -69,8 +69,8 @@ export function checkCommand(command: string, onChipOnly: boolean): void {
   }
   if (UNUSABLE.test(line)) {
     throw invalidArgument(
-      `${JSON.stringify(line)} would take gdb from the board, or wait for more lines.`,
-      "debug attaches and detaches by itself. Use `flash` to load firmware, and `reset` to run it again.",
+      `${JSON.stringify(line)} cannot be used here.`,
+      "debug attaches and detaches by itself, and a command is one line. Use `flash` to load firmware, and `reset` to run it again.",
     );
   }
 }

@@ -1,4 +1,5 @@
 import { maskCredentials } from "../base/credentials.ts";
+import { BenchError } from "../base/errors.ts";
 import { GdbError, type GdbSession } from "../board/gdb/session.ts";
 import type { Halted } from "./debugger.ts";
 import { refusal, shorten } from "./inspector.ts";
@@ -7,17 +8,34 @@ import { type Stopped, stoppedBy } from "./run-until.ts";
 export const OUTPUT_CHARACTERS = 8000;
 /** How long gdb has to give up a command after Ctrl-C. */
 const INTERRUPT_MS = 3000;
+/** Commands get this long even when `timeout_ms` is shorter. */
+const SHORTEST_MS = 1000;
 
-/** A command may call a function that never returns, or read for minutes. */
-async function interruptible(gdb: GdbSession, line: string, until: AbortSignal): Promise<string | GdbError> {
+interface Ran {
+  output: string;
+  /** Only if the commands let the core run, or the time ran out. */
+  stopped?: Stopped;
+}
+
+/** gdb reads no input during `continue`, a call of a function that never returns, or a long read. Ctrl-C reaches it. */
+async function interruptible<T>(gdb: GdbSession, work: Promise<T>, until: AbortSignal): Promise<T | GdbError> {
   let timer: NodeJS.Timeout | undefined;
+  let ended = false;
   const interrupt = (): void => {
     gdb.interrupt();
-    timer = setTimeout(() => void gdb.close(), INTERRUPT_MS);
+    timer = setTimeout(() => {
+      ended = true;
+      void gdb.close();
+    }, INTERRUPT_MS);
   };
+  if (until.aborted) interrupt();
   until.addEventListener("abort", interrupt);
   try {
-    return await gdb.console(line).catch(refusal);
+    return await work.catch(refusal);
+  } catch (error) {
+    if (!ended) throw error;
+    const message = "A command did not end within timeout_ms, nor on Ctrl-C, so gdb was ended.";
+    throw new BenchError("gdb_failed", message, "Use commands that ask for no input. The board runs on.");
   } finally {
     until.removeEventListener("abort", interrupt);
     clearTimeout(timer);
@@ -30,12 +48,15 @@ export function printedBy(outcome: string | GdbError): string {
   return `${outcome.output.replace(`${outcome.message}\n`, "")}error: ${outcome.message}\n`;
 }
 
-/** Runs a caller's gdb commands until one fails. `stopped` is given if they let the core run. */
-export async function runCommands(
-  halted: Halted,
-  commands: string[],
-  until: AbortSignal,
-): Promise<{ output: string; stopped?: Stopped }> {
+/** Runs a caller's gdb commands until one fails. */
+export async function runCommands(halted: Halted, commands: string[], timeoutMs: number): Promise<Ran> {
+  // Node may collect an `AbortSignal.timeout` that only `AbortSignal.any` refers to.
+  const late = new AbortController();
+  const timer = setTimeout(() => late.abort(), Math.max(timeoutMs, SHORTEST_MS));
+  return runEach(halted, commands, AbortSignal.any([halted.signal, late.signal])).finally(() => clearTimeout(timer));
+}
+
+async function runEach(halted: Halted, commands: string[], until: AbortSignal): Promise<Ran> {
   const { attachment, inspector } = halted;
   const { gdb } = attachment;
   let output = "";
@@ -45,10 +66,10 @@ export async function runCommands(
   for (const [index, command] of commands.entries()) {
     attachment.record("debug_write", { command: maskCredentials(command) });
     const { resumes } = attachment;
-    const printed = await interruptible(gdb, command, until);
+    const printed = await interruptible(gdb, gdb.console(command), until);
     output += printedBy(printed);
     if (attachment.resumes > resumes) {
-      const record = await attachment.awaitStop(until).catch(refusal);
+      const record = await interruptible(gdb, attachment.awaitStop(until), until);
       if (record instanceof GdbError) output += `error: ${record.output}\n`;
       stopped = record instanceof GdbError ? { stop: "interrupt" } : await stoppedBy(halted, record);
     }

@@ -51,7 +51,7 @@ export async function requireDebugAccess(board: Board): Promise<DebugAccess> {
 }
 
 /** The ELF that the board runs, as far as is known: the one last flashed, or else the project's. */
-async function findFirmware(board: Board, access: DebugAccess): Promise<Firmware | undefined> {
+export async function findFirmware(board: Board, access: DebugAccess): Promise<Firmware | undefined> {
   const built = async (): Promise<string | undefined> =>
     (await (await board.project()).artifacts(board.firmware?.target)).elf;
   for (const find of [async () => access.elf, async () => runningElf(board.connection.journal), built]) {
@@ -119,6 +119,7 @@ class Debugger {
     try {
       const { attachment, firmware } = this.attached ?? (await this.attach(board, access, consoles, toReset, signal));
       attachment.consoles = consoles;
+      if (wasHeld) await attachment.confirmHalted();
       let wanted = false;
       const result = await work({
         attachment,
@@ -138,6 +139,7 @@ class Debugger {
         },
       });
       signal.throwIfAborted();
+      await attachment.confirmHalted();
       if (wanted) {
         await attachment.gdb.command("-break-delete");
         attachment.record("hold", {});

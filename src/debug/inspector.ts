@@ -13,6 +13,9 @@ export interface DebugFrame extends ResolvedFrame {
 /** What gdb calls the frame that the processor stacked for an exception. */
 export const EXCEPTION_FRAME = "<signal handler called>";
 
+/** What a Cortex-M has in its link register after a reset. gdb takes it for a caller. */
+const RESET_LINK = /^0xfffffff[ef]$/;
+
 const UNWOUND_FRAMES = 64;
 const SHOWN_FRAMES = 16;
 const DETAILED_FRAMES = 3;
@@ -27,7 +30,6 @@ export const INSPECTOR_SETTINGS = [
   "max-value-size 16384",
   "print elements 200",
   "print null-stop on",
-  "print frame-arguments none",
   "print entry-values no",
   "filename-display absolute",
 ];
@@ -66,7 +68,7 @@ export class Inspector {
     this.elf = elf;
   }
 
-  /** Innermost first, from gdb's frame `from` on. The first `detailed` frames have their variables. */
+  /** Innermost first, from gdb's frame `from` on. The first `detailed` frames have their variables, and the first is selected. */
   async backtrace({ from = 0, thread = "", detailed = DETAILED_FRAMES } = {}): Promise<DebugFrame[]> {
     const inThread = thread && `--thread ${Number(thread)} `;
     const listed = await this.gdb.command(`-stack-list-frames ${inThread}${from} ${from + UNWOUND_FRAMES}`);
@@ -75,6 +77,7 @@ export class Inspector {
     for (const [index, entry] of stack.slice(0, UNWOUND_FRAMES).entries()) {
       const frame = frameOf(entry);
       const last = frames.at(-1);
+      if (last && RESET_LINK.test(frame.address ?? "")) return this.withSource(frames, from, detailed);
       if (last && last.address === frame.address && last.function === frame.function) {
         last.repeats = (last.repeats ?? 1) + 1;
         continue;
@@ -87,11 +90,22 @@ export class Inspector {
       }
       if (frames.length < detailed && frame.line) Object.assign(frame, await this.variables(from + index));
       frames.push(frame);
+      if (await this.leadsToLostStack(frame)) {
+        this.warnings.add("The interrupted code runs on the process stack, which this gdb server does not give.");
+        break;
+      }
     }
     if (stack.length > UNWOUND_FRAMES)
       this.warnings.add(`The stack is more than ${UNWOUND_FRAMES} calls deep, and the rest was not read.`);
     else if (!thread) await this.checkEnd(frames);
-    if (frames[0] && detailed > 0) frames[0].source = await this.sourceLine(frames[0]);
+    return this.withSource(frames, from, detailed);
+  }
+
+  private async withSource(frames: DebugFrame[], from: number, detailed: number): Promise<DebugFrame[]> {
+    if (frames[0] && detailed > 0) {
+      frames[0].source = await this.sourceLine(frames[0]);
+      await this.selectFrame(from);
+    }
     return frames;
   }
 
@@ -131,16 +145,15 @@ export class Inspector {
 
   protected shown(name: string, value: string, limit: number): string {
     if (value.includes("<optimized out>"))
-      this.warnings.add("The compiler kept no value for what is <optimized out>. Build with -Og to see it.");
+      this.warnings.add("The compiler kept no value for what is <optimized out>. A build with -O0 keeps all.");
     if (limit === VALUE_CHARACTERS && /\.\.\.(?:}|$)/.test(value))
       this.warnings.add(`Only the start of ${name} is shown. NAME[FROM]@COUNT gives other elements.`);
     return shorten(value, limit);
   }
 
   private async variables(level: number): Promise<Pick<DebugFrame, "args" | "locals">> {
-    const { values } = await this.gdb.command("-thread-list-ids");
-    const frame = `--thread ${textOf(values["current-thread-id"]) ?? 1} --frame ${level}`;
-    const reply = await this.gdb.command(`-stack-list-variables ${frame} --all-values`).catch(refusal);
+    await this.selectFrame(level);
+    const reply = await this.gdb.command("-stack-list-variables --all-values").catch(refusal);
     const all = reply instanceof GdbError ? [] : tuples(reply.values.variables);
     if (all.length > VARIABLES_IN_FRAME)
       this.warnings.add(`Only ${VARIABLES_IN_FRAME} variables of a frame are shown. \`print\` gives the others.`);
@@ -155,9 +168,16 @@ export class Inspector {
     return { args: pick(true), locals: pick(false) };
   }
 
+  /** Bit 2 of EXC_RETURN selects the process stack. QEMU's stub has no `psp`, and gdb may then unwind the wrong stack. */
+  private async leadsToLostStack({ function: name, address }: DebugFrame): Promise<boolean> {
+    return name === EXCEPTION_FRAME && (Number(address) & 4) !== 0 && (await this.evaluate("$psp")) === "void";
+  }
+
   /** gdb/MI does not say why unwinding ended, but gdb's own `backtrace` does. */
   protected async checkEnd(frames: DebugFrame[]): Promise<void> {
     if (frames.at(-1)?.function === "main") return;
+    if (frames.length > 1 && Number(frames.at(-1)?.address) === 0)
+      return void this.warnings.add("The stack ends at address 0, as at an entry point or where zeros overwrote it.");
     const end = await this.gdb.console("backtrace -1").catch((error: unknown) => refusal(error).output);
     const reason = /Backtrace stopped: (.*)/.exec(end)?.[1];
     if (reason) this.warnings.add(`The backtrace may be incomplete. gdb: ${reason}.`);

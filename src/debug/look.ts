@@ -34,8 +34,6 @@ export interface Look {
 
 const SHOWN_THREADS = 24;
 const FRAMES_IN_THREAD = 4;
-/** Commands get this long even when `timeout_ms` is shorter. */
-const SHORTEST_COMMANDS_MS = 1000;
 /** How long after gdb has lost QEMU its last words may take to arrive. */
 const LAST_WORDS_MS = 1000;
 
@@ -182,8 +180,7 @@ async function examine(halted: Halted, request: DebugRequest, board: Board, regi
     inspector.warnings.add("`set` and `commands` were not run, since the core did not stop where it was meant to.");
   else if (writes) {
     await assign(halted, set, registers);
-    const until = AbortSignal.any([halted.signal, AbortSignal.timeout(Math.max(timeout_ms, SHORTEST_COMMANDS_MS))]);
-    const ran = commands.length > 0 ? await runCommands(halted, commands, until) : undefined;
+    const ran = commands.length > 0 ? await runCommands(halted, commands, timeout_ms) : undefined;
     ({ result, fault } = await describeStop(board, halted, ran?.stopped ?? stopped));
     result.output = ran?.output;
     if (ran?.stopped) await recordHalt();

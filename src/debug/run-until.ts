@@ -2,6 +2,7 @@
 import { invalidArgument } from "../base/errors.ts";
 import { isTuple, type MiTuple, type MiValue, miString } from "../board/gdb/mi.ts";
 import { GdbError } from "../board/gdb/session.ts";
+import { MACHINE } from "../symbols/elf.ts";
 import type { Halted } from "./debugger.ts";
 import { refusal, shorten, textOf } from "./inspector.ts";
 import { explainRefusal } from "./refusals.ts";
@@ -56,9 +57,20 @@ async function setWatchpoints(halted: Halted, { watch = [], condition }: DebugRe
   return numbers;
 }
 
-/** The core stops after the instruction that wrote, which may be the last of the line before. */
-async function writingLine({ inspector }: Halted, frame: MiValue | undefined): Promise<string | undefined> {
-  const answer = await inspector.gdb.console("info line *($pc - 1)").catch((error: unknown) => refusal(error).output);
+/**
+ * gdb steps once more after a watchpoint, so it often stops on a later line or even in the caller. Only its log of the
+ * run has the address at which the chip stopped: before the write on QEMU and RISC-V, and after it on a real Arm core.
+ */
+async function writingLine(
+  { inspector, attachment, firmware }: Halted,
+  frame: MiValue | undefined,
+): Promise<string | undefined> {
+  const { gdb } = inspector;
+  const trap = [...attachment.saidBeforeStop.matchAll(/stop_pc ?= ?(0x\w+)\n.*stopped by watchpoint/g)].at(-1)?.[1];
+  if (!trap) return undefined;
+  const isQemu = (await gdb.console("maintenance packet qqemu.sstepbits")).includes("ENABLE");
+  const back = firmware?.machine === MACHINE.arm && !isQemu ? 1 : 0;
+  const answer = await gdb.console(`info line *(${trap} - ${back})`).catch((error: unknown) => refusal(error).output);
   const [, line, file] = /^Line (\d+) of "(.*?)"/.exec(answer) ?? [];
   return line && line !== field(frame, "line") ? `${file}:${line}` : undefined;
 }
@@ -113,8 +125,11 @@ export async function runUntil(halted: Halted, request: DebugRequest, until: () 
 
   let stopped: Stopped = { stop: "interrupt" };
   if (request.break?.length || watchpoints.length > 0) {
+    if (watchpoints.length > 0) await gdb.command("-gdb-set debug infrun 1");
     const running = request.condition ? withoutWrites(gdb, runToPoint) : runToPoint();
-    stopped = await explained("The core could not run with these.", running);
+    stopped = await explained("The core could not run with these.", running).finally(() =>
+      gdb.command("-gdb-set debug infrun 0").catch(() => {}),
+    );
     await gdb.command("-break-delete");
     if (stopped.stop !== "break" && stopped.stop !== "watch") return stopped;
   }

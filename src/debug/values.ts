@@ -1,10 +1,14 @@
 import { BenchError } from "../base/errors.ts";
 import { GdbError, type GdbSession } from "../board/gdb/session.ts";
+import { MACHINE } from "../symbols/elf.ts";
 import { targetOf, whyNotReadOnly } from "./caller-input.ts";
 import type { Halted } from "./debugger.ts";
 import type { Inspector } from "./inspector.ts";
 import { explainRefusal } from "./refusals.ts";
 import type { ChipRegisters, DeviceWrite } from "./svd/chip-registers.ts";
+
+/** The megabyte in which a Cortex-M has its NVIC, SysTick and the like. */
+const PRIVATE_PERIPHERAL_BUS = 0xe0000000;
 
 /** A macro in the ELF can hide an assignment from any check of the text, so gdb refuses to write too. */
 export async function withoutWrites<T>(gdb: GdbSession, work: () => Promise<T>): Promise<T> {
@@ -33,35 +37,27 @@ export async function printValues(
   return Object.fromEntries(entries);
 }
 
-/**
- * QEMU's stub drops a write to a device without a word, unless it is told to use physical addresses. False if nothing
- * is at that physical address, as for the core's own registers.
- */
-async function writeOnQemu(gdb: GdbSession, address: number | bigint, write: () => Promise<unknown>): Promise<boolean> {
-  const place = await gdb.console(`monitor gpa2hva ${address}`);
-  const toDevice = place.includes("is not RAM");
+/** QEMU's stub drops a write to a device without a word, unless it is told to use physical addresses. */
+async function writeOnQemu(gdb: GdbSession, address: bigint, write: () => Promise<unknown>): Promise<void> {
+  const toDevice = (await gdb.console(`monitor gpa2hva ${address}`)).includes("is not RAM");
   if (toDevice) await gdb.console("maintenance packet Qqemu.PhyMemMode:1");
   await write().finally(() => toDevice && gdb.console("maintenance packet Qqemu.PhyMemMode:0"));
-  return !place.includes("No memory is mapped");
 }
 
-async function assignOne({ inspector, access }: Halted, assignment: string, registers?: ChipRegisters): Promise<void> {
+async function assignOne(halted: Halted, assignment: string, registers?: ChipRegisters): Promise<void> {
+  const { inspector, access, firmware } = halted;
   const target = targetOf(assignment);
-  const ignored = `${target} did not change: QEMU ignores a debugger's writes to the core's own registers.`;
   const deviceWrite: DeviceWrite = async (address, write) => {
-    if (!access.emulated) await write();
-    else if (!(await writeOnQemu(inspector.gdb, address, write))) inspector.warnings.add(ignored);
+    if (!access.emulated) return void (await write());
+    if (firmware?.machine === MACHINE.arm && Number(address) >>> 20 === PRIVATE_PERIPHERAL_BUS >>> 20)
+      inspector.warnings.add(`${target} did not change: QEMU ignores a debugger's writes to the core's own registers.`);
+    await writeOnQemu(inspector.gdb, address, write);
   };
   if (await registers?.set(inspector, target, assignment.trim().slice(target.length), deviceWrite)) return;
 
   const address = access.emulated && !whyNotReadOnly(target) ? await inspector.number(`&(${target})`) : undefined;
-  let written = "";
-  const write = async (): Promise<void> => {
-    written = await inspector.evaluate(assignment);
-  };
-  if (address === undefined) await write();
-  else if (!(await writeOnQemu(inspector.gdb, address, write)) && (await inspector.evaluate(target)) !== written)
-    inspector.warnings.add(ignored);
+  const write = async (): Promise<void> => void (await inspector.evaluate(assignment));
+  await (address === undefined ? write() : deviceWrite(BigInt(address), write));
 }
 
 /** Makes the assignments in order, and journals each. The first that fails ends the call. */

@@ -10,7 +10,7 @@ import { serveTools } from "./tools.ts";
 /** Claude Code cuts instructions at 2 kB. */
 const INSTRUCTIONS = `Benchwire holds serial ports and terminals open and records all they print, also between your calls. Nothing is consumed: read and log can always go back.
 
-Firmware: edit the source, then call flash with until set to a line that proves it works. That one call builds, flashes, resets and returns the new boot output, or diagnostics with file and line, or a crash with its backtrace. Never close the port first, and never run a flasher or a serial monitor yourself. reset restarts the board; log searches what it printed.
+Firmware: edit the source, then call flash with until set to a line that proves it works. That one call builds, flashes, resets and returns the new boot output, or diagnostics with file and line, or a crash with its backtrace. Never close the port first, and never run a flasher or a serial monitor yourself. reset restarts the board; log searches what it printed. If it hangs or a value is wrong, call debug before adding prints.
 
 Consoles: open a port, or spawn a program such as ssh, gdb or python3. exec types a command and waits for the prompt; stop "input" means it asks a question, so answer with another exec. send is for raw bytes and keys such as ctrl-c, and format "screen" shows full-screen programs. To stop a bootloader, give repeat " " and until its prompt to reset, or to exec with the reboot command. An AT modem has no prompt: use send with protocol "at_command", and format "text" for a short reply.
 

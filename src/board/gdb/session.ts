@@ -115,7 +115,7 @@ export class GdbSession {
 
   /** As Ctrl-C. Only this reaches a gdb that waits for a function that it has called. Windows has no such signal. */
   interrupt(): void {
-    if (!this.exitError && process.platform !== "win32") process.kill(this.helper.pid, "SIGINT");
+    if (!this.exitError && process.platform !== "win32") process.kill(-this.helper.pid, "SIGINT");
   }
 
   /** Detach or disconnect first: a gdb that ends while connected may kill its target. Safe to call twice. */

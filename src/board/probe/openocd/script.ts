@@ -19,6 +19,7 @@ export function tclWord(text: string): string {
  * port only for a debugger.
  *
  * When gdb goes away, OpenOCD leaves the core halted and its breakpoints armed. `benchwire_release` undoes both.
+ * It also gives gdb zeros for what it cannot read, unless it is told to report that.
  * Some target files reset the chip when gdb attaches, which would destroy what the debugger came to see.
  */
 const PRELUDE = String.raw`
@@ -78,6 +79,9 @@ proc benchwire_release {} {
 }
 proc benchwire_serve_gdb {} {
   bindto 127.0.0.1
+  foreach report {report_data_abort report_register_access_error} {
+    if {[catch {gdb $report enable}]} { gdb_$report enable }
+  }
   foreach name [target names] {
     set attach [$name cget -event gdb-attach]
     if {[regexp {^(cortex_m|hla_target)$} [$name cget -type]]} { set attach {halt 5000} }

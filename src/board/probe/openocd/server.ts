@@ -145,6 +145,7 @@ class Openocd implements ProbeServer {
         await call("reset halt");
         await whileHalted();
       },
+      isHalted: async () => (await call("[target current] arp_poll; [target current] curstate")).result === "halted",
       async disconnect(gdb) {
         await gdb.command("-target-disconnect");
         await call("benchwire_release");
