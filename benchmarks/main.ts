@@ -1,3 +1,4 @@
+import { debug } from "./debug.ts";
 import { framings } from "./framing.ts";
 import { growth } from "./growth.ts";
 import { handOver, roundTrip, start, wakeUp } from "./latency.ts";
@@ -21,6 +22,7 @@ const BENCHMARKS: Record<string, () => Promise<Row[]> | Row[]> = {
   framings,
   qemu,
   probe,
+  debug,
   "web-page": webPage,
 };
 

@@ -3,6 +3,7 @@ import { createContext, Script } from "node:vm";
 import { randomFor } from "./mutate.ts";
 import { crashes } from "./targets/crashes.ts";
 import { framings } from "./targets/framings.ts";
+import { gdbMi } from "./targets/gdb-mi.ts";
 import { guard } from "./targets/guard.ts";
 import { journal } from "./targets/journal.ts";
 import { rfc2217 } from "./targets/rfc2217.ts";
@@ -12,7 +13,7 @@ import { xmodem } from "./targets/xmodem.ts";
 
 // A target makes a case from a source of randomness: its `input`, a `check` that throws, and for a parser that
 // lives as long as a connection, `open`, which returns the way to feed one.
-const TARGETS = { text, framings, rfc2217, xmodem, crashes, journal, telemetry, guard };
+const TARGETS = { text, framings, rfc2217, xmodem, crashes, journal, telemetry, guard, "gdb-mi": gdbMi };
 
 const HANG_MS = 60_000;
 /** No input is over 128 KiB, so only a parser that is worse than linear takes this long. */
