@@ -1,4 +1,4 @@
-// Tells where a boot begins in output that nothing marked, by what does not carry on the earlier run.
+// Finds the start of a boot that nothing marked: the first output that does not continue the earlier run.
 import type { JournalReader } from "../journal/records.ts";
 
 /** The part of a journal, up to its end, in which the board restarted. */
@@ -33,6 +33,8 @@ const WINDOW_BYTES = 1024 * 1024;
 const PAUSE_US = 50_000;
 const LONGEST_PERIOD_US = 5_000_000;
 const SHORTEST_SERIES = 3;
+/** A periodic line may be this much early or late: a share of its period, and the host's own delay. */
+const JITTER = { share: 0.25, us: 30_000 };
 
 const shapeOf = (text: string): string => text.replace(/0x[\da-f]+|-?\d+(?:\.\d+)?/gi, "#").replace(/[ \t]+/g, " ");
 
@@ -76,16 +78,51 @@ function groupLines(lines: Line[]): Map<Line, Series> {
   return seriesOf;
 }
 
+/**
+ * The earlier run's periodic lines whose words change, such as "state idle" and "state busy". Their likeness is weak
+ * evidence, so they must also keep a period that began before the restart.
+ */
+function periodicLines(lines: Line[], beganUs: number): Set<Line> {
+  const runs = new Map<string, { firstUs: number; lastUs: number; length: number }>();
+  const periodic = new Set<Line>();
+  for (const line of lines) {
+    const { atUs, text } = line;
+    const words = shapeOf(text).trim().split(/[ =:,]+/);
+    const kind = `${words[0]} ${words.length}`;
+    const run = runs.get(kind);
+    const gapUs = atUs - (run?.lastUs ?? atUs);
+    const periodUs = run && run.length > 1 ? (run.lastUs - run.firstUs) / (run.length - 1) : gapUs;
+    if (!run || Math.abs(gapUs - periodUs) > JITTER.share * periodUs + JITTER.us) {
+      runs.set(kind, { firstUs: run?.lastUs ?? atUs, lastUs: atUs, length: run ? 2 : 1 });
+      continue;
+    }
+    if (run.length >= SHORTEST_SERIES && run.firstUs + periodUs < beganUs) periodic.add(line);
+    run.lastUs = atUs;
+    run.length++;
+  }
+  return periodic;
+}
+
+/** The end of a row of dots that is under way at `from`, as firmware prints while it waits for a network. */
+function afterProgressDots(lines: Line[], from: number): number {
+  const at = from - (lines[0]?.offset ?? from);
+  const text = lines.map((line) => line.text).join("");
+  return text.endsWith("..", at) ? from + text.slice(at).search(/[^.]|$/) : from;
+}
+
 /** The offset of the boot's first byte, or the journal's end if it has not begun. The earlier run began at `runFrom`. */
 export function findBootStart(journal: JournalReader, runFrom: number, window: RestartWindow): number {
   const { beganUs, earlierBoot } = window;
-  const from = Math.max(window.from, journal.end - WINDOW_BYTES);
-  const lines = linesOf(journal, Math.min(from, Math.max(runFrom, from - HISTORY_BYTES)), journal.end);
+  const earliest = Math.max(window.from, journal.end - WINDOW_BYTES);
+  const lines = linesOf(journal, Math.min(earliest, Math.max(runFrom, earliest - HISTORY_BYTES)), journal.end);
+  const from = afterProgressDots(lines, earliest);
   const seriesOf = groupLines(lines);
+  const periodic = periodicLines(lines, beganUs);
   const restarted = new Set<string>();
   const oldSeries = new Map<string, Series>();
   const isOld = (line: Line): boolean => {
     const shape = shapeOf(line.text);
+    // The halt may have cut an old line short.
     if (!line.text.endsWith("\n") && [...oldSeries.keys()].some((old) => old.startsWith(shape))) return true;
     const series = seriesOf.get(line);
     if (!series || restarted.has(shape)) return false;
@@ -94,14 +131,14 @@ export function findBootStart(journal: JournalReader, runFrom: number, window: R
     if (before && before !== series && line.offset >= from) restarted.add(shape);
     const steady = series.length >= SHORTEST_SERIES && series.firstUs <= beganUs + 1.5 * series.longestGapUs;
     if (steady && !restarted.has(shape)) oldSeries.set(shape, series);
-    return oldSeries.get(shape) === series;
+    return oldSeries.get(shape) === series || (periodic.has(line) && !restarted.has(shape));
   };
   const fresh = lines.filter((line) => !isOld(line) && line.offset + line.text.length > from);
-  const firstWords = (line: Line): boolean => line.text.trim() !== "";
+  const hasText = (line: Line): boolean => line.text.trim() !== "";
   const banner =
     earlierBoot === undefined
       ? undefined
-      : linesOf(journal, earlierBoot, Math.min(from, earlierBoot + HISTORY_BYTES)).find(firstWords);
+      : linesOf(journal, earlierBoot, Math.min(from, earlierBoot + HISTORY_BYTES)).find(hasText);
   const start = fresh.find(({ text }) => text === banner?.text) ?? fresh[0];
   return start ? Math.max(from, start.offset) : journal.end;
 }

@@ -52,6 +52,17 @@ test.each([
     ],
     "init 1\ninit 2\n",
   ],
+  [
+    "reports whose words change",
+    [...beats(-450, 8, 100, 0, (n) => `state ${"abcdefgh"[n]}x\n`), [600, "state init\n"]],
+    "state init\n",
+  ],
+  [
+    "a banner that shares only its log level with the reports",
+    [...beats(-450, 8, 100, 0, (n) => `[INFO] state ${"abcdefgh"[n]}x\n`), [350, "[INFO] boot\n"]],
+    "[INFO] boot\n",
+  ],
+  ["a row of dots that never ends", [...beats(-450, 40, 20, 0, () => "."), [600, "boot\n"]], "boot\n"],
   ["a heartbeat of new firmware alone", beats(900, 3, 100, 0), "tick 0\r\ntick 1\r\ntick 2\r\n"],
 ])("finds the boot with %s", (_, chunks, boot) => {
   expect(bootOf(chunks)).toBe(boot);
