@@ -40,9 +40,9 @@ export function passwordTypedAhead(line: string, keys: string): string | undefin
 
 /** Whether output ends with a request for a password that has its own line ending, or that log lines have followed. */
 export function endsWithPasswordRequest(output: string): boolean {
-  const lines = output.split(/[\r\n]+/).filter((line) => line.trim() && !looksLikeLog(line));
   // sulogin goes on with "(or press Control-D to continue): ".
-  const last = lines.findLast((line) => !line.startsWith("(or "))?.slice(0, 2 * MAX_PROMPT_LENGTH) ?? "";
+  const mayAsk = (line: string): boolean => line.trim() !== "" && !line.startsWith("(or ") && !looksLikeLog(line);
+  const last = output.split(/[\r\n]+/).findLast(mayAsk)?.slice(0, 2 * MAX_PROMPT_LENGTH) ?? "";
   const [, prompt, rest = ""] = /^(.*?: ?)((?:[EWIDV] \(|\[|\d\d).*)$/.exec(last) ?? [];
   if (prompt && looksLikeLog(rest)) return isPasswordPrompt(prompt);
   // In a list of settings, "password:" is a name with an empty value.

@@ -59,6 +59,9 @@ export class TypedSecrets extends Secrets {
   private typedParts: { text: string; atMs: number }[] = [];
   /** The echo that is due of a password that is unfinished or a common word. */
   private dueEcho = "";
+  /** The output that was read last. Every write asks for it, and a journal of short replies is slow to read again. */
+  private recent = { bytes: Buffer.alloc(0), from: 0, to: 0 };
+  private lastRequestCheck = { from: 0, to: 0, asked: false };
 
   constructor(console: Console, deliver: (bytes: Buffer) => void) {
     super(deliver);
@@ -78,7 +81,10 @@ export class TypedSecrets extends Secrets {
     if (isPasswordPrompt(shown)) return true;
     if (this.console.fullScreen()) return drawsPasswordField(this.outputSince(this.answeredAt));
     if (shown.trim() && !shown.startsWith("(or ") && !looksLikeLog(shown)) return false;
-    return endsWithPasswordRequest(this.outputSince(this.answeredAt));
+    const [from, to] = [this.answeredAt, journal.end];
+    if (this.lastRequestCheck.from !== from || this.lastRequestCheck.to !== to)
+      this.lastRequestCheck = { from, to, asked: endsWithPasswordRequest(this.outputSince(from)) };
+    return this.lastRequestCheck.asked;
   }
 
   /** Finds the secrets in bytes that are about to be written. Call it before a guard can show or record them. */
@@ -164,6 +170,10 @@ export class TypedSecrets extends Secrets {
   private outputSince(offset: number): string {
     const { journal } = this.console;
     const from = Math.max(offset, journal.end - RECENT_OUTPUT_BYTES);
-    return readBytes(journal, from, journal.end).toString().replace(ESCAPE_SEQUENCE, "");
+    const { recent } = this;
+    const kept = recent.bytes.subarray(from < recent.from ? recent.bytes.length : from - recent.from);
+    const bytes = Buffer.concat([kept, readBytes(journal, kept.length > 0 ? recent.to : from, journal.end)]);
+    this.recent = { bytes, from: journal.end - bytes.length, to: journal.end };
+    return bytes.toString().replace(ESCAPE_SEQUENCE, "");
   }
 }
