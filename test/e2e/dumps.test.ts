@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { copyFileSync, existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
@@ -58,7 +58,8 @@ describe.skipIf(!requireRig("panics"))("a RISC-V panic", () => {
       "print calls",
       "kill",
     ];
-    const live = execFileSync(
+    // gdb may report a broken pipe as it kills QEMU, so its exit code says nothing.
+    const { stdout: live } = spawnSync(
       "gdb-multiarch",
       ["-nx", "-batch", panic.elf, ...commands.flatMap((line) => ["-ex", line])],
       { encoding: "utf8", stdio: "pipe" },

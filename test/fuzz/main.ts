@@ -7,13 +7,14 @@ import { gdbMi } from "./targets/gdb-mi.ts";
 import { guard } from "./targets/guard.ts";
 import { journal } from "./targets/journal.ts";
 import { rfc2217 } from "./targets/rfc2217.ts";
+import { svd } from "./targets/svd.ts";
 import { telemetry } from "./targets/telemetry.ts";
 import { text } from "./targets/text.ts";
 import { xmodem } from "./targets/xmodem.ts";
 
 // A target makes a case from a source of randomness: its `input`, a `check` that throws, and for a parser that
 // lives as long as a connection, `open`, which returns the way to feed one.
-const TARGETS = { text, framings, rfc2217, xmodem, crashes, journal, telemetry, guard, "gdb-mi": gdbMi };
+const TARGETS = { text, framings, rfc2217, xmodem, crashes, journal, telemetry, guard, "gdb-mi": gdbMi, svd };
 
 const HANG_MS = 60_000;
 /** No input is over 128 KiB, so only a parser that is worse than linear takes this long. */
