@@ -99,7 +99,8 @@ export class Monitor {
   }
 
   private add(sighting: CrashSighting, foundMs?: number): CrashSighting {
-    this.standing = { sighting, foundMs };
+    // An interpreter runs on after its exception, so a later fault is another crash.
+    this.standing = sighting.crash.kind === "exception" ? undefined : { sighting, foundMs };
     if (this.crashes.push(sighting) > CRASHES_KEPT) this.crashes.shift();
     this.listener.crashed(sighting);
     return sighting;

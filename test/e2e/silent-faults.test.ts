@@ -1,46 +1,14 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { startServer } from "../support/client.ts";
-import { FOR_STM32, faultLine, faultsToml } from "../support/faults.ts";
+import { STM32 } from "../support/debug.ts";
+import { AT_LOAD, BOOTED, BUS_FAULT, NEVER, names, PATIENT, startFaultBench } from "../support/fault-bench.ts";
+import { FOR_STM32, faultLine } from "../support/faults.ts";
 import { projectWith } from "../support/guarded.ts";
-import { startProbeRig } from "../support/probe.ts";
 import { requireRig, rigFile } from "../support/rigs.ts";
-
-const STM32 = "qemu://stm32vldiscovery";
-const PATIENT = { timeout_ms: 30_000 };
-const NEVER = { until: ["never printed"], ...PATIENT };
-const BOOTED = { until: ["boot\n"], ...PATIENT };
-const AT_LOAD = { function: "load", file: rigFile("cm-faults.c"), line: faultLine("// the load") };
-const BUS_FAULT = {
-  kind: "fault",
-  reason: "HardFault: bus error on a data access (PRECISERR)",
-  fault_address: "0x6000f000",
-};
-
-const names = ({ backtrace }) => backtrace.map((frame) => frame.function ?? frame.address);
-
-async function start(flags: string[], more = "") {
-  const server = await startServer({ project: projectWith(faultsToml(flags, more)) });
-  const { call, project } = server;
-  return {
-    ...server,
-    rebuildWith: (next: string[], nextMore = more) =>
-      writeFileSync(join(project, "benchwire.toml"), faultsToml(next, nextMore)),
-    /** Restarts the firmware, and gives the crash that the key causes. */
-    async crashOn(key: string, connection?: string) {
-      await call("reset", { connection, ...BOOTED });
-      const { stop, crash, events } = await call("send", { connection, data: key, ...NEVER });
-      expect({ stop, events }).toEqual({ stop: "crash", events: undefined });
-      return crash;
-    },
-    journalled: async (connection?: string) => (await call("log", { connection, crashes: true })).crashes ?? [],
-  };
-}
 
 describe.runIf(requireRig("qemu") && requireRig("probe"))("faults that print nothing, on QEMU", () => {
   test("flash returns the faulting line, every later wait ends too, and it is journalled once", async () => {
-    const { call, journalled } = await start([...FOR_STM32, "-DAT_BOOT='b'"]);
+    const { call, journalled } = await startFaultBench([...FOR_STM32, "-DAT_BOOT='b'"]);
     // The banner matches before the fault, which only the settling time sees.
     const flashed = await call("flash", { port: STM32, ...BOOTED });
     expect(flashed).toMatchObject({ ok: false, stage: "boot", crash: BUS_FAULT });
@@ -65,7 +33,7 @@ describe.runIf(requireRig("qemu") && requireRig("probe"))("faults that print not
   });
 
   test("the backtrace starts at the fault, whatever lies between it and the handler", async () => {
-    const { call, crashOn } = await start(FOR_STM32);
+    const { call, crashOn } = await startFaultBench(FOR_STM32);
     await call("flash", { port: STM32, settle_ms: 0, ...BOOTED });
 
     const called = await crashOn("n");
@@ -86,7 +54,7 @@ describe.runIf(requireRig("qemu") && requireRig("probe"))("faults that print not
   });
 
   test("a handler that recovers is no crash, and the status that it leaves is not blamed later", async () => {
-    const { call, journalled } = await start(FOR_STM32);
+    const { call, journalled } = await startFaultBench(FOR_STM32);
     await call("flash", { port: STM32, settle_ms: 0, ...BOOTED });
     await call("send", { data: "r", until: ["done"], ...PATIENT });
     expect((await call("read", { ...NEVER, timeout_ms: 300 })).stop).toBe("timeout");
@@ -101,7 +69,7 @@ describe.runIf(requireRig("qemu") && requireRig("probe"))("faults that print not
   });
 
   test("the process stack is unwound with FPU state, though QEMU's stub has no psp", async () => {
-    const { call, crashOn } = await start(["-mcpu=cortex-m4", "-mfloat-abi=hard", "-O0"]);
+    const { call, crashOn } = await startFaultBench(["-mcpu=cortex-m4", "-mfloat-abi=hard", "-O0"]);
     await call("flash", { port: "qemu://mps2-an386", settle_ms: 0, ...BOOTED });
     expect(names(await crashOn("b"))).toEqual(["load", "act", "main"]);
     expect(names(await crashOn("q")).slice(0, 3)).toEqual(["0x00000000", "call", "task"]);
@@ -113,7 +81,7 @@ describe.runIf(requireRig("qemu") && requireRig("probe"))("faults that print not
   });
 
   test("a Cortex-M0 gives the line, and no cause or address", async () => {
-    const { call } = await start(["-mcpu=cortex-m0", "-DNRF51", "-DAT_BOOT='b'"]);
+    const { call } = await startFaultBench(["-mcpu=cortex-m0", "-DNRF51", "-DAT_BOOT='b'"]);
     const { ok, crash } = await call("flash", { port: "qemu://microbit", ...NEVER });
     expect({ ok, ...crash }).toMatchObject({ ok: false, reason: expect.stringContaining("neither a cause") });
     expect(crash.fault_address).toBeUndefined();
@@ -121,7 +89,7 @@ describe.runIf(requireRig("qemu") && requireRig("probe"))("faults that print not
   });
 
   test("a fault that the handler also prints is one crash", async () => {
-    const { call, journalled } = await start([...FOR_STM32, "-DPRINTS", "-DAT_BOOT='b'"]);
+    const { call, journalled } = await startFaultBench([...FOR_STM32, "-DPRINTS", "-DAT_BOOT='b'"]);
     const { crash } = await call("flash", { port: STM32, ...NEVER });
     await call("read", { from: "start", until: ["Halting system\n"], on_crash: "ignore", ...PATIENT });
     expect(await call("read", NEVER)).toMatchObject({ stop: "crash", crash });
@@ -130,7 +98,7 @@ describe.runIf(requireRig("qemu") && requireRig("probe"))("faults that print not
   });
 
   test("a boot that times out says where it is, and a fault ends a run to a breakpoint", async () => {
-    const { call, rebuildWith } = await start([...FOR_STM32, "-DAT_BOOT='h'"]);
+    const { call, rebuildWith } = await startFaultBench([...FOR_STM32, "-DAT_BOOT='h'"]);
     const hang = { stop: "timeout", backtrace: [{ function: "hang", line: faultLine("// the hang") }, {}, {}] };
     expect(await call("flash", { port: STM32, ...NEVER, timeout_ms: 1000 })).toMatchObject({ ok: false, ...hang });
     expect(await call("reset", { ...NEVER, timeout_ms: 500 })).toMatchObject(hang);
@@ -144,11 +112,11 @@ describe.runIf(requireRig("qemu") && requireRig("probe"))("faults that print not
   test("without leave to halt, or without gdb, the status is still reported", async () => {
     const guard = (permit: string) => `[[guard]]\nport = "${STM32}"\npermit = ["flash", "reset"${permit}]\n`;
     const flags = [...FOR_STM32, "-DAT_BOOT='b'"];
-    const guarded = await start(flags, guard(""));
+    const guarded = await startFaultBench(flags, guard(""));
     const { crash } = await guarded.call("flash", { port: STM32, ...NEVER });
     expect(crash).toMatchObject({ ...BUS_FAULT, backtrace: [], warning: expect.stringContaining("guard") });
 
-    const { call } = await start(flags, `${guard(', "debug"')}[probe]\ngdb = "no-such-gdb"\n`);
+    const { call } = await startFaultBench(flags, `${guard(', "debug"')}[probe]\ngdb = "no-such-gdb"\n`);
     expect((await call("flash", { port: STM32, ...NEVER })).crash).toMatchObject({
       ...BUS_FAULT,
       warning: expect.stringContaining("no-such-gdb"),
@@ -166,42 +134,5 @@ describe.runIf(requireRig("qemu") && requireRig("probe"))("faults that print not
     const looked = await call("debug");
     expect(looked).toMatchObject({ state: "faulted", crash });
     expect(names(looked.crash)).toEqual(["store", "run"]);
-  });
-});
-
-describe.runIf(requireRig("probe"))("faults that print nothing, through OpenOCD", () => {
-  async function startChip(...flags: string[]) {
-    const rig = await startProbeRig();
-    onTestFinished(rig.stop);
-    return { rig, ...(await start([...FOR_STM32, ...flags], `[probe]\n${rig.toml}`)) };
-  }
-
-  test("probe:// is not ok for firmware that faults or locks up", async () => {
-    const { call, rebuildWith } = await startChip("-DAT_BOOT='q'");
-    const flashed = await call("flash", { port: "probe://", settle_ms: 30_000 });
-    expect(flashed).toMatchObject({ ok: false, stage: "boot", stop: "crash" });
-    expect(names(flashed.crash).slice(0, 3)).toEqual(["0x00000000", "call", "task"]);
-
-    rebuildWith([...FOR_STM32, "-DRESET=0"]);
-    expect(await call("flash", { settle_ms: 30_000 })).toMatchObject({ ok: false, crash: { kind: "lockup" } });
-  });
-
-  test("a running core is not halted, and a fault reaches every console once", async () => {
-    const { rig, call, crashOn, journalled } = await startChip();
-    const connection = "uart";
-    await call("open", { port: rig.uart, name: connection });
-    expect(await call("flash", BOOTED)).toMatchObject({ ok: true });
-    expect(await call("send", { data: "h", ...NEVER, timeout_ms: 500 })).toMatchObject({ stop: "timeout" });
-    expect((await call("log", { events: true })).text).not.toContain("halt");
-
-    const stopped = await crashOn("k");
-    expect(stopped).toMatchObject({ reason: expect.stringContaining("BKPT"), backtrace: [{ function: "act" }, {}] });
-
-    await call("open", { port: "rtt://", name: "rtt" });
-    const crash = await crashOn("p", connection);
-    expect(crash).toMatchObject(BUS_FAULT);
-    expect(crash.backtrace.slice(0, 2)).toMatchObject([AT_LOAD, { function: "task" }]);
-    expect(await call("read", { connection: "rtt", ...NEVER })).toMatchObject({ stop: "crash", crash });
-    expect([(await journalled(connection)).length, (await journalled("rtt")).length]).toEqual([2, 1]);
   });
 });

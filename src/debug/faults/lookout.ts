@@ -5,11 +5,12 @@ import type { Board } from "../../board/board.ts";
 import type { DebugAccess } from "../../board/debug-access.ts";
 import type { Crash } from "../../journal/crash.ts";
 import type { CrashSighting } from "../../journal/events.ts";
+import { MACHINE } from "../../symbols/elf.ts";
 import { checkFirmware } from "../check-firmware.ts";
-import { whileHalted } from "../debugger.ts";
+import { findFirmware, whileHalted } from "../debugger.ts";
 import { heldChips } from "../holds.ts";
 import { CorePoller, isFaulted, POLL_MS } from "./core-poller.ts";
-import { findFault, reportCrash, toCrash } from "./find-fault.ts";
+import { findFault, named, reportCrash, toCrash } from "./find-fault.ts";
 import { withWarning } from "./system-control.ts";
 
 /** A handler that prints gets this much silence to finish in, and this long at most. */
@@ -26,6 +27,13 @@ export async function mayHaltUnasked({ connection: { guard } }: Board, access: D
   return !guard.readOnly && (guard.rules?.permits.includes("debug") ?? true) && !(await access.mayReachGuarded());
 }
 
+interface Watched {
+  access: DebugAccess;
+  poller: CorePoller;
+  mayHalt: boolean;
+  elf: string;
+}
+
 /** Polls a board's core during one wait, until it finds a fault. */
 export class Lookout {
   private readonly board: Board;
@@ -33,7 +41,7 @@ export class Lookout {
   private readonly stopped = new AbortController();
   private readonly checks = new Mutex();
   /** Resolves with undefined if this board cannot be watched. */
-  private readonly opened: Promise<{ access: DebugAccess; poller: CorePoller; mayHalt: boolean } | undefined>;
+  private readonly opened: Promise<Watched | undefined>;
   /** True while a check is following up a reading that showed a fault. */
   private suspicious = false;
 
@@ -58,12 +66,14 @@ export class Lookout {
     this.stopped.abort();
   }
 
-  private async open(): Lookout["opened"] {
+  private async open(): Promise<Watched | undefined> {
     const access = await this.board.debugAccess();
     if (!access || !(await access.watchable())) return undefined;
-    if (!access.emulated) return undefined;
+    // On another processor the same addresses could be anything.
+    const firmware = await findFirmware(this.board, access);
+    if (firmware?.machine !== MACHINE.arm) return undefined;
     const mayHalt = await mayHaltUnasked(this.board, access);
-    return { access, poller: new CorePoller(access, this.stopped.signal), mayHalt };
+    return { access, poller: new CorePoller(access, this.stopped.signal), mayHalt, elf: firmware.path };
   }
 
   private async poll(): Promise<void> {
@@ -91,7 +101,7 @@ export class Lookout {
     const { connection } = this.board;
     const opened = await this.opened;
     if (!opened || this.stopped.signal.aborted || connection.state === "lent") return undefined;
-    const { access, poller, mayHalt } = opened;
+    const { access, poller, mayHalt, elf } = opened;
     const inUse = (): boolean => access.lock.busy || heldChips.has(access.lock);
     if (inUse()) return undefined;
     const state = await poller.read();
@@ -109,7 +119,7 @@ export class Lookout {
     const known = await poller.describe(state);
     if (!known) return undefined;
     // A core that has stopped by itself is left as it is, since gdb would let it run on.
-    if (state !== "handler") return reportCrash(this.board, known);
+    if (state !== "handler") return reportCrash(this.board, await named(known, elf));
     return mayHalt ? this.unwind(known) : reportCrash(this.board, withWarning(known, NOT_HALTED));
   }
 

@@ -56,10 +56,17 @@ class Openocd implements ProbeServer {
   private readonly tcl: TclLink;
   /** What OpenOCD logged as it found the probe and the chip. */
   private startLog: string[] = [];
+  private flashLog: ProbeFlash["log"] | undefined;
+  /** OpenOCD halts a core that it finds locked up, and only its log then tells why. */
+  private lockedUp = false;
 
   constructor(helper: Helper) {
     this.helper = helper;
     this.tcl = new TclLink(helper);
+    this.tcl.onLine = (line) => {
+      if (line.includes("clearing lockup")) this.lockedUp = true;
+      this.flashLog?.(line);
+    };
     this.ended = this.tcl.ended.then(({ message }) => message);
   }
 
@@ -82,7 +89,7 @@ class Openocd implements ProbeServer {
 
   async flash({ elf, signal, log, whileHalted }: ProbeFlash): Promise<void> {
     for (const line of this.startLog) log(line);
-    this.tcl.onLine = log;
+    this.flashLog = log;
     try {
       const context = [...this.startLog, ...(await this.halt("init", signal))];
       await whileHalted();
@@ -92,7 +99,7 @@ class Openocd implements ProbeServer {
       log(written.result);
       log((await this.tcl.call(`verify_image ${tclWord(elf)}`, { signal, context })).result);
     } finally {
-      this.tcl.onLine = undefined;
+      this.flashLog = undefined;
     }
   }
 
@@ -123,6 +130,12 @@ class Openocd implements ProbeServer {
     return result.split(" ").map(Number);
   }
 
+  async haltedAt(): Promise<{ pc: number; lr: number; lockedUp: boolean }> {
+    const { result } = await this.tcl.call("poll; concat [reg pc] [reg lr]", { timeoutMs: COMMAND_TIMEOUT_MS });
+    const [pc = 0, lr = 0] = [...result.matchAll(/: (0x[\da-f]+)/gi)].map(([, digits]) => Number(digits));
+    return { pc, lr, lockedUp: this.lockedUp };
+  }
+
   async close(): Promise<void> {
     // Windows has no SIGTERM, and only `shutdown` restarts a core that was left halted.
     if (process.platform === "win32") this.helper.stdin.write("shutdown\x1a");
@@ -134,6 +147,7 @@ class Openocd implements ProbeServer {
     return {
       ended: this.ended,
       connect: async (gdb, signal) => {
+        this.lockedUp = false;
         try {
           await gdb.command(`-target-select remote tcp:127.0.0.1:${port}`, signal);
         } catch (error) {
@@ -157,6 +171,7 @@ class Openocd implements ProbeServer {
   private async halt(mode: "halt" | "init", signal: AbortSignal): Promise<string[]> {
     const options = { signal, timeoutMs: COMMAND_TIMEOUT_MS, context: this.startLog };
     const { log } = await this.tcl.call(`set benchwire_halted 1; reset ${mode}`, options);
+    this.lockedUp = false;
     return log;
   }
 
