@@ -86,6 +86,8 @@ describe.runIf(requireRig("qemu") && requireRig("probe"))("faults that print not
     expect({ ok, ...crash }).toMatchObject({ ok: false, reason: expect.stringContaining("neither a cause") });
     expect(crash.fault_address).toBeUndefined();
     expect(crash.backtrace[0]).toMatchObject(AT_LOAD);
+    // The old run's fault does not cut short the wait for the reset button.
+    expect((await call("reset", { mode: "none", ...NEVER, timeout_ms: 1000 })).elapsed_ms).toBeGreaterThanOrEqual(1000);
   });
 
   test("a fault that the handler also prints is one crash", async () => {

@@ -3,8 +3,10 @@ import { codeOf, reportOf } from "../../base/errors.ts";
 import { Mutex } from "../../base/mutex.ts";
 import type { Board } from "../../board/board.ts";
 import type { DebugAccess } from "../../board/debug-access.ts";
+import type { PortConnection } from "../../connection/port/port-connection.ts";
 import type { Crash } from "../../journal/crash.ts";
 import type { CrashSighting } from "../../journal/events.ts";
+import { eventsNamed } from "../../journal/records.ts";
 import { MACHINE } from "../../symbols/elf.ts";
 import { checkFirmware } from "../check-firmware.ts";
 import { findFirmware, whileHalted } from "../debugger.ts";
@@ -27,6 +29,12 @@ export async function mayHaltUnasked({ connection: { guard } }: Board, access: D
   return !guard.readOnly && (guard.rules?.permits.includes("debug") ?? true) && !(await access.mayReachGuarded());
 }
 
+/** While `reset` waits for a person to press the button, a fault is the old run's. */
+function awaitsButton({ journal, exchanges }: PortConnection): boolean {
+  const [boot] = eventsNamed(journal, "boot");
+  return boot?.detail.cause === "button" && boot.offset === journal.end && !exchanges.idle;
+}
+
 interface Watched {
   access: DebugAccess;
   poller: CorePoller;
@@ -44,6 +52,7 @@ export class Lookout {
   private readonly opened: Promise<Watched | undefined>;
   /** True while a check is following up a reading that showed a fault. */
   private suspicious = false;
+  private seenRunning = false;
 
   constructor(board: Board, found: Lookout["found"]) {
     this.board = board;
@@ -106,6 +115,8 @@ export class Lookout {
     if (inUse()) return undefined;
     const state = await poller.read();
     if (state === "running") connection.coreRecovered();
+    this.seenRunning ||= state === "running";
+    if (state !== "running" && !this.seenRunning && awaitsButton(connection)) return undefined;
     // OpenOCD halts a core that has locked up, and the next OpenOCD cannot tell why.
     if (state === "halted") return connection.standingCrash;
     if (!isFaulted(state)) return undefined;
