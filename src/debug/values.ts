@@ -1,3 +1,4 @@
+import { maskCredentials } from "../base/credentials.ts";
 import { BenchError } from "../base/errors.ts";
 import { GdbError, type GdbSession } from "../board/gdb/session.ts";
 import { MACHINE } from "../symbols/elf.ts";
@@ -68,6 +69,6 @@ export async function assign(halted: Halted, assignments: string[], registers?: 
       if (error instanceof GdbError) throw explainRefusal(failed, error);
       throw error instanceof BenchError ? new BenchError(error.code, `${failed} ${error.message}`, error.hint) : error;
     });
-    halted.attachment.record("debug_write", { set: assignment });
+    halted.attachment.record("debug_write", { set: maskCredentials(assignment) });
   }
 }
