@@ -54,6 +54,15 @@ describe.runIf(requireRig("qemu") && requireRig("probe"))("debug", () => {
     expect((await debug()).backtrace[0].source).toContain("sleep");
   });
 
+  test("OpenOCD as a plain gdb server, which leaves a core halted when gdb detaches, is told to resume it", async () => {
+    const { debug, edit, rig, expectRunning } = await onProbe();
+    const command = rig.openocd("init").map((word) => word.replace("gdb_port disabled", "gdb_port {gdb_port}"));
+    edit(`[probe]\nserver = ${JSON.stringify(command)}\n`);
+    const hit = await debug({ reset: true, break: ["scale"], condition: "raw == 1", print: ["beats"] });
+    expect(hit).toMatchObject({ state: "running", stop: "break", values: { beats: "1" } });
+    await expectRunning();
+  });
+
   test("the library debugs too, and its hold ends with its client", async () => {
     const options = { project: projectWith(bugsToml()), stateDir: tempDir() };
     const [first, second] = [await connect(options), await connect(options)];
