@@ -2,6 +2,7 @@ import { debug } from "./debug.ts";
 import { framings } from "./framing.ts";
 import { growth } from "./growth.ts";
 import { handOver, roundTrip, start, wakeUp } from "./latency.ts";
+import { loggingShell } from "./logging-shell.ts";
 import { busyPorts, idle } from "./many-ports.ts";
 import type { Row } from "./measure.ts";
 import { probe } from "./probe.ts";
@@ -12,6 +13,7 @@ import { webPage } from "./web-page.ts";
 const BENCHMARKS: Record<string, () => Promise<Row[]> | Row[]> = {
   "round-trip": roundTrip,
   "wake-up": wakeUp,
+  "logging-shell": loggingShell,
   start,
   "hand-over": handOver,
   ingest,

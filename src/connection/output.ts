@@ -3,6 +3,7 @@ import { eventsNamed, type JournalReader } from "../journal/records.ts";
 import type { TextSource } from "../text/excerpt.ts";
 import { Screen } from "../text/screen.ts";
 import type { TerminalSize } from "../transport/transport.ts";
+import type { PromptMatcher } from "./exec/prompts.ts";
 
 /** `disconnected` is a port that is gone, and that its reconnect policy does not try to get back. */
 export type State = "open" | "reconnecting" | "disconnected" | "lent" | "exited" | "closed";
@@ -21,6 +22,8 @@ export interface Output extends TextSource {
   readonly name: string;
   readonly state: State;
   readonly screen: Screen;
+  /** The prompts that a live connection has shown. */
+  readonly prompts?: PromptMatcher;
   readonly exitCode: number | undefined;
   /** Whether a crash ends a wait that does not say otherwise. */
   readonly crashEndsWait: boolean;

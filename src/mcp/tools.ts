@@ -13,6 +13,7 @@ import type { Session } from "../bench/session.ts";
 import { ApprovalPending } from "../guard/approvals.ts";
 import { schemaOf } from "../tools/arguments.ts";
 import type { Request } from "../tools/call-tool.ts";
+import { withoutLineEndNotices } from "../tools/results.ts";
 import type { Channel, Fields, Tool } from "../tools/tool.ts";
 import { askInRequest, askInResult, canAsk, takeAnswer } from "./approval.ts";
 
@@ -29,9 +30,11 @@ function textOf(fields: Fields): string {
 }
 
 /** Builds a tool's result. The base64 field `png` is sent only as an image block. */
-function toolResult({ png, ...fields }: Fields): CallToolResult {
+function toolResult(result: Fields): CallToolResult {
+  const { png, ...fields } = result;
+  const { png: _, ...shown } = withoutLineEndNotices(result);
   const images = typeof png === "string" ? [{ type: "image" as const, mimeType: "image/png", data: png }] : [];
-  return { content: [{ type: "text", text: textOf(fields) }, ...images], structuredContent: fields };
+  return { content: [{ type: "text", text: textOf(shown) }, ...images], structuredContent: fields };
 }
 
 function errorResult(failure: unknown): CallToolResult {

@@ -6,6 +6,8 @@ export interface Frame {
   /** The parser's fields. This getter parses on each access, and a spread does not copy it. */
   readonly parsed?: object;
   endsReply?: true;
+  /** The frame ends a reply by saying that the request failed. */
+  refuses?: true;
 }
 
 export type SkipKind = "noise" | "malformed" | "checksum" | "too_long" | "echo";

@@ -26,6 +26,7 @@ export interface ProtocolStack {
 class LazyFrame implements Frame {
   readonly type = "frame";
   declare endsReply?: true;
+  declare refuses?: true;
   readonly from: number;
   readonly to: number;
   payload: Buffer;
@@ -43,6 +44,7 @@ class LazyFrame implements Frame {
     this.#valid = valid;
     this.#role = role;
     if (role?.endsReply) this.endsReply = true;
+    if (role?.refuses) this.refuses = true;
   }
 
   get parsed(): object | undefined {

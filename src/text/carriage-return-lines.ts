@@ -6,10 +6,21 @@ export interface Mark {
   stamp: Stamp;
 }
 
+/** How a line may be one state of a line that is redrawn. */
+export interface Redraw {
+  /** The line ended with a bare CR. */
+  bareCr?: true;
+  /** The cursor was moved up, so the line took the row of the one this many lines before it. */
+  linesUp?: number;
+  /** That row was erased. */
+  erased?: boolean;
+}
+
 /** Receives whole lines, each ended by LF, or a piece of a very long line. The marks apply to each line. */
-export type LineSink = (text: string, marks: readonly Mark[]) => void;
+export type LineSink = (text: string, marks: readonly Mark[], redraw?: Redraw) => void;
 
 const MAX_HELD = 1024;
+export const BARE_CR: Redraw = { bareCr: true };
 
 /**
  * Holds lines that ended with a bare CR. Each is either a line of its own or an earlier state of a redrawn line, and
@@ -25,7 +36,7 @@ export class CarriageReturnLines {
 
   /** Passes the held lines to `sink`, and goes on holding them. */
   peek(sink: LineSink): void {
-    for (const { text, marks } of this.held) sink(`${text}\n`, marks);
+    for (const { text, marks } of this.held) sink(`${text}\n`, marks, BARE_CR);
   }
 
   add(text: string, marks: readonly Mark[]): void {

@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { readBytes } from "../journal/read-bytes.ts";
 import type { Block, JournalReader } from "../journal/records.ts";
 import { CORE_DUMP_MARK, endOfCoreDump, foldCoreDumps } from "./core-dump.ts";
-import { TextView } from "./text-view.ts";
+import { FinalLines } from "./final-lines.ts";
 import { partialUtf8Length } from "./tokenizer.ts";
 
 export type ExcerptFormat = "text" | "hex" | "base64";
@@ -30,20 +30,13 @@ const GAP_MARKS = ['[... bytes omitted: see "omitted" ...]\n', "[...]\n"];
 const BYTES_PER_CHARACTER = { text: 1, hex: 1 / 2, base64: 3 / 4 } as const;
 
 function renderText({ journal, start, width }: TextSource, from: number, to: number): Excerpt {
-  let shown = "";
-  const collect = (text: string): void => {
-    shown += text;
-  };
-  const view = new TextView(width, { lines: collect });
+  const lines = new FinalLines(width);
   const lineStart = lineBefore(journal, from, from >= start ? start : 0);
-  view.push(lineStart.bytes, lineStart.offset);
-  let before = shown;
-  view.peek((text) => {
-    before += text;
-  });
+  lines.view.push(lineStart.bytes, lineStart.offset);
+  const before = lines.text;
   const bytes = readBytes(journal, from, to);
-  view.push(bytes, from);
-  view.peek(collect);
+  lines.view.push(bytes, from);
+  const shown = lines.text;
 
   // Drop the part of the line before `from`, unless the range edited it.
   let kept = before.length;

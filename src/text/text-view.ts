@@ -1,5 +1,5 @@
 import type { Stamp } from "../base/clock.ts";
-import { CarriageReturnLines, type LineSink, type Mark } from "./carriage-return-lines.ts";
+import { BARE_CR, CarriageReturnLines, type LineSink, type Mark, type Redraw } from "./carriage-return-lines.ts";
 import { type Run, Tokenizer, type TokenSink } from "./tokenizer.ts";
 
 export interface TextSinks {
@@ -36,6 +36,11 @@ export class TextView {
   /** How many columns the stream's last line holds. */
   private streamed = 0;
   private streamEnded = false;
+  private beforeEdit = "";
+  /** The rows that the cursor has gone up, and how many lines are still to be drawn over them. */
+  private climb: { linesUp: number; left: number; erased: boolean; drawing: boolean } | undefined;
+  /** How the line that a jump has left was itself drawn. */
+  private redrawBeforeJump: Redraw | undefined;
   private readonly crLines: CarriageReturnLines;
   private readonly tokenizer: Tokenizer;
   private readonly sinks: TextSinks;
@@ -44,7 +49,7 @@ export class TextView {
   constructor(width: number, sinks: TextSinks) {
     this.width = width;
     this.sinks = sinks;
-    this.crLines = new CarriageReturnLines((text, marks) => sinks.lines?.(text, marks));
+    this.crLines = new CarriageReturnLines((text, marks, redraw) => sinks.lines?.(text, marks, redraw));
     const tokens: TokenSink = {
       text: (run) => this.text(run),
       control: (code, end) => this.control(code, end),
@@ -64,10 +69,26 @@ export class TextView {
     return this.pending === "return" ? "" : this.visible();
   }
 
+  /** What this line showed before it was first edited or overwritten. Empty if it has only grown. */
+  get overwritten(): string {
+    return this.beforeEdit;
+  }
+
+  /** True if the cursor has moved to another row, which ends this line without a line ending. */
+  get jumped(): boolean {
+    return this.pending === "jump";
+  }
+
   /** Passes `sink` the text that `lines` has not received yet, and changes no state. */
   peek(sink: LineSink): void {
     this.crLines.peek(sink);
-    if (this.line) sink(this.visible() + (this.pending === "return" ? "\n" : ""), this.marks);
+    if (this.line && this.pending === "return") sink(`${this.visible()}\n`, this.marks, this.redraw() ?? BARE_CR);
+    else if (this.line) sink(this.visible(), this.marks, this.redraw());
+  }
+
+  private redraw(): Redraw | undefined {
+    if (this.pending === "jump") return this.redrawBeforeJump;
+    return this.climb?.drawing ? { linesUp: this.climb.linesUp, erased: this.climb.erased } : undefined;
   }
 
   /** The line without spaces after the cursor, which are left over from erasing characters. */
@@ -78,14 +99,19 @@ export class TextView {
 
   private text(run: Run): void {
     const { text } = run;
-    const first = text.indexOf("\n");
-    if (first !== 0) this.print(first < 0 ? text : text.slice(0, first), run, 0);
-    if (first < 0) return;
-    this.endLine(run, first);
+    let start = 0;
+    // The first line continues the present one. The others go on together, unless they are drawn over earlier rows.
+    do {
+      const end = text.indexOf("\n", start);
+      if (end < 0) break;
+      if (end > start) this.print(text.slice(start, end), run, start);
+      this.endLine(run, end);
+      start = end + 1;
+    } while (this.climb);
     const tail = text.lastIndexOf("\n") + 1;
-    if (tail > first + 1) {
-      const lines = text.slice(first + 1, tail);
-      this.sinks.stream?.(lines, run, first + 1);
+    if (tail > start) {
+      const lines = text.slice(start, tail);
+      this.sinks.stream?.(lines, run, start);
       this.sinks.lines?.(lines, this.freshMarks());
     }
     if (tail < text.length) this.print(text.slice(tail), run, tail);
@@ -94,9 +120,12 @@ export class TextView {
   private print(text: string, run: Run, index: number): void {
     const before = run.offset + run.start;
     if (this.pending === "jump") this.endLine(before, 0);
+    if (this.climb) this.climb.drawing = true;
     if (this.pending === "return" && !this.returnWithinLine(text.charAt(0))) {
+      const returnedOver = this.beforeEdit || this.line;
       this.crLines.add(this.visible(), this.marks);
       this.clear();
+      this.beforeEdit = returnedOver;
       this.afterBareCr = true;
     }
     const { column } = this;
@@ -148,17 +177,31 @@ export class TextView {
     if (this.pending === "jump" && (sequence === "8" || sequence === "[u")) this.pending = undefined;
     if (!/^\[[\d;]*[A-KPX@df]$/.test(sequence)) return;
     const value = Math.min(Number.parseInt(sequence.slice(1), 10) || 0, EDITABLE_COLUMNS);
+    if (this.climb && (action === "K" || action === "J")) this.climb.erased = true;
     if (action === "A" && this.wrapped) {
       if (this.pending === "return") this.returnWithinLine("");
       this.column = Math.max(0, this.column - (value || 1) * this.width);
     } else if ("ABEFHdf".includes(action)) {
-      if (this.line) this.pending = "jump";
+      this.moveRows(action === "A" || action === "F" ? value || 1 : undefined);
     } else if (this.pending !== "jump") {
       this.edit(action, value);
     }
   }
 
+  /** Moves the cursor up by `up` rows, or else to a row that is not followed. */
+  private moveRows(up: number | undefined): void {
+    this.redrawBeforeJump = this.redraw();
+    const earlier = this.climb?.drawing ? undefined : this.climb;
+    // An editor also goes up within a line that is longer than a row.
+    const fitsRow = Math.max(this.line.length, this.beforeEdit.length) < this.width;
+    const linesUp = (earlier?.linesUp ?? (this.line ? 1 : 0)) + (up ?? 0);
+    this.climb =
+      up && fitsRow ? { linesUp, left: linesUp, erased: Boolean(earlier?.erased), drawing: false } : undefined;
+    if (this.line) this.pending = "jump";
+  }
+
   private edit(action: string, value: number): void {
+    this.beforeEdit ||= this.line;
     if (this.afterBareCr) this.crLines.dropLast();
     this.afterBareCr = false;
     if (this.pending === "return" && !this.returnWithinLine("")) this.column = 0;
@@ -194,12 +237,15 @@ export class TextView {
     this.streamEnded = false;
     const line = this.visible();
     this.crLines.endWith(line);
-    this.sinks.lines?.(`${line}\n`, this.marks.length > 0 ? this.marks : this.freshMarks());
+    this.sinks.lines?.(`${line}\n`, this.marks.length > 0 ? this.marks : this.freshMarks(), this.redraw());
+    // A line ending before anything is drawn steps over a row, which leaves the count of lines unknown.
+    const lost = this.climb && !this.climb.drawing && typeof source !== "number";
+    if (lost || (this.climb?.drawing && --this.climb.left === 0)) this.climb = undefined;
     this.clear();
   }
 
   private clear(): void {
-    this.line = "";
+    this.line = this.beforeEdit = "";
     this.column = this.spilled = 0;
     this.pending = undefined;
     this.wrapped = this.afterBareCr = false;

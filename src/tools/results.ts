@@ -2,6 +2,7 @@ import type { Job } from "../base/jobs.ts";
 import { Connection } from "../connection/connection.ts";
 import type { Notice } from "../connection/notices.ts";
 import type { Output } from "../connection/output.ts";
+import { describeSkipped, isLineEnd, type SkippedOutput } from "../connection/skipped.ts";
 import { isHeld } from "../debug/holds.ts";
 import { crashedFirmware, explainCrash } from "../firmware/explain-crash.ts";
 import type { CrashSighting } from "../journal/events.ts";
@@ -26,7 +27,7 @@ export interface NewEvents {
 }
 
 /** What `deliver` adds to a result that is about one connection. */
-export interface ConnectionFields extends Partial<NewEvents> {
+export interface ConnectionFields extends Partial<NewEvents>, SkippedOutput {
   connection?: string;
   crash?: ResolvedCrash;
   /** Unread bytes from before the write, which the cursor has passed over. */
@@ -116,6 +117,14 @@ export async function takeNewEvents(output: Output, request: Recipient, shown?: 
   return { ...(output instanceof Connection && (await unreportedEvents(output, request, shown))), problems };
 }
 
+/** For a delivered result, the counts in it that stand for one line ending. */
+const lineEndFields = new WeakMap<Fields, Fields>();
+
+/** A delivered result without its notices of a lone line ending, which would only tempt a model to read again. */
+export function withoutLineEndNotices(result: Fields): Fields {
+  return { ...result, ...lineEndFields.get(result) };
+}
+
 /** Turns a reply into the caller's result: resolves its crash, moves the cursor, and adds new events. */
 export async function deliver(reply: Reply, request: Recipient): Promise<Fields> {
   const { about, sighting, read } = reply;
@@ -128,8 +137,17 @@ export async function deliver(reply: Reply, request: Recipient): Promise<Fields>
   // `debug` gives its own account of a fault, with variables.
   const own = "crash" in reply.fields && reply.fields.crash;
   const crash = sighting && !own && (await crashReport(request.workspace, about, sighting));
+  const unread = read?.wroteAt === undefined ? undefined : { from: read.reader.cursor(about), to: read.wroteAt };
+  const skipped = unread ? Math.max(0, unread.to - unread.from) : 0;
+  const skipsLineEnd = unread && isLineEnd(about, unread.from, unread.to);
+  // Only a wait shows what it skipped. A flush was asked to pass over it.
+  const shown =
+    unread &&
+    skipped &&
+    !skipsLineEnd &&
+    "stop" in reply.fields &&
+    (await describeSkipped(about, unread.from, unread.to));
   request.signal.throwIfAborted();
-  const skipped = read?.wroteAt === undefined ? 0 : Math.max(0, read.wroteAt - read.reader.cursor(about));
   // Move the cursor only forward: other calls may have read further while this one waited, or before its job was
   // fetched.
   if (read && (read.rewinds || read.next > read.reader.cursor(about))) read.reader.moveTo(about, read.next);
@@ -138,12 +156,23 @@ export async function deliver(reply: Reply, request: Recipient): Promise<Fields>
   const news = await takeNewEvents(about, request, sighting);
   const fields: Fields = { ...reply.fields };
   const held = (await isHeld(request.workspace.boards.of(about))) && { halted: true, hint: fields.hint ?? HALTED_HINT };
-  return compact({
+  const result = compact({
     connection: about.name,
     ...fields,
     ...(crash && { crash }),
     skipped: skipped || undefined,
+    ...shown,
     ...held,
     ...news,
   });
+  const { next, remaining } = fields;
+  const leavesLineEnd =
+    typeof next === "number" && typeof remaining === "number" && isLineEnd(about, next, next + remaining);
+  if (skipsLineEnd || leavesLineEnd) {
+    lineEndFields.set(result, {
+      ...(skipsLineEnd && { skipped: undefined }),
+      ...(leavesLineEnd && { remaining: undefined }),
+    });
+  }
+  return result;
 }

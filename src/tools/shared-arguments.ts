@@ -1,6 +1,6 @@
 import { LIMITS } from "../base/limits.ts";
 import { MATCH_MODES } from "../connection/wait/patterns.ts";
-import { FORMATS } from "../connection/wait/wait.ts";
+import { FORMATS, repeatIsNoCount } from "../connection/wait/wait.ts";
 import { RESET_STYLES } from "../devices/reset.ts";
 import {
   FRAMING_DESCRIPTION,
@@ -43,8 +43,16 @@ export const WAIT = {
   wait_ms: waitMs,
 };
 
+const repeated = verbatim('Typed again and again while waiting, such as " " to stop a bootloader');
+
 const REPEAT = {
-  repeat: verbatim('Typed again and again while waiting, such as " " to stop a bootloader'),
+  repeat: {
+    ...repeated,
+    read(value: unknown, name: string): string {
+      if (typeof value === "number" || typeof value === "boolean") throw repeatIsNoCount();
+      return repeated.read(value, name);
+    },
+  },
   repeat_ms: integer(1, LIMITS.timeoutMs, "Default 50"),
 };
 

@@ -12,7 +12,7 @@ const MIN_WRAPPED_CHARACTERS = 20;
 const MAX_LINES_BEFORE_ECHO = 50;
 
 /** Removes white space before a comparison, because line editors pad and wrap with it. */
-function withoutSpaces(text: string): string {
+export function withoutSpaces(text: string): string {
   return text.replace(/\s+/g, "");
 }
 

@@ -44,6 +44,7 @@ const PROBE_MS = 3000;
 const PROBE_BYTES = 4096;
 const CTRL_C = Buffer.of(0x03);
 const SHELL_EXIT_CODE = "echo $?";
+const UNTIL_NOT_SEEN = "The prompt returned, and until has not matched. To wait on for it, read with the same until.";
 /** After such a command the prompt is guessed anew: one that shows only the folder name matches no known prompt. */
 const CHANGES_DIRECTORY = /^ *(?:cd|pushd|popd)(?: [^;&|]*)?$/;
 
@@ -105,8 +106,11 @@ export class Exec {
         : await this.typeLines(command);
     if (waited.stop === "timeout" && interrupt) return this.interrupt(waited, fields);
     if (waited.stop === "timeout") return { waited, fields: { ...fields, hint: this.timeoutHint() } };
-    if (waited.stop !== "prompt" || !(exit_code || exit_code_command)) return { waited, fields };
-    return { waited, ...(await this.probeExitCode(waited.prompt ?? "")) };
+    if (waited.stop !== "prompt") return { waited, fields };
+    const hint = this.wait.args.until?.length ? UNTIL_NOT_SEEN : undefined;
+    if (!(exit_code || exit_code_command)) return { waited, fields: { ...fields, hint } };
+    const probed = await this.probeExitCode(waited.prompt ?? "");
+    return { waited, ...probed, fields: { hint, ...probed.fields } };
   }
 
   /** Has the guard judge every line that this call may type, before the first is sent. */
@@ -138,12 +142,17 @@ export class Exec {
         awaitsFirst ? connection.openedMs + FIRST_PROMPT_MS : 0,
       );
       const found: Hit = { stop: "prompt", next: 0 };
+      let sighting: { line: string; end: number } | undefined;
       const quiet = (silenceMs: number): Hit | number | undefined => {
         const line = connection.unfinishedLine;
         // Ignore a prompt from before the last write: the device has not answered that write yet.
         if (!line.trim() || connection.lastHeardMs < writer.lastWriteMs) return undefined;
         const known = (this.given ?? prompts).silenceFor(line) !== undefined;
         const sure = !prompts.answeringRepeats && (known || looksLikeRequest(line.trimEnd()));
+        // A shell that logs is never silent for long, but draws the same prompt after each log line.
+        const { end } = connection.journal;
+        if (sure && sighting?.line === line && end - sighting.end > line.length) return found;
+        if (sure && sighting?.line !== line) sighting = { line, end };
         const neededMs = sure ? SETTLE_MS : LATE_PROMPT_MS;
         return silenceMs < neededMs ? neededMs : found;
       };
@@ -222,6 +231,7 @@ export class Exec {
     };
     const waited = await (repeating ? waitOn(connection, wait, start) : wait.run(connection, start));
     this.answered = also.answered;
+    if (waited.stop === "prompt" || also.echoed) connection.prompts.noteEcho(also.echoed);
     return this.noted(waited);
   }
 

@@ -5,8 +5,9 @@ const PAGER =
 const QUESTION =
   /\?(?: ?[[(][^[(]{0,40}[\])])?:?$|[[(](?:y|yes)(?:\/| or |,)\[?(?:n|no)\b.{0,30}$|\b(?:password|passphrase|passcode|login|username|pin)\b.{0,160}:$/i;
 const CONTINUATION = /^(?:\.\.\.+:?|(?:[a-z]*quote|heredoc|for|if|then|while|function)?>)$/;
-const PROMPT = /(?:[>$❯λ➜]|(?<!#)#|(?<![\d%])%|^\([\w+ .-]{1,20}\)|^In \[\d+\]:|^➜ .*)$/;
-const LOG_LINE = /^(?:[EWIDV] \([\d:.]+\) |\[ *\d+(?:[.:,]\d+)*\]|(?:\d{4}-\d\d-\d\d[ T])?\d\d:\d\d:\d\d)/;
+const PROMPT = /(?:(?<!<(?:err|wrn|inf|dbg))>|[$❯λ➜]|(?<!#)#|(?<![\d%])%|^\([\w+ .-]{1,20}\)|^In \[\d+\]:|^➜ .*)$/;
+const LOG_LINE =
+  /^(?:<(?:err|wrn|inf|dbg)> |--- \d+ messages dropped|[EWIDV] \([\d:.]+\) |\[ *\d+(?:[.:,]\d+)*\]|(?:\d{4}-\d\d-\d\d[ T])?\d\d:\d\d:\d\d)/;
 
 /** The longest prompt or question. The limit keeps these patterns cheap on any line. */
 export const MAX_PROMPT_LENGTH = 256;

@@ -5,6 +5,7 @@ import type { Connection } from "../connection.ts";
 import type { Condition, Hit } from "../wait/follow.ts";
 import { PrimedStream } from "../wait/primed-stream.ts";
 import type { Typed } from "./echo.ts";
+import { InputLine } from "./input-line.ts";
 import {
   isContinuation,
   isQuestion,
@@ -53,9 +54,19 @@ export class PromptCondition implements Condition {
   /** The unfinished line, and the time since which only the echo of `repeat` has come. */
   private steadyLine: { text: string; sinceMs: number } | undefined;
   private background: Set<string> | undefined;
+  private readonly input: InputLine | undefined;
+  private readonly typedMs = performance.now();
+  /** A prompt that a log line followed, while it may have been only a redraw. */
+  private doubted: Hit | undefined;
 
   constructor(connection: Connection, from: number, watch: PromptWatch) {
-    this.text = new PrimedStream(connection, from, watch.typed);
+    const { typed, prompts } = watch;
+    // An answer to a question, such as a password, need not be echoed as commands are.
+    const echoes = typed && isQuestion(typed.prompt.trimEnd()) ? undefined : connection.prompts.echoes;
+    this.input = typed && new InputLine(typed, prompts, echoes);
+    this.text = new PrimedStream(connection, from, typed, (lines) =>
+      this.input?.take(lines, this.text.stream.view, this.text.stream.length),
+    );
     this.connection = connection;
     this.watch = watch;
     this.from = this.position = from;
@@ -69,10 +80,25 @@ export class PromptCondition implements Condition {
     return !echo || echo.otherLines > 0 || (this.heard && !echo.typing && unfinished !== "");
   }
 
+  /** Whether the command was echoed. Undefined if no command was typed at a prompt. */
+  get echoed(): boolean | undefined {
+    const { typed } = this.watch;
+    if (!typed?.command.trim() || isQuestion(typed.prompt.trimEnd())) return undefined;
+    return this.input?.echoed || this.text.echo?.complete;
+  }
+
+  /** How much longer a prompt may be a redraw from before the command ran. */
+  private get doubtLeftMs(): number {
+    const doubtMs = this.input?.doubtMs(Boolean(this.text.echo?.complete)) ?? 0;
+    return doubtMs && Math.max(0, this.typedMs + doubtMs - performance.now());
+  }
+
   push(block: Block): Hit | undefined {
     this.position = block.offset + block.bytes.length;
     const before = this.text.stream.length;
     const pieces = this.text.push(block);
+    // Prompts from before the line was entered were redraws.
+    if ((this.input?.enteredAt ?? 0) > before) this.doubted = this.buried = undefined;
     this.heard ||= this.text.stream.length > before;
     return pieces.reduce<Hit | undefined>((hit, piece) => hit ?? this.readLines(piece), undefined);
   }
@@ -80,6 +106,8 @@ export class PromptCondition implements Condition {
   quiet(silenceMs: number): Hit | number | undefined {
     const { echo, stream } = this.text;
     if (!this.heard || echo?.typing || this.connection.state !== "open") return undefined;
+    const { doubtLeftMs } = this;
+    if (doubtLeftMs > 0) return Number.isFinite(doubtLeftMs) ? silenceMs + doubtLeftMs : undefined;
     const line = this.withoutRepeats(stream.view.unfinished);
     const [stop, neededMs] = this.judge(line) ?? [];
     if (stop && neededMs !== undefined) {
@@ -88,6 +116,7 @@ export class PromptCondition implements Condition {
       const leftMs = waitMs - this.steadyMs(line, silenceMs);
       return leftMs > 0 ? silenceMs + leftMs : { stop, next: this.position, prompt: line.slice(-MAX_PROMPT_LENGTH) };
     }
+    if (this.doubted) return this.doubted;
     if (!this.buried || !this.connection.printsUnasked) return undefined;
     return silenceMs < BURIED_MS ? BURIED_MS : { stop: "prompt", next: this.position, prompt: this.buried.prompt };
   }
@@ -131,7 +160,8 @@ export class PromptCondition implements Condition {
         begun.text + text.slice(start, Math.min(end, start + 2 * MAX_PROMPT_LENGTH)),
         begun.index,
       );
-      if (hit) return hit;
+      if (hit && this.doubtLeftMs === 0) return hit;
+      this.doubted = hit ?? this.doubted;
       this.line = { text: "", index: 0 };
       start = end + 1;
     }
@@ -141,8 +171,10 @@ export class PromptCondition implements Condition {
   }
 
   private readLine(line: string, index: number): Hit | undefined {
-    const { buried, steadyLine } = this;
+    const { steadyLine, input } = this;
     if (steadyLine && line.trim() && !line.startsWith(steadyLine.text)) this.steadyLine = undefined;
+    if (index < (input?.enteredAt ?? 0)) return undefined;
+    const { buried } = this;
     if (buried?.bare && line.trim()) {
       if (this.isBackgroundOutput(line, buried.prompt ?? ""))
         return { stop: "prompt", next: buried.next, prompt: buried.prompt };

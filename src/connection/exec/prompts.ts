@@ -45,6 +45,7 @@ function variantsOf(text: string): RegExp {
 export class Prompts implements PromptMatcher {
   private readonly seen = { lineTyped: false, returnedMs: -1, repeats: false, questionAt: -1 };
   private known: KnownPrompt[] = [];
+  private echoed: boolean | undefined;
 
   /** True once someone has typed a line on this connection. */
   get lineTyped(): boolean {
@@ -64,6 +65,11 @@ export class Prompts implements PromptMatcher {
   /** The offset at which a wait last ended at a request for input. */
   get askedAt(): number {
     return this.seen.questionAt;
+  }
+
+  /** Whether the last command was echoed. Undefined before the first. */
+  get echoes(): boolean | undefined {
+    return this.echoed;
   }
 
   /** True if a known prompt is certain enough that an unknown one must be another program's. */
@@ -89,6 +95,10 @@ export class Prompts implements PromptMatcher {
 
   noteQuestion(offset: number): void {
     this.seen.questionAt = offset;
+  }
+
+  noteEcho(echoed: boolean | undefined): void {
+    this.echoed = echoed ?? this.echoed;
   }
 
   noteReturn(prompt: string): void {

@@ -2,7 +2,7 @@ import { readBytes } from "../../journal/read-bytes.ts";
 import type { Block } from "../../journal/records.ts";
 import type { Mark } from "../../text/carriage-return-lines.ts";
 import type { TextSource } from "../../text/excerpt.ts";
-import { TextView } from "../../text/text-view.ts";
+import { FinalLines } from "../../text/final-lines.ts";
 
 /** A stretch of the journal that begins at the start of a line, so that it can be read without what precedes it. */
 export interface Window {
@@ -27,13 +27,9 @@ function lineStart(bytes: Buffer): number {
 }
 
 export function textOf({ width }: TextSource, bytes: Buffer): string {
-  let text = "";
-  const collect = (lines: string): void => {
-    text += lines;
-  };
-  const view = new TextView(width, { lines: collect });
-  view.push(bytes, 0);
-  view.peek(collect);
+  const shown = new FinalLines(width);
+  shown.view.push(bytes, 0);
+  const { text } = shown;
   return text.endsWith("\n") || !text ? text : `${text}\n`;
 }
 
@@ -78,9 +74,13 @@ export function linesOf(source: TextSource, { from, to }: Window, timed: boolean
     const lines = textOf(source, readBytes(source.journal, from, to)).split("\n");
     return lines.slice(0, -1).map((text) => ({ text, marks: [] }));
   }
+  const shown = new FinalLines(source.width);
+  for (const record of source.journal.records(from, to)) {
+    if (record.kind === "received") shown.view.push(record.bytes, record.offset, record);
+  }
   const lines: Line[] = [];
   let open: Line | undefined;
-  const collect = (text: string, marks: readonly Mark[]): void => {
+  for (const { text, marks } of shown.pieces()) {
     for (const part of text.match(/[^\n]*\n|[^\n]+/g) ?? []) {
       if (!open) {
         open = { text: "", marks };
@@ -89,11 +89,6 @@ export function linesOf(source: TextSource, { from, to }: Window, timed: boolean
       open.text += part.replace("\n", "");
       if (part.endsWith("\n")) open = undefined;
     }
-  };
-  const view = new TextView(source.width, { lines: collect });
-  for (const record of source.journal.records(from, to)) {
-    if (record.kind === "received") view.push(record.bytes, record.offset, record);
   }
-  view.peek(collect);
   return lines;
 }

@@ -147,6 +147,7 @@ export class FrameCondition implements Condition {
     const { patterns, maxFrames, maxBytes, paging, isReply } = this.watch;
     const hit = patterns?.inFrame(frame.payload, frame.to);
     if (hit) return hit;
+    if (frame.refuses) return { stop: "fail", next: frame.to };
     if (isReply ? isReply(frame.payload) : frame.endsReply) return { stop: "match", next: frame.to };
     const enough = this.count === maxFrames || (paging && this.headBytes > maxBytes);
     return enough ? { stop: "data", next: frame.to } : undefined;

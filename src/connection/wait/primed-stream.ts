@@ -1,4 +1,5 @@
 import type { Block } from "../../journal/records.ts";
+import type { LineSink } from "../../text/carriage-return-lines.ts";
 import type { TextSource } from "../../text/excerpt.ts";
 import { lineBefore } from "../../text/excerpt.ts";
 import { MatchStream, type StreamText } from "../../text/match-stream.ts";
@@ -11,9 +12,11 @@ export class PrimedStream {
   /** The part of the line before the offset. */
   readonly lead: StreamText;
 
-  constructor({ journal, start, width }: TextSource, from: number, typed?: Typed) {
-    this.stream = new MatchStream(width);
+  constructor({ journal, start, width }: TextSource, from: number, typed?: Typed, lines?: LineSink) {
+    let primed = false;
+    this.stream = new MatchStream(width, { lines: lines && ((...line) => primed && lines(...line)) });
     this.lead = this.stream.push(lineBefore(journal, from, from >= start ? start : 0));
+    primed = true;
     this.echo = typed && new EchoFilter(typed);
   }
 

@@ -1,4 +1,4 @@
-import { invalidArgument } from "../../base/errors.ts";
+import { type BenchError, invalidArgument } from "../../base/errors.ts";
 import { DEFAULTS } from "../../base/limits.ts";
 import { firstUnbroken, readBytes } from "../../journal/read-bytes.ts";
 import type { Protocol } from "../../protocol/protocol.ts";
@@ -9,6 +9,7 @@ import type { Output } from "../output.ts";
 import { type Condition, follow, type Outcome, type Stop } from "./follow.ts";
 import { FrameCondition, type FramesExcerpt } from "./frames.ts";
 import { type PatternArguments, Patterns } from "./patterns.ts";
+import { restOfLine } from "./rest-of-line.ts";
 
 export const FORMATS = ["text", "hex", "base64", "frames", "screen"] as const;
 
@@ -44,12 +45,15 @@ export interface WaitStart {
 
 export interface Waited extends Outcome {
   frames?: FrameCondition;
+  restOfLine?: string;
 }
 
 export interface WaitResult extends Partial<Excerpt>, Partial<FramesExcerpt>, Partial<Pick<ScreenImage, "cursor">> {
   stop: Stop;
   matched?: string;
   groups?: (string | null)[];
+  /** What follows the match on its line. It lies after `next`. */
+  rest_of_line?: string;
   prompt?: string;
   rows_omitted?: number;
   from: number;
@@ -73,6 +77,13 @@ function topRows({ text, cursor }: ScreenImage, maxBytes: number): Partial<WaitR
     return size <= maxBytes;
   });
   return { text: kept.join("\n"), cursor, rows_omitted: rows.length - kept.length || undefined };
+}
+
+export function repeatIsNoCount(): BenchError {
+  return invalidArgument(
+    "repeat is text to type again and again while waiting, not a count. Nothing was sent.",
+    "To boot or run several times, use test with times. To type digits, give them as a string, with repeat_ms.",
+  );
 }
 
 /** A call's wait arguments, compiled. Prepare it before writing, so that a bad argument sends nothing. */
@@ -101,6 +112,8 @@ export class Wait {
         "Give `protocol` or `framing`.",
       );
     }
+    // One digit may be a bootloader's key, but more are nearly always meant as a count.
+    if (/^\d{2,}$/.test(args.repeat ?? "") && args.repeat_ms === undefined) throw repeatIsNoCount();
     return new Wait(args, await Patterns.compile(args), protocol);
   }
 
@@ -131,9 +144,11 @@ export class Wait {
       stopOnCrash: args.on_crash ? args.on_crash === "stop" : (start.stopOnCrash ?? output.crashEndsWait),
       signal,
     });
-    if (format === "screen" && (outcome.stop === "match" || outcome.stop === "fail"))
-      await this.letDraw(output, signal);
-    return { ...outcome, frames };
+    if (outcome.stop !== "match" && outcome.stop !== "fail") return { ...outcome, frames };
+    if (format === "screen") await this.letDraw(output, signal);
+    const inLine = format === "text" && outcome.matched !== undefined && args.match !== "hex";
+    const rest = inLine ? await restOfLine(output, outcome.next, this.maxBytes, signal) : undefined;
+    return { ...outcome, frames, restOfLine: rest };
   }
 
   async letDraw(output: Output, signal: AbortSignal, timing = REDRAW): Promise<void> {
@@ -184,22 +199,23 @@ export class Wait {
   private frameCondition({ journal }: Output, start: WaitStart, paging: boolean): FrameCondition | undefined {
     const { from, request, isReply, midStream = false } = start;
     const { protocol, maxBytes, maxFrames, format } = this;
-    // With `until`, do not stop at the protocol's reply: the pattern may come later, as +CREG does after OK.
-    const awaited = this.args.until?.length ? undefined : request;
-    if (!protocol || (format !== "frames" && maxFrames === undefined && !(awaited && protocol.awaitsReply)))
+    if (!protocol || (format !== "frames" && maxFrames === undefined && !(request && protocol.awaitsReply)))
       return undefined;
     const patterns = format === "frames" ? this.patterns : undefined;
+    // With `until`, do not stop at a reply that succeeds: the pattern may come later, as +CREG does after OK.
+    const awaited = request && !this.args.until?.length;
     const watch = { patterns, maxBytes, maxFrames, paging, isReply: awaited ? isReply : () => false };
     const decoder = protocol.decoder({ request, midStream, byteBefore: readBytes(journal, from - 1, from)[0] });
     return new FrameCondition(decoder, watch);
   }
 
-  private assemble(output: Output, outcome: Outcome, shown: Partial<WaitResult>): WaitResult {
+  private assemble(output: Output, outcome: Waited, shown: Partial<WaitResult>): WaitResult {
     const { stop, matched, groups, prompt, from, next, lost } = outcome;
     return {
       stop,
       matched,
       groups,
+      rest_of_line: matched === undefined ? undefined : outcome.restOfLine,
       prompt,
       exit_code: output.exitCode,
       ...shown,

@@ -36,6 +36,11 @@ function splitFields(text: string): string[] {
   return [...fields, text.slice(start)].map((field) => field.trim().replace(/^"([^"]*)"$/, "$1"));
 }
 
+/** True for a final result code that reports a failure. */
+export function isAtError(line: string): boolean {
+  return FAILURE.test(line) || EXTENDED_ERROR.test(line);
+}
+
 function classify(line: string): object {
   if (line === ">") return { response_type: "prompt", fields: [] };
   if (SUCCESS.test(line)) return { response_type: "status", status: line, fields: [] };
@@ -82,9 +87,10 @@ function trackReply(request: Buffer): ReplyTracker {
       return { echo: true };
     }
     if (line === ">" && request.at(-1) === CTRL_Z) return {};
-    if (!ended && (line === ">" || SUCCESS.test(line) || FAILURE.test(line) || EXTENDED_ERROR.test(line))) {
+    const refuses = isAtError(line);
+    if (!ended && (line === ">" || SUCCESS.test(line) || refuses)) {
       ended = true;
-      return { endsReply: true };
+      return { endsReply: true, refuses };
     }
     const name = RESPONSE.exec(line)?.[1]?.toUpperCase();
     const wasAsked = name !== undefined && asked.has(name);

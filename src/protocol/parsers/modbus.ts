@@ -34,7 +34,7 @@ function trackReply(request: Buffer, adapterEchoes: boolean | undefined): ReplyT
     const echo = echoDue && message.equals(request);
     echoDue = false;
     ended = !echo;
-    return { echo, endsReply: ended };
+    return { echo, endsReply: ended, refuses: ended && exceptionOf(message) !== undefined };
   };
 }
 

@@ -1,12 +1,12 @@
 import { nmeaChecksumValid } from "../framings/nmea.ts";
 import type { Parser } from "./parser.ts";
 
-/** Where each sentence has its latitude, and how it says that there is no fix. */
+/** Where each sentence has its latitude, and how it says that there is no fix. As in gpsd, an empty status is no fix. */
 const POSITIONS = new Map<string, { at: number; noFix(fields: string[]): boolean }>([
-  ["GGA", { at: 1, noFix: (fields) => fields[5] === "0" }],
-  ["RMC", { at: 2, noFix: (fields) => fields[1] === "V" }],
-  ["GLL", { at: 0, noFix: (fields) => fields[5] === "V" }],
-  ["GNS", { at: 1, noFix: (fields) => /^N+$/.test(fields[5] ?? "") }],
+  ["GGA", { at: 1, noFix: (fields) => !(Number(fields[5]) > 0) }],
+  ["RMC", { at: 2, noFix: (fields) => !/^[AD]$/.test(fields[1] ?? "") || fields[11] === "N" }],
+  ["GLL", { at: 0, noFix: (fields) => fields[5] !== "A" || fields[6] === "N" }],
+  ["GNS", { at: 1, noFix: (fields) => /^N*$/.test(fields[5] ?? "") }],
 ]);
 
 /** Converts NMEA's ddmm.mmm, such as 4807.038, to degrees. Nine decimals resolve a tenth of a millimetre. */

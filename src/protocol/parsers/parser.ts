@@ -8,6 +8,8 @@ export interface FrameRole {
   /** The frame is free text, even if it looks like a status line. */
   text?: boolean;
   endsReply?: boolean;
+  /** The reply says that the request failed. */
+  refuses?: boolean;
 }
 
 /** Returns the role of each frame that follows a request. It must be called for every frame, in order. */
