@@ -1,10 +1,16 @@
 import { basename } from "node:path";
 import { LIMITS } from "../base/limits.ts";
 import type { PortInfo } from "../devices/discovery.ts";
-import { integer, withDefault } from "../tools/arguments.ts";
+import { type Argument, integer, withDefault } from "../tools/arguments.ts";
 import type { Reply } from "../tools/tool.ts";
 
 export const baudRate = withDefault(115_200, integer(1, LIMITS.baud));
+
+/** A count that the original does not limit. A larger one than `max` is taken as `max`. */
+export function countUpTo(min: number, max: number): Argument<number, false> {
+  const count = integer(min, Number.MAX_SAFE_INTEGER);
+  return { ...count, read: (value, name) => Math.min(max, count.read(value, name)) };
+}
 
 /** A bare string or list, as Python's MCP library returns one. */
 export const bareResult = (result: string | unknown[]): Reply => ({ fields: { result } });

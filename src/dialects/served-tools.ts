@@ -1,5 +1,5 @@
 import { BenchError } from "../base/errors.ts";
-import { readArguments } from "../tools/arguments.ts";
+import { ignoringUnknown, readArguments } from "../tools/arguments.ts";
 import { requireValidConfig } from "../tools/call-tool.ts";
 import { tokenArgument } from "../tools/guarded-run.ts";
 import { GUARDED_TOOLS } from "../tools/table.ts";
@@ -43,9 +43,11 @@ function asNativeTool(tool: DialectTool, offer: Offer): Tool {
   const standsInFor = GUARDED_TOOLS.filter(({ name }) => tool.needs.includes(name));
   const takesToken =
     tool.takesToken || tool.effect === "device" || standsInFor.some(({ dryRun }) => dryRun === "always");
+  // The servers that dialects stand in for ignore arguments that they do not know.
+  const input = ignoringUnknown(tool.input);
   return {
     ...tool,
-    input: takesToken ? { ...tool.input, token: tokenArgument({ guarded: offer.guarded, listed: false }) } : tool.input,
+    input: takesToken ? { ...input, token: tokenArgument({ guarded: offer.guarded, listed: false }) } : input,
     opens: standsInFor.some(({ opens }) => opens),
     neverJob: true,
     run: async (args, call) => ({ ...(await tool.run(args, dialectCall(call, offer))), asIs: true }),

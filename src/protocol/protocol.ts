@@ -73,9 +73,14 @@ function optionsOf(spec: FramingSpec): Option[] {
   return (Object.keys(spec) as Option[]).filter((option) => spec[option] !== undefined);
 }
 
+/** The options that a framing of this type takes. */
+export function framingOptions(type: FramingType): Option[] {
+  return [...COMMON_OPTIONS, ...FRAMINGS[type].options];
+}
+
 function refuseForeignOptions(spec: FramingSpec, type: FramingType): void {
   const { options } = FRAMINGS[type];
-  const foreign = optionsOf(spec).find((option) => !options.includes(option) && !COMMON_OPTIONS.includes(option));
+  const foreign = optionsOf(spec).find((option) => !framingOptions(type).includes(option));
   if (foreign === "checksum") {
     throw invalidArgument(`${type} framing has a checksum of its own.`, "Leave framing.checksum out.");
   }

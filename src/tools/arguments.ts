@@ -196,6 +196,14 @@ export function checkedBy<Value, Accepted = Value>(
   });
 }
 
+/** A symbol, so that the mark survives a spread of its shape and is never listed as an argument. */
+const IGNORES_UNKNOWN = Symbol("ignores unknown arguments");
+
+/** Marks a shape whose unknown arguments are dropped, where they would be refused. */
+export function ignoringUnknown<S extends Shape>(shape: S): S {
+  return { ...shape, [IGNORES_UNKNOWN]: true };
+}
+
 export function schemaOf(shape: Shape): JsonSchema & { type: "object" } {
   const entries = Object.entries(shape).filter(([, { unlisted }]) => !unlisted);
   const needed = entries
@@ -214,6 +222,7 @@ export function readArguments<S extends Shape>(shape: S, given: unknown, owner: 
   const values: Record<string, unknown> = {};
   for (const [name, value] of Object.entries(given)) {
     const argument = Object.hasOwn(shape, name) ? shape[name] : undefined;
+    if (!argument && IGNORES_UNKNOWN in shape) continue;
     if (!argument) {
       const names = Object.keys(shape);
       const nearest = names.find((known) => shape[known]?.oftenMisnamed === name) ?? nearestName(name, names);

@@ -3,7 +3,7 @@ import { choice, flag, integer } from "./arguments.ts";
 import { BARE_SETTINGS, connection, terminalSide } from "./shared-arguments.ts";
 import { defineTool, type Reply } from "./tool.ts";
 
-export const MAX_BREAK_MS = 10_000;
+const MAX_BREAK_MS = 10_000;
 
 export const controlTool = defineTool({
   name: "control",

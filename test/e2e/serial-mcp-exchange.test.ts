@@ -56,7 +56,7 @@ test("read drains, replays, encodes and waits", async () => {
   await expect(cancelled).rejects.toThrow();
   expect((await call("read")).data).toBe("kept");
 
-  for (const args of [{ no_new_rx_timeout_ms: 0 }, { from: { type: "offset" } }, { rx_parser: { type: "nmea" } }])
+  for (const args of [{ no_new_rx_timeout_ms: 0 }, { from: { type: "offset" } }])
     expect((await refused("read", args)).code).toBe("invalid_argument");
   expect((await refused("read", { timeout_ms: 300_001 })).code).toBe("limit_exceeded");
   expect((await refused("read", { connection_id: "other" })).hint).toContain(id);

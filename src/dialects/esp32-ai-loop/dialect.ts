@@ -3,7 +3,7 @@ import { listPorts } from "../../devices/discovery.ts";
 import { flag, integer, required, text, withDefault } from "../../tools/arguments.ts";
 import type { Call, Reply } from "../../tools/tool.ts";
 import { dialectTool, type MakeDialect } from "../dialect.ts";
-import { portLabels, usbId } from "../python-server.ts";
+import { countUpTo, portLabels, usbId } from "../python-server.ts";
 import { build, clean, flash, reset, setTarget } from "./firmware.ts";
 import { readLogFile } from "./log-file.ts";
 import { closeMonitor, logFileFor, monitorStatus, startMonitor } from "./monitor.ts";
@@ -11,7 +11,7 @@ import { closeMonitor, logFileFor, monitorStatus, startMonitor } from "./monitor
 const TEXT_BYTES = 256 * 1024;
 
 const log_path = text("A .log file in the project. Default: the monitor's");
-const lineCount = integer(0, LIMITS.logLines);
+const lineCount = countUpTo(0, LIMITS.logLines);
 
 async function fromLog(path: string | undefined, query: Parameters<typeof readLogFile>[1], call: Call): Promise<Reply> {
   const file = logFileFor(path, call);

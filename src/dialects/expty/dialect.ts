@@ -1,8 +1,8 @@
 import { LIMITS } from "../../base/limits.ts";
 import { writePaced } from "../../connection/send.ts";
-import { flag, integer, text, verbatim, withDefault } from "../../tools/arguments.ts";
+import { flag, text, verbatim, withDefault } from "../../tools/arguments.ts";
 import { dialectTool, type MakeDialect } from "../dialect.ts";
-import { bareResult } from "../python-server.ts";
+import { bareResult, countUpTo } from "../python-server.ts";
 import { execExpect, expect } from "./expect.ts";
 import { decodeEscapes, missing, resolveAliases, withEnter } from "./input.ts";
 import {
@@ -69,7 +69,7 @@ const getHistory = dialectTool({
   effect: "bench",
   needs: ["log"],
   input: {
-    limit: withDefault(50, integer(0, LIMITS.logLines)),
+    limit: withDefault(50, countUpTo(0, LIMITS.logLines)),
     with_timestamps: withDefault(true, flag()),
     session_id,
   },

@@ -5,11 +5,11 @@ import { checkWriteSize } from "../../connection/send.ts";
 import { listPorts } from "../../devices/discovery.ts";
 import { readBytes } from "../../journal/read-bytes.ts";
 import { partialUtf8Length } from "../../text/tokenizer.ts";
-import { integer, required, text, verbatim, withDefault } from "../../tools/arguments.ts";
+import { required, text, verbatim, withDefault } from "../../tools/arguments.ts";
 import type { Call, Reply } from "../../tools/tool.ts";
 import { ByteWait } from "../byte-wait.ts";
 import { type DialectCall, dialectTool, type MakeDialect } from "../dialect.ts";
-import { bareResult, baudRate, portLabels } from "../python-server.ts";
+import { bareResult, baudRate, countUpTo, portLabels } from "../python-server.ts";
 import { clientStateOf, connectedPort, NOT_CONNECTED } from "./client-state.ts";
 import { i2cWrite } from "./i2c-write.ts";
 
@@ -95,7 +95,7 @@ const recv = dialectTool({
   description: "Take the next bytes, waiting up to 1 s for max_bytes. Bytes that are not UTF-8 come as U+FFFD.",
   effect: "none",
   needs: ["read"],
-  input: { max_bytes: withDefault(256, integer(1, LIMITS.replyBytes)) },
+  input: { max_bytes: withDefault(256, countUpTo(1, LIMITS.replyBytes)) },
   run: ({ max_bytes }, call) =>
     clientStateOf(call).receiving.runExclusive(call.signal, async () => {
       const port = connectedPort(call);

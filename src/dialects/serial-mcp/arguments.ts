@@ -1,11 +1,12 @@
 import { invalidArgument } from "../../base/errors.ts";
 import { LIMITS } from "../../base/limits.ts";
-import { PAYLOAD_ENCODINGS, type PayloadEncoding } from "../../protocol/payload.ts";
+import { decodePayload, PAYLOAD_ENCODINGS, type PayloadEncoding } from "../../protocol/payload.ts";
 import {
   type Argument,
   choice,
   decimal,
   flag,
+  ignoringUnknown,
   integer,
   list,
   nested,
@@ -25,7 +26,7 @@ const MAX_START_MARKERS = 16;
 
 /** An object argument whose fields appear in the tool's schema. */
 export function object<S extends Shape>(shape: S, description?: string): Argument<Values<S>, false, unknown> {
-  return { ...nested(shape), schema: { ...schemaOf(shape), description } };
+  return { ...nested(ignoringUnknown(shape)), schema: { ...schemaOf(shape), description } };
 }
 
 /** An object argument with a `type`. It also takes a bare "slip" for {"type": "slip"}. */
@@ -49,6 +50,12 @@ export const encoding: Argument<PayloadEncoding, true> = withDefault("utf8", {
   ...anyEncoding,
   read: (value, name) => anyEncoding.read(/^b64$/i.test(String(value)) ? "base64" : value, name),
 });
+
+/** serial-mcp drops the spaces in hex before it pairs the digits. */
+export function decoded(data: string, encoding: PayloadEncoding, name: string): Buffer {
+  const onlyDigits = encoding === "hex" && /^[\da-f ]*$/i.test(data);
+  return decodePayload(onlyDigits ? data.replaceAll(" ", "") : data, encoding, name);
+}
 
 const FRAMING_TYPES = ["line", "delimiter", "length_prefixed", "start_end", "slip", "cobs"] as const;
 const FRAMING_OPTIONS = {
@@ -79,7 +86,7 @@ const RX_FRAMING = {
     ...FRAMING_OPTIONS,
     initial_offset: count(0),
     include_markers: flag(),
-    max_frames: count(1),
+    max_frames: count(0),
     include_terminators: flag(),
     skip_empty: flag(),
   }),
@@ -141,7 +148,7 @@ export const PROFILE_SETTINGS = {
   ...RX_FRAMING,
   ...BUFFERS,
   max_buffered_bytes: integer(1, LIMITS.replyBytes, "The most that one read returns. Default 32768"),
-  poll_interval_ms: count(10),
+  poll_interval_ms: count(0),
   reconnect_policy: object({
     enabled: withDefault(false, flag()),
     max_attempts: withDefault(10, integer(0, MAX_UINT32, "0 is no limit")),

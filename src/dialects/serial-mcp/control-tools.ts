@@ -1,7 +1,7 @@
-import { choice, flag, integer, required, withDefault } from "../../tools/arguments.ts";
-import { MAX_BREAK_MS } from "../../tools/control.ts";
+import { applyControl } from "../../connection/control.ts";
+import { choice, flag, required, withDefault } from "../../tools/arguments.ts";
 import { type DialectTool, dialectTool } from "../dialect.ts";
-import { connection_id, LINE } from "./arguments.ts";
+import { connection_id, duration, LINE } from "./arguments.ts";
 import { lineFields, nativeLine } from "./defaults.ts";
 import { PortView } from "./port-view.ts";
 
@@ -44,11 +44,13 @@ const sendBreak = dialectTool({
   description: "Hold the line in BREAK for a time.",
   effect: "device",
   needs: ["control"],
-  input: { connection_id, duration_ms: withDefault(250, integer(1, MAX_BREAK_MS)) },
-  async run({ connection_id: connection, duration_ms }, { workspace, native }) {
-    const { identity } = PortView.withId(workspace, connection);
+  input: { connection_id, duration_ms: withDefault(250, duration(0)) },
+  async run({ connection_id: connection, duration_ms }, call) {
+    const { workspace } = call;
+    const { identity, port } = PortView.withId(workspace, connection);
     const beganMs = performance.now();
-    await native("control", { connection, break_ms: duration_ms });
+    // Not through the native tool, whose limit is shorter than serial-mcp's.
+    await applyControl(port, { break_ms: Math.max(1, duration_ms) }, workspace.protocols, call);
     return { fields: { ...identity, duration_ms, actual_duration_ms: Math.round(performance.now() - beganMs) } };
   },
 });

@@ -2,7 +2,7 @@ import type { ReconnectPolicy } from "../../connection/port/reconnector.ts";
 import type { PortSettings } from "../../connection/settings.ts";
 import type { Defaults, Profile } from "../../devices/profiles/schema.ts";
 import type { SettingsChanges } from "../../devices/profiles/settings.ts";
-import { readArguments, type Values } from "../../tools/arguments.ts";
+import { ignoringUnknown, readArguments, type Values } from "../../tools/arguments.ts";
 import type { Fields } from "../../tools/tool.ts";
 import type { LineSettings } from "../../transport/transport.ts";
 import { type LINE, PROFILE_SETTINGS } from "./arguments.ts";
@@ -24,19 +24,10 @@ export type ProfileSettings = GivenSettings & typeof BUILT_IN;
 
 const UNSET = { tx_framing: null, rx_framing: null, rx_parser: null, protocol: null };
 
-/** Drops the keys that a schema does not list, since serial-mcp ignores unknown keys in its file. */
-function known(value: unknown, properties: Record<string, { properties?: object }> | undefined): unknown {
-  if (!properties || typeof value !== "object" || value === null) return value;
-  const entries = Object.entries(value).filter(([key]) => Object.hasOwn(properties, key));
-  return Object.fromEntries(entries.map(([key, field]) => [key, known(field, properties[key]?.properties as never)]));
-}
-
-const PROFILE_SCHEMAS = Object.fromEntries(Object.entries(PROFILE_SETTINGS).map(([key, { schema }]) => [key, schema]));
-
 export function profileSettingsOf(defaults: Defaults): ProfileSettings {
   return {
     ...BUILT_IN,
-    ...readArguments(PROFILE_SETTINGS, known(defaults, PROFILE_SCHEMAS), "profile", "The profile's "),
+    ...readArguments(ignoringUnknown(PROFILE_SETTINGS), defaults, "profile", "The profile's "),
   };
 }
 

@@ -1,11 +1,11 @@
 import { LINE_ENDINGS } from "../../connection/settings.ts";
 import { Profiles } from "../../devices/profiles/profiles.ts";
 import { defaultProfilesPath } from "../../devices/profiles/store.ts";
-import { decodePayload } from "../../protocol/payload.ts";
+import type { ChecksumResult } from "../../protocol/checksums.ts";
 import { choice, required, verbatim } from "../../tools/arguments.ts";
 import type { PromptPhrases } from "../../tools/prompt-phrases.ts";
 import { dialectTool, type MakeDialect } from "../dialect.ts";
-import { encoding } from "./arguments.ts";
+import { decoded, encoding } from "./arguments.ts";
 import { Budget } from "./budget.ts";
 import { connectionTools } from "./connection-tools.ts";
 import { CONTROL_TOOLS } from "./control-tools.ts";
@@ -17,7 +17,7 @@ import { profileTools } from "./profile-tools.ts";
 import { subscriptionTools } from "./subscription-tools.ts";
 
 const quoted = JSON.stringify;
-/** Turns framing off, since a connection's own framing would refuse data that has a line ending. */
+/** Turns framing off, since a connection's own framing would add a second line ending. */
 const UNFRAMED = 'protocol {"type":"none"}';
 
 const PROMPT_PHRASES: PromptPhrases = {
@@ -49,8 +49,9 @@ const computeChecksum = dialectTool({
     algorithm: required(choice(["xor", "lrc"])),
   },
   async run(args, { native }) {
-    const { hex, value } = (await native("checksum", args)).fields as { hex: string; value: number };
-    const byte_count = decodePayload(args.data, args.encoding, "data").length;
+    const data = decoded(args.data, args.encoding, "data").toString("base64");
+    const { fields } = await native("checksum", { data, encoding: "base64", algorithm: args.algorithm });
+    const { hex, value, byte_count } = fields as ChecksumResult;
     return { fields: { algorithm: args.algorithm, checksum_hex: hex.toUpperCase(), checksum: value, byte_count } };
   },
 });

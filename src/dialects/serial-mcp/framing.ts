@@ -1,8 +1,9 @@
 import { invalidArgument } from "../../base/errors.ts";
-import { framingSpec } from "../../protocol/framing-spec.ts";
-import { type Protocol, resolveProtocol } from "../../protocol/protocol.ts";
+import { LINE_ENDINGS } from "../../connection/settings.ts";
+import { type FramingType, framingSpec } from "../../protocol/framing-spec.ts";
+import { framingOptions, type Protocol, resolveProtocol } from "../../protocol/protocol.ts";
 import { checkedBy } from "../../tools/arguments.ts";
-import type { Framings, PRESET_TYPES } from "./arguments.ts";
+import { decoded, type Framings, type PRESET_TYPES } from "./arguments.ts";
 
 type Field = Exclude<keyof Framings, "protocol">;
 
@@ -41,15 +42,30 @@ function resolved<Name extends Field>(name: Name, layers: Framings[]): Framings[
   return undefined;
 }
 
-function protocolOf(framing: object, name: Field): Protocol | undefined {
-  return resolveProtocol({ framing: checkedBy(framingSpec).read(framing, name) }, {}, {});
+/** As serial-mcp does, this ignores the options of other framing types. */
+function protocolOf(framing: { type: FramingType; [option: string]: unknown }, name: Field): Protocol | undefined {
+  const own = Object.fromEntries(framingOptions(framing.type).map((option) => [option, framing[option]]));
+  return resolveProtocol({ framing: checkedBy(framingSpec).read(own, name) }, {}, {});
 }
 
-export function txProtocol(...layers: Framings[]): Protocol | undefined {
+/** The bytes before and after the data, for a framing that only adds markers. */
+function markersOf(framing: NonNullable<Framings["tx_framing"]>): [Buffer, Buffer] | undefined {
+  const { type, ending = "lf", delimiter = "", start: [start = ""] = [], end = "" } = framing;
+  const { delimiter_encoding = "utf8", marker_encoding = "utf8" } = framing;
+  if (type === "line") return [Buffer.of(), Buffer.from(LINE_ENDINGS[ending])];
+  if (type === "delimiter") return [Buffer.of(), decoded(delimiter, delimiter_encoding, "delimiter")];
+  if (type !== "start_end") return undefined;
+  return [decoded(start, marker_encoding, "start"), decoded(end, marker_encoding, "end")];
+}
+
+/** Returns the function that frames data. Like serial-mcp's, it also takes data that holds the frame's own markers. */
+export function txFramer(...layers: Framings[]): Protocol["encode"] | undefined {
   const framing = resolved("tx_framing", layers);
   if (framing?.type === "line" && !framing.ending)
     throw invalidArgument("tx_framing of type line needs ending.", "Give lf, cr or crlf.");
-  return framing && protocolOf(framing, "tx_framing");
+  const protocol = framing && protocolOf(framing, "tx_framing");
+  const markers = framing && markersOf(framing);
+  return markers ? (payload) => Buffer.concat([markers[0], payload, markers[1]]) : protocol?.encode;
 }
 
 export interface RxProtocol {
@@ -60,11 +76,18 @@ export interface RxProtocol {
 
 export function rxProtocol(...layers: Framings[]): RxProtocol {
   const [framing, parser] = [resolved("rx_framing", layers), resolved("rx_parser", layers)];
-  return { protocol: framing && protocolOf({ ...framing, parser }, "rx_framing"), parses: parser !== undefined };
+  if (!framing) return { parses: false };
+  const ownParser = parser?.type === "shell_prompt" ? parser : parser && { ...parser, custom_prompt: undefined };
+  // serial-mcp checks the count after it has a frame, so 0 acts as 1.
+  const max_frames = framing.max_frames === 0 ? 1 : framing.max_frames;
+  return {
+    protocol: protocolOf({ ...framing, max_frames, parser: ownParser }, "rx_framing"),
+    parses: parser !== undefined,
+  };
 }
 
 /** Checks framings before they are stored, because serial-mcp rejects its whole file if it cannot read one. */
 export function checkFramings(framings: Framings): void {
-  txProtocol(framings);
+  txFramer(framings);
   rxProtocol(framings);
 }

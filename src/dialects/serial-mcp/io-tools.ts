@@ -4,14 +4,13 @@ import { markBootNow } from "../../board/reset.ts";
 import type { PortConnection } from "../../connection/port/port-connection.ts";
 import { checkWriteSize } from "../../connection/send.ts";
 import { deadlineAfter } from "../../connection/writer.ts";
-import { decodePayload } from "../../protocol/payload.ts";
 import { described, flag, required, type Values, verbatim, withDefault } from "../../tools/arguments.ts";
 import type { Fields } from "../../tools/tool.ts";
 import type { LineLevels } from "../../transport/transport.ts";
 import { type DialectTool, dialectTool } from "../dialect.ts";
-import { connection_id, duration, encoding, from, object, RX, TX } from "./arguments.ts";
+import { connection_id, decoded, duration, encoding, from, object, RX, TX } from "./arguments.ts";
 import type { Budget } from "./budget.ts";
-import { txProtocol } from "./framing.ts";
+import { txFramer } from "./framing.ts";
 import { PortView } from "./port-view.ts";
 import { receive } from "./receive.ts";
 import { Receiver, startOf } from "./receiver.ts";
@@ -53,15 +52,15 @@ function prepareWrite(
   args: Values<typeof WRITE>,
 ): (signal: AbortSignal, deadlineMs?: number) => Promise<Fields> {
   const { port } = view;
-  const payload = decodePayload(args.data, args.encoding, "data");
+  const payload = decoded(args.data, args.encoding, "data");
   checkWriteSize(payload.length);
-  const protocol = txProtocol(args, view.settings);
-  const bytes = protocol?.encode(payload) ?? payload;
+  const frame = txFramer(args, view.settings);
+  const bytes = frame?.(payload) ?? payload;
   checkWriteSize(bytes.length);
   return async (signal, deadlineMs) => {
-    if (protocol) port.secrets.inspect(bytes);
+    if (frame) port.secrets.inspect(bytes);
     // Mark the frame as whole, so that a guard does not hold it back as an unfinished line.
-    if (protocol) port.guard.admit({ type: "write", bytes, whole: true });
+    if (frame) port.guard.admit({ type: "write", bytes, whole: true });
     const bytes_written = bytes.length > 0 ? await port.write(bytes, signal, { deadlineMs }) : 0;
     view.counters.write_ops++;
     return { ...view.identity, bytes_written, decoded_bytes: payload.length, encoding: args.encoding };

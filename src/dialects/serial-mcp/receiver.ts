@@ -3,12 +3,12 @@ import { invalidArgument } from "../../base/errors.ts";
 import type { Caller } from "../../connection/caller.ts";
 import { readBytes } from "../../journal/read-bytes.ts";
 import type { Frame } from "../../protocol/decoded.ts";
-import { decodePayload, type PayloadEncoding, spacedHex } from "../../protocol/payload.ts";
+import { type PayloadEncoding, spacedHex } from "../../protocol/payload.ts";
 import type { Values } from "../../tools/arguments.ts";
 import type { Fields } from "../../tools/tool.ts";
 import { BytePattern } from "../byte-pattern.ts";
 import { ByteWait, type ScanResult } from "../byte-wait.ts";
-import type { From, RX } from "./arguments.ts";
+import { decoded, type From, type RX } from "./arguments.ts";
 import { type RxProtocol, rxProtocol } from "./framing.ts";
 import type { PortView } from "./port-view.ts";
 
@@ -32,8 +32,8 @@ const STOP_REASONS: Record<ScanResult["stop"], string> = {
 
 export function startOf(view: PortView, caller: Caller, { type, offset }: From): Start {
   const { port } = view;
-  if ((type === "offset") !== (offset !== undefined))
-    throw invalidArgument("from.offset goes with from.type offset, and only with it.", "Give both or neither.");
+  if (type === "offset" && offset === undefined)
+    throw invalidArgument("from of type offset needs offset.", "Give from.offset.");
   const ringStart = view.ringStart(caller);
   const starts = { cursor: caller.cursor(port), now: port.journal.end, buffer_start: ringStart };
   const asked = type === "offset" ? Math.min(port.start + (offset ?? 0), starts.now) : starts[type];
@@ -54,14 +54,12 @@ export class Receiver {
     this.pattern = pattern;
     this.maxBytes = view.settings.max_buffered_bytes;
     this.rx = rxProtocol(args, view.settings);
-    if (args.rx_parser && !this.framed)
-      throw invalidArgument("rx_parser needs frames to work on.", "Add rx_framing or protocol.");
   }
 
   static async prepare(view: PortView, args: RxArguments): Promise<Receiver> {
     if (!args.match) return new Receiver(view, args, undefined);
     const { mode = "literal_substring", pattern_encoding = "utf8" } = args.match.config ?? {};
-    const bytes = decodePayload(args.match.pattern, pattern_encoding, "match.pattern");
+    const bytes = decoded(args.match.pattern, pattern_encoding, "match.pattern");
     const pattern = await BytePattern.compile(bytes, mode === "literal_substring" ? "literal" : mode, "match.pattern");
     return new Receiver(view, args, pattern);
   }
