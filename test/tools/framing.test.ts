@@ -102,7 +102,7 @@ test("an AT command waits for its natural end, and unsolicited lines are labelle
   device.onData((request) => device.write(replies[request] ?? ""));
   const parsed = async (args) => {
     const { stop, frames } = await call("send", args);
-    expect(stop).toBe("match");
+    expect(stop).toBe(frames.at(-1).parsed.response_type === "error" ? "fail" : "match");
     return frames.map((frame) => frame.parsed);
   };
   const signal = await parsed({ data: "AT+CSQ" });

@@ -5,7 +5,8 @@ import type { Parser } from "./parser.ts";
 const POSITIONS = new Map<string, { at: number; noFix(fields: string[]): boolean }>([
   ["GGA", { at: 1, noFix: (fields) => !(Number(fields[5]) > 0) }],
   ["RMC", { at: 2, noFix: (fields) => !/^[AD]$/.test(fields[1] ?? "") || fields[11] === "N" }],
-  ["GLL", { at: 0, noFix: (fields) => fields[5] !== "A" || fields[6] === "N" }],
+  // The oldest form of GLL ends before its status.
+  ["GLL", { at: 0, noFix: (fields) => (fields[5] ?? "A") !== "A" || fields[6] === "N" }],
   ["GNS", { at: 1, noFix: (fields) => /^N*$/.test(fields[5] ?? "") }],
 ]);
 
