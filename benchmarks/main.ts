@@ -1,4 +1,5 @@
 import { debug } from "./debug.ts";
+import { faults } from "./faults.ts";
 import { framings } from "./framing.ts";
 import { growth } from "./growth.ts";
 import { handOver, roundTrip, start, wakeUp } from "./latency.ts";
@@ -25,6 +26,7 @@ const BENCHMARKS: Record<string, () => Promise<Row[]> | Row[]> = {
   qemu,
   probe,
   debug,
+  faults,
   "web-page": webPage,
 };
 

@@ -101,7 +101,9 @@ describe.runIf(requireRig("qemu") && requireRig("probe"))("faults that print not
 
   test("a boot that times out says where it is, and a fault ends a run to a breakpoint", async () => {
     const { call, rebuildWith } = await startFaultBench([...FOR_STM32, "-DAT_BOOT='h'"]);
-    const hang = { stop: "timeout", backtrace: [{ function: "hang", line: faultLine("// the hang") }, {}, {}] };
+    // The core may be caught in SysTick, above the hang.
+    const frame = expect.objectContaining({ function: "hang", line: faultLine("// the hang") });
+    const hang = { stop: "timeout", backtrace: expect.arrayContaining([frame]) };
     expect(await call("flash", { port: STM32, ...NEVER, timeout_ms: 1000 })).toMatchObject({ ok: false, ...hang });
     expect(await call("reset", { ...NEVER, timeout_ms: 500 })).toMatchObject(hang);
 
