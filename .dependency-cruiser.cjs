@@ -9,7 +9,7 @@ const layers = [
   ["guard"],
   ["connection", "firmware"],
   ["board"],
-  ["debug", "transfer", "telemetry", "steps/record"],
+  ["debug", "testing", "transfer", "telemetry", "steps/record"],
   ["tools"],
   ["dialects", "steps/replay"],
   ["bench"],

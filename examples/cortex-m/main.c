@@ -2,12 +2,13 @@
 #include <stdbool.h>
 
 #include "console.h"
+#include "tests.h"
 
 #define SYST_CSR REG(0xe000e010)
 #define SYST_RVR REG(0xe000e014)
 #define SCB_AIRCR REG(0xe000ed0c)
 
-static volatile uint32_t ticks;
+volatile uint32_t ticks;
 
 void SysTick_Handler(void) { ticks++; }
 
@@ -27,6 +28,8 @@ static void run(const char *command) {
     console_print("ticks=");
     console_print_number(ticks);
     console_print("\n");
+  } else if (equals(command, "test")) {
+    run_tests();
   } else if (equals(command, "reboot")) {
     SCB_AIRCR = 0x05fa0004;
     for (;;) {}
@@ -35,7 +38,7 @@ static void run(const char *command) {
   } else if (equals(command, "lockup")) {
     lock_up();
   } else if (*command) {
-    console_print("commands: ticks, reboot, fault, lockup\n");
+    console_print("commands: ticks, test, reboot, fault, lockup\n");
   }
 }
 

@@ -21,6 +21,11 @@ const finishers = new WeakMap<AbortSignal, <R>(work: (signal: AbortSignal) => Pr
  */
 export function runToEnd<R>(signal: AbortSignal, work: (signal: AbortSignal) => Promise<R>): Promise<R> {
   signal.throwIfAborted();
+  return cleanUp(signal, work);
+}
+
+/** As `runToEnd`, but also after a cancel. Only another cancel stops it. */
+export function cleanUp<R>(signal: AbortSignal, work: (signal: AbortSignal) => Promise<R>): Promise<R> {
   return finishers.get(signal)?.(work) ?? work(signal);
 }
 

@@ -64,6 +64,14 @@ export interface FlashOutcome {
   boot?: Verdict;
 }
 
+/** A board whose lock is held, for work that restarts it several times. */
+export interface LockedBoard {
+  connection: PortConnection;
+  restart(signal: AbortSignal): Promise<Boot>;
+  /** Why the board may have printed nothing since. */
+  explainSilence(): string | undefined;
+}
+
 function refuseToAwait({ args }: Wait): void {
   if (args.until?.length || args.repeat)
     throw unsupported("probe:// has no console, so there is no output to wait for.", NO_CONSOLE_HINT);
@@ -74,6 +82,8 @@ export class Board {
   readonly connection: PortConnection;
   /** When the board was last opened or flashed by this console. */
   usedMs = performance.now();
+  /** How many flashes have begun to write. */
+  writes = 0;
   private readonly driver: Driver;
   private readonly boardOf: (connection: PortConnection) => Board | undefined;
   private readonly services: BoardServices;
@@ -137,12 +147,38 @@ export class Board {
     if (address.identity) await this.services.names.remember({ name, board: address.identity, firmware });
   }
 
+  /** The target that `flash` last used, if that was with this project. */
+  targetOf({ origin }: FirmwareProject): string | undefined {
+    return this.choice?.project === origin ? this.choice.target : undefined;
+  }
+
   /** Builds, writes the firmware, and judges its boot. */
   async flash(options: FlashOptions, work: Work): Promise<FlashOutcome> {
+    const { settleMs } = options;
+    const { report, value: verdict } = await this.withFirmware(options, work, async (_, boot) => {
+      work.progress("waiting for the boot");
+      const wait = await options.prepareWait();
+      if (this.hasConsole) return this.explained(await judgeBoot(this.connection, boot, wait, settleMs, work.signal));
+      const watched = await this.watchCore(boot, wait.args, settleMs ?? DEFAULT_SETTLE_MS, work.signal);
+      const { sighting } = watched.waited;
+      return sighting && { ...watched, ok: false, sighting };
+    });
+    if (verdict) return { report: { ...report, ok: verdict.ok }, boot: verdict };
+    if (!report.ok) return { report };
+    const hint = `The firmware was written. probe:// has no console, so its boot was not seen. ${NO_CONSOLE_HINT}`;
+    return { report: { ...report, stage: "flash", hint } };
+  }
+
+  /** Builds and writes the firmware. If that works, `use` gets the boot, with the lock still held. */
+  async withFirmware<T>(
+    options: FlashOptions,
+    work: Work,
+    use: (board: LockedBoard, boot: Boot) => Promise<T>,
+  ): Promise<{ report: FlashReport; value?: T }> {
     const { builds, projectDir } = this.services;
     const { signal } = work;
     const project = options.project ?? (await this.project());
-    const target = options.target ?? (this.choice?.project === project.directory ? this.choice.target : undefined);
+    const target = options.target ?? this.targetOf(project);
 
     if (!options.built) admitBuild(this.connection.guard, project, { target, compile: true });
 
@@ -155,7 +191,7 @@ export class Board {
       } = options.built ?? (await project.build({ target, compile: true }, work));
       const built = { project: project.directory === projectDir ? undefined : project.directory, ...build };
       // The choice is kept after a failed build too: the call that follows the fix means the same project.
-      await this.remember({ project: project.directory, target });
+      await this.remember({ project: project.origin, target });
       if (!ok) return { report: { ok, stage: "build", ...built } };
 
       if (!this.hasConsole) refuseToAwait(await options.prepareWait());
@@ -174,25 +210,8 @@ export class Board {
           notes: [...(built.notes ?? []), ...(upload.notes ?? []), ...notes, ...(boot?.note ? [boot.note] : [])],
         };
         if (!boot) return { report: { ok: false, stage: "flash", ...report } };
-        work.progress("waiting for the boot");
-        if (!this.hasConsole) {
-          const { args } = await options.prepareWait();
-          const watched = await this.watchCore(boot, args, options.settleMs ?? DEFAULT_SETTLE_MS, signal);
-          const { sighting } = watched.waited;
-          if (sighting) {
-            const crashed = { ...report, reset: boot.reset };
-            return { report: { ok: false, stage: "boot", ...crashed }, boot: { ...watched, ok: false, sighting } };
-          }
-          const hint = `The firmware was written. probe:// has no console, so its boot was not seen. ${NO_CONSOLE_HINT}`;
-          return { report: { ok: true, stage: "flash", ...report, hint, reset: boot.reset } };
-        }
-
-        const wait = await options.prepareWait();
-        const verdict = this.explained(await judgeBoot(this.connection, boot, wait, options.settleMs, signal));
-        return {
-          report: { ok: verdict.ok, stage: "boot", ...report, reset: boot.reset },
-          boot: verdict,
-        };
+        const value = await use(this.asLocked(others), boot);
+        return { report: { ok: true, stage: "boot", ...report, reset: boot.reset }, value };
       });
     });
   }
@@ -212,6 +231,29 @@ export class Board {
   /** Restarts the board without waiting for its boot. Gives the boot's offset, or why this board cannot be reset. */
   resetIfPossible(cause: string, signal: AbortSignal): Promise<number | BenchError> {
     return this.locked(signal, (others) => unlessUnsupported(this.restart("run", cause, others, signal)));
+  }
+
+  withLock<T>(signal: AbortSignal, use: (board: LockedBoard) => Promise<T>): Promise<T> {
+    return this.locked(signal, (others) => use(this.asLocked(others)));
+  }
+
+  /** Throws if the board cannot be restarted, and touches nothing. `project` is one that is about to be flashed. */
+  async checkReset(project?: FirmwareProject): Promise<void> {
+    // A folder with no project can still have a board that its lines reset.
+    await this.driver.checkReset?.(this.connection, project ?? (await this.project().catch(() => undefined)));
+  }
+
+  private asLocked(others: PortConnection[]): LockedBoard {
+    const { connection, driver } = this;
+    return {
+      connection,
+      restart: async (signal) => {
+        // Native USB leaves the bus at a crash or a reboot.
+        if (!driver.console) await connection.whenOpen(ABSENT_PORT_MS, signal);
+        return { mark: await this.restart("run", "reset", others, signal), reset: true };
+      },
+      explainSilence: () => driver.explainSilence?.(connection),
+    };
   }
 
   /** The board's one lock is that of all its consoles, so that no command is typed into a flash or a reset. */
@@ -303,6 +345,7 @@ export class Board {
     if (!this.driver.console) await connection.whenOpen(ABSENT_PORT_MS, work.signal);
     const notes = await this.adoptBaud(artifacts);
 
+    this.writes++;
     // A board that is left half written may not start again, so from here on only a cancel stops the work.
     const written = await runToEnd(work.signal, (signal) =>
       this.withoutDebugger("flash", () =>

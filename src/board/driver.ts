@@ -111,6 +111,8 @@ export interface Driver extends ConsoleSource {
   flash(request: FlashRequest): Promise<Flashed>;
   /** True if this would run a tool that chooses a board by itself, so that every guard has to agree. */
   mayReachAnyBoard?(action: BoardAction, connection: PortConnection): Promise<boolean>;
+  /** Throws what `reset` would if the board has no way to restart. It touches no device. `project` is about to be flashed. */
+  checkReset?(connection: PortConnection, project: FirmwareProject | undefined): Promise<void>;
   /** Restarts the board, marks the boot in the journal and returns its offset. */
   reset(request: ResetRequest): Promise<number>;
   /** Undefined for a board with no gdb server. Asking touches no device. */

@@ -5,7 +5,7 @@ import type { PortConnection } from "../connection/port/port-connection.ts";
 import { lineOf } from "../connection/settings.ts";
 import { follow } from "../connection/wait/follow.ts";
 import { knownBoard } from "../devices/boards.ts";
-import { NO_RESET_HINT, resetBoard, resetStyleOf } from "../devices/reset.ts";
+import { checkReset, NO_RESET_HINT, type ResetStyle, resetBoard, resetStyleOf } from "../devices/reset.ts";
 import type { ResetCommand } from "../firmware/project.ts";
 import type { ResetRequest } from "./driver.ts";
 import { lastBootOf, runBesideConsole, runWithPortLent } from "./external-tool.ts";
@@ -30,12 +30,20 @@ export function unlessUnsupported<T>(reset: Promise<T>): Promise<T | BenchError>
   });
 }
 
+function styleOf({ settings, address }: PortConnection): ResetStyle {
+  const style = settings.reset_style ?? resetStyleOf(address.info);
+  if (style) return style;
+  throw unsupported(`DTR and RTS of this ${address.info?.board} port do not reach a reset pin.`, NO_RESET_HINT);
+}
+
+export function checkResetByLines(connection: PortConnection): void {
+  checkReset(connection.requireTransport(), { style: styleOf(connection), mode: "run" });
+}
+
 export async function resetByLines({ connection, mode, cause, signal }: ResetRequest): Promise<number> {
   const transport = connection.requireTransport();
-  const { settings, address } = connection;
-  const style = settings.reset_style ?? resetStyleOf(address.info);
-  if (!style)
-    throw unsupported(`DTR and RTS of this ${address.info?.board} port do not reach a reset pin.`, NO_RESET_HINT);
+  const { settings } = connection;
+  const style = styleOf(connection);
   let mark = connection.journal.end;
   const whileHeld = async (): Promise<void> => {
     mark = await markBootNow(connection, cause);

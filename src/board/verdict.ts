@@ -2,7 +2,7 @@
 import type { PortConnection } from "../connection/port/port-connection.ts";
 import { type Condition, follow, type Outcome } from "../connection/wait/follow.ts";
 import { Patterns } from "../connection/wait/patterns.ts";
-import type { Wait, Waited } from "../connection/wait/wait.ts";
+import type { Wait, Waited, WaitStart } from "../connection/wait/wait.ts";
 import { waitOn } from "../connection/wait/wait-on.ts";
 import { FINAL_LOADER_FAILURES, loaderFailureIn } from "../crash/loader-failures.ts";
 import type { CrashSighting } from "../journal/events.ts";
@@ -13,8 +13,8 @@ export const DEFAULT_SETTLE_MS = 1000;
 export const NO_CONSOLE_HINT = "Name the board's serial port as `port`, or rtt:// if its firmware has RTT.";
 const LOADER_SEARCH_BYTES = 64 * 1024;
 /** How long a crash dump that is still arriving at the end of the watch is waited for. */
-const DUMP_MS = 3000;
-const NO_BOOT =
+export const DUMP_MS = 3000;
+export const NO_BOOT =
   'No boot was seen. If DTR and RTS are not wired to this board\'s reset, exec its reboot command with the same wait arguments, or use mode "none" and ask the user to press the button.';
 
 /** A boot's output, up to where its wait ended. */
@@ -48,8 +48,9 @@ export async function watchBoot(
   { mark, reset }: Boot,
   wait: Wait,
   signal: AbortSignal,
+  start: Partial<WaitStart> = {},
 ): Promise<WatchedBoot> {
-  const waited = await waitOn(connection, wait, { from: mark, signal, boot: true });
+  const waited = await waitOn(connection, wait, { from: mark, signal, boot: true, ...start });
   const { stop, next } = waited;
   if (stop === "match") return { wait, waited };
   // A board that did not restart may still echo the spaces of `repeat`.
@@ -70,7 +71,7 @@ function inDownloadMode({ journal }: PortConnection, mark: number): boolean {
 }
 
 /** Emulated firmware can end, as a test does. Only code 0 is a good end. */
-function exitHint({ exitCode }: PortConnection): string | undefined {
+export function exitHint({ exitCode }: PortConnection): string | undefined {
   if (exitCode === undefined) return "The emulator stopped: see `events`.";
   return exitCode === 0 ? undefined : `The firmware exited with code ${exitCode}.`;
 }
@@ -132,9 +133,10 @@ export async function judgeBoot(
   wait: Wait,
   settleMs: number | undefined,
   signal: AbortSignal,
+  typed?: WaitStart["typed"],
 ): Promise<Verdict> {
   const also = await loaderGivesUp(connection, wait, boot.mark);
-  const waited = await waitOn(connection, wait, { from: boot.mark, signal, boot: true, also });
+  const waited = await waitOn(connection, wait, { from: boot.mark, signal, boot: true, also, typed });
   const first = { wait, waited, sighting: waited.sighting, ...judgeWait(connection, boot, wait, waited) };
   if (!first.ok) return first;
   // With `repeat` the caller has caught a bootloader, which may not wait long for its next command.

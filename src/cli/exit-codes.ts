@@ -29,6 +29,7 @@ export function exitCodeOfError(error: unknown): number {
 export function exitCodeOf(tool: string, args: Fields, result: Fields): number {
   const { stop, ok, exit_code, exception, dry_run, held, state, job, matches, frames } = result;
   if (dry_run || held) return EXIT.notSent;
+  if (state === "cancelled" && tool !== "job") return EXIT.interrupted;
   if (
     ok === false ||
     exception !== undefined ||

@@ -1,6 +1,6 @@
 import { reportOf } from "../base/errors.ts";
+import type { JunitCase } from "../base/junit.ts";
 import { crashesIn, outputOf } from "../steps/replay/expectation.ts";
-import type { TestCase } from "../steps/replay/junit.ts";
 import type { PlannedStep } from "../steps/replay/planned-step.ts";
 import type { Outcome } from "../steps/replay/replay.ts";
 import type { Fields } from "../tools/tool.ts";
@@ -26,7 +26,7 @@ function explanation(result: Fields, output: string, around: string | undefined)
   return notes + block("This step's output:", shownBelow ? undefined : tailOf(output)) + last;
 }
 
-export function errorProblem(error: unknown, more = ""): TestCase["problem"] {
+export function errorProblem(error: unknown, more = ""): JunitCase["problem"] {
   const { code, message, hint } = reportOf(error);
   return { kind: "error", type: code, message, details: `${message}\n${hint}\n${more}` };
 }
@@ -36,11 +36,11 @@ export function caseName({ title }: PlannedStep, index: number): string {
 }
 
 /** Turns a step's outcome into a test case. `hide` masks secrets in every text. */
-export function caseOf(outcome: Outcome, index: number, hide: (text: string) => string): TestCase {
+export function caseOf(outcome: Outcome, index: number, hide: (text: string) => string): JunitCase {
   const { step, ms, result = {}, miss, error, around } = outcome;
   const output = hide(outputOf(result));
   const details = miss || error ? explanation(result, output, around && hide(around)) : "";
-  const problem: TestCase["problem"] = miss
+  const problem: JunitCase["problem"] = miss
     ? { kind: "failure", type: "miss", message: miss, details: `${miss}\n${details}` }
     : error
       ? errorProblem(error, details)
@@ -54,7 +54,7 @@ export function caseOf(outcome: Outcome, index: number, hide: (text: string) => 
   };
 }
 
-export function caseText({ name, line, ms, problem }: TestCase, file: string): string {
+export function caseText({ name, line, ms = 0, problem }: JunitCase, file: string): string {
   const row = `${problem ? "FAIL" : "ok  "} ${name} (${Math.round(ms)} ms)\n`;
   return problem ? `${row}\n${file}${line ? `:${line}` : ""}: ${problem.details}\n` : row;
 }

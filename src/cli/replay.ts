@@ -1,9 +1,9 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, extname } from "node:path";
 import { BenchError, codeOf, invalidArgument, messageOf } from "../base/errors.ts";
+import { type JunitCase, junitXml } from "../base/junit.ts";
 import { isCheck } from "../steps/record/format.ts";
 import { Environment } from "../steps/replay/environment.ts";
-import { junitXml, type TestCase } from "../steps/replay/junit.ts";
 import type { PlannedStep } from "../steps/replay/planned-step.ts";
 import { Replay } from "../steps/replay/replay.ts";
 import { readSteps } from "../steps/replay/steps-file.ts";
@@ -39,7 +39,7 @@ function checkDestination(file: string, steps: PlannedStep[], { port, connection
     throw invalidArgument(`${file} names other connections than ${connection}.`, "Leave out --connection.");
 }
 
-async function replay(file: string, flags: ReplayFlags, cases: TestCase[]): Promise<number> {
+async function replay(file: string, flags: ReplayFlags, cases: JunitCase[]): Promise<number> {
   const environment = new Environment(process.env);
   const steps = await readSteps(file, environment).catch((error: unknown) => {
     throw codeOf(error) === "invalid_config" ? invalidArgument(messageOf(error), "Correct the file.") : error;
@@ -65,7 +65,8 @@ async function replay(file: string, flags: ReplayFlags, cases: TestCase[]): Prom
   }
   const ran = cases.length;
   for (const [index, step] of steps.entries())
-    if (index >= ran) cases.push({ name: caseName(step, index), line: step.line, ms: 0, skipped: true });
+    if (index >= ran)
+      cases.push({ name: caseName(step, index), line: step.line, ms: 0, skipped: "An earlier step did not pass." });
   process.stdout.write(
     exitCode === EXIT.ok
       ? `Passed. Steps: ${steps.length}, with a check: ${steps.filter(isCheck).length}.\n`
@@ -74,7 +75,7 @@ async function replay(file: string, flags: ReplayFlags, cases: TestCase[]): Prom
   return exitCode;
 }
 
-function junitWriter(file: string, path: string): (cases: TestCase[]) => void {
+function junitWriter(file: string, path: string): (cases: JunitCase[]) => void {
   // Require .xml, so that swapping the two paths cannot overwrite the steps.
   if (extname(path).toLowerCase() !== ".xml") throw invalidArgument(`--junit is "${path}".`, "End its name in .xml.");
   const suite = { name: basename(file).replace(/(\.steps)?(\.toml)?$/, ""), file, began: new Date() };
@@ -91,10 +92,10 @@ function junitWriter(file: string, path: string): (cases: TestCase[]) => void {
 /** `benchwire run`. Returns the exit code. */
 export async function runSteps(file: string, flags: ReplayFlags): Promise<number> {
   const report = flags.junit === undefined ? undefined : junitWriter(file, flags.junit);
-  const unrun = (error: unknown): TestCase => ({ name: basename(file), ms: 0, problem: errorProblem(error) });
+  const unrun = (error: unknown): JunitCase => ({ name: basename(file), ms: 0, problem: errorProblem(error) });
   // Write a failing report first, so that a killed run does not leave an earlier run's report behind.
   report?.([unrun(new BenchError("unfinished", "The run did not finish.", "It was killed, or is still going."))]);
-  const cases: TestCase[] = [];
+  const cases: JunitCase[] = [];
   try {
     return await replay(file, flags, cases);
   } catch (error) {

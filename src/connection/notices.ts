@@ -22,10 +22,13 @@ function kindOf({ type, detail, sighting }: Notice): string {
  * cannot push out the notice that explains it.
  */
 export class Notices {
+  /** Where the latest reboot that nobody asked for began, or -1. */
+  rebootOffset = -1;
   private readonly latest = new Map<string, Notice>();
   private readonly told = new WeakMap<object, Map<string, Notice>>();
 
   add(notice: Omit<Notice, "count">): void {
+    if (notice.type === "reboot") this.rebootOffset = notice.offset;
     const kind = kindOf({ ...notice, count: 0 });
     const count = (this.latest.get(kind)?.count ?? 0) + 1;
     this.latest.delete(kind);

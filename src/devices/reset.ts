@@ -41,7 +41,7 @@ async function moveLines(lines: ControlLines, levels: Partial<LineLevels>): Prom
   }
 }
 
-function stepsFor(transport: Transport, { style, mode }: ResetRequest): readonly ResetStep[] {
+function stepsFor(transport: Transport, { style, mode }: Pick<ResetRequest, "style" | "mode">): readonly ResetStep[] {
   const steps = SEQUENCES[style][mode];
   if (!steps) {
     throw unsupported(
@@ -55,13 +55,20 @@ function stepsFor(transport: Transport, { style, mode }: ResetRequest): readonly
   return steps;
 }
 
+/** Throws if `resetBoard` could not do this. */
+export function checkReset(transport: Transport, request: Pick<ResetRequest, "style" | "mode">): ControlLines {
+  const { lines } = transport;
+  if (!lines) throw unsupported("This connection has no DTR or RTS line to reset a board with.", NO_RESET_HINT);
+  stepsFor(transport, request);
+  return lines;
+}
+
 /**
  * A cancel takes effect between steps, half a second apart at most. Then, or on failure, the lines and baud rate are
  * put back. The port stays open throughout, also for the touch.
  */
 export async function resetBoard(transport: Transport, request: ResetRequest): Promise<void> {
-  const { lines } = transport;
-  if (!lines) throw unsupported("This connection has no DTR or RTS line to reset a board with.", NO_RESET_HINT);
+  const lines = checkReset(transport, request);
   const steps = stepsFor(transport, request);
   const { style, settings, signal, whileHeld } = request;
   const windows = process.platform === "win32";

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { relative, resolve } from "node:path";
 import { BenchError } from "../base/errors.ts";
 import { isFolder } from "../base/find-program.ts";
-import { BuildMemory } from "./build-memory.ts";
+import { BuildMemory, type Remembered } from "./build-memory.ts";
 import { BuildReport, type BuildSummary } from "./build-report.ts";
 import { checkPort, checkTarget } from "./flasher-arguments.ts";
 import { FlasherOutput } from "./flasher-output.ts";
@@ -50,6 +50,8 @@ export interface UploadResult {
 
 export interface FirmwareProject {
   directory: string;
+  /** The user's folder. It differs from `directory` only for a copy. */
+  origin: string;
   toolchain: string;
   section: FirmwareSection;
   /** False if the project only builds. A debug probe can then flash its ELF. */
@@ -58,7 +60,11 @@ export interface FirmwareProject {
   reset: ResetCommand | undefined;
   build(request: BuildRequest, work: Work): Promise<BuildResult>;
   /** Describes the build's outputs without building, so the files may not exist yet. */
-  artifacts(target?: string): Promise<Artifacts>;
+  artifacts(target?: string, suite?: string): Promise<Artifacts>;
+  /** The names of the test images that the project has beside its application. */
+  suites(target?: string): string[];
+  /** Opens a copy of the project, such as an old commit, with the choices that this one's builds have made. */
+  copyAt(folder: string, section: FirmwareSection): FirmwareProject;
   /** Flashes what `build` made. The flasher has ended by the time this settles. */
   upload(request: UploadRequest, work: Work): Promise<UploadResult>;
   /** Logs and limits a flasher that is not the project's, as `upload` does. Its `BenchError` becomes the result. */
@@ -73,16 +79,19 @@ export interface ProjectOptions {
   stateDir: string;
   /** The server's project. A folder is known by its path from there, which a rename of the whole keeps. */
   root?: string;
+  copyOf?: { origin: string; remembered: Remembered };
 }
 
 export function openProject(
   folder: string,
-  { section = {}, stateDir, root = folder }: ProjectOptions,
+  { section = {}, stateDir, root = folder, copyOf }: ProjectOptions,
 ): FirmwareProject {
   const directory = resolve(folder);
   const key = createHash("sha256").update(relative(root, directory)).digest("hex").slice(0, 8);
   const memory = new BuildMemory(resolve(stateDir, "builds", `${key}.json`));
-  const found = detectToolchain(directory, section, memory);
+  const origin = copyOf?.origin ?? directory;
+  if (copyOf) memory.keep(copyOf.remembered);
+  const found = detectToolchain(directory, section, memory, origin);
   const toolchain = found?.name ?? "custom";
   const backend = openCommands(directory, section, memory, found?.backend);
   const places = { directory, key, logDirectory: resolve(stateDir, "logs") };
@@ -96,12 +105,21 @@ export function openProject(
 
   return {
     directory,
+    origin,
     toolchain,
     section,
     hasFlasher: found?.backend.upload !== undefined || section.flash !== undefined,
     reset: resetCommandOf(directory, section),
 
-    artifacts: async (target) => backend.artifacts(checked(target)),
+    artifacts: async (target, suite) => backend.artifacts(checked(target), suite),
+
+    suites: (target) => backend.suites(checked(target)),
+
+    copyAt(copy, copySection) {
+      const { target, configuration, idf_path, idf_version } = memory.recall();
+      const remembered = { target, configuration, idf_path, idf_version };
+      return openProject(copy, { section: copySection, stateDir, root, copyOf: { origin, remembered } });
+    },
 
     async build(request, work) {
       const startedAt = performance.now();
@@ -142,7 +160,7 @@ export function openProject(
       return { ok: !failure, ...failure, log_path: logPath };
     },
 
-    async upload({ port, target: requested, probeSerial }, work) {
+    async upload({ port, target: requested, suite, probeSerial }, work) {
       checkPort(port);
       const target = checked(requested);
       const output = new FlasherOutput();
@@ -150,7 +168,7 @@ export function openProject(
         { ...places, kind: "flash", timeoutMs, newReader: () => (line) => output.read(line) },
         work,
         async (runner) =>
-          backend.upload({ port, target, probeSerial, hasTwinProbe: await hasTwinProbe(probeSerial) }, runner),
+          backend.upload({ port, target, suite, probeSerial, hasTwinProbe: await hasTwinProbe(probeSerial) }, runner),
       );
       const result = { ...(notes.length > 0 && { notes }), log_path: logPath };
       const { movedTo = port, portRefused, writingAtUs } = output;
@@ -175,6 +193,7 @@ function detectToolchain(
   directory: string,
   section: FirmwareSection,
   memory: BuildMemory,
+  origin: string,
 ): { name: string; backend: ProjectBackend } | undefined {
   if (!isFolder(directory)) {
     throw new BenchError(
@@ -187,7 +206,7 @@ function detectToolchain(
   if (build) return undefined;
   const found = TOOLCHAINS.find(({ detect }) => detect(directory));
   if (found) {
-    const backend = found.open(directory, memory);
+    const backend = found.open(directory, memory, origin);
     // An SDK whose flasher is replaced may not be installed at all. To make, a section's own {target} would be a goal.
     const replaced = backend.upload ? flash || image : JSON.stringify(section).includes("{target}");
     return replaced ? undefined : { name: found.name, backend };

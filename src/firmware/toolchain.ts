@@ -59,6 +59,8 @@ export function requireElf({ elf, elfCandidates = [] }: Artifacts): string {
 
 export interface BuildRequest {
   target?: string;
+  /** One of `suites`, in place of the application. */
+  suite?: string;
   clean?: "outputs" | "full";
   compile: boolean;
 }
@@ -66,6 +68,7 @@ export interface BuildRequest {
 export interface UploadRequest {
   port: string;
   target?: string;
+  suite?: string;
   /** The USB serial number of the probe to use, for a flasher that would otherwise take the first it finds. */
   probeSerial?: string;
   /** True if another attached probe could be taken for this board's. */
@@ -75,7 +78,9 @@ export interface UploadRequest {
 /** Builds and flashes one project with its toolchain. The caller has checked targets and ports. */
 export interface ProjectBackend {
   /** Runs no program. Without `target`, it describes the target in use. */
-  artifacts(target?: string): Promise<Artifacts>;
+  artifacts(target?: string, suite?: string): Promise<Artifacts>;
+  /** The names of the test images that the project has beside its application. */
+  suites?(target?: string): string[];
   build(request: BuildRequest, runner: Runner): Promise<void>;
   /** Absent for a build system that has no flasher. */
   upload?(request: UploadRequest, runner: Runner): Promise<void>;
@@ -92,7 +97,8 @@ export interface Toolchain {
   /** What `detect` looks for, in words. */
   marker: string;
   detect(directory: string): boolean;
-  open(directory: string, memory: BuildMemory): ProjectBackend;
+  /** `origin` is the user's folder, which `directory` may be a copy of. */
+  open(directory: string, memory: BuildMemory, origin: string): ProjectBackend;
   /** Looks whether the toolchain is installed, without running it. */
   checkInstalled(): Promise<InstallStatus>;
 }

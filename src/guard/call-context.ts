@@ -103,6 +103,13 @@ export class CallContext {
     return grants;
   }
 
+  /** Forgets all that has been approved, so that what the call does next is judged by itself. */
+  endApprovals(): void {
+    const { grants, stagesAhead, stagesPassed } = this.state;
+    grants.clear();
+    stagesAhead.length = stagesPassed.length = 0;
+  }
+
   /** Trades the token for the stages that it stands for. */
   spendToken(stages: readonly Stage[]): void {
     this.state.spentTokens.add(this.options.token);

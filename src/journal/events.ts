@@ -67,6 +67,8 @@ export interface EventDetails {
     efuses?: string[];
     serial_number?: string;
   };
+  /** A run of `test` failed. Its output lies from `from` to `next`. */
+  test_failed: { run: number; commit?: string; from: number; next: number; reason: string };
 
   /** A debugger stopped the core. `stop` is as in the result of `debug`. */
   halt: { stop: string; backtrace: Omit<Frame, "role">[] };

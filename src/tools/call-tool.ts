@@ -72,6 +72,10 @@ export async function callTool(tool: Tool, given: unknown, request: Request): Pr
     // A flash that continues without its client gets a job ID, so that another client can see or cancel it.
     if (left && job.finishing) workspace.jobs.name(job);
     await (left ? job.abandon() : job.cancel());
+    if (!tool.returnsWhenCancelled || left || job.state !== "done") throw cancelled(tool.name);
+    // The command line and the library still listen. An MCP client does not, and finds the result as a job.
+    if (tool.neverJob) return deliver(await job.result, { ...request, signal: new AbortController().signal });
+    workspace.jobs.name(job);
     throw cancelled(tool.name);
   }
   return deliver(job.state === "running" ? runningReply(workspace.jobs.name(job), job) : await job.result, request);

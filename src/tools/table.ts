@@ -22,6 +22,7 @@ import { sendTool } from "./send.ts";
 import { spawnTool } from "./spawn.ts";
 import { statusTool } from "./status.ts";
 import { telemetryTool } from "./telemetry.ts";
+import { testTool } from "./test.ts";
 import type { Tool } from "./tool.ts";
 import { transferTool } from "./transfer.ts";
 
@@ -39,6 +40,7 @@ const TOOLS = [
   resetTool,
   buildTool,
   flashTool,
+  testTool,
   debugTool,
   jobTool,
   modbusTool,

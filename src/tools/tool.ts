@@ -95,6 +95,8 @@ export interface ToolPolicy {
   opens?: boolean;
   /** The tool bounds its own waiting, and never becomes a job. */
   neverJob?: true;
+  /** After a cancel, the tool still returns what it has. */
+  returnsWhenCancelled?: true;
   /** When a call can be a dry run, and so takes `token`: only on a `guarded` device, or `always`. */
   dryRun?: "guarded" | "always";
   /** The tool builds its own lines or frames, so the guard must not join them to the caller's unfinished line. */

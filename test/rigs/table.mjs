@@ -65,6 +65,11 @@ export const RIGS = {
     apt: ["make", "cmake", "ninja-build", "gcc-arm-none-eabi"],
   },
   cargo: { needs: ["build-systems"], programs: ["cargo"], apt: ["cargo"] },
+  "test-frameworks": {
+    programs: ["g++", "prove"],
+    files: ["/usr/include/CppUTest/TestHarness.h", "/usr/include/gtest/gtest.h"],
+    apt: ["g++", "libcpputest-dev", "libgtest-dev", "perl"],
+  },
   lrzsz: { programs: ["sx", "sb", "rx", "rb"], apt: ["lrzsz"] },
   ssh: { programs: ["ssh", "ssh-keygen"], files: ["/usr/sbin/sshd"], apt: ["openssh-client", "openssh-server"] },
   passwords: {

@@ -2,13 +2,13 @@ import { codeOf } from "../../base/errors.ts";
 import { ABSENT_PORT_MS, type PortConnection } from "../../connection/port/port-connection.ts";
 import { follow, type Hit } from "../../connection/wait/follow.ts";
 import type { ResetMode } from "../../devices/reset.ts";
-import type { ResetCommand, UploadResult } from "../../firmware/project.ts";
+import type { FirmwareProject, ResetCommand, UploadResult } from "../../firmware/project.ts";
 import type { LineSettings, Transport, TransportSink } from "../../transport/transport.ts";
 import type { BoardAction, Boot, Driver, DriverContext, Flashed, FlashRequest, ResetRequest } from "../driver.ts";
 import { type ExternalRun, runBesideConsole, runWithPortLent } from "../external-tool.ts";
 import { projectIfAny } from "../probe/board-probe.ts";
 import { WithProbe } from "../probe/with-probe.ts";
-import { hasResetLine, resetByCommand, resetByLines, unlessUnsupported } from "../reset.ts";
+import { checkResetByLines, hasResetLine, resetByCommand, resetByLines, unlessUnsupported } from "../reset.ts";
 
 /** How soon after its restart a board is expected to print. */
 const BOOT_MS = 300;
@@ -37,6 +37,10 @@ class SerialDriver implements Driver {
   async mayReachAnyBoard(action: BoardAction): Promise<boolean> {
     const command = await this.resetCommand("reset" in action ? action.reset : "run");
     return ("flash" in action && !action.flash.flashUsesPort) || command?.usesPort === false;
+  }
+
+  async checkReset(connection: PortConnection, project: FirmwareProject | undefined): Promise<void> {
+    if (!project?.reset) checkResetByLines(connection);
   }
 
   async reset(request: ResetRequest): Promise<number> {

@@ -54,6 +54,11 @@ export class WithProbe implements Driver {
     return probe.mayReachGuarded(connection);
   }
 
+  async checkReset(connection: PortConnection, project: FirmwareProject | undefined): Promise<void> {
+    const probe = await this.probeOf(connection, project);
+    if (!probe || !this.resetsBy(probe, connection, project)) await this.serial.checkReset?.(connection, project);
+  }
+
   async reset(request: ResetRequest): Promise<number> {
     const { connection, others = [], mode, cause, signal } = request;
     const project = await projectIfAny(this.context);
@@ -112,7 +117,7 @@ export class WithProbe implements Driver {
     const { context } = this;
     const probe = await BoardProbe.of(context, connection.address);
     // A [probe] that names no port is for this folder's board, not for one that another project flashes its own way.
-    const foreign = project?.hasFlasher && project.directory !== context.projectDir;
+    const foreign = project?.hasFlasher && project.origin !== context.projectDir;
     const tied = probe?.choice.console || probeOfPort(connection.address, probe?.choice.candidates ?? []);
     this.last = foreign && probe?.choice.section && !tied ? undefined : probe;
     return this.last;

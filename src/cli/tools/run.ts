@@ -25,7 +25,7 @@ export function connectionIn({ connection, connections }: Fields): string | unde
 function needsConnection(tool: string, args: Fields): boolean {
   if (tool === "status") return false;
   if (tool === "profile") return args.action === "save";
-  if (tool === "flash") return args.port === undefined;
+  if (tool === "flash" || tool === "test") return args.port === undefined;
   return GUARDED_TOOLS.some(({ name, input }) => name === tool && input.connection);
 }
 

@@ -56,9 +56,9 @@ export function openCommands(
       : resolve(directory, fill(template, { target }));
   const findsElf = section.build !== undefined && section.elf === undefined;
 
-  const artifacts = async (requested: string | undefined): Promise<Artifacts> => {
+  const artifacts = async (requested: string | undefined, suite?: string): Promise<Artifacts> => {
     const found: Artifacts =
-      (await detected?.artifacts(requested)) ?? (findsElf ? await builtFirmware(directory, memory) : {});
+      (await detected?.artifacts(requested, suite)) ?? (findsElf ? await builtFirmware(directory, memory) : {});
     const target = found.target ?? requested;
     const { addr2line, flash } = section;
     const program = addr2line && /[\\/]/.test(addr2line) ? pathOf(addr2line, target) : addr2line;
@@ -79,6 +79,8 @@ export function openCommands(
 
   return {
     artifacts,
+
+    suites: (target) => detected?.suites?.(target) ?? [],
 
     async build(request, runner) {
       const { target, clean, compile } = request;

@@ -6,12 +6,14 @@ import { type Flasher, NO_PORT, portFor } from "../flasher-arguments.ts";
 import type { ProjectBackend, Toolchain } from "../toolchain.ts";
 import { PlatformioIni, splitList } from "./platformio-ini.ts";
 import { describedArtifacts, describeEnvironment, probeUpload } from "./platformio-probe.ts";
+import { suitesOf } from "./platformio-suites.ts";
 import { firstProgram, installStatus, toolchainMissing, venvPrograms } from "./programs.ts";
 import { baudOf, entriesOf, type TargetMemory, targetMemory } from "./project-files.ts";
 
 const INSTALL =
   "Install PlatformIO Core (`pipx install platformio`), and put `pio` on the PATH that Benchwire starts with.";
 const DEFAULT_BAUD = 9600;
+const DEFAULT_TEST_BAUD = 115200;
 const NAMES_LISTED = 50;
 
 export const platformio: Toolchain = {
@@ -27,12 +29,18 @@ interface Choice {
   /** Undefined when the project has several environments and prefers none. */
   name: string | undefined;
   builds: string;
+  tests: string;
   memory: TargetMemory;
 }
 
 function open(directory: string): ProjectBackend {
   return {
-    async artifacts(target) {
+    suites(target) {
+      const choice = choose(directory, target);
+      return existsSync(choice.tests) ? suitesOf(choice.tests, choice.ini, requireEnvironment(choice)) : [];
+    },
+
+    async artifacts(target, suite) {
       const { ini, name, builds } = choose(directory, target);
       if (!name) return {};
       const elf = newest(entriesOf(join(builds, name), /\.elf$/)) ?? join(builds, name, "firmware.elf");
@@ -43,14 +51,16 @@ function open(directory: string): ProjectBackend {
         elf,
         image: images.find((image) => existsSync(image)) ?? images[0],
         ...describedArtifacts(join(builds, name), join(coreFolder(), "packages")),
-        baud: baudOf(ini.get(`env:${name}`, "monitor_speed")) ?? DEFAULT_BAUD,
+        baud: suite
+          ? (baudOf(ini.get(`env:${name}`, "test_speed")) ?? DEFAULT_TEST_BAUD)
+          : (baudOf(ini.get(`env:${name}`, "monitor_speed")) ?? DEFAULT_BAUD),
         addr2line: entriesOf(join(coreFolder(), "packages"), /^toolchain-/).flatMap((toolchain) =>
           entriesOf(join(toolchain, "bin"), /addr2line(?:\.exe)?$/),
         ),
       };
     },
 
-    async build({ target, clean, compile }, runner) {
+    async build({ target, suite, clean, compile }, runner) {
       const choice = choose(directory, target);
       const name = requireEnvironment(choice);
       const run = [requirePio(), "run", "-e", name];
@@ -59,7 +69,8 @@ function open(directory: string): ProjectBackend {
       // With `targets = upload` in platformio.ini, a plain run would flash whichever board it finds.
       const hasDefaultTargets = choice.ini.list(`env:${name}`, "targets").length > 0;
       if (!compile) return;
-      await runner.run(hasDefaultTargets ? [...run, "-t", "buildprog"] : run);
+      if (suite) await runner.run([...testCommand(name, suite), "--without-uploading"]);
+      else await runner.run(hasDefaultTargets ? [...run, "-t", "buildprog"] : run);
       // No server that Benchwire drives debugs an AVR, so its builds are spared the question.
       if (flasherOf(choice.ini, name) !== "avrdude")
         await describeEnvironment(run, join(choice.builds, name), { cwd: directory, signal: runner.signal });
@@ -68,13 +79,20 @@ function open(directory: string): ProjectBackend {
     async upload(request, runner) {
       const choice = choose(directory, request.target);
       const name = requireEnvironment(choice);
-      const upload = [requirePio(), "run", "-e", name, "-t", "upload"];
+      const { suite } = request;
+      const upload = suite ? testCommand(name, suite) : [requirePio(), "run", "-e", name, "-t", "upload"];
       const byProbe = probeUpload(join(choice.builds, name), request);
-      if (byProbe) return runner.run([...upload, ...byProbe.options], { env: byProbe.env });
+      // `pio test` has none of these options.
+      if (byProbe) return runner.run([...upload, ...(suite ? [] : byProbe.options)], { env: byProbe.env });
       const port = portFor(flasherOf(choice.ini, name), request.port);
       await runner.run(port === NO_PORT ? upload : [...upload, "--upload-port", port]);
     },
   };
+}
+
+/** Benchwire reads the results itself. Without -vv, the build's and the uploader's output is hidden. */
+function testCommand(environment: string, suite: string): string[] {
+  return [requirePio(), "test", "-e", environment, `--filter=${suite}`, "--without-testing", "-vv"];
 }
 
 function choose(directory: string, target: string | undefined): Choice {
@@ -93,7 +111,13 @@ function choose(directory: string, target: string | undefined): Choice {
     target ??
     ini.environments().find((environment) => environment === recalled) ??
     (candidates.length === 1 ? candidates[0] : undefined);
-  return { ini, name, builds: folder("build_dir", join(workspace, "build")), memory };
+  return {
+    ini,
+    name,
+    builds: folder("build_dir", join(workspace, "build")),
+    tests: folder("test_dir", "test"),
+    memory,
+  };
 }
 
 /** Returns exactly one environment, because without `-e` PlatformIO uploads every one in turn. */

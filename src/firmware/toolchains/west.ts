@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
+import type { BuildMemory } from "../build-memory.ts";
 import type { ProjectBackend, Runner, Toolchain } from "../toolchain.ts";
 import { cmakeAddr2line, firstProgram, installStatus, toolchainMissing, venvPrograms } from "./programs.ts";
 import { baudOf, cmakeCacheEntry, readText, readYaml } from "./project-files.ts";
@@ -17,7 +18,7 @@ export const west: Toolchain = {
   checkInstalled: async () => installStatus(findWest(process.cwd()), INSTALL),
 };
 
-function open(directory: string): ProjectBackend {
+function open(directory: string, _memory: BuildMemory, origin: string): ProjectBackend {
   const buildFolder = join(directory, "build");
   const cachedBoard = (): string | undefined => cmakeCacheEntry(buildFolder, "CACHED_BOARD");
   /** Under sysbuild, each image has a build folder of its own. */
@@ -25,10 +26,10 @@ function open(directory: string): ProjectBackend {
   const imageFolder = (): string => join(buildFolder, sysbuildImage() ?? "");
 
   const run = (runner: Runner, action: string, ...args: string[]): Promise<void> => {
-    const program = findWest(directory);
+    const program = findWest(origin);
     if (!program) throw toolchainMissing("Zephyr's west", INSTALL);
     return runner.run([program, action, "--build-dir", buildFolder, ...args], {
-      env: environmentFor(program, directory),
+      env: environmentFor(program, directory, origin),
       compilesIn: imageFolder(),
     });
   };
@@ -96,8 +97,8 @@ function findWest(directory: string): string | undefined {
 }
 
 /** The variables that activating the virtual environment and sourcing zephyr-env.sh would set. */
-function environmentFor(program: string, directory: string): NodeJS.ProcessEnv {
-  const zephyr = join(usualWorkspace(), "zephyr");
+function environmentFor(program: string, directory: string, origin: string): NodeJS.ProcessEnv {
+  const zephyr = join(workspaceAround(origin) ?? usualWorkspace(), "zephyr");
   const freestanding = !process.env.ZEPHYR_BASE && !workspaceAround(directory) && existsSync(zephyr);
   return {
     ...(!firstProgram(["west"]) && { PATH: [dirname(program), process.env.PATH].join(delimiter) }),

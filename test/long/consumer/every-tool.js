@@ -36,6 +36,7 @@ await call("list_ports");
 await call("build");
 await call("open", { port: "sim://uno", reset: true });
 await call("flash", { until: "uno> ", settle_ms: 0 });
+await call("test", { flash: false, until: "uno> ", times: 2, settle_ms: 0 });
 await call("reset", { until: "uno> " });
 await call("control", { dtr: true, eol: "lf" });
 await call("send", { data: "half a line" });

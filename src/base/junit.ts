@@ -1,10 +1,14 @@
-export interface TestCase {
+export interface JunitCase {
   name: string;
+  /** These two default to the suite's. */
+  classname?: string;
+  file?: string;
   line?: number;
-  ms: number;
+  ms?: number;
   output?: string;
   problem?: { kind: "failure" | "error"; type: string; message: string; details: string };
-  skipped?: true;
+  /** The reason, which may be empty. */
+  skipped?: string;
 }
 
 const ENTITIES: Record<string, string> = { "&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;" };
@@ -30,16 +34,19 @@ function seconds(ms: number): string {
   return (ms / 1000).toFixed(3);
 }
 
-/** One suite for the file and one case for each step. */
-export function junitXml(suite: { name: string; file: string; began: Date }, cases: TestCase[]): string {
-  const { name, file, began } = suite;
+/** A report with one suite. `comment` must be the program's own text. */
+export function junitXml(
+  suite: { name: string; file?: string; began: Date; comment?: string },
+  cases: JunitCase[],
+): string {
+  const { name, file, began, comment } = suite;
   const count = (kind: string): number => cases.filter(({ problem }) => problem?.kind === kind).length;
-  const time = seconds(cases.reduce((sum, { ms }) => sum + ms, 0));
+  const time = seconds(cases.reduce((sum, { ms = 0 }) => sum + ms, 0));
   const totals = { name, tests: cases.length, failures: count("failure"), errors: count("error"), time };
-  const skipped = cases.filter((each) => each.skipped).length;
+  const skipped = cases.filter((each) => each.skipped !== undefined).length;
   const rows = cases.flatMap(({ problem, output, ...each }) => [
-    `    <testcase${attributes({ name: each.name, classname: name, file, line: each.line, time: seconds(each.ms) })}>`,
-    ...(each.skipped ? ['      <skipped message="An earlier step did not pass."/>'] : []),
+    `    <testcase${attributes({ name: each.name, classname: each.classname ?? name, file: each.file ?? file, line: each.line, time: seconds(each.ms ?? 0) })}>`,
+    ...(each.skipped === undefined ? [] : [`      <skipped${attributes({ message: each.skipped })}/>`]),
     ...(problem
       ? [
           `      <${problem.kind}${attributes({ type: problem.type, message: problem.message })}>${xmlText(problem.details)}</${problem.kind}>`,
@@ -50,6 +57,7 @@ export function junitXml(suite: { name: string; file: string; began: Date }, cas
   ]);
   return [
     '<?xml version="1.0" encoding="UTF-8"?>',
+    ...(comment ? [`<!-- ${comment} -->`] : []),
     `<testsuites${attributes(totals)}>`,
     `  <testsuite${attributes({ ...totals, skipped, timestamp: began.toISOString().slice(0, 19) })}>`,
     ...rows,

@@ -1,0 +1,44 @@
+// What a build needs that no commit has: local configuration, secrets, and dependencies that git ignores.
+import { existsSync, lstatSync, readdirSync } from "node:fs";
+import { basename, join } from "node:path";
+import { entriesIn, git } from "./git.ts";
+
+const CONFIGURATION =
+  /^(?:sdkconfig.*|\.config|\.env.*|.*\.(?:h|hpp|inc|toml|ini|conf|cfg|json|ya?ml|mk|cmake|overlay|pem|key|crt|csv|ld|local|lock))$/i;
+const BUILD_FOLDER =
+  /^(?:\.(?!cargo$).*|(?:.*[-_])?build(?:[-_.].*)?|out|target|dist|bin|obj|debug|release|node_modules)$/i;
+const BUILD_PRODUCT = /\.(?:o|obj|d|elf|axf|hex|bin|uf2|map|lst)$/i;
+/** A larger folder is taken for data or an installed tool. */
+const MAX_FILES_IN_FOLDER = 20_000;
+const MAX_FILE_BYTES = 64 * 1024 * 1024;
+
+/** The files below a folder, without those of builds. */
+function filesBelow(root: string, top: string): string[] {
+  const [files, folders] = [[] as string[], [top]];
+  for (const folder of folders) {
+    const path = join(root, folder);
+    const isOutput = ["CMakeCache.txt", "CACHEDIR.TAG", "pyvenv.cfg"].some((name) => existsSync(join(path, name)));
+    if (isOutput || BUILD_FOLDER.test(basename(folder))) continue;
+    for (const entry of readdirSync(path, { withFileTypes: true }))
+      (entry.isDirectory() ? folders : files).push(join(folder, entry.name));
+    if (files.length > MAX_FILES_IN_FOLDER) return [];
+  }
+  return files.filter((file) => !BUILD_PRODUCT.test(file) && basename(file) !== ".git");
+}
+
+/** Paths from `root`. New source files are left out: they are work in progress, which old commits never had. */
+export async function untrackedInputs(root: string, signal: AbortSignal): Promise<string[]> {
+  const list = async (...flags: string[]): Promise<string[]> =>
+    entriesIn(await git(root, ["ls-files", "-z", "--others", "--directory", "--exclude-standard", ...flags], signal));
+  const isConfiguration = (file: string): boolean => CONFIGURATION.test(basename(file));
+  const expand = (entry: string): string[] => (entry.endsWith("/") ? filesBelow(root, entry) : [entry]);
+  const files = [
+    ...(await list()).flatMap(expand).filter(isConfiguration),
+    ...(await list("--ignored")).flatMap((entry) =>
+      entry.endsWith("/") || isConfiguration(entry) ? expand(entry) : [],
+    ),
+  ];
+  const isSmall = (file: string): boolean =>
+    (lstatSync(join(root, file), { throwIfNoEntry: false })?.size ?? Infinity) <= MAX_FILE_BYTES;
+  return [...new Set(files)].filter(isSmall).sort();
+}

@@ -1,0 +1,69 @@
+// GoogleTest: the default and the brief printer of gtest.cc.
+import { addToMessage, countCases, type Framework, type TestCase } from "../suite.ts";
+
+const HEADER = /\[={10}\] Running \d+ tests? from /;
+const RUN = /\[ RUN {6}\] (\S+)/;
+const RESULT = /\[(?: {7}(OK) | {2}(FAILED) {2}| {2}SKIPPED )\] ([^\s,]+)/;
+const FAILURE = /^(?:(.*?):(\d+)|unknown file): Failure$/;
+const TOTAL = /\[={10}\] (\d+) tests? from \d+ test (?:suite|case)s? ran\./;
+const PASSED = /\[ {2}PASSED {2}\] (\d+) tests?\./;
+
+export const googletest: Framework = (suite) => {
+  let running: string | undefined;
+  let failure: Pick<TestCase, "file" | "line" | "message"> | undefined;
+  let total: number | undefined;
+  /** --gtest_brief names only the tests that fail. */
+  let brief = true;
+  /** Failures in a suite's or the environment's set-up, which the summary does not count as tests. */
+  let outsideTests = 0;
+
+  const addOutsideFailure = (): void => {
+    if (!failure) return;
+    suite.add({ name: "set-up or tear-down", status: "failed", ...failure });
+    outsideTests++;
+    failure = undefined;
+  };
+
+  /** The counts of failed and skipped tests follow only if there are any, so the round ends before them. */
+  const summarize = (ran: number, passed: number): void => {
+    const failed = countCases(suite.round).failed - outsideTests;
+    const summary = { passed, failed, skipped: ran - passed - failed };
+    if (brief) suite.addUnnamed(summary);
+    suite.summarize(summary, { ...countCases(suite.round), failed });
+    outsideTests = 0;
+    total = running = undefined;
+  };
+
+  return {
+    line(text) {
+      const [, started] = RUN.exec(text) ?? [];
+      const [, ok, failed, ended] = RESULT.exec(text) ?? [];
+      const place = FAILURE.exec(text);
+      const [, ran] = TOTAL.exec(text) ?? [];
+      const [, passed] = PASSED.exec(text) ?? [];
+      if (HEADER.test(text)) {
+        brief = false;
+        suite.begin();
+      } else if (started) {
+        addOutsideFailure();
+        brief = false;
+        running = started;
+        suite.start(started);
+      } else if (ended) {
+        // The lists after the summary look like results.
+        if (!running && !(brief && failure)) return;
+        suite.add({ name: ended, status: ok ? "passed" : failed ? "failed" : "skipped", ...failure });
+        running = failure = undefined;
+      } else if (place) {
+        failure ??= place[2] ? { file: place[1], line: Number(place[2]) } : {};
+      } else if (ran) {
+        addOutsideFailure();
+        total = Number(ran);
+      } else if (passed && total !== undefined) {
+        summarize(total, Number(passed));
+      } else if (failure && !text.startsWith("[----------]")) {
+        addToMessage(failure, text);
+      }
+    },
+  };
+};
