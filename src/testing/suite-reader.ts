@@ -45,7 +45,7 @@ export class SuiteReader {
       if (index < pieces.length - 1) this.endLine();
     }
     if (!pieces.at(-1)) return;
-    for (const { reader } of this.candidates) reader.unfinished?.(this.unfinished);
+    for (const { reader } of this.candidates) reader.unfinished?.(this.interrupted + this.unfinished);
     this.chooseLeader();
   }
 

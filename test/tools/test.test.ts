@@ -16,15 +16,15 @@ async function startBoard(options = {}) {
   const device = startDevice();
   const server = await startServer(options);
   await server.call("open", { port: device.path });
+  let onCommand: (() => void) | undefined;
+  device.onData(() => onCommand?.());
   const run = async (play: string | (() => Promise<unknown>), args = {}) => {
     const sent = device.received().length;
     const prompting = setInterval(() => device.received().length === sent && device.write("\r\n> "), 80);
-    let played = false;
-    device.onData(() => {
-      clearInterval(prompting);
-      if (!played) void (typeof play === "string" ? device.write(play) : play());
-      played = true;
-    });
+    onCommand = () => {
+      onCommand = undefined;
+      void (typeof play === "string" ? device.write(play) : play());
+    };
     return server.call("test", { ...RUN, ...args }).finally(() => clearInterval(prompting));
   };
   return { ...server, device, run };

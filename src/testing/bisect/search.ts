@@ -18,7 +18,7 @@ export interface Answer {
 }
 
 /** The search ends when every commit that can be tested is known to be good or bad, with no more doubt than this. */
-const MAX_DOUBT = 0.005;
+const MAX_DOUBT = 0.002;
 /** `bad` runs until it has failed this often, which measures the rate, but not more than MAX_BAD_RUNS. */
 const MEASURED_FAILURES = 4;
 const MAX_BAD_RUNS = 200;
