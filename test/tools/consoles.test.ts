@@ -87,7 +87,7 @@ describe("exec on a shell that logs", () => {
     expect((await exchange("exec", { command: "free" }, script)).text).toContain("180000");
   });
 
-  test.each(["42\r\n", "\r\n42\r\n", "I (42) app: on\r\n", "\r\x1b[K42\r\n"])(
+  test.each(["42\r\n", "\r\n42\r\n", "I (42) app: on\r\n", "\r\x1b[K42\r\n", "get: 42\r\n", "42 is no get\r\n"])(
     "a console without echo that answers %j needs no silence once it is known",
     async (answer) => {
       const { arrive, call, device } = await opened();

@@ -64,7 +64,8 @@ export class InputLine {
     if (view.jumped) return false;
     if (promptLength !== undefined && !log) this.erasedFor = undefined;
     if (!log && this.endsEcho(typed, promptLength !== undefined)) {
-      this.echoed = this.command !== "";
+      // An answer may also quote the command, as in "unknown command: x".
+      this.echoed = typed !== "" && this.command.endsWith(typed);
       return true;
     }
     if (promptLength !== undefined && typed === "") {

@@ -35,7 +35,7 @@ export async function restOfLine(
   const isWhole = (bytes: Buffer): boolean => lineEndIn(bytes) >= 0 || bytes.length === MAX_BYTES;
   let rest = arrived();
   const timeoutMs = WAIT_MS - (performance.now() - output.lastHeardMs);
-  if (!isWhole(rest) && timeoutMs > 0 && !isPrompt(output, lineAt(output, from))) {
+  if (!isWhole(rest) && timeoutMs > 0 && !isPrompt(output, lineAt(output, from + rest.length))) {
     const lineEnds: Condition = { push: () => (isWhole(arrived()) ? { stop: "data", next: from } : undefined) };
     await follow(output, { from: journal.end, conditions: [lineEnds], timeoutMs, stopOnCrash: false, signal });
     rest = arrived();

@@ -94,8 +94,11 @@ export function draftOf(call: PastCall, stable: StableLines): Draft {
   if (call.afterPerson) draft.notes.push("A person typed before this step. That is not replayed.");
   const reason = whyLeftOut(call);
   if (reason) return { ...draft, leftOut: true, notes: [...draft.notes, `Left out. ${reason}`] };
-  if (stop === "crash" || stop === "fail") {
-    const what = stop === "crash" ? "the device crashed" : "fail_on matched";
+  // A protocol's error reply is an answer like any other, unless the call was waiting for something else.
+  const errorReply = stop === "fail" && !isGiven(args.fail_on) && !isGiven(args.until);
+  if (stop === "crash" || (stop === "fail" && !errorReply)) {
+    const what =
+      stop === "crash" ? "the device crashed" : isGiven(args.fail_on) ? "fail_on matched" : "the request failed";
     draft.notes.push(`When recorded, ${what} here. The step fails for as long as that happens.`);
     return draft;
   }
@@ -104,7 +107,7 @@ export function draftOf(call: PastCall, stable: StableLines): Draft {
   const { expect } = draft;
   const { until } = args;
   if (Array.isArray(until) && until.length > 1) expect.matched = until[Number(result.matched)];
-  if (stop === "input" || stop === "exit" || (stop === "match" && !isGiven(until))) expect.stop = stop;
+  if (errorReply || stop === "input" || stop === "exit" || (stop === "match" && !isGiven(until))) expect.stop = stop;
   if (stop === "prompt" || stop === "exit") expect.exit_code = result.exit_code;
   for (const name of READINGS) expect[name] = result[name];
   if (tool === "transfer" && args.direction === "receive")

@@ -80,6 +80,12 @@ function wrongStop({ call, args, expect }: Step, { stop, matched, elapsed_ms }: 
   const stops = isGiven(expect.stop) ? (expect.stop as unknown[]) : awaited ? [awaited] : ["any"];
   if (stops.includes(stop)) return undefined;
   if (stop === "crash") return "The device crashed.";
+  if (stop === "fail" && matched === undefined) {
+    // A step that lists its reply's lines is judged by them, also when the reply is an error.
+    return stops.includes("match") && isGiven(expect.lines) && !isGiven(args.until)
+      ? undefined
+      : "The device replied with an error.";
+  }
   if (stop === "fail") return `fail_on matched ${JSON.stringify(matched)}.`;
   if (stop === "disconnect") return "The port went away.";
   if (stops.includes("any")) return undefined;

@@ -170,3 +170,11 @@ test.each([
 ])("%j against %j", (expected, result, miss) => {
   expect(missOf({ call: "exec", args: {}, expect: expected }, { stop: "prompt", ...result })).toBe(miss);
 });
+
+test("a protocol's error reply fails a step, unless the step expects it", () => {
+  const result = { stop: "fail", frames: [{ data: "ERROR" }] };
+  const miss = (expected) => missOf({ call: "send", args: { data: "AT+X" }, expect: expected, version: 2 }, result);
+  expect([miss({}), miss({ stop: ["match"] })]).toEqual(Array(2).fill("The device replied with an error."));
+  expect([miss({ stop: ["fail"] }), miss({ stop: ["match"], lines: ["ERROR"] })]).toEqual([undefined, undefined]);
+  expect(miss({ stop: ["match"], lines: ["OK"] })).toContain("Expected the line");
+});
