@@ -5,7 +5,6 @@ import { notesOn } from "./notes.ts";
 import { rounded, roundedTime } from "./numbers.ts";
 import type { QueriedSamples } from "./query.ts";
 import { DATE_UNIT } from "./readings.ts";
-import { RARE_COUNT } from "./sample-store.ts";
 import type { Series } from "./series.ts";
 import { between } from "./signal.ts";
 import {
@@ -18,6 +17,7 @@ import {
   trackingError,
 } from "./step-response.ts";
 import type { FullSummary, Overview } from "./summary.ts";
+import { RARE_COUNT } from "./survey.ts";
 
 export interface Analysis {
   summary: FullSummary;
@@ -151,7 +151,7 @@ export async function analyse(queried: QueriedSamples, slicer: TimeSlicer): Prom
   const summary = {
     head: {
       samples,
-      other_lines: Math.max(0, lines - samples),
+      other_lines: Math.max(0, lines - store.sampleLines),
       from,
       next,
       lost: lost || undefined,
@@ -160,7 +160,8 @@ export async function analyse(queried: QueriedSamples, slicer: TimeSlicer): Prom
       measured_field: measuredSeries?.name,
     },
     fields: reports,
-    otherFields: [...names].filter((name) => !shown.has(name)),
+    otherFields: [...names].filter((name) => !shown.has(name) && store.units.get(name) !== DATE_UNIT),
+    hasUncountedFields: store.namesOverflowed && !queried.asked,
     steps: stepReports,
     olderSteps: steps.length - stepReports.length,
     notes: notesOn(queried, fields, stepReports, loop !== undefined),

@@ -1,13 +1,15 @@
-import { DATE_UNIT, type Reading, readingOf } from "./readings.ts";
+import { DATE_UNIT, momentOf, type Reading, readingOf } from "./readings.ts";
 
 /** A row's values. An empty cell is NaN, and a word is undefined. */
-export type Row = (number | undefined)[];
+export type Row = (Reading | undefined)[];
 
 const LABEL = /^[\p{L}_][\p{L}\p{N}_ .%°/()[\]-]{0,63}$/u;
 /** Words that mark a start-up message, which could otherwise pass for a header with that many columns. */
 const STARTUP_MESSAGE =
   /\b(?:ready|ok|done|start(?:ing|ed)?|boot(?:ing|ed)?|init\w*|hello|found|failed|connected|is|to)\b|\.$/i;
 const MAX_COLUMNS = 256;
+/** Python's tuples and lists, also nested or side by side. */
+const TUPLES = /^[[(][^:=,]*,[^:=]*[\])]$/;
 
 /** Splits at one kind of separator only, so that `23,5;40,2` is not taken for four numbers. */
 function cellsOf(line: string): string[] {
@@ -22,21 +24,34 @@ export class Columns {
   private names: string[] = [];
 
   /** Parses a line that has only numbers. Under a header, it may also have units and a few words. */
-  rowOf(line: string): Row | undefined {
-    if (!/^["\d+−.,;nio-]/i.test(line)) return undefined;
+  rowOf(text: string): Row | undefined {
+    const isTuple = TUPLES.test(text);
+    const line = isTuple
+      ? text
+          .replace(/[\])] +[[(]/g, ",")
+          .replace(/[()[\]']/g, "")
+          .trim()
+      : text;
+    if (!isTuple && !/^["\d+−.,;nio-]/i.test(line)) return undefined;
     const cells = cellsOf(line);
     // A trailing separator adds an empty cell only if the header has a column for it.
     if (/[,;]$/.test(line) && !this.headers.has(cells.length) && this.headers.has(cells.length + 1)) cells.push("");
     if (cells.length > MAX_COLUMNS) return undefined;
-    const hasHeader = this.headers.has(cells.length) && /^[^:=]*[\t,;][^:=]*$/.test(line);
-    const row = cells.map((cell) => {
+    const hasHeader = this.headers.has(cells.length) && /[\t,;]/.test(line) && !/=|\D:/.test(line);
+    let daySeconds: number | undefined;
+    const row = cells.map((cell): Reading | undefined => {
       const reading = readingOf("", hasHeader ? cell.replace(/ (?=\D)/, "") : cell);
-      if (reading?.unit && reading.unit !== DATE_UNIT && !hasHeader) return undefined;
-      return cell === "" ? Number.NaN : reading?.value;
+      if (reading) return reading.unit && reading.unit !== DATE_UNIT && !hasHeader && !isTuple ? undefined : reading;
+      if (cell === "") return { name: "", value: Number.NaN };
+      // The date and the time may have a column each.
+      const value = momentOf(cell, daySeconds);
+      daySeconds ??= value;
+      return value === undefined ? undefined : { name: "", value, unit: DATE_UNIT };
     });
     const words = row.filter((value) => value === undefined).length;
     const fewWords = words === 0 || (hasHeader && row[0] !== undefined && words < row.length / 2);
-    return fewWords && (row.length === 1 || !row.every(Number.isNaN)) ? row : undefined;
+    const values = row.filter((cell) => cell?.unit !== DATE_UNIT);
+    return fewWords && (values.length === 1 || values.some((cell) => !Number.isNaN(cell?.value))) ? row : undefined;
   }
 
   /** True if rows with this many columns are expected. */
@@ -62,7 +77,9 @@ export class Columns {
   name(row: Row): Reading[] {
     if (this.names.length !== row.length)
       this.names = this.headers.get(row.length) ?? row.map((_, index) => `value ${index + 1}`);
-    return row.flatMap((value, index) => (value === undefined ? [] : { name: this.names[index] ?? "", value }));
+    return row.flatMap((cell, index) =>
+      cell ? { name: this.names[index] ?? "", value: cell.value, unit: cell.unit } : [],
+    );
   }
 
   /** Call after a restart, when the device may print another header. Until it does, the old one applies. */

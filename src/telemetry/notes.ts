@@ -4,15 +4,21 @@ import type { StepResponse } from "./step-response.ts";
 
 const FORMAT_HINT =
   'Print one a line, as {"temp":23.5}, temp=23.5, temp:23.5 or 23.5,40, with a decimal point and no digit groups. `log` shows what came.';
+const LINES_SHOWN = 3;
 
 /** Returns the caveats that a reader needs in order to interpret the figures. */
 export function notesOn(queried: QueriedSamples, fields: Field[], steps: StepResponse[], hasLoop: boolean): string[] {
-  const { store, deviceClock, unread, lines } = queried;
+  const { store, deviceClock, unread, unreadLines, lines } = queried;
   const { samples, inBursts, setpoint, changes, changesDropped, unaskedSetpoint } = store;
   const stride = Math.max(1, ...fields.map(({ trace }) => trace.stride));
   const unreadable = fields.find(({ series }) => series.invalid > series.count)?.series.name;
   const notes = [
     samples <= lines / 10 && `${samples === 0 ? "No line is a sample" : "Few lines are samples"}. ${FORMAT_HINT}`,
+    ...unreadLines
+      .slice(0, LINES_SHOWN)
+      .map(({ count, example }) => `${count} lines like this were not understood: ${example}`),
+    unreadLines.length > LINES_SHOWN &&
+      `${unreadLines.length - LINES_SHOWN} more kinds of line with numbers were not understood.`,
     unread > 0 && `The oldest ${unread} bytes were not read. \`since\` reaches them.`,
     unreadable !== undefined &&
       `Most values of ${unreadable} are no numbers: nan, null, or as in 23,5 or 101 325, which could be one number or two.`,

@@ -6,6 +6,7 @@ import type { Output } from "../connection/output.ts";
 import { DeviceClock, ReceiptClock, type TimedSink } from "./clock.ts";
 import { SampleStore } from "./sample-store.ts";
 import { scanSamples } from "./scan.ts";
+import { isSameLayout, type Layout, NO_LAYOUT, type Recurring } from "./survey.ts";
 import type { TimeUnit } from "./time-units.ts";
 
 export interface TelemetryQuery {
@@ -24,6 +25,7 @@ export interface QueriedSamples {
   /** The names in `fields`, in lower case. */
   asked: string[] | undefined;
   lines: number;
+  unreadLines: Recurring[];
   from: number;
   next: number;
   lost: number;
@@ -33,6 +35,8 @@ export interface QueriedSamples {
 
 /** How much output is read without `since`: more than an hour's at 115200 baud. */
 const DEFAULT_BYTES = 64 * 1024 * 1024;
+/** The layout of this much is learned first, so that a long span seldom has to be read twice. */
+const PREVIEW_BYTES = 32 * 1024;
 const NAMES_LISTED = 30;
 
 function requireKnownFields(argument: string, names: (string | undefined)[], { units, series }: SampleStore): void {
@@ -58,12 +62,18 @@ export async function querySamples(output: Output, query: TelemetryQuery, slicer
   const oldest = Math.min(next, Math.max(since.offset, output.journal.start));
   const from = query.since === undefined ? Math.max(oldest, next - DEFAULT_BYTES) : oldest;
 
-  const store = new SampleStore(wanted, setpointField);
-  const sink: TimedSink = (sample, ticks) => store.add(sample, ticks);
-  const deviceClock = timeField === undefined ? undefined : new DeviceClock(timeField, timeUnit, sink);
-  const clock = deviceClock ?? new ReceiptClock(sink);
-  const lines = await scanSamples(output, { from, to: next }, (sample) => clock.push(sample), slicer);
-  const secondsPerTick = clock.finish();
+  const read = async (layout: Layout, to: number) => {
+    const store = new SampleStore(wanted, setpointField);
+    const sink: TimedSink = (sample, ticks) => store.add(sample, ticks);
+    const deviceClock = timeField === undefined ? undefined : new DeviceClock(timeField, timeUnit, sink);
+    const clock = deviceClock ?? new ReceiptClock(sink);
+    const scanned = await scanSamples(output, { from, to }, layout, (sample) => clock.push(sample), slicer);
+    return { ...scanned, store, deviceClock, secondsPerTick: clock.finish() };
+  };
+  const { layout } = (await read(NO_LAYOUT, Math.min(next, from + PREVIEW_BYTES))).survey;
+  let whole = await read(layout, next);
+  if (!isSameLayout(layout, whole.survey.layout)) whole = await read(whole.survey.layout, next);
+  const { store, deviceClock, secondsPerTick, lines, survey } = whole;
   requireKnownFields("time_field", [timeField], store);
   requireKnownFields("setpoint_field", [setpointField], store);
   requireKnownFields("fields", wanted ?? [], store);
@@ -75,6 +85,7 @@ export async function querySamples(output: Output, query: TelemetryQuery, slicer
     secondsPerTick,
     asked: wanted?.map((name) => name.toLowerCase()),
     lines,
+    unreadLines: survey.unread,
     from,
     next,
     lost: Math.max(0, oldest - askedFrom),

@@ -1,6 +1,7 @@
 import type { Reading } from "./readings.ts";
 import type { Sample } from "./sample-parser.ts";
 import { Series } from "./series.ts";
+import { RARE_COUNT } from "./survey.ts";
 
 const MAX_FIELDS = 256;
 const MAX_NAMES = 10_000;
@@ -8,8 +9,6 @@ const MAX_NAMES = 10_000;
 const MAX_POINTS = 2 ** 16;
 const MAX_TOTAL_POINTS = 2 ** 20;
 const MAX_CHANGES = 4096;
-/** A name that is seen fewer times is probably part of a log message. */
-export const RARE_COUNT = 3;
 const SWEEP_SAMPLES = 100;
 const SETPOINT_NAME = /^(?:.*\.)?(?:sp|set[_ ]?point|target)$/i;
 
@@ -24,7 +23,11 @@ export class SampleStore {
   readonly series = new Map<string, Series>();
   /** Every field name seen, stored or not, with its first unit. */
   readonly units = new Map<string, string | undefined>();
+  /** True if there were more names than `units` holds. */
+  namesOverflowed = false;
   samples = 0;
+  /** How many lines gave samples. */
+  sampleLines = 0;
   /** How many samples arrived together with the previous one. */
   inBursts = 0;
   firstUs = 0;
@@ -46,7 +49,8 @@ export class SampleStore {
     this.wanted = fields && new Set(fields.map((name) => name.toLowerCase()));
   }
 
-  add({ readings, wallUs }: Sample, ticks: number): void {
+  add({ readings, wallUs, sameLine }: Sample, ticks: number): void {
+    if (!sameLine) this.sampleLines++;
     if (this.samples++ === 0) this.firstUs = wallUs;
     else if (wallUs - this.lastUs < 200) this.inBursts++;
     this.lastUs = wallUs;
@@ -75,7 +79,10 @@ export class SampleStore {
     const name = unit && usual && unit !== usual ? `${plain} (${unit})` : plain;
     const known = this.series.get(name);
     if (known) return known;
-    if (this.units.size < MAX_NAMES && !this.units.has(name)) this.units.set(name, unit);
+    if (!this.units.has(name)) {
+      if (this.units.size < MAX_NAMES) this.units.set(name, unit);
+      else this.namesOverflowed = true;
+    }
     const lower = plain.toLowerCase();
     const named = lower === this.setpointName;
     if (!named && this.wanted?.has(lower) === false) return undefined;

@@ -5,6 +5,7 @@ import { eventsNamed, outputStartOf } from "../journal/records.ts";
 import type { LineSink } from "../text/carriage-return-lines.ts";
 import { TextView } from "../text/text-view.ts";
 import { type Sample, SampleParser } from "./sample-parser.ts";
+import type { Layout, Survey } from "./survey.ts";
 
 /** How much is parsed between checks for whether to yield. */
 const SLICE_BYTES = 8 * 1024;
@@ -69,15 +70,16 @@ async function feed(
   return count;
 }
 
-/** Passes every sample in a range of a journal to `sink`, oldest first. Returns the number of lines. */
+/** Passes every sample in a range of a journal to `sink`, oldest first. Returns the number of lines, and what they show. */
 export async function scanSamples(
   output: Output,
   { from, to }: { from: number; to: number },
+  layout: Layout,
   sink: (sample: Sample) => void,
   slicer: TimeSlicer,
-): Promise<number> {
+): Promise<{ lines: number; survey: Survey }> {
   let inRange = false;
-  const parser = new SampleParser((sample) => inRange && sink(sample));
+  const parser = new SampleParser((sample) => inRange && sink(sample), layout);
   for (const record of eventsNamed(output.journal, "open", "boot")) {
     if (record.offset > from) continue;
     const start = outputStartOf(record);
@@ -85,5 +87,6 @@ export async function scanSamples(
     break;
   }
   inRange = true;
-  return feed(output, from, to, parser, slicer);
+  parser.survey.forgetUnread();
+  return { lines: await feed(output, from, to, parser, slicer), survey: parser.survey };
 }

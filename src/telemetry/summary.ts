@@ -23,7 +23,7 @@ export interface TelemetrySummary extends Overview {
   fields: Record<string, FieldReport>;
   steps: StepResponse[];
   /** What did not fit in the reply. */
-  omitted?: { fields?: number; field_names?: string[]; steps?: number; hint: string };
+  omitted?: { fields?: number; at_least?: true; field_names?: string[]; steps?: number; hint: string };
   notes: string[];
 }
 
@@ -34,6 +34,8 @@ export interface FullSummary {
   fields: [name: string, report: FieldReport][];
   /** The names of the fields that have no report. */
   otherFields: string[];
+  /** True if there were too many names to count. */
+  hasUncountedFields: boolean;
   /** The step responses, oldest first. */
   steps: StepResponse[];
   olderSteps: number;
@@ -51,7 +53,7 @@ const EVENT_TEXT_CHARACTERS = 100;
 
 export const jsonBytes = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
 
-function omitted(names: string[], steps: number): TelemetrySummary["omitted"] {
+function omitted(names: string[], isUncounted: boolean, steps: number): TelemetrySummary["omitted"] {
   if (names.length === 0 && steps === 0) return undefined;
   let bytes = 0;
   const listed = names.filter((name) => {
@@ -59,9 +61,13 @@ function omitted(names: string[], steps: number): TelemetrySummary["omitted"] {
     return bytes <= NAMES_BYTES;
   });
   return {
-    ...(names.length > 0 && { fields: names.length, field_names: listed }),
+    ...(names.length > 0 && { fields: names.length, at_least: isUncounted || undefined, field_names: listed }),
     steps: steps || undefined,
-    hint: [names.length > 0 && "Name others in `fields`.", steps > 0 && "`before` reaches older steps."]
+    hint: [
+      isUncounted && `There are at least ${names.length} more fields: counting stopped there.`,
+      names.length > 0 && "Name others in `fields`.",
+      steps > 0 && "`before` reaches older steps.",
+    ]
       .filter(Boolean)
       .join(" "),
   };
@@ -102,7 +108,7 @@ export function trimToSize(summary: FullSummary, maxBytes: number): TelemetrySum
       ...summary.head,
       fields: Object.fromEntries(fields),
       steps,
-      omitted: omitted(names, summary.olderSteps + summary.steps.length - steps.length),
+      omitted: omitted(names, summary.hasUncountedFields, summary.olderSteps + summary.steps.length - steps.length),
       notes: summary.notes,
     };
     if (jsonBytes(reply) <= maxBytes || (fields.length <= 1 && steps.length <= 1)) return reply;

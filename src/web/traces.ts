@@ -1,5 +1,5 @@
 import type { Update } from "../ipc/views.ts";
-import { DATE_UNIT } from "../telemetry/readings.ts";
+import { CLOCK_NAME, DATE_UNIT } from "../telemetry/readings.ts";
 import { type Sample, SampleParser } from "../telemetry/sample-parser.ts";
 import { TextView } from "../text/text-view.ts";
 import type { Trace } from "./messages.ts";
@@ -8,8 +8,6 @@ const MAX_FIELDS = 64;
 const BUCKET_S = 0.05;
 const WIDTH = 80;
 const MAX_LINE_CHARACTERS = 128 * 1024;
-/** Names of fields that hold the device's clock, which is not worth a chart. A bare `t` is as often a temperature. */
-const CLOCK = /^(?:t_[mu]?s|(?:up)?time(?:stamp)?(?:_[mu]?s)?|millis|micros)$/i;
 
 /** Adds a point. Of a burst of points only the lowest and the highest are kept, so that no spike is lost. */
 function addPoint({ times, values }: Trace, time: number, value: number | null): void {
@@ -40,6 +38,8 @@ export class Traces {
       this.offset += length;
       bytes = bytes.subarray(length);
     }
+    // The lines to come are read by what the lines so far have shown.
+    this.parser.layout = this.parser.survey.layout;
     const traces = [...this.found.values()];
     this.found.clear();
     return fullScreen ? [] : traces;
@@ -58,7 +58,7 @@ export class Traces {
 
   private add({ readings, wallUs }: Sample): void {
     for (const { name, value, unit } of readings) {
-      if (unit === DATE_UNIT || CLOCK.test(name)) continue;
+      if (unit === DATE_UNIT || CLOCK_NAME.test(name)) continue;
       if (!this.found.has(name) && this.found.size < MAX_FIELDS)
         this.found.set(name, { name, unit, count: 0, newest: null, times: [], values: [] });
       const trace = this.found.get(name);

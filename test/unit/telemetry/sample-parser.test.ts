@@ -11,6 +11,19 @@ function parse(...lines) {
   return samples;
 }
 
+/** The fields of lines that keep returning, read a second time by what the first showed, as `telemetry` does. */
+function recurring(text: string) {
+  const lines = Array(4).fill(text.split("\n")).flat();
+  const first = new SampleParser(() => {});
+  for (const line of lines) first.push(line, 0);
+  const fields = {};
+  const second = new SampleParser(({ readings }) => {
+    for (const { name, value } of readings) fields[name] = value;
+  }, first.survey.layout);
+  for (const line of lines) second.push(line, 0);
+  return { fields, unread: second.survey.unread.map(({ example }) => example) };
+}
+
 const BODIES = [
   '{"temp":23.5,"hum":-4}',
   '{ "temp": 2.35e1, "hum": "-4", "state": "run" }',
@@ -108,4 +121,83 @@ test("any numbers come back exactly in every form, and no text throws", () => {
       expect(parse(...lines, junk).slice(0, 4)).toEqual(Array(4).fill({ a, b }));
     }),
   );
+});
+
+test.each([
+  ["Air = 21.5 *C\nBaro = 991 hPa\nApprox. Altitude = 12.5 m", { Air: 21.5, Baro: 991, "Approx. Altitude": 12.5 }],
+  ["Gas = 12 KOhms\nWeight = 3 stone\nHumidity: 40% rH", { Gas: 12, Weight: 3, Humidity: 40 }],
+  ["Temp *C = 21.5\t\tHum. % = 40", { "Temp *C": 21.5, "Hum. %": 40 }],
+  ["Ambient = 21.5*C\tObject = 22*C", { Ambient: 21.5, Object: 22 }],
+  [
+    "Humidity: 40.00%  Temperature: 21.50°C 70.70°F  Heat index: 20.90°C",
+    { Humidity: 40, Temperature: 21.5, "Temperature (°F)": 70.7, "Heat index": 20.9 },
+  ],
+  ["AIN0: 1234  0.23V", { AIN0: 1234, "AIN0 (V)": 0.23 }],
+  ["Temperature for the device 1 (index 0) is: 21.50", { "Temperature for the device 1 (index 0) is": 21.5 }],
+  ["Reading a measurement... Distance (mm): 123", { "Distance (mm)": 123 }],
+  ["\t\tTemperature 24.5 deg C\nTVOC 4 ppb\teCO2 400 ppm", { Temperature: 24.5, TVOC: 4, eCO2: 400 }],
+  ["CO2[400] tVOC[4]", { CO2: 400, tVOC: 4 }],
+  ["a/g:\t1\t-2\nypr\t3.5\t4", { "a/g.0": 1, "a/g.1": -2, "ypr.0": 3.5, "ypr.1": 4 }],
+  [
+    "Gravity (m/s^2): (0.1, None, 9.8)",
+    { "Gravity (m/s^2).0": 0.1, "Gravity (m/s^2).1": NaN, "Gravity (m/s^2).2": 9.8 },
+  ],
+  ["(0.1, -2, 9.8)", { "value 1": 0.1, "value 2": -2, "value 3": 9.8 }],
+  ["(21.5,)", { "value 1": 21.5 }],
+  ["[1, 2]", { "value 1": 1, "value 2": 2 }],
+  ["('21.5C', '991.2hPa')", { "value 1": 21.5, "value 2": 991.2 }],
+  ["acceleration(x=1.5, y=2)", { x: 1.5, y: 2 }],
+  ["2025/1/31 9:05:00, temp=21.5\n31.01.2025 12:00:00,hum:40", { temp: 21.5, hum: 40 }],
+])("a library's wording: %j", (text, fields) => expect(recurring(text)).toEqual({ fields, unread: [] }));
+
+test.each([
+  ["Accel X: 1, Y: 2 m/s^2\nGyro X: 3, Y: 4 rad/s", ["Accel X", "Accel Y", "Gyro X", "Gyro Y"]],
+  ["\t\tAccel X: 1 \tY: 2 m/s^2 \tGyro X: 3 \tY: 4 radians/s", ["Accel X", "Accel Y", "Gyro X", "Gyro Y"]],
+  ["Accel: X:1, Y: 2\nGyro X:3, Y: 4", ["X", "Y", "Gyro X", "Gyro Y"]],
+  ["Accl:\tx= 1 |\ty= 2\nGyro:\tx= 3 |\ty= 4", ["Accl x", "Accl y", "Gyro x", "Gyro y"]],
+  ["Accel:\n X = 1\n Y = 2\nGyro:\n X = 3\n Y = 4", ["Accel X", "Accel Y", "Gyro X", "Gyro Y"]],
+  ["In temp: 1, hum: 2\nOut temp: 3, hum: 4", ["In temp", "In hum", "Out temp", "Out hum"]],
+  ["Sensor 1: t=1 h=2\nSensor 2: t=3 h=4", ["Sensor 1 t", "Sensor 1 h", "Sensor 2 t", "Sensor 2 h"]],
+  ["I (5) bme: t=1 p=2\nI (6) sht: t=3 h=4", ["bme t", "p", "sht t", "h"]],
+  ['{"sensor":"in","t":1,"h":2}\n{"sensor":"out","t":3,"h":4}', ["in t", "in h", "out t", "out h"]],
+])("two sensors keep their fields apart: %j", (text, names) => {
+  expect(recurring(text).fields).toEqual(Object.fromEntries(names.map((name, index) => [name, index + 1])));
+});
+
+test("a state or a counter before a name splits no field", () => {
+  const states = `${"heating: temp=20\n".repeat(5)}${"cooling: temp=20\n".repeat(5)}`;
+  const counted = Array.from({ length: 30 }, (_, index) => `Sample ${index}: temp=20`).join("\n");
+  for (const text of [states, counted]) expect(recurring(text).fields).toEqual({ temp: 20 });
+});
+
+test.each([
+  [">temp:21.5§C", [{ temp: 21.5 }]],
+  [">temp:21.5|g", [{ temp: 21.5 }]],
+  [">temp,oven:5000:21.5§°C|np", [{ temp: 21.5, timestamp: 5 }]],
+  [
+    ">temp:1000:1;2000:2",
+    [
+      { temp: 1, timestamp: 1 },
+      { temp: 2, timestamp: 2 },
+    ],
+  ],
+  [">path:1:2:3000|xy,np", [{ "path.x": 1, "path.y": 2, timestamp: 3 }]],
+  [">3D|box:S:cube:P::2::W:5", [{ "box.position.y": 2 }]],
+  [">state:5000:12|t", []],
+  [">5000:motor 2 started", []],
+])("Teleplot's %s", (line, samples) => expect(parse(line)).toEqual(samples));
+
+test.each([
+  ["when", "2025-01-31 12:00:05"],
+  ["when", "2025/1/31 12:0:5"],
+  ["when", "01/31/2025 12:00:05"],
+  ["when", "31.01.2025 12:00:05"],
+  ["day,when", "2025-01-31,12:00:05"],
+])("a row dated %s = %s", (header, date) => {
+  const when = new Date(2025, 0, 31, 12, 0, 5).getTime() / 1000;
+  expect(parse(`${header},temp,hum`, `${date},21.5 C,40`)).toMatchObject([{ when, temp: 21.5, hum: 40 }]);
+});
+
+test.each(["$SENS,12,34*5A", "sent 3 of 4", '{"temp":23,5}'])("%s recurs and is not understood", (line) => {
+  expect(recurring(line)).toEqual({ fields: {}, unread: [line] });
 });

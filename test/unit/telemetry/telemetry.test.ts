@@ -325,3 +325,32 @@ test("a chart of more samples than are kept has an axis for their whole range, b
   expect([axis[0], axis.at(-1)]).toEqual([100, 150]);
   expect(svg).toMatch(/v \(mean and range\).*outliers: 1</);
 });
+
+describe("lines in a library's own words", () => {
+  test("are read from the first, also when they begin long after the span does", async () => {
+    const filler = range(5000, (index) => `count=${index}\r\n`);
+    const lines = range(
+      20,
+      () => "Approx. Altitude = 12.5 m\r\nI (5) in: t=20\r\nI (6) out: t=5\r\n$SENS,12,34*5A\r\n",
+    );
+    const reply = await summary(["Devices found:\r\n", ...filler, ...lines]);
+    expect(reply.fields).toMatchObject({
+      "Approx. Altitude": { count: 20, mean: 12.5 },
+      "in t": { count: 20, mean: 20 },
+      "out t": { count: 20, mean: 5 },
+    });
+    expect(reply.other_lines).toBe(21);
+    expect(reply.notes).toContain("20 lines like this were not understood: $SENS,12,34*5A");
+  });
+
+  test("Teleplot's times are a clock, and no field", async () => {
+    const reply = await summary([">temp:1000:1;2000:2;3000:3§C\r\n", "ready\r\n"], { time_field: "timestamp" });
+    expect(reply).toMatchObject({ samples: 3, other_lines: 1, duration_s: 2, fields: { temp: { trend_per_s: 1 } } });
+    expect([Object.keys(reply.fields), reply.omitted]).toEqual([["temp"], undefined]);
+  });
+
+  test("more names than are counted are said to be at least that many", async () => {
+    const { omitted } = await summary(range(10_100, (index) => `n${index}=1\r\n`));
+    expect(omitted).toMatchObject({ at_least: true, hint: expect.stringContaining(`at least ${omitted.fields}`) });
+  });
+});
