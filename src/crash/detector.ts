@@ -97,7 +97,7 @@ export class CrashDetector {
       this.#unfinished = "";
     }
     this.#releaseReset();
-    this.#closeDump();
+    this.#closeDump(/^(?:>>> )?$/.test(this.#unfinished));
     return this.#found.splice(0);
   }
 
@@ -200,7 +200,7 @@ export class CrashDetector {
       format.precedes ? this.#history.leadIn(line, floor, format.precedes) : [];
     const open = this.#dump;
     if (open?.format.abortsNext && !format.abortsNext) {
-      this.#dump = new Dump(format, leadIn(open.to), line, open);
+      this.#dump = new Dump(format, leadIn(open.opening.to), line, open);
       return true;
     }
     // Zephyr and NuttX name themselves only after lines that look like a firmware's own fault handler.
@@ -226,11 +226,11 @@ export class CrashDetector {
     return true;
   }
 
-  #closeDump(): void {
+  #closeDump(atSilence = false): void {
     const dump = this.#dump;
     if (!dump) return;
     this.#dump = undefined;
-    const crash = dump.toCrash();
+    const crash = dump.toCrash(atSilence);
     if (!crash || (dump.format === linux && this.#kernelLog.isRepeat(dump, this.#isReplayed))) return;
     if (this.#isReplayed) crash.survived = true;
     if (!crash.survived) this.#boots.crashed(crash);

@@ -56,8 +56,12 @@ export class Dump {
   }
 
   /** Undefined if these lines turned out to be no crash. */
-  toCrash(): Crash | undefined {
-    const own = this.format.parse(this.#texts.join("\n"), this.lines.map((line) => line.raw).join("\n"));
+  toCrash(atSilence = false): Crash | undefined {
+    const raw = this.lines.map((line) => line.raw).join("\n");
+    const own = this.format.parse(this.#texts.join("\n"), {
+      raw,
+      isLastOutput: atSilence && this.#unrelatedLines === 0,
+    });
     const cause = this.#cause?.toCrash();
     const crash = cause
       ? { ...own, ...cause, survived: undefined, frames: [...cause.frames, ...(own?.frames ?? [])] }

@@ -5,6 +5,7 @@ import { describeFaultStatus, EXCEPTION } from "./cortex-m.ts";
 const ALIASES: Record<string, string> = {
   r15: "pc",
   return_address: "pc",
+  "return address": "pc",
   "program counter": "pc",
   r14: "lr",
   "link register": "lr",
@@ -15,7 +16,7 @@ const ALIASES: Record<string, string> = {
 };
 const NAME = String.raw`(?<![a-z\d])(r\d\d?|[mp]?sp|lr|pc|[ix]?psr|(?:c|h|d|a|b|u|s|mm)fsr|(?:b|s|mm)far|shcsr|exc_ret(?:urn)?|${Object.keys(ALIASES).join("|")})`;
 /** Without a sign or a 0x, only eight digits are taken for a value: "pc add" is no register. */
-const VALUE = String.raw`(?: ?[[(]\w{2,4}[\])]|\/\w{2,10}|["')\]])?(?:\s{0,16}[=:]\s{0,16}(?:0x)?|\s{0,16}0x|\s{1,16}(?=[\da-f]{8}))([\da-f]{1,8})\b`;
+const VALUE = String.raw`(?: ?[[(]\w{2,4}[\])]|\/\w{2,10}|["')\]])?(?:\s{0,16}[=:]\s{0,16}"?(?:0x)?|\s{0,16}0x|\s{1,16}(?=[\da-f]{8}))([\da-f]{1,8})\b`;
 const REGISTER = new RegExp(NAME + VALUE, "gi");
 const ROW_OF_NAMES = new RegExp(String.raw`^\s*(?:${NAME}\s+){2,}${NAME}$`, "i");
 const ROW_OF_VALUES = /^\s*(?:(?:0x)?[\da-f]{8}\s*)+$/i;

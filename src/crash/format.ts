@@ -1,5 +1,12 @@
 import type { Crash, Frame } from "../journal/crash.ts";
 
+export interface DumpContext {
+  /** The dump with its prefixes. */
+  raw: string;
+  /** True if only silence followed it. */
+  isLastOutput: boolean;
+}
+
 /** One runtime's crash output. Lines come without their prefixes and ending, and are never blank. */
 export interface CrashFormat {
   /** Literals for a quick search, in any letter case: every line that `opens` accepts has one. */
@@ -22,8 +29,8 @@ export interface CrashFormat {
   abortsNext?: true;
   /** True if the format accepts so much that it must leave to any other the line that opens that one. */
   givesWay?: true;
-  /** Returns undefined if the dump turned out to be no crash. `raw` has its prefixes. */
-  parse(dump: string, raw: string): Crash | undefined;
+  /** Returns undefined if the dump turned out to be no crash. */
+  parse(dump: string, context: DumpContext): Crash | undefined;
 }
 
 /** Gives the format of the project's own patterns as they are now, if it has any. */

@@ -23,28 +23,37 @@ interface Candidate {
   place: number;
 }
 
+/** Where the seven characters start that ordinary text is least likely to have, judged by English's commonest letters. */
+function rarestPart(marker: string): number {
+  const rarity = Array.from(
+    { length: marker.length - MIN_MARKER_CHARS + 1 },
+    (_, start) => marker.slice(start, start + MIN_MARKER_CHARS).replace(/[ etaoinsr]/g, "").length,
+  );
+  return rarity.indexOf(Math.max(...rarity));
+}
+
 /** Finds any of many literals in one pass, whatever their letter case. */
 export class MarkerSearch {
-  /** For each word's hash, its index in `#candidates`, or 0. */
-  readonly #table = new Uint16Array(0x10000);
-  readonly #candidates: Candidate[][] = [[]];
+  /** 1 at the hash of each word in `#candidates`. */
+  readonly #hashes = new Uint8Array(0x10000);
+  readonly #candidates = new Map<number, Candidate[]>();
 
   constructor(markers: string[]) {
     for (const marker of new Set(markers.map((text) => text.toLowerCase()))) {
       if (marker.length < MIN_MARKER_CHARS) throw new Error(`The marker "${marker}" is too short`);
-      for (let place = 0; place < 4; place++) {
-        const hash = hashOf(encode(marker.slice(place))[1][0] ?? 0);
-        this.#table[hash] ||= this.#candidates.push([]) - 1;
-        const candidates = this.#candidates[this.#table[hash]];
-        candidates?.push({ marker, place });
-        candidates?.sort((a, b) => b.place - a.place);
+      const first = rarestPart(marker);
+      for (let place = first; place < first + 4; place++) {
+        const word = (encode(marker.slice(place))[1][0] ?? 0) | FOLD;
+        const candidates = [...(this.#candidates.get(word) ?? []), { marker, place }];
+        this.#hashes[hashOf(word)] = 1;
+        this.#candidates.set(word, candidates);
       }
     }
   }
 
   /**
-   * Returns a function that finds the first marker at or after an index of `text`, or -1. It is valid until the next
-   * call.
+   * Returns a function that finds the first marker at or after an index of `text`, or one that overlaps it, or -1.
+   * It is valid until the next call.
    */
   in(text: string): (from: number) => number {
     const [bytes, words] = encode(text);
@@ -52,17 +61,27 @@ export class MarkerSearch {
   }
 
   #find(bytes: Buffer, words: Int32Array, from: number, length: number): number {
-    const table = this.#table;
-    for (let word = (from + 3) >> 2, end = length >> 2; word < end; word++) {
-      const entry = table[hashOf(words[word] ?? 0)] ?? 0;
-      if (entry === 0) continue;
-      for (const { marker, place } of this.#candidates[entry] ?? []) {
+    const end = length >> 2;
+    for (let word = (from + 3) >> 2; word < end; word++) {
+      word = skipUnknown(this.#hashes, words, word, end);
+      const candidates = word < end ? this.#candidates.get((words[word] ?? 0) | FOLD) : undefined;
+      if (!candidates) continue;
+      for (const { marker, place } of candidates) {
         const start = 4 * word - place;
         if (start >= from && start + marker.length <= length && hasMarkerAt(bytes, start, marker)) return start;
       }
     }
     return -1;
   }
+}
+
+/** The index of the next word whose hash is known, or `end`. Nearly all time is spent here, so it takes four at once. */
+function skipUnknown(hashes: Uint8Array, words: Int32Array, from: number, end: number): number {
+  const known = (index: number): number => hashes[hashOf(words[index] as number)] as number;
+  let word = from;
+  while (word + 4 <= end && (known(word) | known(word + 1) | known(word + 2) | known(word + 3)) === 0) word += 4;
+  while (word < end && known(word) === 0) word++;
+  return word;
 }
 
 function hasMarkerAt(bytes: Buffer, start: number, marker: string): boolean {

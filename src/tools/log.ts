@@ -54,7 +54,7 @@ async function pastCrashes(
     const report =
       count <= BACKTRACES_LISTED
         ? await crashReport(workspace, output, sighting)
-        : { kind: crash.kind, reason: crash.reason };
+        : { kind: crash.kind, reason: crash.reason, survived: crash.survived };
     listed.unshift({ connection: output.name, at: isoTime(record.wallUs), from, to, ...report });
   }
   return { listed, count };

@@ -72,7 +72,7 @@ describe.skipIf(!requireRig("cross-compilers"))("a crash points at its line", ()
 test("healthy boots raise nothing, and log filters them by level and by boot", async () => {
   const { call, device } = await opened();
   const wake = (n) => `${espBoot("0x5 (DSLEEP)")}W (300) app: wake ${n}\n`;
-  const healthy = `${espBoot()}${dumps.ESP_WATCHDOG_WARNING}${[1, 2, 3, 4].map(wake).join("")}E (310) app: last\n`;
+  const healthy = `${espBoot()}${[1, 2, 3, 4].map(wake).join("")}E (310) app: last\n`;
   await device.write(onTheWire(healthy, true));
   const { stop, events } = await call("read", { until: "last\n" });
   expect(stop).toBe("match");

@@ -70,6 +70,7 @@ export const RIGS = {
     files: ["/usr/include/CppUTest/TestHarness.h", "/usr/include/gtest/gtest.h"],
     apt: ["g++", "libcpputest-dev", "libgtest-dev", "perl"],
   },
+  newlib: { needs: ["qemu"], files: ["/usr/include/newlib/assert.h"], apt: ["libnewlib-arm-none-eabi"] },
   lrzsz: { programs: ["sx", "sb", "rx", "rb"], apt: ["lrzsz"] },
   ssh: { programs: ["ssh", "ssh-keygen"], files: ["/usr/sbin/sshd"], apt: ["openssh-client", "openssh-server"] },
   passwords: {

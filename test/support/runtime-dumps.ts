@@ -110,6 +110,8 @@ export const OWN_HANDLERS = [
   "In Hard Fault Handler\nSCB->HFSR = 0x40000000\nForced Hard Fault\nSCB->CFSR = 0x00008200\nSCB->BFAR = 0x00000010\nstacked_lr = 0x08001235\nstacked_pc = 0x08001100\n",
   "HardFault_Handler\nr0       lr       pc       cfsr     bfar\n00000010 08001235 08001100 00008200 00000010\n",
   "hard_fault: LR 0xFFFFFFF9\nR14 08001235\nR15 08001100\nBFSR 00000082\nBFAR 00000010\n",
+  'Fault: HardFault\n{"pc":"0x08001100","lr":"0x08001235","cfsr":"0x8200","bfar":"0x10"}\n',
+  "HardFault at 0x08001100 (lr 0x08001235) CFSR 0x8200 BFAR 0x10\n",
   "FAULT!\npc=0x08001100 lr=0x08001235\nCFSR=0x00008200 BFAR=0x00000010\n",
 ];
 

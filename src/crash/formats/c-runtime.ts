@@ -1,11 +1,12 @@
 import type { Crash } from "../../journal/crash.ts";
+import { hasRegisters } from "../fault-registers.ts";
 import { type CrashFormat, capture, printedFrame, TAGS } from "../format.ts";
 
 /** newlib and picolibc. */
 const NEWLIB = /assertion ".{1,300}" failed: file "(?<file>.{0,300})", line (?<line>\d+)(?:, function: (?<name>.*))?/;
 /** Any other assert, configASSERT or assert_param has its own words, but starts with one of these and names a place. */
 const OWN_ASSERT = new RegExp(
-  String.raw`^(?! )${TAGS}((?:(?:mbed|FreeRTOS) |config|v)?assert(?:ion|ation|Called)?\b.*|Wrong parameters value: .*)`,
+  String.raw`^(?! )${TAGS}((?:(?:mbed|FreeRTOS) |config|v)?assert(?:ion|ation|Called|_failed|_param)?\b.*|Wrong parameters value: .*)`,
   "i",
 );
 const FILE = String.raw`(?<file>(?:[A-Z]:)?[\w./\\+-]{1,300}\.(?:[ch](?:pp|xx)?|cc|ino))\b`;
@@ -36,15 +37,29 @@ function parse(dump: string): Crash {
 /** A failed assertion, or a C++ exception that nothing caught. */
 export const cRuntime: CrashFormat = {
   markers: [
-    ...["assert ", "assert!", "assert:", "assert(", "assert]", "assert,", "assertion", "assertation", "AssertCalled"],
+    ...[
+      "assert ",
+      "assert!",
+      "assert:",
+      "assert(",
+      "assert]",
+      "assert,",
+      "assert_",
+      "assertion",
+      "assertation",
+      "AssertCalled",
+    ],
     ...["Wrong parameters value", "terminate called ", "pure virtual method"],
   ],
   opens: (line) =>
     NEWLIB.test(line) ||
     TERMINATE.test(line) ||
     (OWN_ASSERT.test(line) && !TEST_RESULT.test(line) && Boolean(placeOf(line))),
+  // Zephyr prints its registers before the line that opens its own dump.
   continues: (line, earlier) =>
-    /^ +what\(\): /.test(line) || (earlier.at(-1) === "pure virtual method called" && TERMINATE.test(line)),
+    hasRegisters(line) ||
+    /^ +what\(\): /.test(line) ||
+    (earlier.at(-1) === "pure virtual method called" && TERMINATE.test(line)),
   maxUnrelatedLines: 3,
   abortsNext: true,
   parse,

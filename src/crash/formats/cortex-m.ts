@@ -22,7 +22,7 @@ const EARLIER =
 function parse(dump: string): Crash | undefined {
   const crash = faultIn(dump);
   const at = capture(dump, AT_ADDRESS);
-  if (at && crash.frames.length === 0) crash.frames.push({ address: hexAddress(Number(at)) });
+  if (at && crash.frames.every(({ role }) => role)) crash.frames.unshift({ address: hexAddress(Number(at)) });
   const isNamed = dump.split("\n").some((line) => HEADING.test(line));
   const isProven =
     registersIn(dump).has("pc") ||

@@ -51,6 +51,6 @@ export function projectFormat(patterns: RE2JS[]): CrashFormat {
     continues: (line) => hasRegisters(line) && !matches(line),
     maxUnrelatedLines: 2,
     abortsNext: true,
-    parse: (dump, raw) => parse(patterns, dump, raw),
+    parse: (dump, { raw }) => parse(patterns, dump, raw),
   };
 }

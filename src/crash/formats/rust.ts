@@ -18,13 +18,13 @@ const BODY = [
 const NAMED_FRAME = /^ +\d+: (?:\s*0x[0-9a-f]+ - )?(?<name>.+)\n +at (?<file>.+?):(?<line>\d+)(?::\d+)?$/gm;
 
 function awaitsMessage(line: string): boolean {
-  return HEADING.test(line) || (PANIC.test(line) && line.endsWith(":"));
+  return HEADING.test(line) || (line.endsWith(":") && (PANIC.test(line) || OTHER_PANIC.test(line)));
 }
 
 function messageOf(dump: string): string | undefined {
   const lines = dump.split("\n");
   const first = lines.findLastIndex(awaitsMessage) + 1;
-  if (first === 0) return capture(dump, /message: Some\(\s+(.*),/);
+  if (first === 0 || lines[first]?.startsWith("PanicInfo")) return capture(dump, /message: Some\(\s+(.*),/);
   // assert_eq! prints its two sides under the message.
   const sides = lines.slice(first + 1).filter((line) => /^ +(?:left|right): /.test(line));
   return [lines[first], ...sides].join(",").replace(/, +/g, ", ");

@@ -1,10 +1,13 @@
 import assert from "node:assert/strict";
 import { CrashDetector } from "../../../src/crash/detector.ts";
 import * as dumps from "../../support/crash-dumps.ts";
+import * as runtimes from "../../support/runtime-dumps.ts";
 import { inBlocks, mutated } from "../mutate.ts";
 
 const SAMPLES = [
-  ...Object.values(dumps).filter((dump) => typeof dump === "string"),
+  ...runtimes.OWN_HANDLERS,
+  runtimes.traceback() + runtimes.PYTHON_BANNER,
+  ...Object.values({ ...dumps, ...runtimes }).filter((dump) => typeof dump === "string"),
   ...[dumps.espBoot(), dumps.espBoot("0xc (RTC_SW_CPU_RST)"), dumps.xtensaPanic(), dumps.riscvPanic()],
   ...[dumps.esp8266Crash(), dumps.zephyrRiscv(), dumps.xtensaAbort("abort() was called at PC 0x42001d00")],
   "U-Boot 2024.01 (Jan 08 2024)\n[    0.000000] Linux version 6.6.8\n*** Booting Zephyr OS build v3.7.0 ***\n",

@@ -326,6 +326,10 @@ const CASES: Record<string, [string, object]> = {
     ],
     { kind: "assert", frames: [{ file: "src/pump.c", line: 9 }] },
   ),
+  "newlib's assert on Zephyr": [
+    `assertion "n" failed: file "pump.c", line 9\nabort()\n${logged(ZEPHYR_LOG, dumps.ZEPHYR_ARM.replace(/^.*?r0/s, "r0"))}`,
+    { kind: "assert", task: "sensor", frames: [{ file: "pump.c", line: 9 }, ...ZEPHYR_ARM.frames] },
+  ],
   "NuttX's fault": [
     runtimes.NUTTX_FAULT,
     { ...BUS_FAULT, task: "pump", frames: [{ address: "0x08001100" }, { address: "0x08001234" }, {}] },
@@ -439,6 +443,13 @@ describe("prefixes, colours and redrawn prompts change nothing", () => {
     for (const [name, [dump]] of Object.entries(CASES))
       expect(crashesIn(decorate(dump)), name).toEqual(crashesIn(dump));
   });
+});
+
+test("a traceback from main.py that only silence follows is a crash, with a doubt", () => {
+  expect(detect(traceback())).toMatchObject([
+    { crash: { ...PYTHON, warning: expect.stringContaining("still running") } },
+  ]);
+  expect(detect(`${traceback()}root@gw:~# `)).toEqual([]);
 });
 
 test.each(Object.entries(HEALTHY))("%s is no crash", (_name, text) => {
