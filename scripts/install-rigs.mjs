@@ -14,8 +14,9 @@ import {
   TOOLS_ENV,
 } from "../test/rigs/table.mjs";
 
-export function missingRigs() {
-  return Object.keys(RIGS).filter((name) => lacking(name).length > 0);
+/** Only the long tier needs the rigs that are marked `long`. */
+export function missingRigs(tier) {
+  return Object.keys(RIGS).filter((name) => (tier === "long" || !RIGS[name].long) && lacking(name).length > 0);
 }
 
 function run(program, ...args) {
@@ -52,9 +53,9 @@ function installTools(withMicromamba) {
 }
 
 /** A step that fails is not fatal here: its rigs are still missing afterwards. */
-export function installRigs() {
+export function installRigs(tier) {
   if (!existsSync("/etc/debian_version")) return;
-  const missing = missingRigs().map((name) => RIGS[name]);
+  const missing = missingRigs(tier).map((name) => RIGS[name]);
   const packages = missing.flatMap((rig) => rig.apt ?? []);
   const needsTools = missing.some((rig) => rig.tools && !rig.files.every((file) => existsSync(file)));
   const withMicromamba = onPath("micromamba");
@@ -65,4 +66,5 @@ export function installRigs() {
   if (node && withMicromamba) createWithMicromamba(NODE_ENV, [`nodejs==${node}`]);
   const npmPackages = missing.flatMap(lackingPackages);
   if (npmPackages.length > 0) installNpmPackages(npmPackages);
+  for (const { setup } of missing) if (setup) run(...setup);
 }

@@ -43,8 +43,8 @@ process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const [tierName, ...vitestArgs] = process.argv.slice(2);
 const { projects, needsRigs, checksSource } = TIERS[tierName];
 if (!dependenciesMatchLock()) npm("ci --include=dev");
-if (needsRigs) installRigs();
-const missing = (needsRigs ? missingRigs() : []).map((name) => `  ${name}: lacks ${lacking(name).join(", ")}`);
+if (needsRigs) installRigs(tierName);
+const missing = (needsRigs ? missingRigs(tierName) : []).map((name) => `  ${name}: lacks ${lacking(name).join(", ")}`);
 if (missing.length > 0 && process.env.CI) {
   console.error(`CI needs every rig. Missing:\n${missing.join("\n")}`);
   process.exit(1);
