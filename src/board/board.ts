@@ -7,9 +7,9 @@ import { ABSENT_PORT_MS, type PortConnection } from "../connection/port/port-con
 import { Wait, type WaitArguments } from "../connection/wait/wait.ts";
 import { runningElf } from "../firmware/explain-crash.ts";
 import type { BuildResult, FirmwareProject, Work } from "../firmware/project.ts";
-import type { Artifacts } from "../firmware/toolchain.ts";
 import { admitBuild, admitFlash, type BurntEfuses } from "./admit-flash.ts";
 import type { BoardNames, FirmwareChoice } from "./board-names.ts";
+import { adoptConsoleSettings } from "./console-settings.ts";
 import type { DebugAccess } from "./debug-access.ts";
 import type { BoardConfig, Boot, Driver, FlashRequest, ProbeLimits, Upload } from "./driver.ts";
 import { markBootNow, resetByPower, unlessUnsupported } from "./reset.ts";
@@ -333,6 +333,13 @@ export class Board {
   ): Promise<{ upload: Upload; notes: string[]; boot?: Boot }> {
     const { connection } = this;
     const artifacts = await project.artifacts(target);
+    if (artifacts.runsOnHost) {
+      const cause = `Nothing was flashed: ${artifacts.target} builds a program for this computer.`;
+      return {
+        upload: { ok: false, cause, hint: "Run the program with `spawn`, or set `target` to the board's." },
+        notes: [],
+      };
+    }
     const anyDevice = (await this.driver.mayReachAnyBoard?.({ flash: artifacts }, connection)) ?? false;
     const burnt = await admitFlash(connection, project, artifacts, anyDevice);
     const { keepElf } = await import("../symbols/elf-store.ts");
@@ -343,7 +350,7 @@ export class Board {
     const [elf, ...otherElfs] = await Promise.all([connection, ...others].map(keep));
     if (connection.borrower === "user") await connection.reclaim();
     if (!this.driver.console) await connection.whenOpen(ABSENT_PORT_MS, work.signal);
-    const notes = await this.adoptBaud(artifacts);
+    const notes = await adoptConsoleSettings(connection, artifacts);
 
     this.writes++;
     // A board that is left half written may not start again, so from here on only a cancel stops the work.
@@ -379,13 +386,5 @@ export class Board {
     const boot = await firmware?.start();
     for (const other of others) await this.boardOf(other)?.remember(this.choice);
     return { upload, boot };
-  }
-
-  private async adoptBaud({ baud }: Artifacts): Promise<string[]> {
-    const { connection } = this;
-    if (!baud || baud === connection.settings.baud || connection.baudChosen) return [];
-    if (connection.state !== "open" || !connection.requireTransport().configure) return [];
-    await connection.applySettings({ baud });
-    return [`The connection now uses ${baud} baud, the project's console rate.`];
   }
 }

@@ -34,7 +34,7 @@ export function vanishesOnReset(style: ResetStyle): boolean {
  * Moves one line at a time, in the order that never passes through RTS alone, which would reset an ESP.
  * On Windows the transport rewrites DTR after each change of RTS, as usbser.sys needs.
  */
-async function moveLines(lines: ControlLines, levels: Partial<LineLevels>): Promise<void> {
+export async function moveLines(lines: ControlLines, levels: Partial<LineLevels>): Promise<void> {
   const target = { ...lines.levels, ...levels };
   for (const line of target.dtr ? (["dtr", "rts"] as const) : (["rts", "dtr"] as const)) {
     if (lines.levels[line] !== target[line]) await lines.set({ [line]: target[line] });

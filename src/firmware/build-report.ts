@@ -1,14 +1,27 @@
-import { existsSync, realpathSync } from "node:fs";
-import { isAbsolute, relative, resolve, sep } from "node:path";
-import { type Diagnostic, DiagnosticReader } from "./diagnostic-reader.ts";
+import type { Finding, Place, Reader, Severity } from "./diagnostics/finding.ts";
+import { isInside, isOwn, ProjectPaths } from "./diagnostics/project-paths.ts";
+import { readAllTools } from "./diagnostics/readers.ts";
 import { type Size, sizeIn } from "./sizes.ts";
 
 const MAX_DIAGNOSTICS = 20;
 /** Past this many different diagnostics, a repeat may be counted twice among the omitted. */
 const MAX_SEEN = 10_000;
 const MAX_SIZES = 12;
-const MAX_ENTERED = 32;
+const MAX_ADVICE = 4;
 const ENTERING = /^(?:g?make(?:\[\d+\])?|ninja): Entering directory [`'](.+)'$/;
+
+export interface Diagnostic {
+  /** The user's own file, if the tool's output leads to one. Absent when it names none, as for many linker errors. */
+  file?: string;
+  line?: number;
+  column?: number;
+  severity: Severity;
+  message: string;
+  /** `FILE:LINE` in an SDK or a generated file, where the tool found what the user's line led to. */
+  origin?: string;
+  /** `FILE:LINE` in the project that uses the macro, template or function at fault. */
+  used_at?: string;
+}
 
 export interface BuildSummary {
   diagnostics: Diagnostic[];
@@ -16,27 +29,39 @@ export interface BuildSummary {
   sizes?: Size[];
 }
 
-/** Collects diagnostics and sizes from a build's output, line by line. */
+/** In the order of the reply. Vague errors are shown only if there is no other. */
+const GROUPS = ["error inside", "error", "vague", "warning inside", "warning"] as const;
+type Group = (typeof GROUPS)[number];
+
+/** Collects diagnostics, advice and sizes from a build's output, line by line. */
 export class BuildReport {
-  private readonly roots: string[];
-  private readonly readers: DiagnosticReader[] = [];
-  private readonly kept: Record<Diagnostic["severity"], Diagnostic[]> = { error: [], warning: [] };
+  /** What the tools themselves advise. */
+  readonly advice = new Set<string>();
+  /** True once an error names a line of the user's that is likely to be at fault. */
+  explained = false;
+  private readonly paths: ProjectPaths;
+  private readonly readers: Reader[] = [];
+  private readonly groups = new Map<Group, { kept: Diagnostic[]; count: number }>();
   private readonly seen = new Set<string>();
   private readonly sizes = new Map<string, Size>();
-  private entered: string[] = [];
-  private count = 0;
 
   constructor(directory: string) {
-    // Tools print the real path of a project that is reached through a link.
-    this.roots = [directory, realpathSync(directory)];
+    this.paths = new ProjectPaths(directory);
   }
 
-  newReader(compilesIn?: string): (line: string) => void {
-    const reader = new DiagnosticReader((diagnostic) => this.add(diagnostic, compilesIn));
+  newReader(compilesIn?: string, installHint?: string): (line: string) => void {
+    const reader = readAllTools(
+      {
+        report: (finding) => this.add(finding, compilesIn),
+        advise: (text) => void (this.advice.size < MAX_ADVICE && this.advice.add(this.paths.shortened(text))),
+      },
+      installHint,
+    );
     this.readers.push(reader);
     return (line) => {
       reader.read(line);
-      this.followDirectory(line);
+      const entered = ENTERING.exec(line)?.[1];
+      if (entered) this.paths.enter(entered);
       const size = sizeIn(line);
       if (size?.used_bytes && (this.sizes.size < MAX_SIZES || this.sizes.has(size.region))) {
         this.sizes.set(size.region, size);
@@ -46,8 +71,19 @@ export class BuildReport {
 
   finish(): BuildSummary {
     for (const reader of this.readers) reader.end();
-    const diagnostics = [...this.kept.error, ...this.kept.warning].slice(0, MAX_DIAGNOSTICS);
-    const omitted = this.count - diagnostics.length;
+    if (this.groups.has("error inside") || this.groups.has("error")) this.groups.delete("vague");
+    const groups = GROUPS.flatMap((name) => this.groups.get(name) ?? []);
+    const kept = groups.flatMap((group) => group.kept);
+    // Zephyr turns Kconfig's warnings into errors after it has printed them.
+    const errors = new Set(kept.map((diagnostic) => JSON.stringify(diagnostic)));
+    const distinct = kept.filter(
+      (each) => each.severity === "error" || !errors.has(JSON.stringify({ ...each, severity: "error" })),
+    );
+    const diagnostics = distinct.slice(0, MAX_DIAGNOSTICS);
+    const omitted = groups.reduce(
+      (sum, { kept, count }) => sum + count - kept.length,
+      distinct.length - diagnostics.length,
+    );
     return {
       diagnostics,
       ...(omitted > 0 && { diagnostics_omitted: omitted }),
@@ -55,41 +91,51 @@ export class BuildReport {
     };
   }
 
-  /** Notes each folder that make enters, and keeps it after make leaves: stderr may be read later than stdout. */
-  private followDirectory(line: string): void {
-    const path = ENTERING.exec(line)?.[1];
-    if (!path) return;
-    this.entered = [path, ...this.entered.filter((other) => other !== path)].slice(0, MAX_ENTERED);
+  private add(finding: Finding, compilesIn: string | undefined): void {
+    const { diagnostic, identity, explains } = this.place(finding, compilesIn);
+    const key = JSON.stringify([identity.file, identity.line, identity.column, diagnostic.severity, finding.message]);
+    if (this.seen.has(key)) return;
+    const { file, severity } = diagnostic;
+    const name: Group = finding.vague ? "vague" : file && isInside(file) ? `${severity} inside` : severity;
+    const group = this.groups.get(name) ?? { kept: [], count: 0 };
+    this.groups.set(name, group);
+    const keeps = group.kept.length < MAX_DIAGNOSTICS;
+    if (keeps || this.seen.size < MAX_SEEN) this.seen.add(key);
+    if (keeps) group.kept.push(diagnostic);
+    group.count++;
+    this.explained ||= name === "error inside" && explains;
   }
 
-  private add(diagnostic: Diagnostic, compilesIn: string | undefined): void {
-    const kept = this.kept[diagnostic.severity];
-    if (!this.isNew(diagnostic, "as printed")) return;
-    if (kept.length < MAX_DIAGNOSTICS) {
-      if (diagnostic.file) diagnostic.file = this.openablePath(diagnostic.file, compilesIn);
-      // Check for a repeat again: one header is often included by several paths.
-      if (!this.isNew(diagnostic, "resolved")) return;
-      kept.push(diagnostic);
-    }
-    this.count++;
+  /** Moves a finding to the user's own line. `identity` is the place that tells it from a repeat. */
+  private place(
+    finding: Finding,
+    compilesIn: string | undefined,
+  ): { diagnostic: Diagnostic; identity: Partial<Place>; explains: boolean } {
+    const { file, line, column, severity, search, callers = [], leads = [], vague, fromSdkEntry } = finding;
+    const open = (place: Place): Place => ({ ...place, file: this.paths.openable(place.file, compilesIn) });
+    const ownAmong = (places: Place[]): Place[] => (vague ? [] : places.map(open).filter((place) => isOwn(place.file)));
+    const printed = file ? open({ file, ...(line && { line }), ...(column && { column }) }) : undefined;
+    const ownCallers = ownAmong(callers);
+    const exact = (search && this.paths.search(search)) ?? (isOwn(printed?.file) ? printed : undefined);
+    const onlyLoadsSdk = !exact && fromSdkEntry && ownCallers.length <= 1;
+    // A warning in an SDK is not the fault of the line that loads or includes it.
+    const caller = onlyLoadsSdk && severity === "warning" ? undefined : ownCallers[0];
+    const lead = severity === "error" ? ownAmong(leads)[0] : undefined;
+    const place = exact ?? caller ?? lead ?? printed;
+    const user = fromSdkEntry ? undefined : ownCallers.at(-1);
+    const diagnostic: Diagnostic = {
+      ...place,
+      severity,
+      message: this.paths.shortened(finding.message),
+      ...(printed && !exact && place !== printed && { origin: nameOf(printed) }),
+      ...(user && place && nameOf(user) !== nameOf(place) && { used_at: nameOf(user) }),
+    };
+    // One broken header is often included by many files.
+    const identity = (place === lead ? printed : place) ?? {};
+    return { diagnostic, identity, explains: isOwn(place?.file) && !onlyLoadsSdk };
   }
+}
 
-  private isNew(diagnostic: Diagnostic, form: string): boolean {
-    const key = form + JSON.stringify(diagnostic);
-    if (this.seen.has(key)) return false;
-    if (this.seen.size < MAX_SEEN || form === "resolved") this.seen.add(key);
-    return true;
-  }
-
-  private openablePath(file: string, compilesIn: string | undefined): string {
-    const [project = ""] = this.roots;
-    const path = [...this.entered, ".", compilesIn ?? "build"]
-      .map((base) => resolve(project, base, file))
-      .find((candidate) => existsSync(candidate));
-    if (!path && !isAbsolute(file)) return file;
-    const inside = this.roots
-      .map((root) => relative(root, path ?? file))
-      .find((candidate) => candidate.split(sep)[0] !== ".." && !isAbsolute(candidate));
-    return inside ?? path ?? file;
-  }
+function nameOf({ file, line }: Place): string {
+  return line ? `${file}:${line}` : file;
 }

@@ -23,6 +23,7 @@ export class FlasherOutput {
 
   read(line: string): void {
     this.failures.read(line);
+    if (!line) return;
     this.movedTo = MOVED_PORT.exec(line)?.[1] ?? this.movedTo;
     this.portRefused ||= PORT_REFUSED.test(line);
     // A flasher that buffers its output prints all of it as it exits, so a line's time counts only if a later one follows.

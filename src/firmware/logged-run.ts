@@ -30,14 +30,16 @@ export interface RunPlan {
   /** Eight hex digits that tell this folder's logs from those of the project's other folders. */
   key: string;
   timeoutMs?: number;
-  /** Called once for each output stream of each program, since a message may span lines. */
+  /** Called once for each output stream of each program, since a message may span lines, up to a blank one. */
   newReader(options: RunOptions): (line: string) => void;
 }
 
 export interface RunOutcome {
   logPath: string;
   notes: string[];
-  failure?: { summary: string; timedOut: boolean; tail: string };
+  /** The last lines of the last program. */
+  tail: string;
+  failure?: { summary: string; timedOut: boolean };
 }
 
 class ProgramFailed extends Error {
@@ -73,14 +75,16 @@ export async function runLogged(
 
   const newStream = (options: RunOptions): ToolLines => {
     const read = plan.newReader(options);
-    return new ToolLines((line) => {
+    const onLine = (line: string): void => {
       read(line);
+      if (!line) return;
       const short = line.slice(0, TAIL_LINE_LENGTH);
       if (tail.push(short) > TAIL_LINES) tail.shift();
       if (performance.now() - reportedAt < PROGRESS_INTERVAL_MS) return;
       reportedAt = performance.now();
       work.progress(short, fractionOf(short));
-    });
+    };
+    return new ToolLines(onLine, { keepBlank: true });
   };
 
   /** A program may repeat the credentials of its command line, as make and `set -x` do. */
@@ -107,7 +111,7 @@ export async function runLogged(
       .join(" ");
     log(`$ ${maskCredentials(commandLine)}\n`);
     tail = [];
-    const data = options.readStdout && new ToolLines(options.readStdout, DATA_LINE_LENGTH);
+    const data = options.readStdout && new ToolLines(options.readStdout, { maxLength: DATA_LINE_LENGTH });
     const streams = { stdout: data ?? maskedStream(commandLine, options), stderr: maskedStream(commandLine, options) };
     const ended = await runProgram({
       command,
@@ -137,10 +141,10 @@ export async function runLogged(
 
   try {
     await steps({ signal: work.signal, run, note: (message) => notes.push(message) }, logLine);
-    return { logPath, notes };
+    return { logPath, notes, tail: tail.join("\n") };
   } catch (error) {
     if (!(error instanceof ProgramFailed)) throw error;
-    return { logPath, notes, failure: { summary: error.message, timedOut: error.timedOut, tail: tail.join("\n") } };
+    return { logPath, notes, tail: tail.join("\n"), failure: { summary: error.message, timedOut: error.timedOut } };
   } finally {
     closeSync(fd);
   }

@@ -17,6 +17,7 @@ export type { ResetCommand, Work };
 
 /** The default allows for 16 MB at 460800 baud, which takes about six minutes. */
 const DEFAULT_FLASH_TIMEOUT_MS = 600_000;
+const READ_TAIL = "Read `tail`; the full output is in `log_path`.";
 const TOO_SLOW_HINT =
   "The board may be half flashed: flash again. If it needs longer, raise `flash_timeout_ms` under [firmware] in benchwire.toml.";
 
@@ -26,8 +27,9 @@ export interface BuildResult extends BuildSummary {
   target?: string;
   /** What Benchwire did unasked, such as setting a configuration aside. */
   notes?: string[];
-  /** The end of the output, when the build failed and no error could be picked out. */
+  /** The end of the output, when the build failed and no error points at a line of the user's. */
   tail?: string;
+  /** After a failure, what the tools advise. */
   hint?: string;
   log_path: string;
   elapsed_ms: number;
@@ -125,13 +127,16 @@ export function openProject(
       const startedAt = performance.now();
       const target = checked(request.target);
       const report = new BuildReport(directory);
-      const { logPath, notes, failure } = await runLogged(
-        { ...places, kind: "build", newReader: ({ compilesIn }) => report.newReader(compilesIn) },
+      const { logPath, notes, tail, failure } = await runLogged(
+        {
+          ...places,
+          kind: "build",
+          newReader: ({ compilesIn, installHint }) => report.newReader(compilesIn, installHint),
+        },
         work,
         (runner) => backend.build({ ...request, target }, runner),
       );
       const summary = report.finish();
-      const unexplained = failure && summary.diagnostics[0]?.severity !== "error";
       const built = (await backend.artifacts(target)).target;
       return {
         ok: !failure,
@@ -139,7 +144,7 @@ export function openProject(
         ...(built && { target: built }),
         ...summary,
         ...(notes.length > 0 && { notes }),
-        ...(unexplained && { tail: failure.tail, hint: `${failure.summary} ${buildAdvice(failure.tail)}` }),
+        ...(failure && explainBuild(report, failure.summary, tail)),
         log_path: logPath,
         elapsed_ms: Math.round(performance.now() - startedAt),
       };
@@ -164,7 +169,7 @@ export function openProject(
       checkPort(port);
       const target = checked(requested);
       const output = new FlasherOutput();
-      const { logPath, notes, failure } = await runLogged(
+      const { logPath, notes, tail, failure } = await runLogged(
         { ...places, kind: "flash", timeoutMs, newReader: () => (line) => output.read(line) },
         work,
         async (runner) =>
@@ -172,18 +177,18 @@ export function openProject(
       );
       const result = { ...(notes.length > 0 && { notes }), log_path: logPath };
       const { movedTo = port, portRefused, writingAtUs } = output;
-      if (!failure) {
+      if (!failure && !output.failures.gaveUp) {
         const moved = movedTo !== port && !port.includes("://");
         return { ok: true, ...(moved && { port: movedTo }), ...(writingAtUs && { writingAtUs }), ...result };
       }
       const known = output.failures.failure();
-      const explanation = failure.timedOut
+      const explanation = failure?.timedOut
         ? {
             cause: `${tooSlow} ${known?.cause ?? ""}`.trim(),
             hint: known?.hint ?? TOO_SLOW_HINT,
           }
-        : (known ?? { cause: failure.summary, hint: "Read `tail`; the full output is in `log_path`." });
-      return { ok: false, ...explanation, ...(portRefused && { portRefused }), tail: failure.tail, ...result };
+        : { cause: known?.cause ?? failure?.summary, hint: known?.hint ?? READ_TAIL };
+      return { ok: false, ...explanation, ...(portRefused && { portRefused }), tail, ...result };
     },
   };
 }
@@ -219,8 +224,13 @@ function detectToolchain(
   );
 }
 
-function buildAdvice(tail: string): string {
-  return /idf\.py fullclean|pristine/.test(tail)
-    ? 'The build folder is stale: build again with clean: "full".'
-    : "Read `tail`; the full output is in `log_path`.";
+function explainBuild(report: BuildReport, summary: string, tail: string): Pick<BuildResult, "tail" | "hint"> {
+  const advice = [...report.advice].join(" ");
+  if (report.explained) return advice ? { hint: advice } : {};
+  const stale =
+    /idf\.py fullclean|pristine|does not match the (?:source|generator)|CMakeCache\.txt directory .* is different/.test(
+      tail,
+    );
+  if (stale) return { tail, hint: `${summary} The build folder is stale: build again with clean: "full".` };
+  return { tail, hint: advice || `${summary} ${READ_TAIL}` };
 }

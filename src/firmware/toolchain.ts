@@ -1,4 +1,5 @@
 import { BenchError } from "../base/errors.ts";
+import type { LineLevels, LineSettings } from "../transport/transport.ts";
 import type { BuildMemory } from "./build-memory.ts";
 import type { ProbeSettings } from "./probe-settings.ts";
 
@@ -9,6 +10,8 @@ export interface RunOptions {
   env?: NodeJS.ProcessEnv;
   /** Where the compiler runs, if not in the project folder: relative paths in its messages start there. */
   compilesIn?: string;
+  /** What to tell the user if CMake cannot find the compiler. */
+  installHint?: string;
   /** Takes stdout line by line, for a program that prints data there. It then stays out of the log. */
   readStdout?(line: string): void;
 }
@@ -30,6 +33,11 @@ export interface Artifacts {
   elfCandidates?: string[];
   image?: string;
   baud?: number;
+  parity?: LineSettings["parity"];
+  /** The levels at which the project's own monitor keeps DTR and RTS. */
+  lineLevels?: Partial<LineLevels>;
+  /** The build makes a program for this computer, so there is nothing to flash. */
+  runsOnHost?: boolean;
   /** Whether the flasher is told the serial port and opens it. Absent if that cannot be known beforehand. */
   flashUsesPort?: boolean;
   /** The addr2line programs to try, best first. */
@@ -99,6 +107,6 @@ export interface Toolchain {
   detect(directory: string): boolean;
   /** `origin` is the user's folder, which `directory` may be a copy of. */
   open(directory: string, memory: BuildMemory, origin: string): ProjectBackend;
-  /** Looks whether the toolchain is installed, without running it. */
-  checkInstalled(): Promise<InstallStatus>;
+  /** Looks whether the toolchain is installed, without running it. With `built`, also for that target. */
+  checkInstalled(built?: Artifacts): Promise<InstallStatus>;
 }

@@ -19,6 +19,14 @@ async function esp(options = {}) {
 }
 
 describe.skipIf(!requireRig("esptool") || !requireRig("cross-compilers"))("real esptool and an ESP32 stand-in", () => {
+  test("ESP-IDF (stand-in): a program for this computer is not called flashed", async () => {
+    const idf = idfStandIn("activated");
+    const { call } = await startServer({ project: heartbeatProject(), env: { ...idf.env, ...linesShim() } });
+    const flashed = await call("flash", { port: (await esp()).path, target: "linux", ...SLOW });
+    expect(flashed).toMatchObject({ ok: false, stage: "flash", cause: expect.stringMatching(/^Nothing was flashed/) });
+    expect(idf.calls().flat()).not.toContain("flash");
+  });
+
   test("ESP-IDF (stand-in), not activated: one call builds the example, flashes it and returns its boot", async () => {
     const log = join(tempDir(), "boot.log");
     const app = `${espBoot().replace(/^[^I]*/, "")}I (260) heartbeat: tick=0\n`;

@@ -127,7 +127,8 @@ int main(void) {
 platform = rig-avr
 extra_scripts = post:board.py
 [fast]
-monitor_speed = 115200
+monitor_baud = 115200
+monitor_rts = 0
 [env:one]
 [env:two]
 extends = fast
@@ -148,7 +149,10 @@ targets = upload
     toolchain: "platformio",
     target: "two",
     text: "built as two\n",
+    notes: [expect.stringContaining("RTS off")],
   });
+  // The flasher had the port meanwhile, and opening it again raises both lines.
+  expect(await call("control", { dtr: true })).toMatchObject({ baud: 115200, dtr: true, rts: false });
   await port.stop();
   const elf = join(project, ".pio/build/two/firmware.elf");
   expect(existsSync(elf)).toBe(true);

@@ -62,6 +62,12 @@ describe.skipIf(!requireRig("esptool"))("real esptool", () => {
     expect(await causeOf(esptool(), port)).toMatch(/^Another program holds/);
   });
 
+  test("a fatal line that has no explanation is the cause", async () => {
+    const flash = [condaBin("esptool"), "--chip", "esp32c3", "image-info", "app.bin"];
+    const cause = await causeOf(flash, join(tempDir(), "unused"), { "app.bin": "not an image at all, only text" });
+    expect(cause).toMatch(/^A fatal error occurred: .*invalid magic number/);
+  });
+
   test("a board that says nothing", async () => {
     useLines();
     const port = await started(startPtyPort([process.execPath, "-e", "process.stdin.resume()"]));
@@ -111,7 +117,7 @@ describe.skipIf(!requireRig("avr-gcc") || !requireRig("cc"))("real compilers and
       { file: "a.c", line: 3, severity: "error", message: "undefined reference to `missing'" },
     ]);
     expect(await diagnosticsOf([...cc, "-g0", "a.c"], unlinked)).toMatchObject([
-      { severity: "error", message: "undefined reference to `missing'" },
+      { file: "a.c", severity: "error", message: "undefined reference to `missing'" },
     ]);
   });
 
@@ -130,6 +136,47 @@ describe.skipIf(!requireRig("avr-gcc") || !requireRig("cc"))("real compilers and
     expect(await diagnosticsOf([...avr, "--nope"], files)).toMatchObject([
       { message: expect.stringContaining("--nope") },
     ]);
+  });
+
+  describe("an error in an SDK's header names the user's line", () => {
+    const sdk = () =>
+      folderWith({
+        "dev.h": "#define NAME(id) device_ord_##id\n#define GET(id) (&NAME(id))\n",
+        "outer.h": '#include "inner.h"\n',
+        "inner.h": '#warning "old"\n#error "set BOARD"\nint x = y;\n',
+        "declares.h": "int level(int);\n",
+        "pin.h":
+          'void bad(void) __attribute__((error("bad pin")));\nstatic inline void pin(int n) { if (n > 9) bad(); }\n',
+        "run.hpp": "template <class T> void g(T t) { t.go(); t.stop(); }\ntemplate <class T> void f(T t) { g(t); }\n",
+      });
+    const at = (file, line, origin) => ({ file, line, severity: "error", origin: expect.stringContaining(origin) });
+
+    test.each([
+      ["a macro", "a.c", "#include <dev.h>\nconst void *led = GET(led0);", [at("a.c", 2, "dev.h:1")]],
+      [
+        "an include",
+        "a.c",
+        "\n#include <outer.h>",
+        [
+          at("a.c", 2, "inner.h:2"),
+          at("a.c", 2, "inner.h:3"),
+          { file: expect.stringMatching(/inner\.h$/), severity: "warning" },
+        ],
+      ],
+      ["a declaration", "a.c", "char level;\n#include <declares.h>", [at("a.c", 1, "declares.h:1")]],
+      ["inlined code", "a.c", "#include <pin.h>\nvoid f(void) {\n  pin(11);\n}", [at("a.c", 3, "pin.h:2")]],
+      [
+        "a template",
+        "a.cpp",
+        "#include <run.hpp>\nint main() {\n  f(1);\n}",
+        [at("a.cpp", 3, "run.hpp:1"), at("a.cpp", 3, "run.hpp:1")],
+      ],
+    ])("through %s", async (_, name, source, expected) => {
+      const build = ["cc", "-O1", `-I${sdk()}`, "-c", name];
+      const result = await open({ build }, { [name]: `${source}\n` }).build({ compile: true }, work);
+      expect(result.diagnostics).toMatchObject(expected);
+      expect(result.tail).toBeUndefined();
+    });
   });
 
   test("a path relative to the folder that make entered, with colours", async () => {

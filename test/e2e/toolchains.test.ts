@@ -7,7 +7,14 @@ import { PlatformioIni } from "../../src/firmware/toolchains/platformio-ini.ts";
 import { surveyToolchains } from "../../src/firmware/toolchains/table.ts";
 import { startServer } from "../support/client.ts";
 import { condaBin, offlinePlatformio, requireRig, tempDir } from "../support/rigs.ts";
-import { folderWith, heartbeatProject, idfStandIn, westStandIn, zephyrProject } from "../support/stand-ins.ts";
+import {
+  folderWith,
+  heartbeatProject,
+  idfStandIn,
+  installIdfCompilers,
+  westStandIn,
+  zephyrProject,
+} from "../support/stand-ins.ts";
 
 const work = { signal: new AbortController().signal, progress() {} };
 const open = (directory) => openProject(directory, { stateDir: tempDir() });
@@ -53,6 +60,29 @@ describe.skipIf(!requireRig("esptool") || !requireRig("cross-compilers"))("ESP-I
       hint: expect.stringContaining("install.sh"),
     });
   });
+
+  test.each(["folder", "activated"])(
+    "%s: names a chip's missing compiler, and finds it once installed",
+    async (how) => {
+      const { env } = idfStandIn(how);
+      const missing = join(env.HOME, ".espressif/tools/riscv32-esp-elf");
+      rmSync(missing, { recursive: true });
+      use(env, { PATH: (env.PATH ?? process.env.PATH).replace(RegExp(`${missing}[^:]*:`), "") });
+      const project = open(folderWith({ "sdkconfig.defaults": 'CONFIG_IDF_TARGET="esp32c3"\n' }, heartbeatProject()));
+      const status = async () =>
+        (await surveyToolchains({ name: "esp-idf", built: await project.artifacts() })).find(
+          ({ name }) => name === "esp-idf",
+        );
+      const hint = expect.stringContaining("install.sh esp32c3`");
+
+      const failed = await project.build({ compile: true }, work);
+      expect(failed).toMatchObject({ ok: false, hint, diagnostics: [{ message: expect.stringMatching(/PATH\.$/) }] });
+      expect(await status()).toMatchObject({ found: false, hint });
+      installIdfCompilers(env.HOME, "riscv32");
+      expect(await choose(project, "esp32c3")).toMatchObject({ ok: true });
+      expect(await status()).toMatchObject({ found: true });
+    },
+  );
 
   test("a project keeps its version until someone changes it", async () => {
     const { env } = idfStandIn("folder");
@@ -137,10 +167,12 @@ describe.skipIf(!requireRig("esptool") || !requireRig("cross-compilers"))("ESP-I
 
 describe.skipIf(!requireRig("platformio"))("PlatformIO", () => {
   test("reads a configuration as PlatformIO does", () => {
-    use(offlinePlatformio(), { BENCH_SPEED: "250000" });
+    use(offlinePlatformio(), { BENCH_SPEED: "250000", PLATFORMIO_DEFAULT_ENVS: "both" });
     const directory = folderWith({
       "platformio.ini": `; comment
 [platformio]
+env_default = plain
+build_dir = \${platformio.workspace_dir}/$PROJECT_HASH
 extra_configs =
   ini/**/*.ini ; boards
   absent.ini
@@ -149,13 +181,16 @@ Monitor_Speed: 19200 # inline
 custom_dir = \${PROJECT_DIR}/\${PROJECT_HASH}
 [a]
 monitor_speed = 300
-custom_note = a;b
+custom_note = a;b 5%%
 [b]
 monitor_speed = \${sysenv.BENCH_SPEED}
 [env:plain]
 custom_name = \${this.__env__}-\${a.monitor_speed}
 [env:both]
 extends = a, b
+[env:old]
+monitor_baud = 57600
+custom_rate = \${this.monitor_speed}
 [env:overridden]
 monitor_speed = 1200
 `.replaceAll("\n", "\r\n"),
@@ -163,11 +198,13 @@ monitor_speed = 1200
       "ini/deep/board.ini": `[env:deep]\n  extends = env:both\n  custom_note = \${this.monitor_speed}\n`,
     });
     const printed = execFileSync(condaBin("pio"), ["project", "config", "--json-output"], { cwd: directory });
-    const environments = JSON.parse(printed.toString()).filter(([section]) => section.startsWith("env:"));
+    const sections = JSON.parse(printed.toString());
+    const environments = sections.filter(([section]) => section.startsWith("env:"));
     const ours = new PlatformioIni(directory);
-    expect(ours.environments()).toEqual(["plain", "both", "overridden", "deep"]);
-    expect(environments).toHaveLength(4);
-    for (const [section, options] of environments) {
+    expect(ours.environments()).toEqual(["plain", "both", "old", "overridden", "deep"]);
+    expect(environments).toHaveLength(5);
+    expect(ours.get("env:old", "monitor_speed")).toBe("57600");
+    for (const [section, options] of sections.filter(([name]) => /^env:|^platformio$/.test(name))) {
       for (const [option, value] of options) expect(ours.list(section, option)).toEqual([value].flat().map(String));
     }
   });

@@ -40,8 +40,10 @@ const APP_OFFSET = 0x10000;
 const IMAGE_MAGIC = 0xe9;
 
 const flash = Buffer.alloc(4 << 20, 0xff);
-// The eFuses with the MAC address 02:00:00:00:00:01.
 const registers = new Map([
+  // The ROM word by which esptool 4 knows an ESP32-C3.
+  [0x40001000, 0x1b31506f],
+  // The eFuses with the MAC address 02:00:00:00:00:01.
   [0x60008844, 0x00000001],
   [0x60008848, 0x0200],
 ]);

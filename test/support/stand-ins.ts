@@ -56,13 +56,23 @@ export function idfStandIn(installed: "folder" | "activated" | "eim" = "folder")
     cpSync(join(STAND_INS, "esp-idf"), idf, { recursive: true });
     mkdirSync(join(venv, "bin"), { recursive: true });
     for (const name of ["python", "python3"]) symlinkSync(SYSTEM_PYTHON, join(venv, "bin", name));
-    if (eim) registerWithEim(join(home, ".espressif/tools"), idf, venv);
+    const path = [`${venv}/bin`, installIdfCompilers(home, "riscv32"), installIdfCompilers(home, "xtensa")].join(":");
+    if (eim) registerWithEim(join(home, ".espressif/tools"), idf, venv, path);
     if (installed !== "activated") return {};
-    return { IDF_PATH: idf, IDF_PYTHON_ENV_PATH: venv, PATH: `${venv}/bin:${idf}/tools:${process.env.PATH}` };
+    return { IDF_PATH: idf, IDF_PYTHON_ENV_PATH: venv, PATH: `${path}:${idf}/tools:${process.env.PATH}` };
   });
 }
 
-function registerWithEim(tools: string, idf: string, venv: string): void {
+/** Puts compilers where install.sh does, and returns their folder. The stand-in looks for them, and never runs them. */
+export function installIdfCompilers(home: string, family: "riscv32" | "xtensa"): string {
+  const bin = join(home, `.espressif/tools/${family}-esp-elf/esp-14.2.0/${family}-esp-elf/bin`);
+  mkdirSync(bin, { recursive: true });
+  for (const chip of family === "xtensa" ? ["esp32", "esp32s2", "esp32s3"] : ["esp"])
+    writeFileSync(join(bin, `${family}-${chip}-elf-gcc`), "", { mode: 0o755 });
+  return bin;
+}
+
+function registerWithEim(tools: string, idf: string, venv: string, programs: string): void {
   const installation = (id: string, path: string) => ({
     id,
     name: id,
@@ -71,7 +81,7 @@ function registerWithEim(tools: string, idf: string, venv: string): void {
     idfToolsPath: tools,
     activationScript: join(tools, `activate_idf_${id}.sh`),
   });
-  const variables = [`PATH=${venv}/bin`, "SYSTEM_PATH=/usr/bin", `IDF_PATH=${idf}`, `IDF_PYTHON_ENV_PATH=${venv}`];
+  const variables = [`PATH=${programs}`, "SYSTEM_PATH=/usr/bin", `IDF_PATH=${idf}`, `IDF_PYTHON_ENV_PATH=${venv}`];
   folderWith(
     {
       "eim_idf.json": JSON.stringify({

@@ -11,6 +11,7 @@ import type { BenchOptions } from "../../bench/options.ts";
 import { listPorts } from "../../devices/discovery.ts";
 import { defaultProfilesPath, readProfiles } from "../../devices/profiles/store.ts";
 import { openProject } from "../../firmware/project.ts";
+import type { Artifacts } from "../../firmware/toolchain.ts";
 import { surveyToolchains } from "../../firmware/toolchains/table.ts";
 import { holdersOf } from "../../transport/holders.ts";
 import { accessProblem } from "../../transport/serial/open-errors.ts";
@@ -97,10 +98,14 @@ export async function ports(): Promise<Finding[]> {
   return Promise.all(findings);
 }
 
-function projectToolchain(project: string, options: BenchOptions): { toolchain?: string; programs: string[] } {
+async function projectToolchain(
+  project: string,
+  options: BenchOptions,
+): Promise<{ toolchain?: { name: string; built: Artifacts }; programs: string[] }> {
   try {
     const section = readConfig(configPath(project, options))?.firmware;
-    const { toolchain } = openProject(project, { section, stateDir: project });
+    const opened = openProject(project, { section, stateDir: project });
+    const toolchain = { name: opened.toolchain, built: await opened.artifacts() };
     const programs = [section?.build, section?.clean, section?.flash].flatMap((command) => command?.slice(0, 1) ?? []);
     return { toolchain, programs: [...new Set(programs)].filter((program) => !program.includes("{target}")) };
   } catch (error) {
@@ -111,11 +116,12 @@ function projectToolchain(project: string, options: BenchOptions): { toolchain?:
 }
 
 export async function toolchains(project: string, options: BenchOptions): Promise<Finding[]> {
-  const { toolchain, programs } = projectToolchain(project, options);
-  const surveyed = (await surveyToolchains()).map(({ name, found, detail, hint }) => {
-    if (name !== toolchain) return found ? ok(`${name}: ${detail}`) : note(`${name}: not found, and not needed here`);
+  const { toolchain, programs } = await projectToolchain(project, options);
+  const surveyed = (await surveyToolchains(toolchain)).map(({ name, found, detail, hint }) => {
+    if (name !== toolchain?.name)
+      return found ? ok(`${name}: ${detail}`) : note(`${name}: not found, and not needed here`);
     const used = `${name}, which this project uses`;
-    return found ? ok(`${used}: ${detail}`) : problem(`${used}: not found`, hint);
+    return found ? ok(`${used}: ${detail}`) : problem(`${used}: ${detail}`, hint);
   });
   const commands = programs.map((program) => {
     const path = findProgram(program, { cwd: project });

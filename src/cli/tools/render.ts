@@ -15,9 +15,10 @@ function indented(text: string): string {
 }
 
 /** Formats a diagnostic as compilers do, so that terminals and editors make it a link. */
-function diagnostic({ file, line, column, severity, message }: Fields): string {
+function diagnostic({ file, line, column, severity, message, origin, used_at }: Fields): string {
   const place = [file, line, column].filter((part) => part !== undefined).join(":");
-  return `${place && `${place}: `}${severity}: ${message}`;
+  const others = `${origin ? `\n  ${origin}: found here` : ""}${used_at ? `\n  ${used_at}: used here` : ""}`;
+  return `${place && `${place}: `}${severity}: ${message}${others}`;
 }
 
 function outline(value: unknown): string {

@@ -3,13 +3,14 @@ import { Mutex } from "../../base/mutex.ts";
 import type { CrashFormatSource } from "../../crash/format.ts";
 import { rebootsAt } from "../../devices/boards.ts";
 import type { Binding, Persistence } from "../../devices/profiles/binding.ts";
+import { moveLines } from "../../devices/reset.ts";
 import { startsBootloader } from "../../devices/reset-sequences.ts";
 import type { Allowlist } from "../../guard/allowlist.ts";
 import type { GuardPolicy } from "../../guard/policy.ts";
 import type { Crash } from "../../journal/crash.ts";
 import type { CrashSighting } from "../../journal/events.ts";
 import type { JournalWriter } from "../../journal/records.ts";
-import type { EndReason, LineSettings, Transport, TransportSink } from "../../transport/transport.ts";
+import type { EndReason, LineLevels, LineSettings, Transport, TransportSink } from "../../transport/transport.ts";
 import { Connection, type ConnectionDetails, type ProfileFields } from "../connection.ts";
 import type { Output } from "../output.ts";
 import { PORT_TERMINAL } from "../output.ts";
@@ -44,8 +45,8 @@ export interface PortPlan {
   address: Address;
   source: ConsoleSource;
   settings: PortSettings;
-  /** False while the baud rate is only the default, which a project's own rate may replace. */
-  baudChosen: boolean;
+  /** The settings that the user gave. A project's own may replace the others. */
+  chosen: string[];
   profile: Binding;
   allowlist: Allowlist;
   projectDir: string;
@@ -65,7 +66,9 @@ export class PortConnection extends Connection {
   readonly profile: Binding;
   private currentSettings: PortSettings;
   private currentAddress: Address;
-  private hasChosenBaud: boolean;
+  private readonly chosen: Set<string>;
+  /** Where DTR and RTS are put each time the port opens. */
+  private restingLevels: Partial<LineLevels> = {};
   private lentTo: Borrower | undefined;
   private readonly reconnector: Reconnector = new Reconnector(this, () => this.setState("disconnected"));
   private readonly lifecycle = new Mutex();
@@ -80,7 +83,7 @@ export class PortConnection extends Connection {
     this.plan = plan;
     this.currentSettings = plan.settings;
     this.currentAddress = plan.address;
-    this.hasChosenBaud = plan.baudChosen;
+    this.chosen = new Set(plan.chosen);
     this.profile = plan.profile;
   }
 
@@ -112,9 +115,9 @@ export class PortConnection extends Connection {
     return this.currentAddress;
   }
 
-  /** False while the baud rate is only the default, which a project's own rate may replace. */
-  get baudChosen(): boolean {
-    return this.hasChosenBaud;
+  /** False while a setting is only the default, which a project's own may replace. */
+  isChosen(setting: keyof LineSettings): boolean {
+    return this.chosen.has(setting);
   }
 
   get borrower(): Borrower | undefined {
@@ -284,8 +287,19 @@ export class PortConnection extends Connection {
 
   async changeSettings(changes: Partial<PortSettings>): Promise<Persistence> {
     await this.applySettings(changes);
-    this.hasChosenBaud ||= changes.baud !== undefined;
+    for (const [setting, value] of Object.entries(changes)) if (value !== undefined) this.chosen.add(setting);
     return this.profile.learn(withChanges({}, changes));
+  }
+
+  /** Puts DTR and RTS at these levels, now and whenever the port reopens. Returns false if they were already kept so. */
+  async keepLinesAt(levels: Partial<LineLevels>): Promise<boolean> {
+    const { lines } = this.requireTransport();
+    if (!lines || (levels.dtr === this.restingLevels.dtr && levels.rts === this.restingLevels.rts)) return false;
+    this.guard.admit({ type: "control" });
+    await moveLines(lines, levels);
+    this.restingLevels = levels;
+    this.record("control", levels);
+    return true;
   }
 
   /** Goes back to an earlier baud rate. A port that is gone cannot be set now, and reopens at that rate. */
@@ -358,6 +372,8 @@ export class PortConnection extends Connection {
       rebooted: (reason) => deliver(() => this.rebooted(reason)),
       stopped: (exit) => deliver(() => this.stopped(exit)),
     });
+    // A port that is lost here reports that through `ended`.
+    if (this.transport.lines) await moveLines(this.transport.lines, this.restingLevels).catch(() => {});
     this.currentAddress = address;
     opened();
     this.setState("open");

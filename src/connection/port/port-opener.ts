@@ -164,13 +164,15 @@ export class PortOpener {
     const settings = withChanges(remembered, request.settings);
     this.checkProtocol(settings);
 
-    const baudChosen = request.settings.baud !== undefined || settings.baud !== DEFAULT_LINE.baud;
+    const chosen = (["baud", "parity"] as const).filter(
+      (key) => request.settings[key] !== undefined || settings[key] !== DEFAULT_LINE[key],
+    );
     const prepare = (connection: PortConnection): void => {
       onOpen(connection);
       mirror(connection);
     };
     const { crashFormat } = connections;
-    const plan = { address, source, settings, baudChosen, profile, allowlist, projectDir, crashFormat, prepare };
+    const plan = { address, source, settings, chosen, profile, allowlist, projectDir, crashFormat, prepare };
     if (request.name !== undefined) await connections.releaseName(request.name);
     const connection = await connections
       .add(request.name === undefined ? names(stem ?? "") : [request.name], (journal) =>

@@ -6,13 +6,22 @@ import { splitCommand } from "../../base/shell-words.ts";
 import type { BuildMemory } from "../build-memory.ts";
 import { portFor } from "../flasher-arguments.ts";
 import type { ProbeSettings } from "../probe-settings.ts";
-import type { ProjectBackend, Runner, Toolchain } from "../toolchain.ts";
-import { chooseIdf, INSTALL_IDF, type Installation, idfLocation, idfTool } from "./idf-installation.ts";
+import type { Artifacts, InstallStatus, ProjectBackend, Runner, Toolchain } from "../toolchain.ts";
+import {
+  chooseIdf,
+  INSTALL_IDF,
+  type Installation,
+  idfCompiler,
+  idfLocation,
+  idfTool,
+  installChipHint,
+} from "./idf-installation.ts";
 import { addr2lineBeside, installStatus, notBuiltFor } from "./programs.ts";
 import { baudOf, cmakeCacheEntry, entriesOf, readJson, readText } from "./project-files.ts";
 import { changeTargetKeepingConfig, configValue, configVersion } from "./sdkconfig.ts";
 
 const DEFAULT_BAUD = 115_200;
+const DEFAULT_CHIP = "esp32";
 
 const projectDescription = z
   .object({
@@ -34,8 +43,22 @@ export const espIdf: Toolchain = {
   marker: "a CMakeLists.txt that includes ESP-IDF's project.cmake",
   detect: (directory) => /^[^#\n]*tools\/cmake(?:v2)?\/(?:project|idf)\.cmake/m.test(cmakeLists(directory)),
   open,
-  checkInstalled: async () => installStatus(idfLocation(), INSTALL_IDF),
+  checkInstalled,
 };
+
+async function checkInstalled(built?: Artifacts): Promise<InstallStatus> {
+  const path = idfLocation();
+  const chip = built && (built.target ?? DEFAULT_CHIP);
+  const compiler = chip && compilerFor(chip);
+  if (!path || !compiler || idfCompiler(compiler)) return installStatus(path, INSTALL_IDF);
+  return { found: false, detail: `${path} has no ${compiler}`, hint: installChipHint(path, chip) };
+}
+
+/** As ESP-IDF's toolchain files name it. Undefined where the build uses this computer's compiler, or clang. */
+function compilerFor(chip: string): string | undefined {
+  if (chip === "linux" || process.env.IDF_TOOLCHAIN === "clang") return undefined;
+  return /^esp32(?:s[23])?$/.test(chip) ? `xtensa-${chip}-elf-gcc` : "riscv32-esp-elf-gcc";
+}
 
 function open(directory: string, memory: BuildMemory): ProjectBackend {
   const buildFolder = join(directory, "build");
@@ -54,6 +77,9 @@ function open(directory: string, memory: BuildMemory): ProjectBackend {
       ? (configValue(sdkconfig(), "IDF_TARGET") ?? cmakeCacheEntry(buildFolder, "IDF_TARGET"))
       : undefined;
 
+  const targetInUse = (target: string | undefined): string | undefined =>
+    chipOf(target) ?? configuredTarget() ?? process.env.IDF_TARGET ?? setting("IDF_TARGET");
+
   /** A clean removes the build folder's record, and a change of target sdkconfig's, so the choice is remembered. */
   const installation = (runner: Runner): Installation => {
     const { idf_path: rememberedPath, idf_version: rememberedVersion } = memory.recall();
@@ -68,16 +94,25 @@ function open(directory: string, memory: BuildMemory): ProjectBackend {
   };
 
   const launch = async (target: string | undefined, runner: Runner): Promise<Idf> => {
-    const { python, idfPy, env } = await installation(runner).launcher(runner.signal);
+    const chip = targetInUse(target) ?? DEFAULT_CHIP;
+    const chosen = installation(runner);
+    const { python, idfPy, env } = await chosen.launcher(compilerFor(chip), runner.signal);
     // idf.py refuses a build folder that was configured through another name of the same Python.
     const used = cmakeCacheEntry(buildFolder, "PYTHON");
     const interpreter = python && used && dirname(used) === dirname(python) && existsSync(used) ? used : python;
-    return (...args) => {
+    return async (...args) => {
       if (args.includes("fullclean") || args.includes("set-target")) restoreCmakeCache(buildFolder);
-      return runner.run([...(interpreter ? [interpreter] : []), idfPy, ...args], {
-        env: { ...env, ...(target && process.env.IDF_TARGET && { IDF_TARGET: target }) },
-        compilesIn: buildFolder,
-      });
+      try {
+        await runner.run([...(interpreter ? [interpreter] : []), idfPy, ...args], {
+          env: { ...env, ...(target && process.env.IDF_TARGET && { IDF_TARGET: target }) },
+          compilesIn: buildFolder,
+          installHint: compilerFor(chip) && installChipHint(chosen.path, chip),
+        });
+      } catch (error) {
+        // idf.py deletes the cache when CMake fails, which it does for want of a tool that the user may now install.
+        if (!existsSync(join(buildFolder, "CMakeCache.txt"))) chosen.deactivate();
+        throw error;
+      }
     };
   };
 
@@ -99,7 +134,8 @@ function open(directory: string, memory: BuildMemory): ProjectBackend {
       const name = /^[ \t]*project\s*\(\s*"?([\w.-]+)/im.exec(cmakeLists(directory))?.[1];
       const output = (file: string | undefined): string | undefined => file && resolve(buildFolder, file);
       return {
-        target: chipOf(target) ?? configuredTarget() ?? process.env.IDF_TARGET ?? setting("IDF_TARGET"),
+        target: targetInUse(target),
+        runsOnHost: targetInUse(target) === "linux",
         elf: output(app_elf || (name && `${name}.elf`)),
         image: output(app_bin || (name && `${name}.bin`)),
         flashUsesPort: true,

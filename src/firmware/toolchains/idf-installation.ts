@@ -26,7 +26,10 @@ export interface ConfiguredIdf {
 export interface Installation {
   path: string;
   version: string | undefined;
-  launcher(signal: AbortSignal): Promise<IdfLauncher>;
+  /** `compiler` is the program that the build will need. */
+  launcher(compiler: string | undefined, signal: AbortSignal): Promise<IdfLauncher>;
+  /** Has the next launcher activate the installation again, to find tools that were installed meanwhile. */
+  deactivate(): void;
 }
 
 const eimRegistry = z.object({
@@ -76,7 +79,15 @@ function fromEnvironment(): Installation | undefined {
   if (!inherited) return IDF_PATH && existsSync(idfPyIn(IDF_PATH)) ? installationAt(IDF_PATH) : undefined;
   const beside = dirname(dirname(inherited.idfPy));
   const path = versionAt(beside) ? beside : (IDF_PATH ?? beside);
-  return { path, version: versionAt(path), launcher: async () => inherited };
+  const installation = installationAt(path);
+  return {
+    ...installation,
+    async launcher(compiler, signal) {
+      // A compiler that was installed after the shell was activated is not on its PATH.
+      const installedSince = compiler && !firstProgram([compiler]) && idfCompiler(compiler);
+      return installedSince ? installation.launcher(compiler, signal) : inherited;
+    },
+  };
 }
 
 /** Every ESP-IDF on this computer, `preferred` first. */
@@ -87,14 +98,14 @@ function installations(preferred?: string): Installation[] {
 
 function installationAt(path: string): Installation {
   const version = versionAt(path);
+  // An update in place brings other tools, so the version is part of the key.
+  const key = `${version} ${path}`;
   return {
     path,
     version,
-    async launcher(signal) {
-      // An update in place brings other tools, so the version is part of the key.
-      const key = `${version} ${path}`;
-      const entry = eimEntries().find((each) => resolve(each.path) === resolve(path));
-      const launcher = activated.get(key) ?? (await activate(resolve(path), entry, signal));
+    deactivate: () => void activated.delete(key),
+    async launcher(_, signal) {
+      const launcher = activated.get(key) ?? (await activate(resolve(path), eimEntryOf(path), signal));
       activated.set(key, launcher);
       return launcher;
     },
@@ -128,6 +139,22 @@ function eimEntries(): EimEntry[] {
   return registry?.idfInstalled.sort((a, b) => selected(b) - selected(a)) ?? [];
 }
 
+function eimEntryOf(path: string): EimEntry | undefined {
+  return eimEntries().find((each) => resolve(each.path) === resolve(path));
+}
+
+/** How to add a chip's tools to the ESP-IDF in `path`. */
+export function installChipHint(path: string, chip: string): string {
+  const how = eimEntryOf(path)
+    ? "Add that target with Espressif's Installation Manager (`eim`)"
+    : `Run \`${installScriptIn(path)} ${chip}\``;
+  return `ESP-IDF's compiler for ${chip} is not installed. ${how}, then build again.`;
+}
+
+function installScriptIn(idfPath: string): string {
+  return join(idfPath, windows ? "install.bat" : "install.sh");
+}
+
 function usualFolders(): string[] {
   const esp = join(homedir(), "esp");
   return [
@@ -146,7 +173,7 @@ async function activate(path: string, entry: EimEntry | undefined, signal: Abort
       `ESP-IDF in ${path} could not be activated: ${reason}`,
       entry
         ? "Repair or reinstall it with Espressif's Installation Manager (`eim`)."
-        : `Run ${join(path, windows ? "install.bat" : "install.sh")}, then try again.`,
+        : `Run ${installScriptIn(path)}, then try again.`,
     );
   // Sourcing EIM's script would also change the user's selected version; with -e it only prints the variables.
   const shell = windows ? ["powershell", "-NoProfile", "-ExecutionPolicy", "Bypass", "-File"] : ["bash"];
@@ -186,6 +213,10 @@ export function idfTool(program: string, tool: RegExp): string | undefined {
     .flatMap((folder) => entriesOf(folder, /^[^.]/))
     .flatMap((version) => entriesOf(version, /^[^.]/));
   return firstProgram([...installed.map((folder) => join(folder, "bin", program)), program]);
+}
+
+export function idfCompiler(program: string): string | undefined {
+  return idfTool(program, /-elf$/);
 }
 
 function idfPyIn(idfPath: string): string {

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, join, parse, resolve, sep } from "node:path";
 import { entriesOf, readText } from "./project-files.ts";
@@ -6,6 +7,23 @@ import { entriesOf, readText } from "./project-files.ts";
 /** Bounds the expansion of a `${…}` that refers to itself. PlatformIO reports that mistake when it builds. */
 const MAX_EXPANSIONS = 100;
 const MAX_FOLDER_DEPTH = 8;
+
+/** What PlatformIO knows of the options that Benchwire reads, beyond their text in the file. */
+const OPTIONS = new Map<string, { oldName?: string; variable?: string; isList?: boolean; usual?(): string }>([
+  ["platformio.default_envs", { oldName: "env_default", variable: "PLATFORMIO_DEFAULT_ENVS", isList: true }],
+  ["platformio.core_dir", { oldName: "home_dir", variable: "PLATFORMIO_CORE_DIR", usual: usualCoreFolder }],
+  ["platformio.packages_dir", { variable: "PLATFORMIO_PACKAGES_DIR", usual: () => `\${platformio.core_dir}/packages` }],
+  ["platformio.workspace_dir", { variable: "PLATFORMIO_WORKSPACE_DIR", usual: () => `\${PROJECT_DIR}/.pio` }],
+  ["platformio.build_dir", { variable: "PLATFORMIO_BUILD_DIR", usual: () => `\${platformio.workspace_dir}/build` }],
+  ["platformio.test_dir", { variable: "PLATFORMIO_TEST_DIR", usual: () => "test" }],
+  ["env.monitor_speed", { oldName: "monitor_baud" }],
+]);
+
+/** On Windows, PlatformIO prefers a folder at the root of the home's drive, if there is one. */
+export function usualCoreFolder(): string {
+  const atRoot = join(parse(homedir()).root, ".platformio");
+  return process.platform === "win32" && existsSync(atRoot) ? atRoot : join(homedir(), ".platformio");
+}
 
 /** platformio.ini with its `extra_configs`, `extends` and `${…}`, parsed here because pio is slow to start. */
 export class PlatformioIni {
@@ -28,7 +46,8 @@ export class PlatformioIni {
   }
 
   get(section: string, option: string, budget = { left: MAX_EXPANSIONS }): string | undefined {
-    return this.raw(section, option)?.replace(/\$\{(?:([^.}]+)\.)?([^}]+)\}/g, (whole, from, name) => {
+    const text = this.unexpanded(section, option)?.replace(/(?<!\$)\$PROJECT_HASH/g, () => `\${PROJECT_HASH}`);
+    return text?.replace(/\$\{(?:([^.}()]+)\.)?([^}]+)\}/g, (whole, from, name) => {
       if (budget.left-- <= 0) return "";
       if (from === "sysenv") return process.env[name] ?? "";
       if (from === "this" && name === "__env__") return section.slice("env:".length);
@@ -43,15 +62,37 @@ export class PlatformioIni {
     return splitList(this.get(section, option));
   }
 
-  /** An option before expansion. The last section named by `extends` wins, and [env] is tried after them all. */
-  private raw(section: string, option: string): string | undefined {
+  /** One of the `*_dir` options of [platformio], as an absolute path. */
+  folder(option: string): string {
+    return resolve(this.directory, (this.get("platformio", option) ?? "").replace(/^~/, homedir()));
+  }
+
+  /** A variable replaces the file's value, but adds to a list. An option's old name stands for its new one. */
+  private unexpanded(section: string, option: string): string | undefined {
+    const scope = `${section.split(":")[0]}.`;
+    const known = [...OPTIONS].find(
+      ([key, { oldName }]) => key === scope + option || (key.startsWith(scope) && oldName === option),
+    );
+    if (!known) return this.written(section, [option]);
+    const [key, { oldName, variable, isList, usual }] = known;
+    const written = this.written(section, [key.slice(scope.length), oldName]);
+    const exported =
+      variable && (process.env[variable] || (oldName && process.env[`PLATFORMIO_${oldName.toUpperCase()}`]));
+    if (exported) return isList && written ? `${written}\n${exported}` : exported;
+    return written ?? usual?.();
+  }
+
+  /** The last section named by `extends` wins, and [env] is tried after them all. [DEFAULT] is part of each. */
+  private written(section: string, names: (string | undefined)[]): string | undefined {
     const pending = section.startsWith("env:") ? ["env", section] : [section];
     const visited = new Set<string>();
     for (let name = pending.pop(); name !== undefined; name = pending.pop()) {
       if (visited.has(name)) continue;
       visited.add(name);
       const options = this.sections.get(name);
-      if (options?.has(option)) return options.get(option);
+      const found =
+        options && [...options, ...(this.sections.get("DEFAULT") ?? [])].find(([key]) => names.includes(key));
+      if (found) return found[1].replaceAll("%%", "%");
       pending.push(...splitList(options?.get("extends")));
     }
     return undefined;
@@ -81,7 +122,7 @@ export class PlatformioIni {
 
 export function splitList(value = ""): string[] {
   return value
-    .split(/\n|, /)
+    .split(value.includes("\n") ? "\n" : ", ")
     .map((item) => item.trim())
     .filter(Boolean);
 }

@@ -1,10 +1,9 @@
 import { existsSync, statSync } from "node:fs";
-import { homedir } from "node:os";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { invalidArgument } from "../../base/errors.ts";
 import { type Flasher, NO_PORT, portFor } from "../flasher-arguments.ts";
-import type { ProjectBackend, Toolchain } from "../toolchain.ts";
-import { PlatformioIni, splitList } from "./platformio-ini.ts";
+import type { Artifacts, ProjectBackend, Toolchain } from "../toolchain.ts";
+import { PlatformioIni, usualCoreFolder } from "./platformio-ini.ts";
 import { describedArtifacts, describeEnvironment, probeUpload } from "./platformio-probe.ts";
 import { suitesOf } from "./platformio-suites.ts";
 import { firstProgram, installStatus, toolchainMissing, venvPrograms } from "./programs.ts";
@@ -13,6 +12,11 @@ import { baudOf, entriesOf, type TargetMemory, targetMemory } from "./project-fi
 const INSTALL =
   "Install PlatformIO Core (`pipx install platformio`), and put `pio` on the PATH that Benchwire starts with.";
 const DEFAULT_BAUD = 9600;
+const PARITIES = new Map<string | undefined, Artifacts["parity"]>([
+  ["N", "none"],
+  ["E", "even"],
+  ["O", "odd"],
+]);
 const DEFAULT_TEST_BAUD = 115200;
 const NAMES_LISTED = 50;
 
@@ -50,11 +54,12 @@ function open(directory: string): ProjectBackend {
         target: name,
         elf,
         image: images.find((image) => existsSync(image)) ?? images[0],
-        ...describedArtifacts(join(builds, name), join(coreFolder(), "packages")),
-        baud: suite
-          ? (baudOf(ini.get(`env:${name}`, "test_speed")) ?? DEFAULT_TEST_BAUD)
-          : (baudOf(ini.get(`env:${name}`, "monitor_speed")) ?? DEFAULT_BAUD),
-        addr2line: entriesOf(join(coreFolder(), "packages"), /^toolchain-/).flatMap((toolchain) =>
+        ...describedArtifacts(join(builds, name), ini.folder("packages_dir")),
+        ...(suite
+          ? { baud: baudOf(ini.get(`env:${name}`, "test_speed")) ?? DEFAULT_TEST_BAUD }
+          : monitorSettings(ini, name)),
+        runsOnHost: /^(?:platformio\/)?native\b(?!-)/.test(ini.get(`env:${name}`, "platform") ?? ""),
+        addr2line: entriesOf(ini.folder("packages_dir"), /^toolchain-/).flatMap((toolchain) =>
           entriesOf(join(toolchain, "bin"), /addr2line(?:\.exe)?$/),
         ),
       };
@@ -97,14 +102,8 @@ function testCommand(environment: string, suite: string): string[] {
 
 function choose(directory: string, target: string | undefined): Choice {
   const ini = new PlatformioIni(directory);
-  const setting = (option: string): string | undefined =>
-    process.env[`PLATFORMIO_${option.toUpperCase()}`] || ini.get("platformio", option);
-  const folder = (option: string, usual: string): string =>
-    resolve(directory, (setting(option) ?? usual).replace(/^~/, homedir()));
-
-  const workspace = folder("workspace_dir", ".pio");
-  const defaults = splitList(setting("default_envs"));
-  const memory = targetMemory(workspace, defaults.join());
+  const defaults = [...new Set(ini.list("platformio", "default_envs"))];
+  const memory = targetMemory(ini.folder("workspace_dir"), defaults.join());
   const recalled = memory.recall();
   const candidates = defaults.length > 0 ? defaults : ini.environments();
   const name =
@@ -114,8 +113,8 @@ function choose(directory: string, target: string | undefined): Choice {
   return {
     ini,
     name,
-    builds: folder("build_dir", join(workspace, "build")),
-    tests: folder("test_dir", "test"),
+    builds: ini.folder("build_dir"),
+    tests: ini.folder("test_dir"),
     memory,
   };
 }
@@ -132,6 +131,20 @@ function requireEnvironment({ ini, name }: Choice): string {
   );
 }
 
+/** How `pio device monitor` would open the console. */
+function monitorSettings(ini: PlatformioIni, name: string): Pick<Artifacts, "baud" | "parity" | "lineLevels"> {
+  const option = (key: string): string | undefined => ini.get(`env:${name}`, `monitor_${key}`);
+  const levels = ["dtr", "rts"].flatMap((line) =>
+    /^[01]$/.test(option(line) ?? "") ? [[line, option(line) === "1"]] : [],
+  );
+  return {
+    // Python takes 115_200 for a number.
+    baud: baudOf(option("speed")?.replaceAll("_", "")) ?? DEFAULT_BAUD,
+    parity: PARITIES.get(option("parity") ?? "N"),
+    lineLevels: Object.fromEntries(levels),
+  };
+}
+
 function flasherOf(ini: PlatformioIni, name: string): Flasher {
   const platform = ini.get(`env:${name}`, "platform") ?? "";
   if (/espressif/i.test(platform)) return "esptool";
@@ -143,13 +156,10 @@ function newest(paths: string[]): string | undefined {
   return paths.sort((a, b) => statSync(b).mtimeMs - statSync(a).mtimeMs)[0];
 }
 
-function coreFolder(): string {
-  return process.env.PLATFORMIO_CORE_DIR ?? join(homedir(), ".platformio");
-}
-
 /** Also looks in the core folder, where the editor extension installs pio outside the PATH. */
 function findPio(): string | undefined {
-  return firstProgram(["pio", "platformio", join(venvPrograms(join(coreFolder(), "penv")), "pio")]);
+  const core = process.env.PLATFORMIO_CORE_DIR || usualCoreFolder();
+  return firstProgram(["pio", "platformio", join(venvPrograms(join(core, "penv")), "pio")]);
 }
 
 function requirePio(): string {

@@ -17,7 +17,7 @@ export async function query(
   { cwd, signal, env }: { cwd: string; signal: AbortSignal; env?: NodeJS.ProcessEnv },
   onLine: (line: string) => void,
 ): Promise<void> {
-  const lines = new ToolLines(onLine, DATA_LINE_LENGTH);
+  const lines = new ToolLines(onLine, { maxLength: DATA_LINE_LENGTH });
   const onOutput = (bytes: Buffer, stream: string): void => {
     if (stream === "stdout") lines.push(bytes);
   };

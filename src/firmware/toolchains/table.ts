@@ -1,4 +1,4 @@
-import type { InstallStatus, Toolchain } from "../toolchain.ts";
+import type { Artifacts, InstallStatus, Toolchain } from "../toolchain.ts";
 import { arduino } from "./arduino.ts";
 import { cargo } from "./cargo.ts";
 import { cmake } from "./cmake.ts";
@@ -13,7 +13,15 @@ import { west } from "./west.ts";
  */
 export const TOOLCHAINS: Toolchain[] = [platformio, espIdf, west, arduino, cargo, make, cmake];
 
-/** Which toolchains are installed, and how to get the others. */
-export function surveyToolchains(): Promise<({ name: string } & InstallStatus)[]> {
-  return Promise.all(TOOLCHAINS.map(async ({ name, checkInstalled }) => ({ name, ...(await checkInstalled()) })));
+/** Which toolchains are installed, and how to get the others. The one that is `used` must also be able to build its target. */
+export function surveyToolchains(used?: {
+  name: string;
+  built: Artifacts;
+}): Promise<({ name: string } & InstallStatus)[]> {
+  return Promise.all(
+    TOOLCHAINS.map(async ({ name, checkInstalled }) => ({
+      name,
+      ...(await checkInstalled(name === used?.name ? used.built : undefined)),
+    })),
+  );
 }

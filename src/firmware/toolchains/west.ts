@@ -40,6 +40,7 @@ function open(directory: string, _memory: BuildMemory, origin: string): ProjectB
       const output = join(imageFolder(), "zephyr", "zephyr");
       return {
         target: target ?? cachedBoard(),
+        runsOnHost: /^native_(?:sim|posix)/.test(target ?? cachedBoard() ?? ""),
         elf: `${output}.elf`,
         image: existsSync(`${output}.hex`) ? `${output}.hex` : `${output}.bin`,
         flashUsesPort: runners.flashUsesPort,

@@ -11,7 +11,7 @@ const project = folderWith({ "main/app.c": "", "main/app.h": "", "build/gen.c": 
 
 function reportOf(chunks, directory = project) {
   const report = new BuildReport(directory);
-  const lines = new ToolLines(report.newReader(join(directory, "build")));
+  const lines = new ToolLines(report.newReader(join(directory, "build")), { keepBlank: true });
   for (const chunk of [chunks].flat()) lines.push(Buffer.from(chunk));
   lines.end();
   return report.finish();
@@ -38,7 +38,7 @@ describe("diagnostics", () => {
     ["Makefile:2: *** missing separator.  Stop.", error("missing separator.  Stop.", "Makefile", 2)],
     [
       "CMake Error at main/CMakeLists.txt:4 (add_library):\n  Cannot find source file:\n\n    b.c\nCall Stack (most recent call first):\n  x.cmake:1 (y)",
-      error("Cannot find source file: b.c", "main/CMakeLists.txt", 4),
+      { ...error("Cannot find source file: b.c", "main/CMakeLists.txt", 4), used_at: "x.cmake:1" },
     ],
     ["CMake Error: The source directory does not exist.", error("The source directory does not exist.")],
     ["CMake Warning (dev) in CMakeLists.txt:\n  No project() here.", warning("No project() here.", "CMakeLists.txt")],
@@ -90,6 +90,8 @@ describe("diagnostics", () => {
     "-- Found GnuLd: /sdk/bin/ld.bfd (found version 2.38)",
     "gcc -Werror -o ld a.c",
     "a.c:3: warning_count: 0",
+    "12 |     ld: Output<PA5>,",
+    'warning: `app` (bin "app") generated 3 warnings',
   ])("is not one: %s", (line) => {
     expect(reportOf(line).diagnostics).toEqual([]);
   });

@@ -1,8 +1,8 @@
 #!/usr/bin/env python
 """Stands in for ESP-IDF's idf.py.
 
-Two comments in a project's CMakeLists.txt steer it: `# stand-in: fail CHIP` makes CMake fail for that chip, and
-`# stand-in: hang CHIP` makes it hang.
+Two comments in a project's CMakeLists.txt steer it: `# stand-in: fail CHIP` makes CMake miss that chip's compiler,
+and `# stand-in: hang CHIP` makes it hang.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from pathlib import Path
 from stand_in import COMPILER, compile_firmware, die, esptool, is_current, read_cache, record_call, write_cache
 
 CHIPS = ["esp32", "esp32s2", "esp32c3", "esp32s3", "esp32c2", "esp32c6", "esp32h2", "esp32p4", "esp32c5", "esp32c61"]
+PREVIEW_CHIPS = ["linux"]
 APP_PARTITION = 0x100000
 
 project = Path.cwd()
@@ -29,6 +30,26 @@ name = re.search(r"^project\((\w+)", cmake_lists, re.M)[1]
 def target_in(config):
     found = config.exists() and re.search(r'^CONFIG_IDF_TARGET="(\w+)"', config.read_text(), re.M)
     return found[1] if found else None
+
+
+def fail(tool):
+    logs = [build / f"log/idf_py_{stream}_output_{os.getpid()}" for stream in ("stderr", "stdout")]
+    die(f"{tool} failed with exit code 1, output of the command is in the {logs[0]} and {logs[1]}", 2)
+
+
+def fail_without(compiler):
+    for language, variable in (("C", "CC"), ("CXX", "CXX"), ("ASM", "ASM")):
+        print(
+            f"CMake Error at {os.environ['IDF_PATH']}/tools/cmake/project.cmake:589 (__project):\n"
+            f"  The CMAKE_{language}_COMPILER:\n\n    {compiler}\n\n"
+            "  is not a full path and was not found in the PATH.\n\n"
+            f'  Tell CMake where to find the compiler by setting the variable "{variable}".\n'
+            "Call Stack (most recent call first):\n  CMakeLists.txt:4 (project)\n\n",
+            file=sys.stderr,
+        )
+    print("\033[0;33mHINT: Try to reinstall the toolchain.\033[0m", file=sys.stderr)
+    (build / "CMakeCache.txt").unlink()
+    fail("cmake")
 
 
 def configure(defined=None, always=False, set_target=False):
@@ -56,13 +77,9 @@ def configure(defined=None, always=False, set_target=False):
     write_cache(build, IDF_TARGET=target, PYTHON=sys.executable)
     if f"# stand-in: hang {target}\n" in cmake_lists:
         time.sleep(600)
-    if f"# stand-in: fail {target}\n" in cmake_lists:
-        (build / "CMakeCache.txt").unlink()
-        die(
-            "CMake Error at CMakeLists.txt:4 (project):\n  The CMAKE_C_COMPILER:\n\n    riscv32-esp-elf-gcc\n\n"
-            "  is not a full path and was not found in the PATH.\n\n\ncmake failed with exit code 1",
-            2,
-        )
+    compiler = f"xtensa-{target}-elf-gcc" if target in ("esp32", "esp32s2", "esp32s3") else "riscv32-esp-elf-gcc"
+    if f"# stand-in: fail {target}\n" in cmake_lists or (target != "linux" and not shutil.which(compiler)):
+        fail_without(compiler)
     version = ".".join(re.findall(r"(\d+)\)", (Path(__file__).parent / "cmake/version.cmake").read_text()))
     heading = f"# Espressif IoT Development Framework (ESP-IDF) {version} Project Configuration"
     if not sdkconfig.exists():
@@ -104,7 +121,7 @@ def build_all():
     print(f"Running ninja in directory {build}", flush=True)
     image, sources = build / f"{name}.bin", sorted(project.glob("main/*.c"))
     if not is_current(image, sources) and not compile_firmware(sources, "app_main", image.with_suffix(".elf")):
-        die("ninja failed with exit code 1", 2)
+        fail("ninja")
     size = image.stat().st_size
     free = APP_PARTITION - size
     print(
@@ -121,7 +138,7 @@ parser.add_argument("-p", "--port", default=os.environ.get("ESPPORT"))
 parser.add_argument("-D", dest="define", default="")
 parser.add_argument("--preview", action="store_true")
 parser.add_argument("action", choices=["build", "clean", "fullclean", "reconfigure", "set-target", "flash"])
-parser.add_argument("chip", nargs="?", choices=CHIPS)
+parser.add_argument("chip", nargs="?", choices=CHIPS + PREVIEW_CHIPS)
 args = parser.parse_args()
 
 # The real one needs both the packages of its virtual environment and the tools on the PATH.
@@ -131,6 +148,8 @@ if ".espressif" not in sys.executable or str(Path(sys.executable).parent) not in
 if args.action == "fullclean":
     full_clean()
 elif args.action == "set-target":
+    if args.chip in PREVIEW_CHIPS and not args.preview:
+        die(f"{args.chip} is still in preview. You have to append '--preview' option after idf.py.", 2)
     full_clean()
     print(f"Set Target to: {args.chip}, new sdkconfig will be created.")
     configure(args.chip, always=True, set_target=True)
@@ -141,10 +160,12 @@ elif args.action == "clean":
         output.unlink()
 elif args.action == "build":
     build_all()
+elif configure() == "linux":
+    print("\033[0;33mskipping flash since running on linux...\033[0m", file=sys.stderr)
 else:
     if not args.port:
         die("The real idf.py would now probe every serial port.", 2)
     chip, app = build_all()
     baud = os.environ.get("ESPBAUD", "460800")
     if not esptool("--chip", chip, "-p", args.port, "-b", baud, "write-flash", "0x10000", app):
-        die("ninja failed with exit code 1", 2)
+        fail("ninja")

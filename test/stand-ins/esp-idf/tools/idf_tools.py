@@ -16,4 +16,5 @@ if not venv.exists():
 if os.environ.get("IDF_PYTHON_ENV_PATH") != str(venv):
     print(f"IDF_PYTHON_ENV_PATH={venv}")
 print("ESP_IDF_VERSION=5.5")
-print(f"PATH={venv}/bin:{Path(__file__).parent}:$PATH")
+compilers = sorted(Path.home().glob(".espressif/tools/*-elf/*/*/bin"))
+print("PATH=" + ":".join(map(str, [*compilers, venv / "bin", Path(__file__).parent, "$PATH"])))
