@@ -92,7 +92,7 @@ export async function look(board: Board, request: DebugRequest, options: LookOpt
     return { ...seen, result: { ...seen.result, halted_ms: attachment.lastHaltMs } };
   } catch (error) {
     // A lockup ends QEMU, and gdb with it has nothing to say.
-    if (codeOf(error) !== "disconnected" || connection.address.scheme !== "qemu") throw error;
+    if (codeOf(error) !== "disconnected" || !(await board.debugAccess())?.emulated) throw error;
     const { sighting } = await untilCrash(connection, from, LAST_WORDS_MS, signal);
     if (!sighting) throw error;
     return { result: { state: "faulted", stop: "crash" }, sighting };

@@ -271,6 +271,14 @@ describe.skipIf(!requireRig("probe"))("doctor", () => {
     expect(output).toMatch(/ok +OpenOCD, which \[probe\] uses: 0\.\d+[\s\S]*ok +gdb: \d+\.\d[\s\S]*ok +QEMU: \d+\.\d/);
   });
 
+  it("flags a QEMU that is too old", () => {
+    const PATH = tempDir();
+    writeFileSync(join(PATH, "qemu-system-arm"), "#!/bin/sh\necho QEMU emulator version 5.2.0", { mode: 0o755 });
+    expect(doctor("[qemu]", { PATH })).toMatch(
+      /problem +QEMU, which \[qemu\] uses: 5\.2\.0 .* too old\n +Install 6\.0/,
+    );
+  });
+
   it("misses a program only when the project needs it", () => {
     const bare = { PATH: tempDir() };
     expect(doctor("", bare)).toMatch(/No debug probe[\s\S]*note +OpenOCD: not found[\s\S]*No problems/);

@@ -1,8 +1,10 @@
 // A toolchain's own probe settings, and flashers beside a second probe.
+import { spawnSync } from "node:child_process";
 import { chmodSync, existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { openProject } from "../../src/firmware/project.ts";
+import { EXECUTABLE, isolatedEnvironment } from "../support/client.ts";
 import { demoCommand, startProbeRig } from "../support/probe.ts";
 import { condaBin, offlinePlatformio, requireRig, tempDir } from "../support/rigs.ts";
 import {
@@ -121,6 +123,10 @@ describe.skipIf(!requireRig("esptool") || !requireRig("cross-compilers"))("stand
     await project.build({ target: "esp32c3", compile: false }, { signal: new AbortController().signal, progress() {} });
     const args = ["-f", "board/esp32c3-builtin.cfg"];
     expect((await project.artifacts()).probe).toEqual({ server: "openocd", args, program, gdb });
+    const doctor = [EXECUTABLE, "doctor", "-C", project.directory];
+    const { stdout } = spawnSync(process.execPath, doctor, { env: isolatedEnvironment(), encoding: "utf8" });
+    expect(stdout).toContain(`OpenOCD, which the toolchain's probe uses: ${program}`);
+    expect(stdout).toContain(`gdb, which the toolchain's probe uses: ${gdb}`);
   });
 });
 

@@ -84,7 +84,10 @@ async function entriesOf({ sections, attached, projectDir }: ProbeFacts): Promis
 }
 
 /** A section that names its own server or files replaces the toolchain's probe. Any other adds to it. */
-function merged(section: ProbeSection | undefined, described: ProbeSettings | undefined): ProbeSettings {
+export function probeSettingsOf(
+  section: ProbeSection | undefined,
+  described: ProbeSettings | undefined,
+): ProbeSettings {
   if (!section) return { server: "openocd", ...described };
   const replaces = section.address || section.config || (section.server && section.server !== described?.server);
   const base = replaces ? { gdb: described?.gdb } : described;
@@ -125,7 +128,7 @@ export async function chooseProbe(address: Address, facts: ProbeFacts): Promise<
   const unchosen = byUrl && !entry && entries.length > 0;
   if (!entry && !described && !unchosen) return undefined;
 
-  const settings = merged(entry?.section, described);
+  const settings = probeSettingsOf(entry?.section, described);
   const wanted = entry?.serial ?? named ?? settings.serial_number;
   const candidates = wanted
     ? attached.filter(({ serial_number }) => sameSerial(serial_number, wanted))

@@ -10,6 +10,7 @@ import type { Allowlist } from "../../guard/allowlist.ts";
 import type { OtherWays } from "../../guard/policy.ts";
 import type { GuardSection } from "../../guard/section.ts";
 import { guardsPort, type Target } from "../../guard/targets.ts";
+import { isVirtual } from "../virtual-boards.ts";
 import { chooseProbe, isProbeUrl, type ProbeChoice, probeOfPort } from "./choice.ts";
 
 export interface Wiring {
@@ -21,7 +22,6 @@ export interface Wiring {
 
 /** Stands for what a toolchain describes, which is not known here. */
 const ANY_PROBE = { server: "openocd" } as const;
-const VIRTUAL = new Set(["sim", "qemu"]);
 
 const namesProbeUrl = ({ port = [] }: GuardSection): boolean =>
   port.some((pattern) => isProbeUrl({ scheme: schemeOf(pattern) }));
@@ -62,7 +62,7 @@ async function isElsewhere(
 ): Promise<boolean> {
   const { projectDir } = wiring;
   const { settings, candidates, console } = choice;
-  if (guard.port?.every((pattern) => VIRTUAL.has(schemeOf(pattern) ?? ""))) return true;
+  if (guard.port?.every((pattern) => isVirtual(schemeOf(pattern)))) return true;
   if (console && isTrusted(choice, wiring)) return true;
   // Benchwire cannot make another's gdb server use a certain probe.
   const enforced = !settings.address && !Array.isArray(settings.server);
@@ -100,7 +100,7 @@ export async function guardsOfOtherWays(
   guards: readonly GuardSection[],
   wiring: Wiring,
 ): Promise<GuardSection[]> {
-  if (VIRTUAL.has(address.scheme ?? "")) return [];
+  if (isVirtual(address.scheme)) return [];
   const { projectDir, atStart, now } = wiring;
   const attached = await listProbes();
   if (isProbeUrl(address)) {

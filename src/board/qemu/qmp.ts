@@ -3,6 +3,8 @@ import { Mutex } from "../../base/mutex.ts";
 
 /** A QEMU that is alive answers at once, even on a loaded machine. */
 const ANSWER_MS = 20_000;
+/** QEMU gained `-action` and the command `set-action` in 6.0. */
+export const OLDEST_QEMU = 6;
 
 export interface QmpEvent {
   event: string;
@@ -83,5 +85,9 @@ export class Qmp {
 }
 
 function failure(message: string): BenchError {
-  return new BenchError("emulator_failed", message, "Check `args` under [qemu], and that QEMU is 6.0 or later.");
+  return new BenchError(
+    "emulator_failed",
+    message,
+    `Check \`args\` under [qemu], and that QEMU is ${OLDEST_QEMU}.0 or later.`,
+  );
 }

@@ -30,7 +30,7 @@ export async function doctor(options: BenchOptions): Promise<void> {
     Installation: [installation],
     Configuration: [() => configuration(project, options), () => profiles(options)],
     Ports: [ports],
-    "Probes and emulators": [() => probes(config), () => debugPrograms(config, project)],
+    "Probes and emulators": [() => probes(config), () => debugPrograms(config, project, options)],
     Toolchains: [() => toolchains(project, options)],
     Clients: [() => clients(project)],
   };

@@ -1,12 +1,11 @@
-import { installedMachines } from "../../board/qemu/machines.ts";
 import type { QemuSettings } from "../../board/qemu/section.ts";
+import { isVirtual, virtualPorts } from "../../board/virtual-boards.ts";
 import { namesOf } from "../../connection/port/port-opener.ts";
 import { listPorts } from "../../devices/discovery.ts";
 import { schemeOf } from "../../devices/port-name.ts";
 import { describeGuard, devicesBeside, nearestPort } from "../../guard/near-miss.ts";
 import type { GuardSection } from "../../guard/section.ts";
 import { guardsPort, type Target } from "../../guard/targets.ts";
-import { UNO_URL } from "../../transport/sim/sim-url.ts";
 import type { Finding } from "./finding.ts";
 
 const LISTED = 4;
@@ -14,8 +13,7 @@ const LISTED = 4;
 /** The emulated boards of the kinds that the guards name. */
 async function emulatedBoards(guards: readonly GuardSection[], qemu: QemuSettings, project: string): Promise<Target[]> {
   const schemes = guards.flatMap(({ port = [] }) => port.map(schemeOf));
-  const machines = schemes.includes("qemu") ? await installedMachines(qemu, project) : [];
-  const urls = [...(schemes.includes("sim") ? [UNO_URL] : []), ...machines.map((machine) => `qemu://${machine}`)];
+  const urls = await virtualPorts(schemes, { qemu }, project);
   return urls.map((url) => ({ port: url, names: [url], local: false }));
 }
 
@@ -30,7 +28,7 @@ async function reachOf(
   const targets: Target[] = [...known, ...beside];
   const matches = await Promise.all(targets.map((target) => guardsPort(guard, target, project)));
   // Whether anything answers at other URLs shows only when they are opened. A URL has no USB identity.
-  const remote = port.filter((name) => ![undefined, "sim", "qemu"].includes(schemeOf(name)));
+  const remote = port.filter((name) => schemeOf(name) && !isVirtual(schemeOf(name)));
   const urls = (vid ?? pid ?? serial_number) === undefined ? remote.map((url) => `${url} (not tried)`) : [];
   const matched = [...new Set([...targets.filter((_, index) => matches[index]).map(({ port }) => port), ...urls])];
   if (matched.length > 0) return { matched };

@@ -1,29 +1,35 @@
 import { access, constants } from "node:fs/promises";
-import { codeOf, reportOf } from "../../base/errors.ts";
+import { BenchError, codeOf, reportOf } from "../../base/errors.ts";
 import { findProgram } from "../../base/find-program.ts";
 import { runProgram } from "../../base/run-program.ts";
 import { Bench } from "../../bench/bench.ts";
 import type { Config } from "../../bench/config.ts";
 import type { BenchOptions } from "../../bench/options.ts";
+import { projectState } from "../../bench/places.ts";
 import { findGdb } from "../../board/gdb/find-gdb.ts";
-import { sameSerial } from "../../board/probe/choice.ts";
+import { probeSettingsOf, sameSerial } from "../../board/probe/choice.ts";
 import { findJlinkServer, JLINK } from "../../board/probe/jlink.ts";
 import { PYOCD } from "../../board/probe/pyocd.ts";
+import { OLDEST_QEMU } from "../../board/qemu/qmp.ts";
 import { listProbes, type ProbeInfo, seesAllProbes } from "../../devices/probes.ts";
-import type { ProbeSection } from "../../firmware/probe-settings.ts";
+import type { ProbeSection, ProbeSettings } from "../../firmware/probe-settings.ts";
+import { openProject } from "../../firmware/project.ts";
 import { type Holder, holdersOf } from "../../transport/holders.ts";
 import { type Finding, note, ok, problem } from "./finding.ts";
 
 interface Program {
   title: string;
   path: string | undefined;
-  /** The table of benchwire.toml that needs it, if one does. */
+  /** What needs it, if anything does: a table of benchwire.toml, or the toolchain's probe. */
   usedBy: string | undefined;
+  /** The lowest major version that works. */
+  oldest?: number;
   /** False for a program that the project names, or that has no `--version`: doctor runs neither. */
   askVersion: boolean;
   installHint: string;
 }
 
+const TOOLCHAIN_PROBE = "the toolchain's probe";
 const VERSION_TIMEOUT_MS = 20_000;
 const QEMU_ARCHITECTURES = ["arm", "aarch64", "riscv32", "riscv64"];
 
@@ -70,11 +76,13 @@ export async function probes({ probe: sections = [] }: Config): Promise<Finding[
 }
 
 async function programFinding(
-  { title, path, usedBy, askVersion, installHint }: Program,
+  { title, path, usedBy, oldest = 0, askVersion, installHint }: Program,
   cwd: string,
 ): Promise<Finding> {
   const named = usedBy ? `${title}, which ${usedBy} uses` : title;
-  if (!path) return usedBy ? problem(`${named}: not found`, installHint) : note(`${named}: not found`);
+  // A toolchain describes a probe also for a board that is only ever flashed through its serial port.
+  const lacking = usedBy && usedBy !== TOOLCHAIN_PROBE ? problem : note;
+  if (!path) return lacking(`${named}: not found`, usedBy && installHint);
   if (!askVersion) return ok(`${named}: ${path}`);
   let output = "";
   const onOutput = (bytes: Buffer): void => {
@@ -84,12 +92,15 @@ async function programFinding(
     ({ code }) => (code === 0 ? undefined : (output.trim().split("\n").at(-1) ?? "")),
     (error: unknown) => reportOf(error).message,
   );
-  if (failure !== undefined)
-    return (usedBy ? problem : note)(`${named}: ${path} does not run: ${failure}`, installHint);
-  return ok(`${named}: ${/\d+\.\d+[\w.+-]*/.exec(output)?.[0] ?? "version unknown"} at ${path}`);
+  if (failure !== undefined) return lacking(`${named}: ${path} does not run: ${failure}`, installHint);
+  const version = /\d+\.\d+[\w.+-]*/.exec(output)?.[0];
+  const found = `${named}: ${version ?? "version unknown"} at ${path}`;
+  if (version && Number.parseInt(version, 10) < oldest)
+    return lacking(`${found} is too old`, `Install ${oldest}.0 or later.`);
+  return ok(found);
 }
 
-function serverPrograms(sections: readonly ProbeSection[], cwd: string): Program[] {
+function serverPrograms(sections: readonly ProbeSection[], user: string, cwd: string): Program[] {
   const known = [
     { name: "openocd", title: "OpenOCD", installHint: "Install OpenOCD, or give its path as `program` under [probe]." },
     { name: "pyocd", ...PYOCD },
@@ -99,7 +110,7 @@ function serverPrograms(sections: readonly ProbeSection[], cwd: string): Program
     return [...new Set(users.length > 0 ? users.map(({ program }) => program) : [undefined])].map((program) => ({
       title,
       path: name === "jlink" && !program ? findJlinkServer(cwd) : findProgram(program ?? name, { cwd }),
-      usedBy: users.length > 0 ? "[probe]" : undefined,
+      usedBy: users.length > 0 ? user : undefined,
       askVersion: name !== "jlink" && !program,
       installHint,
     }));
@@ -110,21 +121,23 @@ function serverPrograms(sections: readonly ProbeSection[], cwd: string): Program
     ...commands.map((title) => ({
       title,
       path: findProgram(title, { cwd }),
-      usedBy: "[probe]",
+      usedBy: user,
       askVersion: false,
       installHint: "Install it, or correct `server` under [probe].",
     })),
   ];
 }
 
-async function gdbPrograms(sections: readonly ProbeSection[], cwd: string): Promise<Program[]> {
-  const users = sections.filter(({ server, address }) => address || server === "jlink" || Array.isArray(server));
+async function gdbPrograms(sections: readonly ProbeSection[], user: string, cwd: string): Promise<Program[]> {
+  const users = sections.filter(
+    ({ server, address, gdb }) => gdb || address || server === "jlink" || Array.isArray(server),
+  );
   const names = new Set(users.length > 0 ? users.map(({ gdb }) => gdb) : [undefined]);
   return Promise.all(
     [...names].map(async (configured) => ({
       title: "gdb",
       path: await findGdb({ cwd, configured }).catch(() => undefined),
-      usedBy: users.length > 0 ? "[probe]" : undefined,
+      usedBy: users.length > 0 ? user : undefined,
       askVersion: !configured,
       installHint: "Install gdb-multiarch or your toolchain's gdb, or give its path as `gdb` under [probe].",
     })),
@@ -138,16 +151,35 @@ function qemuPrograms({ qemu }: Config, cwd: string): Program[] {
     title: "QEMU",
     path: name && findProgram(name, { cwd }),
     usedBy: qemu && "[qemu]",
+    oldest: OLDEST_QEMU,
     askVersion: !qemu?.program,
     installHint: "Install qemu-system-arm or qemu-system-misc, or set `program` under [qemu].",
   }));
 }
 
-export async function debugPrograms(config: Config, cwd: string): Promise<Finding[]> {
-  const { probe: sections = [] } = config;
+/** What the project's last build says of its probe. A project that cannot be read is reported by another check. */
+async function describedProbe(
+  { firmware }: Config,
+  project: string,
+  options: BenchOptions,
+): Promise<ProbeSettings | undefined> {
+  try {
+    const stateDir = projectState(project, { root: options.stateDir }).folder;
+    return (await openProject(project, { section: firmware, stateDir }).artifacts()).probe;
+  } catch (error) {
+    if (!(error instanceof BenchError)) throw error;
+    return undefined;
+  }
+}
+
+export async function debugPrograms(config: Config, cwd: string, options: BenchOptions): Promise<Finding[]> {
+  const described = await describedProbe(config, cwd, options);
+  const sections =
+    config.probe?.map((section) => probeSettingsOf(section, described)) ?? (described ? [described] : []);
+  const user = config.probe ? "[probe]" : TOOLCHAIN_PROBE;
   const programs = [
-    ...serverPrograms(sections, cwd),
-    ...(await gdbPrograms(sections, cwd)),
+    ...serverPrograms(sections, user, cwd),
+    ...(await gdbPrograms(sections, user, cwd)),
     ...qemuPrograms(config, cwd),
   ];
   return Promise.all(programs.map((program) => programFinding(program, cwd)));
