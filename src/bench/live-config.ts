@@ -1,8 +1,9 @@
-import { type FSWatcher, readFileSync, realpathSync, type Stats, statSync, watch } from "node:fs";
+import { type FSWatcher, lstatSync, readFileSync, realpathSync, type Stats, statSync, watch } from "node:fs";
 import { dirname } from "node:path";
 import { BenchError, invalidArgument } from "../base/errors.ts";
 import { LIMITS } from "../base/limits.ts";
 import { type Config, readConfig } from "./config.ts";
+import { misnamedFile } from "./config-file.ts";
 
 /** An editor saves in several steps, so the watcher waits this long before it reads the file. */
 const SETTLE_MS = 100;
@@ -65,7 +66,7 @@ export class LiveConfig {
 
   /** Compares the content, because two edits can have the same size and the same timestamp. */
   reload(): void {
-    if (this.readOnce) return;
+    if (this.readOnce || this.isStillAbsent()) return;
     const stats = statOf(this.path);
     const content = contentOf(this.path, stats);
     if (content !== undefined && content === this.content && !this.stale) return;
@@ -86,6 +87,16 @@ export class LiveConfig {
     clearTimeout(this.settling);
     this.onChange = undefined;
     for (const watcher of this.watchers.splice(0)) watcher.close();
+  }
+
+  /** Most projects have no file, and this runs before every call, so that case takes only two system calls. */
+  private isStillAbsent(): boolean {
+    if (this.content !== undefined || this.error || this.stale) return false;
+    try {
+      return !lstatSync(this.path, { throwIfNoEntry: false }) && misnamedFile(this.path) === undefined;
+    } catch {
+      return false;
+    }
   }
 
   private load(stats: Stats | undefined, content: string | undefined): void {
