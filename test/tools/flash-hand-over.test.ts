@@ -56,6 +56,7 @@ describe("the port is lent to the flasher", () => {
 
   test.each([
     ["fails", "echo no luck; exit 2", { cause: "sh exited with code 2.", tail: "no luck" }],
+    ["fails but exits with 0", "echo A fatal error occurred: Image is empty.", { cause: "A fatal error occurred: Image is empty." }],
     ["hangs", "sleep 600", { cause: expect.stringContaining("still running after 1 s") }],
     ["is cancelled", "sleep 600"],
   ])("and taken back, with nothing of it left, when it %s", async (how, ending, result) => {
