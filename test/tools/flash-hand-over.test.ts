@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { startServer } from "../support/client.ts";
@@ -31,6 +31,21 @@ async function flashed(server, boot, args = {}) {
   return server.call("job", { job });
 }
 
+test.each([
+  [{}, "even"],
+  [{ parity: "none" }, "none"],
+])("a connection opened with %j takes PlatformIO's monitor settings, and has parity %s", async (settings, parity) => {
+  const programs = tempDir();
+  writeFileSync(join(programs, "pio"), "#!/bin/sh\n", { mode: 0o755 });
+  const project = folderWith({
+    "platformio.ini": "[env:a]\nplatform = atmelavr\nmonitor_baud = 57600\nmonitor_parity = E\n",
+  });
+  const { call } = await startServer({ project, env: { PATH: `${programs}:${process.env.PATH}` } });
+  await call("open", { port: startDevice().path, ...settings });
+  await call("flash", { timeout_ms: 0, settle_ms: 0 });
+  expect(await call("control")).toMatchObject({ baud: 57600, parity });
+});
+
 describe("the port is lent to the flasher", () => {
   test("and the same connection has the boot, without the old firmware's output", async () => {
     const server = await opened({ flash: LOCKING_FLASHER });
@@ -56,7 +71,11 @@ describe("the port is lent to the flasher", () => {
 
   test.each([
     ["fails", "echo no luck; exit 2", { cause: "sh exited with code 2.", tail: "no luck" }],
-    ["fails but exits with 0", "echo A fatal error occurred: Image is empty.", { cause: "A fatal error occurred: Image is empty." }],
+    [
+      "fails but exits with 0",
+      "echo A fatal error occurred: Image is empty.",
+      { cause: "A fatal error occurred: Image is empty." },
+    ],
     ["hangs", "sleep 600", { cause: expect.stringContaining("still running after 1 s") }],
     ["is cancelled", "sleep 600"],
   ])("and taken back, with nothing of it left, when it %s", async (how, ending, result) => {
