@@ -1,5 +1,5 @@
 import { join, resolve } from "node:path";
-import { type BenchError, invalidArgument } from "../base/errors.ts";
+import type { BenchError } from "../base/errors.ts";
 import { Jobs } from "../base/jobs.ts";
 import { DEFAULTS } from "../base/limits.ts";
 import { KeyedMutex } from "../base/mutex.ts";
@@ -15,7 +15,7 @@ import type { FirmwareProject } from "../firmware/project.ts";
 import { Allowlist } from "../guard/allowlist.ts";
 import type { Approvals } from "../guard/approvals.ts";
 import { GuardPolicy } from "../guard/policy.ts";
-import { CaptureFolder, DEFAULT_CAPTURE_QUOTAS } from "../journal/capture-folder.ts";
+import { CaptureFolder, type CaptureQuotas, DEFAULT_CAPTURE_QUOTAS } from "../journal/capture-folder.ts";
 import { JournalStore } from "../journal/store.ts";
 import type { ProtocolsSection } from "../protocol/framing-spec.ts";
 import type { Reply, Workspace } from "../tools/tool.ts";
@@ -25,17 +25,12 @@ import type { LiveConfig } from "./live-config.ts";
 import type { BenchOptions } from "./options.ts";
 import { projectState } from "./places.ts";
 
-function captureFolder(options: BenchOptions): CaptureFolder | undefined {
-  const { captureDir, captureMaxFileBytes, captureMaxTotalBytes, captureMaxFiles } = options;
-  if (captureDir === undefined) {
-    if ((captureMaxFileBytes ?? captureMaxTotalBytes ?? captureMaxFiles) === undefined) return undefined;
-    throw invalidArgument("The --capture-max flags need a capture folder.", "Add --capture-dir DIR.");
-  }
-  return new CaptureFolder(captureDir, {
+function captureQuotas({ captureMaxFileBytes, captureMaxTotalBytes, captureMaxFiles }: BenchOptions): CaptureQuotas {
+  return {
     maxFileBytes: captureMaxFileBytes ?? DEFAULT_CAPTURE_QUOTAS.maxFileBytes,
     maxTotalBytes: captureMaxTotalBytes ?? DEFAULT_CAPTURE_QUOTAS.maxTotalBytes,
     maxFiles: captureMaxFiles ?? DEFAULT_CAPTURE_QUOTAS.maxFiles,
-  });
+  };
 }
 
 /** One project's connections, boards, jobs and guards: the state that all sessions' tool calls share. */
@@ -53,6 +48,7 @@ export class ProjectWorkspace implements Workspace {
   readonly approvals: Approvals;
   readonly allowlist: Allowlist;
   readonly captures: CaptureFolder | undefined;
+  readonly captureQuotas: CaptureQuotas;
   private readonly config: LiveConfig;
 
   constructor(folder: string, config: LiveConfig, options: BenchOptions, checkOnly: boolean) {
@@ -75,7 +71,9 @@ export class ProjectWorkspace implements Workspace {
     });
     this.approvals = this.policy.approvals;
     this.allowlist = new Allowlist(options.allowlist, this.projectDir);
-    this.captures = captureFolder(options);
+    this.captureQuotas = captureQuotas(options);
+    this.captures =
+      options.captureDir === undefined ? undefined : new CaptureFolder(options.captureDir, this.captureQuotas);
     this.profiles = new Profiles(resolve(options.profilesPath ?? defaultProfilesPath()));
     this.connections = new Connections(
       new JournalStore(join(this.stateDir, "journals"), options.journalMaxBytes ?? DEFAULTS.journalBytes),

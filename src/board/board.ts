@@ -109,6 +109,10 @@ export class Board {
     return this.driver.console && this.driver.hint;
   }
 
+  get drivePins(): Driver["drivePins"] {
+    return this.driver.drivePins;
+  }
+
   get hasConsole(): boolean {
     return this.driver.console !== "none";
   }
@@ -178,7 +182,8 @@ export class Board {
     const { builds, projectDir } = this.services;
     const { signal } = work;
     const project = options.project ?? (await this.project());
-    const target = options.target ?? this.targetOf(project);
+    const given = options.target ?? this.targetOf(project);
+    const target = (await this.driver.chooseTarget?.(project, given)) ?? given;
 
     if (!options.built) admitBuild(this.connection.guard, project, { target, compile: true });
 

@@ -1,3 +1,4 @@
+import type { DrivePins } from "../connection/control.ts";
 import type { Address } from "../connection/port/address.ts";
 import type { ConsoleSource, PortConnection } from "../connection/port/port-connection.ts";
 import type { ResetMode } from "../devices/reset.ts";
@@ -108,6 +109,10 @@ export interface Driver extends ConsoleSource {
   otherConsoles?(connection: PortConnection): Promise<PortConnection[]>;
   /** Why a board that this driver has restarted may print nothing. */
   explainSilence?(connection: PortConnection): string | undefined;
+  /** Only for a board whose pins can be reached. */
+  readonly drivePins?: DrivePins;
+  /** The target to build, for a driver that has only one kind of chip. Throws if the project cannot run on it. */
+  chooseTarget?(project: FirmwareProject, given: string | undefined): Promise<string | undefined>;
   flash(request: FlashRequest): Promise<Flashed>;
   /** True if this would run a tool that chooses a board by itself, so that every guard has to agree. */
   mayReachAnyBoard?(action: BoardAction, connection: PortConnection): Promise<boolean>;

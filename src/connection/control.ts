@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { invalidArgument, unsupported } from "../base/errors.ts";
 import type { ProtocolsSection } from "../protocol/framing-spec.ts";
 import { resolveProtocol } from "../protocol/protocol.ts";
+import { type PinDrives, type PinInput, type PinOutputs, pinDrives } from "../transport/sim/pin-names.ts";
 import type { ControlLines, LineLevels, TerminalSize } from "../transport/transport.ts";
 import type { Invocation } from "./caller.ts";
 import type { Connection, ProfileFields } from "./connection.ts";
@@ -16,6 +17,7 @@ export interface ControlRequest extends Partial<PortSettings>, Partial<LineLevel
   flush?: "input" | "output" | "both";
   lend?: boolean;
   detect_baud?: boolean;
+  pins?: Record<string, PinInput>;
 }
 
 export interface ControlResult
@@ -24,7 +26,12 @@ export interface ControlResult
     Partial<TerminalSize>,
     Partial<DetectedBaud> {
   state: State;
+  /** The output pins of a virtual board. */
+  pins?: PinOutputs;
 }
+
+/** Drives a virtual board's inputs, and returns its outputs. */
+export type DrivePins = (drives: PinDrives, signal: AbortSignal) => Promise<PinOutputs | undefined>;
 
 const CONSOLE_SETTINGS = ["eol", "prompt", "protocol", "framing"];
 
@@ -60,9 +67,10 @@ async function applyChanges(
 /** Changes what the request names, and nothing else. `flushedTo` is where the caller's cursor goes after an input flush. */
 export async function applyControl(
   target: Connection,
-  { dtr, rts, break_ms, flush, rows, cols, lend, detect_baud, ...changes }: ControlRequest,
+  { dtr, rts, break_ms, flush, rows, cols, lend, detect_baud, pins, ...changes }: ControlRequest,
   protocols: ProtocolsSection,
   call: Invocation,
+  drivePins?: DrivePins,
 ): Promise<{ result: ControlResult; flushedTo?: number }> {
   const movesLines = dtr !== undefined || rts !== undefined;
   const lineSetting = Object.keys(changes).find((key) => !CONSOLE_SETTINGS.includes(key));
@@ -73,7 +81,11 @@ export async function applyControl(
       : undefined;
   if (detect_baud && changes.baud !== undefined)
     throw invalidArgument("Both baud and detect_baud were given.", "Give one of them.");
-  const touchesLine = movesLines || break_ms || lineSetting || detect_baud || lend || (flush && flush !== "input");
+  if (pins && !drivePins)
+    throw unsupported(`${target.name} has no pins that Benchwire can reach.`, "Only sim://uno has. Leave pins out.");
+  const drives = pinDrives(pins ?? {});
+  const touchesLine =
+    drives.length > 0 || movesLines || break_ms || lineSetting || detect_baud || lend || (flush && flush !== "input");
   if (touchesLine) target.guard.admit({ type: "control" });
   if (lend === false && port?.borrower === "user") await port.reclaim();
   const lines = movesLines || break_ms ? requireLines(target) : undefined;
@@ -83,6 +95,8 @@ export async function applyControl(
   if (movesLines) await lines?.set({ ...(dtr !== undefined && { dtr }), ...(rts !== undefined && { rts }) });
   if (lines && break_ms) await sendBreak(lines, break_ms, call.signal);
   if (lines) target.record("control", { dtr, rts, break_ms });
+  if (drives.length > 0) target.record("control", { pins });
+  const outputs = pins || target.state === "open" ? await drivePins?.(drives, call.signal) : undefined;
   // Flushed input is still journalled. Only the cursor skips it.
   if (flush && flush !== "output") await target.requireTransport().drainInput?.();
   if (flush && flush !== "input") await target.requireTransport().discard?.("output");
@@ -91,6 +105,14 @@ export async function applyControl(
   if (port && lend && port.borrower !== "user") await (await import("./port/lend-to-user.ts")).lendToUser(port);
 
   const size = target.resizable || rows || cols ? target.terminal.size : {};
-  const result = { state: target.state, ...target.settings, ...size, ...lines?.levels, ...fields, ...detected };
+  const result = {
+    state: target.state,
+    ...target.settings,
+    ...size,
+    ...lines?.levels,
+    ...fields,
+    ...detected,
+    pins: outputs,
+  };
   return { result, flushedTo };
 }

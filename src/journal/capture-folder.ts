@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { lstatSync } from "node:fs";
+import { lstatSync, writeFileSync } from "node:fs";
 import { link, lstat, open, readdir, rm } from "node:fs/promises";
 import { isAbsolute, join, resolve } from "node:path";
 import { BenchError, codeOf, invalidArgument, limitExceeded, messageOf } from "../base/errors.ts";
 import { withFileLock } from "../base/file-lock.ts";
+import { makeFolder, resolveInside } from "../base/paths.ts";
 
 export interface CaptureQuotas {
   maxFileBytes: number;
@@ -31,6 +32,8 @@ const LOCK_FILE = `${RESERVED_PREFIX}captures.lock`;
 const PORTABLE_NAME = /^[A-Za-z0-9][A-Za-z0-9._-]{0,119}$/;
 const WINDOWS_DEVICE = /^(?:CON|PRN|AUX|NUL|COM[1-9]|LPT[1-9])\./i;
 const WRITE_BYTES = 64 * 1024;
+const PROJECT_FOLDER = join(".benchwire", "captures");
+const GIT_IGNORE = ".gitignore";
 
 /** The one folder that `export` may write to. A capture appears whole or not at all, and replaces nothing. */
 export class CaptureFolder {
@@ -43,6 +46,20 @@ export class CaptureFolder {
     this.directory = resolve(directory);
     this.quotas = quotas;
     this.checkFolder();
+  }
+
+  /** The project's own capture folder, which is made if need be. Git ignores all of it. */
+  static inProject(projectDir: string, quotas: CaptureQuotas): CaptureFolder {
+    const directory = resolveInside(projectDir, PROJECT_FOLDER);
+    try {
+      makeFolder(directory);
+      const ignore = join(directory, GIT_IGNORE);
+      if (!lstatSync(ignore, { throwIfNoEntry: false })) writeFileSync(ignore, "*\n");
+    } catch (error) {
+      const hint = "Ask the user to start the server with --capture-dir DIR, or with -C in a writable project.";
+      throw new BenchError("capture_failed", `Cannot make ${directory}: ${messageOf(error)}`, hint, error);
+    }
+    return new CaptureFolder(directory, quotas);
   }
 
   /** `extensions` are the endings allowed, such as ".jsonl". */
@@ -121,7 +138,9 @@ export class CaptureFolder {
 
   /** Returns what the folder would hold with this file added. Throws if the name is taken or a quota is passed. */
   private async checkQuotas(file: string, bytes: number): Promise<Pick<Capture, "files_used" | "total_bytes_used">> {
-    const entries = (await readdir(this.directory)).filter((entry) => !entry.startsWith(RESERVED_PREFIX));
+    const entries = (await readdir(this.directory)).filter(
+      (entry) => !entry.startsWith(RESERVED_PREFIX) && entry !== GIT_IGNORE,
+    );
     if (entries.includes(file)) throw alreadyThere(file);
     let files = 1;
     let total = bytes;

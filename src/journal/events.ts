@@ -41,7 +41,7 @@ export interface EventDetails {
   reclaim: { port: string };
 
   settings: Line;
-  control: { dtr?: boolean; rts?: boolean; break_ms?: number };
+  control: { dtr?: boolean; rts?: boolean; break_ms?: number; pins?: Record<string, number | string | null> };
   resize: Size;
   /** Who makes the writes that follow: "agent", or the front end at which a person types. */
   writer: { by: string };

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { createRequire } from "node:module";
 import type { crc32 } from "js-crc";
 import { invalidArgument } from "../base/errors.ts";
@@ -12,16 +13,23 @@ export interface Algorithm {
   byteOrder: ByteOrder;
   /** Returns the checksum, most significant byte first. */
   compute(bytes: Uint8Array): number[];
+  /** For data that comes in pieces. */
+  start(): RunningChecksum;
+}
+
+interface RunningChecksum {
+  update(bytes: Uint8Array): unknown;
+  array(): number[];
 }
 
 export interface ChecksumResult {
   algorithm: string;
-  /** The value in upper case, most significant digit first. */
+  /** The value in upper case, most significant digit first. A hash is in lower case, as sha256sum prints it. */
   hex: string;
-  /** The value as a number, or as decimal text if it is too wide for a JSON number. */
-  value: number | string;
+  /** The value as a number, or as decimal text if it is too wide for a JSON number. A hash has none. */
+  value?: number | string;
   /** The checksum's bytes in their usual order on the wire. */
-  wire_hex: string;
+  wire_hex?: string;
   byte_count: number;
 }
 
@@ -58,12 +66,39 @@ export function lrcOf(bytes: Uint8Array): number {
   return -sumOf(bytes) & 0xff;
 }
 
-const SIMPLE = new Map<string, (bytes: Uint8Array) => number[]>([
-  ["xor", (bytes) => [xorOf(bytes)]],
-  ["lrc", (bytes) => [lrcOf(bytes)]],
-  ["sum8", (bytes) => [sumOf(bytes) & 0xff]],
-  ["sum16", (bytes) => [sumOf(bytes) >> 8, sumOf(bytes) & 0xff]],
+/** A checksum that folds bytes into a total, from which its digest follows. */
+function folding(fold: (total: number, bytes: Uint8Array) => number, digest: (total: number) => number[]): Simple {
+  return {
+    compute: (bytes) => digest(fold(0, bytes)),
+    start() {
+      let total = 0;
+      const update = (bytes: Uint8Array): void => {
+        total = fold(total, bytes);
+      };
+      return { update, array: () => digest(total) };
+    },
+  };
+}
+
+type Simple = Pick<Algorithm, "compute" | "start">;
+
+const addUp = (total: number, bytes: Uint8Array): number => (total + sumOf(bytes)) & 0xffff;
+
+const SIMPLE = new Map<string, Simple>([
+  [
+    "xor",
+    folding(
+      (total, bytes) => total ^ xorOf(bytes),
+      (total) => [total],
+    ),
+  ],
+  ["lrc", folding(addUp, (total) => [-total & 0xff])],
+  ["sum8", folding(addUp, (total) => [total & 0xff])],
+  ["sum16", folding(addUp, (total) => [total >> 8, total & 0xff])],
 ]);
+
+/** For comparing a file with its copy on a device. They are not for frames. */
+export const HASH_NAMES = ["md5", "sha1", "sha256"];
 
 const ALIASES = new Map([
   ["sum", "sum8"],
@@ -102,7 +137,7 @@ function crcModel(key: string): typeof crc32 | undefined {
 export function algorithmNamed(name: string): Algorithm {
   const key = ALIASES.get(keyOf(name)) ?? keyOf(name);
   const simple = SIMPLE.get(key);
-  if (simple) return { name, size: simple(new Uint8Array()).length, byteOrder: "big", compute: simple };
+  if (simple) return { name, size: simple.compute(new Uint8Array()).length, byteOrder: "big", ...simple };
   const choices = AMBIGUOUS.get(key);
   if (choices) throw invalidArgument(`"${name}" is the name of several different checksums.`, `Use ${choices}.`);
   const model = crcModel(key);
@@ -114,18 +149,47 @@ export function algorithmNamed(name: string): Algorithm {
   }
   // A reflected CRC is sent low byte first. js-crc exposes `refin` only on instances.
   const reflected = Reflect.get(model.create(), "refin") === true;
-  return { name, size: model.array([]).length, byteOrder: reflected ? "little" : "big", compute: model.array };
+  return {
+    name,
+    size: model.array([]).length,
+    byteOrder: reflected ? "little" : "big",
+    compute: model.array,
+    start: model.create,
+  };
 }
 
-export function checksum(algorithm: string, bytes: Uint8Array): ChecksumResult {
-  const { compute, byteOrder } = algorithmNamed(algorithm);
-  const digest = Buffer.from(compute(bytes));
+function resultOf(digest: Buffer, byteOrder: ByteOrder): Omit<ChecksumResult, "algorithm" | "byte_count"> {
   const hex = digest.toString("hex").toUpperCase();
   return {
-    algorithm,
     hex,
     value: digest.length <= 6 ? digest.readUIntBE(0, digest.length) : BigInt(`0x${hex}`).toString(),
     wire_hex: byteOrder === "big" ? hex : digest.reverse().toString("hex").toUpperCase(),
-    byte_count: bytes.length,
   };
+}
+
+/** A checksum or a hash of data that comes in pieces. */
+export function startChecksum(algorithm: string): { update(bytes: Uint8Array): void; result(): ChecksumResult } {
+  let byte_count = 0;
+  const counting =
+    (running: Pick<RunningChecksum, "update">) =>
+    (bytes: Uint8Array): void => {
+      running.update(bytes);
+      byte_count += bytes.length;
+    };
+  if (HASH_NAMES.includes(keyOf(algorithm))) {
+    const hash = createHash(keyOf(algorithm));
+    return { update: counting(hash), result: () => ({ algorithm, hex: hash.digest("hex"), byte_count }) };
+  }
+  const { start, byteOrder } = algorithmNamed(algorithm);
+  const running = start();
+  return {
+    update: counting(running),
+    result: () => ({ algorithm, ...resultOf(Buffer.from(running.array()), byteOrder), byte_count }),
+  };
+}
+
+export function checksum(algorithm: string, bytes: Uint8Array): ChecksumResult {
+  const { update, result } = startChecksum(algorithm);
+  update(bytes);
+  return result();
 }

@@ -1,9 +1,20 @@
 import { applyControl, type ControlResult } from "../connection/control.ts";
-import { choice, flag, integer } from "./arguments.ts";
+import type { PinInput } from "../transport/sim/pin-names.ts";
+import { type Argument, choice, decimal, dictionary, flag, integer } from "./arguments.ts";
 import { BARE_SETTINGS, connection, terminalSide } from "./shared-arguments.ts";
 import { defineTool, type Reply } from "./tool.ts";
 
 const MAX_BREAK_MS = 10_000;
+
+const pinNumber = decimal();
+const pinInput: Argument<PinInput, false> = {
+  ...pinNumber,
+  read(value, name) {
+    if (value === null) return null;
+    if (/^(?:high|true)$/i.test(String(value))) return "high";
+    return /^(?:low|false)$/i.test(String(value)) ? "low" : pinNumber.read(value, name);
+  },
+};
 
 export const controlTool = defineTool({
   name: "control",
@@ -17,6 +28,7 @@ export const controlTool = defineTool({
     rts: flag(),
     break_ms: integer(1, MAX_BREAK_MS),
     flush: choice(["input", "output", "both"], "input also moves your cursor to now"),
+    pins: dictionary(pinInput, 'sim://uno inputs: {"2":0,"A0":2.5}; null frees one. Returns outputs'),
     rows: terminalSide,
     cols: terminalSide,
     lend: flag("Free the port for another program, and take it back when that is done, or after 60 s if none came"),
@@ -25,7 +37,8 @@ export const controlTool = defineTool({
   },
   async run({ connection: name, ...request }, call): Promise<Reply<ControlResult>> {
     const target = call.workspace.connections.get(name);
-    const { result, flushedTo } = await applyControl(target, request, call.workspace.protocols, call);
+    const { protocols, boards } = call.workspace;
+    const { result, flushedTo } = await applyControl(target, request, protocols, call, boards.of(target)?.drivePins);
     const read = flushedTo === undefined ? undefined : { reader: call.caller, next: flushedTo, wroteAt: flushedTo };
     return { fields: result, about: target, read };
   },

@@ -1,13 +1,13 @@
 import { extname } from "node:path";
 import { Readable } from "node:stream";
-import { invalidArgument, unsupported } from "../base/errors.ts";
+import { invalidArgument } from "../base/errors.ts";
 import { EXPORT_FORMATS, exported } from "../connection/export.ts";
 import { spanOf } from "../connection/moments.ts";
-import type { Capture, CaptureFolder } from "../journal/capture-folder.ts";
+import { type Capture, CaptureFolder } from "../journal/capture-folder.ts";
 import type { ExportedSteps } from "../steps/record/export-steps.ts";
 import { choice, required, text } from "./arguments.ts";
 import { connection } from "./shared-arguments.ts";
-import { defineTool, type Reply, type Workspace } from "./tool.ts";
+import { defineTool, type Reply } from "./tool.ts";
 
 /** A steps file has the summary's fields. The other formats have `from` and `next`. */
 export interface ExportResult extends Capture, Partial<StepsSummary> {
@@ -32,18 +32,10 @@ function formatOf(file: string): Format {
   );
 }
 
-export function captureFolderOf({ captures }: Workspace): CaptureFolder {
-  if (captures) return captures;
-  throw unsupported(
-    "Export is disabled: this server has no capture folder.",
-    "Ask the user to start it with --capture-dir DIR.",
-  );
-}
-
 export const exportTool = defineTool({
   name: "export",
   description:
-    "Save recorded output as a new file in the capture folder (--capture-dir). jsonl has times, sent bytes and events. steps is your calls as a test for `benchwire run`.",
+    "Save recorded output as a new file, by default in .benchwire/captures. jsonl has times, sent bytes and events. steps is your calls as a test for `benchwire run`.",
   effect: "bench",
   input: {
     connection,
@@ -53,12 +45,12 @@ export const exportTool = defineTool({
     before: text(),
   },
   async run(args, { workspace, signal }): Promise<Reply<ExportResult>> {
-    const captures = captureFolderOf(workspace);
     const output = workspace.connections.output(args.connection);
     const format = args.format ?? formatOf(args.file);
     const span = spanOf(output.journal, args);
     const [from, next] = [Math.max(span.since.offset, output.journal.start), span.before.offset];
     const { extensions } = ENDINGS[format];
+    const captures = workspace.captures ?? CaptureFolder.inProject(workspace.projectDir, workspace.captureQuotas);
     if (format === "steps") {
       const { exportSteps } = await import("../steps/record/export-steps.ts");
       const options = { latest: args.since === undefined, projectDir: workspace.projectDir, signal };

@@ -12,7 +12,7 @@ import type { FirmwareProject } from "../firmware/project.ts";
 import type { Allowlist } from "../guard/allowlist.ts";
 import type { Approvals } from "../guard/approvals.ts";
 import type { GuardPolicy } from "../guard/policy.ts";
-import type { CaptureFolder } from "../journal/capture-folder.ts";
+import type { CaptureFolder, CaptureQuotas } from "../journal/capture-folder.ts";
 import type { CrashSighting } from "../journal/events.ts";
 import type { ProtocolsSection } from "../protocol/framing-spec.ts";
 import type { Shape, Values } from "./arguments.ts";
@@ -31,7 +31,9 @@ export interface Workspace {
   readonly policy: GuardPolicy;
   readonly approvals: Approvals;
   readonly allowlist: Allowlist;
+  /** The folder that --capture-dir names. */
   readonly captures: CaptureFolder | undefined;
+  readonly captureQuotas: CaptureQuotas;
   /** What is wrong with benchwire.toml now. Its last valid version stays in force meanwhile. */
   readonly configError: BenchError | undefined;
   readonly protocols: ProtocolsSection;

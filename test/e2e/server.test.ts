@@ -125,7 +125,7 @@ test("--tools, --read-only and --allowlist narrow what a server does", async () 
 
 test.each([
   [["--tools", "raed"], 'Did you mean "read"'],
-  [["--capture-max-files", "3"], "--capture-dir"],
+  [["--capture-dir", "captures"], "not an absolute path"],
 ])("a mistake in %j stops the start", (args, message) => {
   const { status, stdout, stderr } = spawnSync(process.execPath, [EXECUTABLE, "-C", tempDir(), ...args], {
     env: isolatedEnvironment(),

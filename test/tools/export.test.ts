@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -55,10 +56,24 @@ test("a refused export leaves no file, and replaces none", async () => {
   expect(readdirSync(join(outside, ".."))).toEqual([]);
 });
 
-test("export is disabled without a capture folder", async () => {
-  const { refused } = await startServer();
-  expect(await refused("export", { file: "a.txt" })).toMatchObject({
-    message: expect.stringContaining("disabled"),
-    hint: expect.stringContaining("--capture-dir"),
-  });
+test("with no flag, captures go to a folder of the project that git ignores, under the same quotas", async () => {
+  const { call, refused, project } = await startServer({ args: ["--capture-max-files", "1"] });
+  execFileSync("git", ["init", "-q", project]);
+  await call("open", { port: "sim://uno" });
+  await call("read", { until: "uno> " });
+  expect(readdirSync(project)).not.toContain(".benchwire");
+  const { path, files_used } = await call("export", { file: "a.txt" });
+  expect([path, files_used]).toEqual([join(project, ".benchwire/captures/a.txt"), 1]);
+  expect(readFileSync(path, "utf8")).toContain("uno> ");
+  expect(execFileSync("git", ["-C", project, "status", "--porcelain"], { encoding: "utf8" })).toBe("");
+  expect((await refused("export", { file: "b.txt" })).code).toBe("limit_exceeded");
+});
+
+test("the project's folder is not followed out of the project", async () => {
+  const { call, refused, project } = await startServer();
+  const outside = tempDir();
+  symlinkSync(outside, join(project, ".benchwire"));
+  await call("open", { port: startDevice().path });
+  expect((await refused("export", { file: "a.txt" })).code).toBe("path_not_allowed");
+  expect(readdirSync(outside)).toEqual([]);
 });

@@ -1,7 +1,8 @@
-import { reportOf, unsupported } from "../../base/errors.ts";
+import { reportOf } from "../../base/errors.ts";
 import { openSim, type SimTransport } from "../../transport/sim/open-sim.ts";
 import type { Driver, DriverContext } from "../driver.ts";
 import { resetByLines } from "../reset.ts";
+import { noImage, targetForUno } from "./sim-target.ts";
 
 const DEFAULT_FIRMWARE_HINT =
   "It runs the example uno-hello until flash loads the project's firmware. sim://uno?firmware=fan-controller&speed=50 runs the other example, faster.";
@@ -21,13 +22,12 @@ export function createDriver({ address }: DriverContext): Driver {
 
     reset: resetByLines,
 
+    drivePins: async (drives, signal) => uno?.drivePins(drives, signal),
+
+    chooseTarget: targetForUno,
+
     async flash({ connection, artifacts: { image }, work: { signal } }) {
-      if (!image) {
-        throw unsupported(
-          "A virtual board loads an Intel HEX file, and this project names none.",
-          "Set `image` under [firmware] in benchwire.toml.",
-        );
-      }
+      if (!image) throw noImage();
       try {
         await uno?.loadImage(image);
       } catch (error) {

@@ -1,9 +1,9 @@
 import { Readable } from "node:stream";
 import { stampNow } from "../../base/clock.ts";
+import { unsupported } from "../../base/errors.ts";
 import type { Caller } from "../../connection/caller.ts";
 import { eventsNamed, type JournalReader, type JournalRecord } from "../../journal/records.ts";
 import { required, text } from "../../tools/arguments.ts";
-import { captureFolderOf } from "../../tools/export.ts";
 import type { Workspace } from "../../tools/tool.ts";
 import { type DialectTool, dialectTool } from "../dialect.ts";
 import { type EventLine, newestEventLines } from "../event-lines.ts";
@@ -92,7 +92,14 @@ const exportLog = dialectTool({
   needs: ["export"],
   input: { connection_id, path: required(text("A bare name ending in .jsonl")) },
   async run({ connection_id: id, path }, { workspace, caller }) {
-    const folder = captureFolderOf(workspace);
+    const folder = workspace.captures;
+    // serial-mcp has no default folder.
+    if (!folder) {
+      throw unsupported(
+        "Export is disabled: this server has no capture folder.",
+        "Ask the user to start it with --capture-dir DIR.",
+      );
+    }
     const lines = eventLogLines(workspace, id, caller);
     const capture = await folder.write(path, [".jsonl"], Readable.from(Buffer.from(lines.join(""))));
     return { fields: { connection_id: id, events_written: lines.length, ...capture } };

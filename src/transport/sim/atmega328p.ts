@@ -17,7 +17,9 @@ export class Atmega328p {
   readonly usart: avr.AVRUSART;
   readonly twi: avr.AVRTWI;
   readonly portB: avr.AVRIOPort;
+  readonly portC: avr.AVRIOPort;
   readonly portD: avr.AVRIOPort;
+  readonly adc: avr.AVRADC;
   readonly timers: [Timer, Timer, Timer];
   asleep = false;
   watchdogFired = false;
@@ -26,7 +28,7 @@ export class Atmega328p {
   constructor(flash: Uint8Array, eeprom: avr.EEPROMBackend, resetCause: number) {
     const cpu = new avr.CPU(new Uint16Array(flash.buffer), SRAM_BYTES);
     this.portB = new avr.AVRIOPort(cpu, avr.portBConfig);
-    new avr.AVRIOPort(cpu, avr.portCConfig);
+    this.portC = new avr.AVRIOPort(cpu, avr.portCConfig);
     this.portD = new avr.AVRIOPort(cpu, avr.portDConfig);
     this.timers = [
       new Timer(cpu, avr.timer0Config),
@@ -35,7 +37,7 @@ export class Atmega328p {
     ];
     new avr.AVRWatchdog(cpu, avr.watchdogConfig, new avr.AVRClock(cpu, CLOCK_HZ, avr.clockConfig));
     new avr.AVREEPROM(cpu, eeprom);
-    new avr.AVRADC(cpu, avr.adcConfig);
+    this.adc = new avr.AVRADC(cpu, avr.adcConfig);
     new avr.AVRSPI(cpu, avr.spiConfig, CLOCK_HZ);
     this.twi = new avr.AVRTWI(cpu, avr.twiConfig, CLOCK_HZ);
     this.usart = new avr.AVRUSART(cpu, avr.usart0Config, CLOCK_HZ);

@@ -3,6 +3,7 @@ import { type MessagePort, parentPort, workerData } from "node:worker_threads";
 import { BoardClock } from "./board-clock.ts";
 import type { BoardMessage, BoardRequest, BoardStart } from "./board-messages.ts";
 import { Enclosure } from "./enclosure.ts";
+import { Pins } from "./pins.ts";
 import { SerialWire } from "./serial-wire.ts";
 import { Uno } from "./uno.ts";
 
@@ -10,7 +11,8 @@ const host = parentPort as MessagePort;
 const start: BoardStart = workerData;
 const wire = new SerialWire(start.settings);
 const clock = new BoardClock(start.speed);
-const uno = new Uno(start.flash, [wire, new Enclosure()], clock.nowMs());
+const pins = new Pins();
+const uno = new Uno(start.flash, [wire, pins, new Enclosure()], clock.nowMs());
 let timer: NodeJS.Timeout | undefined;
 let immediate: NodeJS.Immediate | undefined;
 
@@ -36,6 +38,7 @@ function carryOut(request: BoardRequest): void {
   if (request.type === "send") wire.send(request.bytes);
   else if (request.type === "configure") wire.settings = request.settings;
   else if (request.type === "load") uno.load(request.flash);
+  else if (request.type === "pins") pins.drive(request.drives);
   else if (request.type === "reset") uno.reset(clock.nowMs());
   else if (request.type === "drop_queue") wire.dropQueue();
   else if (request.type === "tick_every") clock.tickEvery(request.ms);
@@ -46,6 +49,7 @@ host.on("message", (request: BoardRequest) => {
   advance();
   carryOut(request);
   advance();
+  if (request.type === "pins") tell(pins.read());
   tell("done");
 });
 advance();

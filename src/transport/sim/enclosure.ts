@@ -50,5 +50,5 @@ export class Enclosure implements Peripheral {
 /** A 4-wire fan pulls its input up, so it runs at full speed while nothing drives the pin. */
 function fanDuty({ cpu, portB, timers }: Atmega328p): number {
   if (!(cpu.readData(DDRB) & (1 << FAN_BIT))) return 1;
-  return timers[1].dutyA ?? Number(portB.pinState(FAN_BIT) === PinState.High);
+  return timers[1].duty("A") ?? Number(portB.pinState(FAN_BIT) === PinState.High);
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import { BenchError, messageOf } from "../../base/errors.ts";
 import {
@@ -10,10 +11,14 @@ import {
 } from "../transport.ts";
 import type { BoardMessage, BoardRequest, BoardStart } from "./board-messages.ts";
 import { readFlashImage } from "./intel-hex.ts";
+import type { PinDrives, PinOutputs } from "./pin-names.ts";
+import type { PinReading } from "./pins.ts";
 import { parseSimUrl, UNO_URL } from "./sim-url.ts";
 
 /** Bytes that may wait for the firmware to read them, as in a serial driver's buffer. */
 const QUEUE_BYTES = 4096;
+/** The board's time that firmware gets to react to a pin, which outlasts the usual debounce, and the host's limit on that. */
+const REACTION = { boardMs: 100, hostMs: 5000, pollMs: 10 };
 
 /** Powers on a virtual board, running one of the example firmwares. */
 export async function openSim(url: string, settings: LineSettings, sink: TransportSink): Promise<SimTransport> {
@@ -31,6 +36,7 @@ export class SimTransport implements Transport {
   private closed: Promise<void> | undefined;
   private failure = "it was closed";
   private queued = 0;
+  private reading: PinReading = { outputs: {}, ranMs: 0 };
   private wakeWriter: (() => void) | undefined;
   private tick: (() => void) | undefined;
 
@@ -98,6 +104,18 @@ export class SimTransport implements Transport {
     await this.ask({ type: "load", flash: await readFlashImage(path) });
   }
 
+  /** Drives input pins, lets the firmware react, and returns the output pins. */
+  async drivePins(drives: PinDrives, signal: AbortSignal): Promise<PinOutputs> {
+    await this.ask({ type: "pins", drives });
+    const reactedMs = this.reading.ranMs + (drives.length > 0 ? REACTION.boardMs : 0);
+    const deadlineMs = performance.now() + REACTION.hostMs;
+    while (this.reading.ranMs < reactedMs && performance.now() < deadlineMs) {
+      await sleep(REACTION.pollMs, undefined, { signal });
+      await this.ask({ type: "pins", drives: [] });
+    }
+    return this.reading.outputs;
+  }
+
   /** Calls `tick` every `ms` of the board's own clock. The board waits for each call. */
   every(ms: number, tick: () => void): void {
     this.tick = tick;
@@ -162,6 +180,10 @@ export class SimTransport implements Transport {
     if (message === "tick") {
       this.tick?.();
       this.letTimePass();
+      return;
+    }
+    if ("outputs" in message) {
+      this.reading = message;
       return;
     }
     const { printed, taken } = message;

@@ -12,7 +12,8 @@ interface TimerState {
 
 /** Long enough to count up and down twice, so every flag is set and every buffered register is loaded. */
 const ROUNDS_TO_SETTLE = 4;
-const COM_A = { mask: 0xc0, normal: 0x80, inverted: 0xc0 };
+/** The values of an output's two COM bits in TCCRA. */
+const COM = { mask: 3, normal: 2, inverted: 3 };
 
 /**
  * avr8js counts each step of a timer, which for a 25 kHz PWM is every cycle. While the chip sleeps, this goes from one
@@ -32,13 +33,13 @@ export class Timer {
     this.state = this.timer as unknown as TimerState;
   }
 
-  /** The share of the time that output A is high, if the timer drives it with a PWM. */
-  get dutyA(): number | undefined {
+  /** The share of the time that an output is high, if the timer drives it with a PWM. */
+  duty(output: "A" | "B"): number | undefined {
     const { TCCRA, TOP } = this.timer;
-    const mode = TCCRA & COM_A.mask;
-    if (this.state.divider === 0 || mode < COM_A.normal) return undefined;
-    const duty = Math.min(1, this.state.ocrA / Math.max(1, TOP));
-    return mode === COM_A.inverted ? 1 - duty : duty;
+    const mode = (TCCRA >> (output === "A" ? 6 : 4)) & COM.mask;
+    if (this.state.divider === 0 || mode < COM.normal) return undefined;
+    const duty = Math.min(1, this.state[`ocr${output}`] / Math.max(1, TOP));
+    return mode === COM.inverted ? 1 - duty : duty;
   }
 
   skipAhead(sleptCycles: number): void {
