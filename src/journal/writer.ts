@@ -77,8 +77,16 @@ export class Writer extends Reader implements JournalWriter {
   override blocks(from: number, to: number): Iterable<Block> {
     const until = Math.min(to, this.end);
     if (from === this.newest?.offset && until === this.end) return [this.newest];
-    if (from < this.builder.offset || from >= until) return super.blocks(from, to);
-    return [{ offset: from, bytes: this.builder.copyReceived(from, until) }];
+    if (from >= until) return [];
+    const { offset: split } = this.builder;
+    if (from >= split) return [{ offset: from, bytes: this.builder.copyReceived(from, until) }];
+    // Each call ends a batch, and the next one looks back at a few of its bytes.
+    const last = this.cache.at(-1)?.batch;
+    if (!last || endOf(last) !== split || from < last.offset || until - from > MAX_BLOCK_BYTES)
+      return super.blocks(from, to);
+    const head = last.received.subarray(from - last.offset, until - last.offset);
+    const bytes = until > split ? Buffer.concat([head, this.builder.copyReceived(split, until)]) : head;
+    return [{ offset: from, bytes }];
   }
 
   appendReceived(bytes: Buffer, stamp: Stamp): void {
