@@ -1,5 +1,5 @@
 // Watches a boot, and judges whether the firmware came up.
-import type { PortConnection } from "../connection/port/port-connection.ts";
+import { ABSENT_PORT_MS, type PortConnection } from "../connection/port/port-connection.ts";
 import { type Condition, follow, type Outcome } from "../connection/wait/follow.ts";
 import { Patterns } from "../connection/wait/patterns.ts";
 import type { Wait, Waited, WaitStart } from "../connection/wait/wait.ts";
@@ -11,6 +11,8 @@ import type { Boot } from "./driver.ts";
 
 export const DEFAULT_SETTLE_MS = 1000;
 export const NO_CONSOLE_HINT = "Name the board's serial port as `port`, or rtt:// if its firmware has RTT.";
+const PORT_LOST =
+  "The firmware booted, but its port then went away and has not come back. If it is meant to, as in deep sleep, pass settle_ms: 0.";
 const LOADER_SEARCH_BYTES = 64 * 1024;
 /** How long a crash dump that is still arriving at the end of the watch is waited for. */
 export const DUMP_MS = 3000;
@@ -105,7 +107,12 @@ function judgeWait(connection: PortConnection, boot: Boot, wait: Wait, waited: W
   return { ok: !awaited, hint: `The firmware was written, but has printed nothing. ${advice}` };
 }
 
-/** Watches on from `from` for a crash or a loader that gives up. Even with no time, what has arrived counts. */
+async function comesBack(connection: PortConnection, signal: AbortSignal): Promise<boolean> {
+  await connection.whenOpen(ABSENT_PORT_MS, signal).catch(() => signal.throwIfAborted());
+  return connection.state === "open";
+}
+
+/** Watches for a crash or a loader that gives up. With a timeout of 0 it still checks what has arrived. */
 async function settle(
   connection: PortConnection,
   wait: Wait,
@@ -122,6 +129,9 @@ async function settle(
     stopOnCrash,
     signal,
   });
+  // Firmware may set up its USB port anew after its first lines. What it prints then is watched too.
+  if (settled.stop === "disconnect" && timeoutMs > 0 && (await comesBack(connection, signal)))
+    return follow(connection, { from: settled.next, conditions: [], timeoutMs, stopOnCrash, signal });
   if (settled.stop !== "timeout" || !stopOnCrash || !connection.inCrashDump) return settled;
   return follow(connection, { from, conditions: [], timeoutMs: DUMP_MS, stopOnCrash, signal });
 }
@@ -142,6 +152,7 @@ export async function judgeBoot(
   // With `repeat` the caller has caught a bootloader, which may not wait long for its next command.
   const watchMs = settleMs ?? (wait.args.repeat ? 0 : DEFAULT_SETTLE_MS);
   const { stop, next, sighting } = await settle(connection, wait, waited.next, watchMs, signal);
-  const hint = loaderHint(connection, waited.next, next) ?? (stop === "exit" ? exitHint(connection) : undefined);
+  const lost = stop === "disconnect" && watchMs > 0 ? PORT_LOST : undefined;
+  const hint = loaderHint(connection, waited.next, next) ?? (stop === "exit" ? exitHint(connection) : lost);
   return hint || stop === "crash" || stop === "fail" ? { ...first, ok: false, sighting, hint } : first;
 }

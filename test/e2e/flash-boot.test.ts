@@ -133,6 +133,22 @@ describe("reset", () => {
 });
 
 describe("the verdict", () => {
+  test("is not ok when the port goes away after the marker, and stays away", async () => {
+    const usb = usbBench();
+    const board = usb.plug(ST_LINK);
+    const server = await usb.startServer({ project: withFirmware({ flash: PROBE_TOOL }) });
+    const args = { until: "ready", settle_ms: 2000, wait_ms: 0 };
+    const { job } = await whileToolRuns(server, "flash", args, () => board.write("ready\n"));
+    const progress = async () => (await server.call("job", { job, wait_ms: 0 })).progress;
+    await expect.poll(progress, SOON).toBe("waiting for the boot");
+    board.unplug();
+    expect(await server.call("job", { job })).toMatchObject({
+      ok: false,
+      stop: "match",
+      hint: expect.stringContaining("went away"),
+    });
+  });
+
   test("is not ok for a crash that comes with the marker or after it", async () => {
     const server = await opened({ flash: PROBE_TOOL });
     const panic = onTheWire(xtensaPanic());
