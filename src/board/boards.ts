@@ -24,7 +24,7 @@ export interface BoardChoice {
 export class Boards {
   private readonly boards = new WeakMap<Output, Board>();
   private readonly probes: DriverContext["probes"] = new Map();
-  /** The probe:// that a flash opened for want of a console. Any other port replaces it. */
+  /** The probe:// that a flash opened because it found no console. Opening any other port closes it. */
   private standIn: Board | undefined;
   private readonly connections: Connections;
   private readonly ports: PortOpener;
@@ -102,7 +102,7 @@ export class Boards {
     const same = rest.length > 0 ? await only?.otherConsoles() : [];
     if (rest.some((board) => !same?.includes(board.connection)))
       throw ambiguousConnection(boards.map((board) => board.connection));
-    // A board that runs another project is meant only if no other is attached, which opening without a port checks.
+    // A board that runs another project may be the wrong one. Opening without a port then checks for a second board.
     const runsAnother = project && only?.firmware && only.firmware.project !== project.directory;
     return runsAnother && only.connection.address.info?.likely_board ? undefined : only;
   }
@@ -159,7 +159,7 @@ export class Boards {
     }
   }
 
-  /** A board that was here before gets its name again, and no other board takes it. */
+  /** A known board gets its stored name back. Other boards skip the stored names. */
   private *defaultNames({ identity }: Address, stem: string): Generator<string> {
     const { names } = this.services;
     const own = identity && names.recall(identity)?.name;

@@ -12,7 +12,7 @@ import { NO_CONSOLE_HINT } from "../verdict.ts";
 
 const NO_BLOCK =
   "No RTT control block has been found in the chip's RAM. Check that the firmware sets up RTT, or open its UART.";
-/** Until then a missing control block is not worth a hint: the search has only just begun. */
+/** How long the search for the RTT control block may run before a hint says that it is missing. */
 const FIRST_SEARCH_MS = 1000;
 
 const SILENT: Transport = {
@@ -45,7 +45,7 @@ class ProbeDriver implements Driver {
   async openConsole(_port: string, _settings: LineSettings, sink: TransportSink): Promise<Transport> {
     const signal = new AbortController().signal;
     if (this.console === "none") {
-      // A flash finds out for itself, and may be the only thing that wakes the chip.
+      // Skip the chip's check before a flash: the flash reports the same failures, and its reset may wake the chip.
       if (!this.context.toFlash) {
         const probe = await this.requireProbe();
         await probe.shared.probe.check(probe.launch(false, signal));

@@ -21,7 +21,7 @@ class QemuDriver implements Driver {
   private readonly debugLock = new DebugLock();
   private sink: ConsoleSink | undefined;
   private emulator: Emulator | undefined;
-  /** What the board holds, as a real one's flash would. */
+  /** The last image that was loaded. Like a real board's flash, it outlasts resets and rebuilds. */
   private image: Image | undefined;
   private released = false;
 
@@ -139,7 +139,7 @@ class QemuDriver implements Driver {
   }
 
   private async builtImage(): Promise<Image | undefined> {
-    // Whatever is wrong with the project, `flash` will say.
+    // Errors in the project are ignored here, since `flash` reports them.
     const artifacts = await this.context
       .project()
       .then((project) => project.artifacts())
@@ -173,7 +173,7 @@ class QemuDriver implements Driver {
     } catch (error) {
       await this.emulator?.stop();
       if (wasRunning) this.sink?.stopped({});
-      // Listing machines takes as long as starting one, so it waits until there is something to explain.
+      // Listing machines takes as long as starting one, so the name is checked only after a failure.
       if (codeOf(error) === "emulator_failed" || codeOf(error) === "toolchain_missing")
         await checkMachine(machine, image, settings, context.projectDir);
       throw error;

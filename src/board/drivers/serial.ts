@@ -89,7 +89,7 @@ class SerialDriver implements Driver {
       // Native USB leaves the bus as the flasher ends.
       await connection.whenOpen(ABSENT_PORT_MS, work.signal);
       if (project.reset) return { mark: await resetByCommand(reset, project.reset, run.bootFrom), reset: true };
-      if (run.findBoot && !hasResetLine(connection)) return await startIfStill(reset, run.findBoot);
+      if (run.findBoot && !hasResetLine(connection)) return await resetIfSilent(reset, run.findBoot);
       const mark = await unlessUnsupported(resetByLines(reset));
       if (typeof mark === "number") return { mark, reset: true };
     } catch (error) {
@@ -100,10 +100,11 @@ class SerialDriver implements Driver {
 }
 
 /**
- * After a flasher that did not use the port. A bridge beside a debug probe seldom has its lines wired, and a pulse
- * would move the mark past the boot. So the lines are tried only if no boot comes, and count only if one then does.
+ * Finds the boot after a flasher that did not use the port. DTR and RTS are seldom wired on such a board, and pulsing
+ * them would move the boot mark past the banner. So they are pulsed only if the board stays silent, and count as a
+ * reset only if it then prints.
  */
-async function startIfStill(request: ResetRequest, findBoot: () => number): Promise<Boot> {
+async function resetIfSilent(request: ResetRequest, findBoot: () => number): Promise<Boot> {
   const { connection, signal } = request;
   const { journal } = connection;
   const booted = async (from: number, begun: () => boolean): Promise<boolean> => {

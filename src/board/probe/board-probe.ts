@@ -120,7 +120,7 @@ export class BoardProbe {
       const { address } = other;
       const declared = theirs.console && sameAddress(theirs.console, address);
       if (isProbeUrl(address) || declared || probeOfPort(address, attached) || shared.consoles.has(other)) return true;
-      // A guard forgets its setpoints at a boot, so a guess is not good enough for a guarded port.
+      // A lone UART is assumed to be this board's, unless it is guarded: a boot mark would clear its setpoints.
       return uarts.length === 1 && !other.guard.rules;
     };
     const found = await Promise.all(candidates.map(isConsole));
@@ -244,7 +244,7 @@ export class BoardProbe {
     return mark ?? connection.journal.end;
   }
 
-  /** Takes in the last output of the firmware that has just been halted. If it is `silent`, that was long ago. */
+  /** Reads the halted firmware's last output. `silent` says that it was halted long ago, so no UART bytes are due. */
   private async endOldRun(lease: ProbeLease, consoles: PortConnection[], silent = false): Promise<void> {
     const { places } = this.shared;
     const away = consoles

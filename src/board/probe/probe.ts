@@ -28,7 +28,7 @@ interface RttConsole extends RttSource {
 /** The probe, held by one flash or reset, or shared with a debugger. */
 export interface ProbeLease {
   server: ProbeServer;
-  /** Takes in the old firmware's last RTT output and disowns its buffers. `others` are consoles that are reconnecting. */
+  /** Reads the old firmware's last RTT output and invalidates its control block. `others` are reconnecting consoles. */
   whileHalted(others: RttSource[]): Promise<void>;
   /** After a failure the server is ended, which leaves the board running, and the next use starts afresh. */
   release(failed: boolean): Promise<void>;
@@ -46,18 +46,18 @@ export class Probe {
 
   /** Starts the server if need be. Nothing else uses the probe until the lease is released. */
   async acquire(launch: ProbeLaunch): Promise<ProbeLease> {
-    const endTurn = await this.takeTurn(launch.signal);
+    const unlock = await this.lock(launch.signal);
     const server = await this.serverFor(launch).catch((error: unknown) => {
-      endTurn();
+      unlock();
       throw error;
     });
     return {
       server,
       whileHalted: (others) => this.expectBoot(server, others),
       release: async (failed) => {
-        if (failed) return this.restartAfter(async () => {}).finally(endTurn);
+        if (failed) return this.restartAfter(async () => {}).finally(unlock);
         this.resumeRtt();
-        void this.stopIfUnused().finally(endTurn);
+        void this.stopIfUnused().finally(unlock);
       },
     };
   }
@@ -148,9 +148,9 @@ export class Probe {
     return this.mutex.runExclusive(undefined, () => this.dropConsoles(message));
   }
 
-  private takeTurn(signal: AbortSignal): Promise<() => void> {
+  private lock(signal: AbortSignal): Promise<() => void> {
     return new Promise((resolve, reject) => {
-      this.mutex.runExclusive(signal, () => new Promise<void>((endTurn) => resolve(endTurn))).catch(reject);
+      this.mutex.runExclusive(signal, () => new Promise<void>((unlock) => resolve(unlock))).catch(reject);
     });
   }
 

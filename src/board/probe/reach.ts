@@ -20,7 +20,7 @@ export interface Wiring {
   now: readonly ProbeSection[];
 }
 
-/** Stands for what a toolchain describes, which is not known here. */
+/** A placeholder for the toolchain's probe settings, which guards are matched without. */
 const ANY_PROBE = { server: "openocd" } as const;
 
 const namesProbeUrl = ({ port = [] }: GuardSection): boolean =>
@@ -159,7 +159,7 @@ export function otherWays(wiring: Wiring): OtherWays {
   };
 }
 
-/** An allowed console opens the way to its own board only. */
+/** Throws unless the allowlist permits the probe. An allowed console permits only its own board's probe. */
 export function checkProbeAllowed(address: Address, choice: ProbeChoice, allowlist: Allowlist, wiring: Wiring): void {
   const { console, candidates, settings } = choice;
   if (isProbeUrl(address) || allowlist.allows(["probe://"])) return;

@@ -106,7 +106,7 @@ export class WithProbe implements Driver {
     return { upload, firmware: { from: firmware.from, start } };
   }
 
-  /** A toolchain describes a probe whether or not one is there, and an ESP32 resets by its lines in any case. */
+  /** Whether to reset through the probe. A toolchain's probe counts only if it is attached, and never for an ESP32. */
   private resetsBy({ choice }: BoardProbe, connection: PortConnection, project: FirmwareProject | undefined): boolean {
     if (project?.reset || (connection.settings.reset_style ?? "none") !== "none") return false;
     if (choice.section) return true;

@@ -1,4 +1,4 @@
-// What an ELF asks of a machine, and whether a paused QEMU has met it. QEMU itself loads to any address without a word.
+// Checks that a paused QEMU holds an ELF and can start it. QEMU silently drops data for addresses that have no memory.
 import { open } from "node:fs/promises";
 import { BenchError, messageOf } from "../../base/errors.ts";
 import { Elf, MACHINE, type Segment } from "../../symbols/elf.ts";
@@ -11,7 +11,7 @@ const OTHER_MACHINES: Record<number, string> = { 3: "x86", 62: "x86-64", 83: "AV
 const LISTED_REGIONS = 6;
 
 export interface Image {
-  /** As the user knows it. */
+  /** The ELF's path in the project, for messages. */
   name: string;
   /** A copy that the next build cannot change. */
   path: string;
@@ -40,7 +40,7 @@ export async function readImage(path: string, name: string): Promise<Image> {
     if (segments.length === 0) throw new Error("it has nothing to load, so it may not be linked");
     const samples = segments.flatMap((segment) => {
       const toEntry = Number(entry - segment.virtualAddress);
-      // A segment's own start is no sample: the linker may put the ELF's header there, below all memory.
+      // A segment's first byte is not sampled: the linker may put the ELF's header there, below all memory.
       return [...(toEntry >= 0 && toEntry < segment.size ? [toEntry] : []), segment.size - 1].map(async (at) => ({
         segment,
         address: segment.address + BigInt(at),
@@ -76,7 +76,7 @@ async function byteAt(qmp: Qmp, address: bigint): Promise<number | undefined> {
   return digits === undefined ? undefined : Number.parseInt(digits, 16);
 }
 
-/** Throws unless the machine, paused at reset, holds the image and would start it. Returns doubts. */
+/** Throws unless the machine, paused at reset, holds the image and would start it. Returns warnings. */
 export async function checkLoaded(qmp: Qmp, { name, samples, segments }: Image, machine: string): Promise<string[]> {
   const misfit = async (problem: string): Promise<BenchError> =>
     new BenchError(
