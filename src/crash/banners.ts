@@ -1,5 +1,6 @@
 import type { CrashKind } from "../journal/crash.ts";
 import type { Line } from "./line.ts";
+import { loaderFailureIn } from "./loader-failures.ts";
 import type { RecentLines } from "./recent-lines.ts";
 
 /** One boot passes through some of these, in this order. */
@@ -38,7 +39,9 @@ const ESP32_FAULTS: [RegExp, CrashKind][] = [
 ];
 
 function readEsp32Rom([, reason = "", mode = ""]: RegExpExecArray, before: LinesBefore): Banner {
-  const fault = ESP32_FAULTS.find(([words]) => words.test(reason))?.[1];
+  const named = ESP32_FAULTS.find(([words]) => words.test(reason))?.[1];
+  // A ROM that finds no image waits for its own watchdog. No firmware ran, so none crashed.
+  const fault = named === "watchdog" && loaderFailureIn(before(4).reverse().join("\n")) ? undefined : named;
   // Early ESP32 silicon resets once more by watchdog when it powers up or wakes, before it has loaded anything.
   const previous = reason === "RTCWDT_RTC_RESET" ? before(8).find((text) => /rst:0x|^entry 0x/.test(text)) : undefined;
   return {

@@ -8,7 +8,7 @@ import { linux } from "./formats/linux.ts";
 import { FORMATS } from "./formats/table.ts";
 import { KernelLog, LOG_COMMAND_MARKERS } from "./kernel-log.ts";
 import { type Line, lineOf, MAX_LINE_CHARS } from "./line.ts";
-import { MarkerSearch } from "./marker-search.ts";
+import { MarkerSearch, withLiterals } from "./marker-search.ts";
 import { RecentLines } from "./recent-lines.ts";
 
 /** Positions count UTF-16 units from the first push. */
@@ -122,10 +122,11 @@ export class CrashDetector {
   /** Reads the lines of a range. While it awaits nothing, it skips every line that has no marker. */
   #scan(text: string, first: number, last: number, position: number): void {
     if (first >= last) return;
-    const nextMarker = this.#markers.in(text);
-    const readsAll = this.#projectFormat() !== undefined;
+    const builtIn = this.#markers.in(text);
+    const own = this.#projectFormat()?.markers;
+    const nextMarker = own ? withLiterals(builtIn, text, own) : builtIn;
     for (let from = first; from < last; ) {
-      if (!readsAll && this.settleMs === undefined && !this.#kernelLog.replaying) {
+      if (this.settleMs === undefined && !this.#kernelLog.replaying) {
         const hit = nextMarker(from);
         if (hit < 0 || hit >= last) return;
         from = text.lastIndexOf("\n", hit) + 1;

@@ -91,3 +91,17 @@ function hasMarkerAt(bytes: Buffer, start: number, marker: string): boolean {
   }
   return true;
 }
+
+/** Adds literals of any length to a search whose `from` only grows. Each is looked for again only once it is passed. */
+export function withLiterals(search: (from: number) => number, text: string, literals: string[]): typeof search {
+  const searches = [search, ...literals.map((literal) => (from: number) => text.indexOf(literal, from))];
+  const hits: number[] = [];
+  return (from) => {
+    for (const [index, find] of searches.entries()) {
+      const known = hits[index];
+      if (known === undefined || (known >= 0 && known < from)) hits[index] = find(from);
+    }
+    const found = hits.filter((hit) => hit >= 0);
+    return found.length > 0 ? Math.min(...found) : -1;
+  };
+}

@@ -4,11 +4,11 @@ import { type Reading, readingOf, UNIT } from "./readings.ts";
 
 const MAX_LINE_CHARACTERS = 256;
 /** A number that is no part of a word, a version, a time or an address. */
-const NUMBER = String.raw`(?<![\p{L}\p{N}_.^/#+-]|\d[:,])([-+]?(?:0x[\da-f]+|\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)|nan)(?:\]| ?(${UNIT}))?(?![\p{L}\p{N}_/-]|[.:,]\d)`;
+const NUMBER = String.raw`(?<![\p{L}\p{N}_.^/#+-]|\d[:,])([-+]?(?:0x[\da-f]+|\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)|nan)(?:\]| ?(${UNIT}))?(?![\p{L}\p{N}_/*-]|[.:,]\d)`;
 const AFTER_SIGN = new RegExp(String.raw`[:=]\s{0,32}${NUMBER}`, "giu");
 const ANYWHERE = new RegExp(NUMBER, "giu");
-/** Words, then two or more numbers between tabs: "ypr 1 2 3". */
-const NAMED_ROW = /^([\p{L}_][\p{L}\p{N}_/ ]{0,31})((?:\t ?[-+]?[\d.]+){2,16})$/u;
+/** Words, then two or more numbers between tabs or commas: "IMU,1,2,3". */
+const NAMED_ROW = /^([\p{L}_][\p{L}\p{N}_/ ]{0,31})((?:[\t,;] ?[-+]?[\d.]+){2,16})$/u;
 /** A label that ends so leads to a line number. */
 const SOURCE_FILE = /\.(?:[ch](?:pp)?|cc|ino|py|rs)$/;
 const LINKING_WORD = /(?:^| )(?:of|in|to|at|on|and|from|for|with|after|by)$/;
@@ -39,10 +39,10 @@ function readingsAt(line: string, matches: RegExpExecArray[]): Reading[] {
 export function phraseReadings(line: string): Reading[] {
   if (line.length > MAX_LINE_CHARACTERS) return [];
   const [, name, row] = NAMED_ROW.exec(line) ?? [];
-  const cells = row?.trim().split(/ ?\t ?/);
+  const cells = row?.split(/[\t,;] ?/).slice(1);
   if (cells) return cells.flatMap((cell, index) => readingOf(`${name}.${index}`, cell) ?? []);
   const [signed, all] = [[...line.matchAll(AFTER_SIGN)], [...line.matchAll(ANYWHERE)]];
-  if (signed.length === 0) return readingsAt(line, all);
+  if (signed.length === 0) return /(?<![\p{L}\d^])\d/u.test(line.replace(ANYWHERE, "")) ? [] : readingsAt(line, all);
   // Before a sign a number belongs to the name, as in "Temperature of device 1 is: 21". After the last, it has none.
   return endOf(all.at(-1)) > endOf(signed.at(-1)) ? [] : readingsAt(line, signed);
 }

@@ -42,11 +42,24 @@ function parse(patterns: RE2JS[], dump: string, raw: string): Crash {
   };
 }
 
-/** A line that matches opens a dump, to which the registers printed under it belong. It has no markers. */
+/** The longest plain text that every match of a pattern has. Where that is not plain to see, it is "". */
+export function requiredText(source: string): string {
+  if (/\(\?[a-zA-Z]*i|\\Q/.test(source)) return "";
+  // A dot stands for each escape, class and group, and for each character that may be absent.
+  let plain = source
+    .replace(/\\(?:[pPx]\{[^}]*\}|x..|[pP].|\d+|.)/g, ".")
+    .replace(/\[\^?\]?(?:\[:\^?\w+:\]|[^\]])*\]/g, ".");
+  while (/\([^()]*\)/.test(plain)) plain = plain.replace(/\([^()]*\)/g, ".");
+  if (plain.includes("|")) return "";
+  const runs = plain.replace(/.(?:[?*]|\{[^}]*\})/gu, ".").split(/[.+?^$]/);
+  return runs.reduce((longest, run) => (run.length > longest.length ? run : longest));
+}
+
+/** A line that matches opens a dump, to which the registers printed under it belong. */
 export function projectFormat(patterns: RE2JS[]): CrashFormat {
   const matches = (line: string): boolean => patterns.some((pattern) => pattern.test(line));
   return {
-    markers: [],
+    markers: patterns.map((pattern) => requiredText(pattern.pattern())),
     opens: (line, raw) => matches(line) || (raw !== line && matches(raw.trimEnd())),
     continues: (line) => hasRegisters(line) && !matches(line),
     maxUnrelatedLines: 2,

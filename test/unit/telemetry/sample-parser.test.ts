@@ -143,6 +143,7 @@ test.each([
     { "Gravity (m/s^2).0": 0.1, "Gravity (m/s^2).1": NaN, "Gravity (m/s^2).2": 9.8 },
   ],
   ["(0.1, -2, 9.8)", { "value 1": 0.1, "value 2": -2, "value 3": 9.8 }],
+  ["IMU,1,2.5", { "IMU.0": 1, "IMU.1": 2.5 }],
   ["(21.5,)", { "value 1": 21.5 }],
   ["[1, 2]", { "value 1": 1, "value 2": 2 }],
   ["('21.5C', '991.2hPa')", { "value 1": 21.5, "value 2": 991.2 }],
@@ -198,6 +199,9 @@ test.each([
   expect(parse(`${header},temp,hum`, `${date},21.5 C,40`)).toMatchObject([{ when, temp: 21.5, hum: 40 }]);
 });
 
-test.each(["$SENS,12,34*5A", "sent 3 of 4", '{"temp":23,5}'])("%s recurs and is not understood", (line) => {
-  expect(recurring(line)).toEqual({ fields: {}, unread: [line] });
-});
+test.each(["$SENS,12,34*5A", "$X,1,2*AB", "sent 3 of 4", '{"temp":23,5}'])(
+  "%s recurs and is not understood",
+  (line) => {
+    expect(recurring(line)).toEqual({ fields: {}, unread: [line] });
+  },
+);

@@ -1,6 +1,8 @@
 import fc from "fast-check";
+import { RE2JS } from "re2js";
 import { describe, expect, test } from "vitest";
 import { CrashDetector, type Finding } from "../../../src/crash/detector.ts";
+import { projectFormat, requiredText } from "../../../src/crash/formats/project.ts";
 import { MarkerSearch } from "../../../src/crash/marker-search.ts";
 import { ESP_DOWNLOAD, espBoot, LINUX_X86, logged, xtensaPanic } from "../../support/crash-dumps.ts";
 
@@ -126,6 +128,7 @@ describe("boots", () => {
 
   test("a reset reason is a crash only when no dump told of it", () => {
     expect(run([espBoot("0x7 (TG0WDT_SYS_RST)")])).toEqual(["watchdog", "boot"]);
+    expect(run(["invalid header: 0xffffffff\n", espBoot("0x7 (TG0WDT_SYS_RST)")])).toEqual(["boot"]);
     expect(run([esp8266Boot(4)])).toEqual(["watchdog", "boot"]);
     const brownout = espBoot("0xf (BROWNOUT_RST)");
     expect(run([brownout])).toEqual(["brownout", "boot"]);
@@ -236,6 +239,23 @@ test("the marker search finds the line that indexOf does, in any letter case", (
       const hits = markers.map((marker) => haystack.toLowerCase().indexOf(marker, from)).filter((at) => at >= 0);
       const lineAt = (index: number) => (index < 0 ? -1 : haystack.slice(0, index).split("\n").length);
       expect(lineAt(search.in(haystack)(from))).toBe(lineAt(hits.length > 0 ? Math.min(...hits) : -1));
+    }),
+  );
+});
+
+test("a project's pattern finds each line that it matches, though only lines with its plain text are tried", () => {
+  expect(requiredText("^FATAL: (?<reason>.*) at (?<pc>0x[0-9a-f]+)")).toBe("FATAL: ");
+  const atom = fc.constantFrom("x", "y", "xy", "(x|yy)", "[x(]", "\\x79", "(?i)X", "(?:x(y))", ".");
+  const piece = fc
+    .tuple(atom, fc.constantFrom("", "", "?", "*", "+", "{0,2}", "+?", "|"))
+    .map((parts) => parts.join(""));
+  const lines = fc.array(fc.string({ unit: fc.constantFrom("x", "y", "z"), minLength: 1, maxLength: 6 }));
+  fc.assert(
+    fc.property(fc.array(piece, { minLength: 1, maxLength: 4 }), lines, (pieces, texts) => {
+      const pattern = RE2JS.compile(pieces.join(""));
+      const format = projectFormat([pattern]);
+      const found = run([texts.map((text) => `${text}\n`).join("")], 0, new CrashDetector(() => format));
+      expect(found).toHaveLength(texts.filter((text) => pattern.test(text)).length);
     }),
   );
 });
