@@ -35,17 +35,10 @@ export class FlashFailureWatch {
   read(printed: string): void {
     // esptool 5 draws a box around an error in its arguments.
     const line = printed.replace(/^[│|] | +[│|]$/g, "").trim();
-    if (
-      this.fatalContinues &&
-      line &&
-      !NO_CAUSE.test(line) &&
-      !/^(?:For troubleshooting|Note: |Hint: |FAILED)/.test(line)
-    ) {
-      if (line.startsWith("(") || !/[.!?)]$/.test(this.fatal ?? "")) {
-        this.fatal = `${this.fatal} ${line}`;
-        this.fatalContinues = this.fatal.length < MAX_QUOTE_LENGTH;
-        return;
-      }
+    if (this.fatalContinues && continuesSentence(this.fatal, line)) {
+      this.fatal = `${this.fatal} ${line}`;
+      this.fatalContinues = this.fatal.length < MAX_QUOTE_LENGTH;
+      return;
     }
     this.fatalContinues = FATAL.test(line);
     if (this.fatalContinues) this.fatal = line.slice(line.search(FATAL));
@@ -78,4 +71,9 @@ export class FlashFailureWatch {
 
 function rankOf(line: string): number {
   return KNOWN_FAILURES.findIndex(({ pattern }) => pattern.test(line));
+}
+
+/** True for the system's reason in brackets, and for the rest of a wrapped line that is not another tool's message. */
+function continuesSentence(start: string | undefined, line: string): boolean {
+  return line.startsWith("(") || (/[^.!?)]$/.test(start ?? "") && /^(?!\S+: )[a-z\d]/.test(line));
 }

@@ -81,6 +81,7 @@ test.each([
     "Error: Flash loader not found",
     ["$", "FATAL ERROR: command exited with status 1: flasher", "*** [upload] Error 1"],
   ],
+  [`${FATAL}Unknown size 3`, ["$", "ninja: build stopped: subcommand failed."]],
   ["ModuleNotFoundError: No module named 'serial'", ["Traceback (most recent call last):", "$"]],
 ])("an unknown failure is told in the flasher's words: %s", (cause, lines) => {
   expect(watchOf(lines.map((line) => (line === "$" ? cause : line))).failure()).toEqual({ cause });
