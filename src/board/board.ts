@@ -113,6 +113,10 @@ export class Board {
     return this.driver.drivePins;
   }
 
+  get misfit(): boolean {
+    return this.driver.misfit ?? false;
+  }
+
   get hasConsole(): boolean {
     return this.driver.console !== "none";
   }

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, invalidArgument, unsupported } from "../base/errors.ts";
 import { ambiguousConnection, type Connections, numbered, usableStem } from "../connection/connections.ts";
 import type { Output } from "../connection/output.ts";
-import type { Address } from "../connection/port/address.ts";
+import { type Address, sameAddress } from "../connection/port/address.ts";
 import { ABSENT_PORT_MS, type PortConnection } from "../connection/port/port-connection.ts";
 import type { Opened, OpenRequest, PortOpener } from "../connection/port/port-opener.ts";
 import type { BuildResult, FirmwareProject, Work } from "../firmware/project.ts";
@@ -60,6 +60,7 @@ export class Boards {
   async open(request: OpenRequest, signal: AbortSignal, toFlash = false): Promise<Opened & { board: Board }> {
     const { services } = this;
     const address = await this.ports.resolve(request);
+    await this.closeMisfits(address);
     let created: Board | undefined;
     const project = (): Promise<FirmwareProject> => created?.project() ?? services.project();
     const driver = await driverFor({
@@ -141,6 +142,14 @@ export class Boards {
     });
     if (!board.hasConsole) this.standIn = board;
     return { board, built };
+  }
+
+  /** A flash to the wrong emulated machine must not leave a connection that makes every later call ambiguous. */
+  private async closeMisfits(opening: Address): Promise<void> {
+    for (const { misfit, connection } of this.all()) {
+      if (misfit && connection.exchanges.idle && !sameAddress(connection.address, opening))
+        await this.connections.close(connection);
+    }
   }
 
   /** The port gets time to appear, since a board is absent for a moment after a reset. */

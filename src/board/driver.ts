@@ -68,6 +68,8 @@ export interface ResetRequest {
   cause: string;
   /** The target that was last flashed. */
   target?: string;
+  /** As for a flash. */
+  probeSerial?: string;
   signal: AbortSignal;
 }
 
@@ -105,6 +107,8 @@ export interface Driver extends ConsoleSource {
   readonly nameStem?: string;
   /** "optional" if the board can be flashed and reset while its console is disconnected, "none" if it has no console. */
   readonly console?: "optional" | "none";
+  /** True for an emulator that has refused its only image. Such a board is closed when another is opened. */
+  readonly misfit?: boolean;
   /** The bench's other connections to this same board. They share its lock and its firmware. */
   otherConsoles?(connection: PortConnection): Promise<PortConnection[]>;
   /** Why a board that this driver has restarted may print nothing. */

@@ -103,6 +103,13 @@ describe.runIf(requireRig("qemu"))("qemu://", () => {
     expect(readdirSync(temporary).filter((name) => name.includes("qemu"))).toEqual([]);
   });
 
+  test("a flash to the wrong machine leaves no connection behind once another is named", async () => {
+    const { call } = await startProject(cortexM());
+    expect(await call("flash", { port: "qemu://sifive_e" })).toMatchObject({ ok: false, stage: "flash" });
+    expect(await call("flash", { port: MPS2, until: ["boot"], ...BOOT })).toMatchObject({ ok: true });
+    expect((await call("status")).connections).toMatchObject([{ connection: "serial", port: MPS2 }]);
+  });
+
   test("doctor finds a guard for a mistyped machine", async () => {
     const { code, stdout } = await startDesk({ project: projectWith('[[guard]]\nport = "qemu://microbi"') }).run(
       "doctor",

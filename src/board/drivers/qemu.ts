@@ -24,6 +24,7 @@ class QemuDriver implements Driver {
   /** The last image that was loaded. Like a real board's flash, it outlasts resets and rebuilds. */
   private image: Image | undefined;
   private released = false;
+  private refusedImage = false;
 
   constructor(context: DriverContext) {
     this.context = context;
@@ -38,6 +39,10 @@ class QemuDriver implements Driver {
 
   get hint(): string | undefined {
     return this.image ? undefined : NO_FIRMWARE;
+  }
+
+  get misfit(): boolean {
+    return this.refusedImage && !this.image;
   }
 
   async openConsole(_port: string, _settings: LineSettings, sink: ConsoleSink): Promise<Transport> {
@@ -69,6 +74,7 @@ class QemuDriver implements Driver {
       return { upload: { ok: true, notes }, firmware: { from: connection.journal.end, start } };
     } catch (error) {
       if (!(error instanceof BenchError)) throw error;
+      this.refusedImage = true;
       return { upload: { ok: false, cause: error.message, hint: error.hint } };
     }
   }
