@@ -8,6 +8,7 @@ import { busyPorts, idle } from "./many-ports.ts";
 import type { Row } from "./measure.ts";
 import { probe } from "./probe.ts";
 import { qemu } from "./qemu.ts";
+import { bisectTrials, flakyBoots, suiteSize } from "./testing.ts";
 import { gibibyte, ingest } from "./volume.ts";
 import { webPage } from "./web-page.ts";
 
@@ -24,6 +25,9 @@ const BENCHMARKS: Record<string, () => Promise<Row[]> | Row[]> = {
   growth,
   framings,
   qemu,
+  "suite-size": suiteSize,
+  "flaky-boots": flakyBoots,
+  bisect: bisectTrials,
   probe,
   debug,
   faults,

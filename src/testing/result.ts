@@ -1,5 +1,6 @@
 import type { FlashReport } from "../board/board.ts";
 import type { WaitArguments } from "../connection/wait/wait.ts";
+import type { DebugFrame } from "../debug/inspector.ts";
 import type { TextSource } from "../text/excerpt.ts";
 import { type FailureRate, failureRate } from "./statistics.ts";
 import { countCases, type TestCounts } from "./suite.ts";
@@ -37,6 +38,8 @@ export interface TestResult extends Partial<Omit<FlashReport, "reset">> {
   /** Why a run proves nothing, or why not every run was made. */
   cause?: string;
   last_test?: string;
+  /** Where an emulator's firmware hung. */
+  backtrace?: DebugFrame[];
   runs?: { total: number; failed: number };
   failure_rate?: FailureRate;
   failure_groups?: { reason: string; count: number; runs: { run: number; from: number; next: number }[] }[];
@@ -106,6 +109,7 @@ export function describeRuns(
     ...failuresOf(tally),
     cause: shown.problem && clipped(shown.problem),
     last_test: shown.lastTest && clipped(shown.lastTest, NAME_CHARACTERS),
+    backtrace: shown.backtrace,
     runs: { total, failed },
     ...(repeated && total > 0 && ratesOf(tally)),
     first_failure: firstFailure && {

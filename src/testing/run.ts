@@ -10,6 +10,7 @@ import { LINE_ENDINGS } from "../connection/settings.ts";
 import { type Condition, follow, type Hit } from "../connection/wait/follow.ts";
 import { PrimedStream } from "../connection/wait/primed-stream.ts";
 import type { Wait, Waited } from "../connection/wait/wait.ts";
+import type { DebugFrame } from "../debug/inspector.ts";
 import type { CrashSighting } from "../journal/events.ts";
 import type { Block } from "../journal/records.ts";
 import { FRAMEWORKS } from "./frameworks/table.ts";
@@ -34,6 +35,9 @@ export interface Run {
   problem?: string;
   hint?: string;
   sighting?: CrashSighting;
+  timedOut?: boolean;
+  /** Where an emulator's firmware was at a timeout. */
+  backtrace?: DebugFrame[];
   /** Set if the run says nothing about the firmware. */
   interrupted?: "cancelled" | "disconnected";
 }
@@ -130,9 +134,15 @@ class SuiteWatch implements Condition {
 }
 
 /** Waits until the firmware can take a command. */
-async function awaitPrompt(connection: PortConnection, from: number, wait: Wait, signal: AbortSignal): Promise<Hit> {
+async function awaitPrompt(
+  connection: PortConnection,
+  { mark: from, reset }: Boot,
+  wait: Wait,
+  signal: AbortSignal,
+): Promise<Hit> {
   const text = new PrimedStream(connection, from);
-  let tail = "";
+  // A board that was not reset may be at its prompt already.
+  let tail = reset ? "" : text.lead.text;
   const prompt: Condition = {
     push(block) {
       for (const piece of text.push(block)) tail = (tail + piece.text).slice(-PROMPT_CHARACTERS);
@@ -147,7 +157,7 @@ async function awaitPrompt(connection: PortConnection, from: number, wait: Wait,
   return follow(connection, { from, conditions: [prompt], stopOnCrash, signal, ...READY });
 }
 
-function crashProblem({ crash }: CrashSighting): string {
+export function crashProblem({ crash }: CrashSighting): string {
   return `The firmware crashed: ${crash.reason}`;
 }
 
@@ -204,6 +214,7 @@ async function judgeSuite(
     problem,
     hint: hint ?? (waited.stop === "timeout" && repeatedAfter === undefined ? advice : undefined),
     sighting: waited.sighting,
+    timedOut: waited.stop === "timeout",
     interrupted: waited.stop === "disconnect" ? "disconnected" : undefined,
   };
 }
@@ -226,6 +237,7 @@ async function judgeUntil(
     problem: ok ? undefined : (problem ?? "The boot failed."),
     hint: unmatched && next === boot.mark ? NO_BOOT : undefined,
     sighting,
+    timedOut: stop === "timeout",
     interrupted: stop === "disconnect" ? "disconnected" : undefined,
   };
 }
@@ -243,7 +255,7 @@ export async function judgeRun(
   const judge = async (): Promise<Judged> => {
     let [start, typed]: [Boot, Typed | undefined] = [boot, undefined];
     if (command !== undefined) {
-      const { stop, next, sighting } = await awaitPrompt(connection, boot.mark, wait, signal);
+      const { stop, next, sighting } = await awaitPrompt(connection, boot, wait, signal);
       if (sighting) return { next, cases: [], problem: crashProblem(sighting), sighting };
       if (stop === "exit") return { next, cases: [], problem: "The firmware exited before `command` was typed." };
       start = { mark: connection.journal.end, reset: false };

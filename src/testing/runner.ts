@@ -3,7 +3,7 @@ import type { Board, FlashReport, LockedBoard } from "../board/board.ts";
 import type { Boot } from "../board/driver.ts";
 import type { BuildResult, FirmwareProject, Work } from "../firmware/project.ts";
 import { CallContext } from "../guard/call-context.ts";
-import { commandBytes, judgeRun, type Run, type RunPlan } from "./run.ts";
+import { commandBytes, crashProblem, judgeRun, type Run, type RunPlan } from "./run.ts";
 
 export interface Image {
   project: FirmwareProject;
@@ -86,10 +86,20 @@ export class Runner {
     }
   }
 
+  /** Only an emulator is halted unasked: real hardware may be driving a motor. */
+  private async locateHang(run: Run, signal: AbortSignal): Promise<Run> {
+    const access = await this.board.debugAccess();
+    if (!access?.emulated) return run;
+    const { findWhereabouts } = await import("../debug/faults/timed-out.ts");
+    const { backtrace, sighting } = await findWhereabouts(this.board, access, signal);
+    return sighting ? { ...run, sighting, problem: crashProblem(sighting), hint: undefined } : { ...run, backtrace };
+  }
+
   private async repeat(locked: LockedBoard, first: Boot, series: Series, signal: AbortSignal): Promise<void> {
     for (let boot = first; ; boot = await locked.restart(signal)) {
       series.progress(0);
-      const run = await judgeRun(locked, boot, this.plan, signal, series.progress);
+      const judged = await judgeRun(locked, boot, this.plan, signal, series.progress);
+      const run = judged.timedOut ? await this.locateHang(judged, signal) : judged;
       const again = series.ran(run);
       signal.throwIfAborted();
       if (run.interrupted)

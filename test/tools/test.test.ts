@@ -6,7 +6,7 @@ import { startServer } from "../support/client.ts";
 import { pause, startDevice } from "../support/device.ts";
 import { projectWith } from "../support/guarded.ts";
 import { tempDir } from "../support/scratch.ts";
-import { unityOutput } from "../support/suites.ts";
+import { unityOutput } from "../support/unity.ts";
 
 const ESP_BANNER = "ets Jul 29 2019 12:21:46\r\n\r\nrst:0xc (SW_CPU_RESET),boot:0x13 (SPI_FAST_FLASH_BOOT)\r\n";
 const RUN = { flash: false, command: "*", settle_ms: 0, timeout_ms: 20_000 };

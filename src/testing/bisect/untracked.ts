@@ -1,5 +1,5 @@
 // What a build needs that no commit has: local configuration, secrets, and dependencies that git ignores.
-import { existsSync, lstatSync, readdirSync } from "node:fs";
+import { accessSync, constants, existsSync, lstatSync, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
 import { entriesIn, git } from "./git.ts";
 
@@ -12,13 +12,22 @@ const BUILD_PRODUCT = /\.(?:o|obj|d|elf|axf|hex|bin|uf2|map|lst)$/i;
 const MAX_FILES_IN_FOLDER = 20_000;
 const MAX_FILE_BYTES = 64 * 1024 * 1024;
 
+function isReadable(folder: string): boolean {
+  try {
+    accessSync(folder, constants.R_OK | constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 /** The files below a folder, without those of builds. */
 function filesBelow(root: string, top: string): string[] {
   const [files, folders] = [[] as string[], [top]];
   for (const folder of folders) {
     const path = join(root, folder);
     const isOutput = ["CMakeCache.txt", "CACHEDIR.TAG", "pyvenv.cfg"].some((name) => existsSync(join(path, name)));
-    if (isOutput || BUILD_FOLDER.test(basename(folder))) continue;
+    if (isOutput || !isReadable(path) || BUILD_FOLDER.test(basename(folder))) continue;
     for (const entry of readdirSync(path, { withFileTypes: true }))
       (entry.isDirectory() ? folders : files).push(join(folder, entry.name));
     if (files.length > MAX_FILES_IN_FOLDER) return [];
@@ -31,9 +40,10 @@ export async function untrackedInputs(root: string, signal: AbortSignal): Promis
   const list = async (...flags: string[]): Promise<string[]> =>
     entriesIn(await git(root, ["ls-files", "-z", "--others", "--directory", "--exclude-standard", ...flags], signal));
   const isConfiguration = (file: string): boolean => CONFIGURATION.test(basename(file));
+  const isClone = (entry: string): boolean => existsSync(join(root, entry, ".git"));
   const expand = (entry: string): string[] => (entry.endsWith("/") ? filesBelow(root, entry) : [entry]);
   const files = [
-    ...(await list()).flatMap(expand).filter(isConfiguration),
+    ...(await list()).flatMap((entry) => (isClone(entry) ? expand(entry) : expand(entry).filter(isConfiguration))),
     ...(await list("--ignored")).flatMap((entry) =>
       entry.endsWith("/") || isConfiguration(entry) ? expand(entry) : [],
     ),

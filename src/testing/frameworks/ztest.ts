@@ -2,6 +2,7 @@
 import { addToMessage, countCases, type Framework, type TestCase, type TestCounts } from "../suite.ts";
 
 const SUITE_START = /Running (?:TESTSUITE|test suite) (\S+)$/;
+const SUITE_END = /(?:TESTSUITE|Test suite) \S+ (?:succeeded|failed\.)$/;
 const START = /START - (\S+)$/;
 const RESULT = /(?:^| )(PASS|FAIL|SKIP) - ([\w./[\]-]+)(?: in [\d.]+ seconds)?$/;
 const ASSERTION = /(?:Assertion|Assumption|Expectation) failed at (.+?):(\d+):? ?(?:\w+: )?(.*)/;
@@ -37,6 +38,7 @@ export const ztest: Framework = (suite) => {
     if (totals) suite.summarize({ ...totals, skipped: seen.skipped }, verbose ? seen : undefined);
     else suite.endRound();
     running = totals = undefined;
+    prefix = "";
   };
 
   return {
@@ -51,9 +53,12 @@ export const ztest: Framework = (suite) => {
       const [, rowResult, rowName] = SUMMARY_ROW.exec(text) ?? [];
       const [, verdict] = END.exec(text) ?? [];
       if (suiteName) {
+        if (prefix === `${suiteName}.`) suite.begin();
         prefix = `${suiteName}.`;
         if (!suites.has(suiteName)) suite.advance();
         suites.add(suiteName);
+      } else if (SUITE_END.test(text)) {
+        prefix = "";
       } else if (started) {
         if (running) suite.problem ??= `${running.name} began, but has no result.`;
         verbose = true;

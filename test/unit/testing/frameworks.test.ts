@@ -2,7 +2,8 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import "../../support/seed.ts";
 import { countCases, type TestCase } from "../../../src/testing/suite.ts";
-import { readSuite, unityOutput } from "../../support/suites.ts";
+import { readSuite } from "../../support/suites.ts";
+import { unityOutput } from "../../support/unity.ts";
 
 type Status = TestCase["status"];
 const count = (statuses: Status[], wanted: Status): number => statuses.filter((status) => status === wanted).length;
@@ -43,6 +44,7 @@ const WRITERS: Record<string, (all: Status[]) => string[]> = {
       ` ${status.slice(0, 4).toUpperCase()} - t${i} in 0.001 seconds`,
       "=".repeat(67),
     ]),
+    "TESTSUITE g succeeded",
     `SUITE PASS -  50.00% [g]: pass = ${count(all, "passed")}, fail = ${count(all, "failed")}, skip = ${count(all, "skipped")}, total = ${all.length} duration = 0.001 seconds`,
     ...all.map((status, i) => ` - ${status.slice(0, 4).toUpperCase()} - [g.t${i}] duration = 0.001 seconds`),
     `PROJECT EXECUTION ${all.includes("failed") ? "FAILED" : "SUCCESSFUL"}`,
@@ -109,7 +111,6 @@ describe.each(Object.entries(WRITERS))("%s", (name, write) => {
     expect(lost.problem).toMatch(/says 3 .*but the output has 2/);
     const unfinished = readSuite(outputOf(lines.slice(0, -1)));
     expect(unfinished).toMatchObject({ ended: false, lastTest: expect.stringContaining("t2") });
-    if (name === "ztest") return;
     const half = lines.slice(0, lines.findLastIndex((line) => line.includes("t1")) + 1);
     expect(readSuite(outputOf([...half, ...lines])).problem).toMatch(/started again|summary says/);
   });
@@ -155,7 +156,7 @@ test("TAP: a bail-out, one test too many, TODO, the kernel's nesting, and a devi
 });
 
 test("stray lines of another framework do not take over", () => {
-  const read = readSuite(`ok 1\n${unityOutput(3).replace("\n", "\n1..0\n")}`.replace("ok 1\n", "Running init...\n"));
+  const read = readSuite(`ok 1\n${unityOutput(3).replace("test/test_main.c:12", "START - motor\n$&")}`);
   expect(read).toMatchObject({ framework: "Unity", ended: true, problem: undefined });
   expect(read.cases).toHaveLength(3);
 });
