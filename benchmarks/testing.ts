@@ -7,7 +7,7 @@ import { startBenchwire } from "./servers.ts";
 
 const BOOTS = { port: "qemu://mps2-an385", until: ["ready"], fail_on: ["timeout"], settle_ms: 0, wait_ms: 600_000 };
 const COMMITS = 16;
-const TRIALS = Number(process.env.TRIALS ?? 20);
+const TRIALS = Number(process.env.BENCH_TRIALS ?? 20);
 
 /** A board on TCP that prints as many Unity results as its command says, three of them failures. */
 export async function suiteSize(): Promise<Row[]> {

@@ -1,7 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { cpSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { tempDir } from "./scratch.ts";
 
 const IDENTITY = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "protocol.file.allow=always"];
@@ -39,7 +38,7 @@ export function startRepository(root = tempDir()) {
 export function writeFlakyProject(folder = tempDir(), options = ""): string {
   mkdirSync(folder, { recursive: true });
   for (const name of ["cm-flaky.c", "cm-demo.ld"])
-    cpSync(fileURLToPath(new URL(`../rigs/${name}`, import.meta.url)), join(folder, name));
+    cpSync(join("test/rigs", name), join(folder, name));
   writeFileSync(join(folder, "Makefile"), FLAKY_MAKEFILE);
   writeFileSync(join(folder, "options.h"), options);
   writeFileSync(join(folder, ".gitignore"), "build/\nlocal.h\n.home/\n");
