@@ -18,7 +18,13 @@ test.runIf(requireRig("platformio"))("PlatformIO's suites are flashed and run in
     // PlatformIO would download Unity, so these suites print TAP.
     "platformio.ini":
       "[env:uno]\nplatform = rig-avr\nboard = rig\ntest_framework = custom\ntest_ignore = test_desktop\n",
-    "boards/rig.json": JSON.stringify({ name: "Rig", vendor: "None", url: "none", build: {}, upload: { maximum_ram_size: 2048, maximum_size: 32256 } }),
+    "boards/rig.json": JSON.stringify({
+      name: "Rig",
+      vendor: "None",
+      url: "none",
+      build: {},
+      upload: { maximum_ram_size: 2048, maximum_size: 32256 },
+    }),
     "src/main.c": printing("application\n"),
     "test/test_custom_runner.py":
       "from platformio.public import TestRunnerBase\nclass CustomTestRunner(TestRunnerBase):\n    pass\n",

@@ -37,8 +37,7 @@ export function startRepository(root = tempDir()) {
 /** A make project for test/rigs/cm-flaky.c. Every header in it, or one folder down, configures that firmware. */
 export function writeFlakyProject(folder = tempDir(), options = ""): string {
   mkdirSync(folder, { recursive: true });
-  for (const name of ["cm-flaky.c", "cm-demo.ld"])
-    cpSync(join("test/rigs", name), join(folder, name));
+  for (const name of ["cm-flaky.c", "cm-demo.ld"]) cpSync(join("test/rigs", name), join(folder, name));
   writeFileSync(join(folder, "Makefile"), FLAKY_MAKEFILE);
   writeFileSync(join(folder, "options.h"), options);
   writeFileSync(join(folder, ".gitignore"), "build/\nlocal.h\n.home/\n");
