@@ -6,6 +6,7 @@ import { fileURLToPath } from "node:url";
 import {
   lacking,
   lackingPackages,
+  MICROPYTHON_ENV,
   NODE_ENV,
   NPM_ENV,
   onPath,
@@ -64,6 +65,8 @@ export function installRigs(tier) {
   if (needsTools) installTools(withMicromamba);
   const node = missing.find((rig) => rig.node)?.node;
   if (node && withMicromamba) createWithMicromamba(NODE_ENV, [`nodejs==${node}`]);
+  const micropython = missing.find((rig) => rig.micropython)?.micropython;
+  if (micropython && withMicromamba) createWithMicromamba(MICROPYTHON_ENV, [`micropython==${micropython}`]);
   const npmPackages = missing.flatMap(lackingPackages);
   if (npmPackages.length > 0) installNpmPackages(npmPackages);
   for (const { setup } of missing) if (setup) run(...setup);

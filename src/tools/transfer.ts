@@ -1,5 +1,5 @@
 import type { TransferReport } from "../transfer/over-connection.ts";
-import { choice, required, text, withDefault } from "./arguments.ts";
+import { choice, required, text } from "./arguments.ts";
 import { connection, milliseconds, waitMs } from "./shared-arguments.ts";
 import { defineTool, type Reply } from "./tool.ts";
 
@@ -7,7 +7,8 @@ const START_TIMEOUT_MS = 30_000;
 
 export const transferTool = defineTool({
   name: "transfer",
-  description: "Send a project file to the device, or receive one, by XMODEM or YMODEM. A download overwrites nothing.",
+  description:
+    "Copy a file to or from the device, over its shell, MicroPython or X/YMODEM. A download overwrites nothing.",
   effect: "device",
   dryRun: "guarded",
   writesWholeMessages: true,
@@ -16,19 +17,20 @@ export const transferTool = defineTool({
     connection,
     direction: required(choice(["send", "receive"])),
     path: required(text("In the project")),
-    method: withDefault("ymodem", choice(["xmodem", "xmodem-1k", "ymodem"])),
-    command: text("Typed first to start the other end, such as loady"),
-    timeout_ms: milliseconds(`For the other end to start. Default ${START_TIMEOUT_MS}`),
+    remote_path: text("Default: the same name"),
+    method: choice(["shell", "micropython", "xmodem", "xmodem-1k", "ymodem"], "Default: by the prompt, else ymodem"),
+    command: text("Typed first to start X/YMODEM, such as loady"),
+    timeout_ms: milliseconds(`For the device to answer. Default ${START_TIMEOUT_MS}`),
     wait_ms: waitMs,
   },
   async run(
-    { connection: name, direction, path, method, command, timeout_ms = START_TIMEOUT_MS },
+    { connection: name, direction, path, remote_path: remotePath, method, command, timeout_ms = START_TIMEOUT_MS },
     call,
   ): Promise<Reply<TransferReport>> {
     const { connections, projectDir } = call.workspace;
     const target = connections.get(name);
     const { transferOverConnection } = await import("../transfer/over-connection.ts");
-    const request = { direction, path, projectDir, method, command, timeout_ms };
+    const request = { direction, path, projectDir, remotePath, method, command, timeout_ms };
     const { report, from, next } = await transferOverConnection(target, request, call);
     return { fields: report, about: target, read: { reader: call.caller, next, wroteAt: from } };
   },

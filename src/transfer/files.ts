@@ -1,6 +1,8 @@
 import { accessSync, constants, existsSync, statSync } from "node:fs";
-import { mkdir, open, readFile, rm, stat } from "node:fs/promises";
-import { basename, dirname } from "node:path";
+import { copyFile, type FileHandle, mkdir, mkdtemp, open, readFile, rm, stat } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { basename, dirname, join } from "node:path";
+import { crc32 } from "node:zlib";
 import { BenchError, codeOf, invalidArgument, limitExceeded, messageOf } from "../base/errors.ts";
 import { resolveInside } from "../base/paths.ts";
 
@@ -10,7 +12,7 @@ export interface OutgoingFile {
   modified: Date;
 }
 
-/** The largest file. It is held in memory, and takes over an hour and a half at 115200 baud. */
+/** The largest file. It takes over an hour and a half at 115200 baud. */
 export const MAX_TRANSFER_BYTES = 64 * 1024 * 1024;
 
 export function checkSize(what: string, bytes: number): void {
@@ -72,6 +74,99 @@ export async function saveTarget(projectDir: string, path: string, data: Buffer)
   } catch (error) {
     if (created) await rm(file, { force: true });
     throw codeOf(error) === "EEXIST" ? fileExists(path) : fileError(path, error);
+  }
+}
+
+const SCAN_BYTES = 64 * 1024;
+
+/** A file that is sent piece by piece, so that its size costs no memory. */
+export class Upload {
+  readonly name: string;
+  readonly size: number;
+  readonly executable: boolean;
+  /** Known after `scan`. */
+  crc32 = 0;
+  private readonly handle: FileHandle;
+  private readonly judged: Buffer | undefined;
+  private readonly buffer = Buffer.alloc(SCAN_BYTES);
+
+  private constructor(name: string, handle: FileHandle, stats: { size: number; mode: number }, judged?: Buffer) {
+    this.name = name;
+    this.size = judged?.length ?? stats.size;
+    this.executable = (stats.mode & constants.S_IXUSR) !== 0;
+    this.handle = handle;
+    this.judged = judged;
+  }
+
+  /** `judged` is the content that a guard has seen. It is sent even if the file has changed since. */
+  static async open(projectDir: string, path: string, judged?: Buffer): Promise<Upload> {
+    const handle = await open(resolveSource(projectDir, path));
+    return new Upload(basename(path), handle, await handle.stat(), judged);
+  }
+
+  /** Up to `length` bytes, which the next read overwrites. */
+  async read(at: number, length: number): Promise<Buffer> {
+    const count = Math.min(length, SCAN_BYTES, this.size - at);
+    if (this.judged) return this.judged.subarray(at, at + count);
+    const { bytesRead } = await this.handle.read(this.buffer, 0, count, at);
+    if (bytesRead === count) return this.buffer.subarray(0, count);
+    throw new BenchError("file_error", `${this.name} shrank while it was being sent.`, "Start again.");
+  }
+
+  /** Reads the whole file once, before it is sent. A change after this fails the device's checksum. */
+  async scan(use: (bytes: Buffer) => void): Promise<void> {
+    this.crc32 = 0;
+    for (let at = 0; at < this.size; at += SCAN_BYTES) {
+      const bytes = await this.read(at, SCAN_BYTES);
+      this.crc32 = crc32(bytes, this.crc32);
+      use(bytes);
+    }
+  }
+
+  close(): Promise<void> {
+    return this.handle.close();
+  }
+}
+
+/** A file that arrives piece by piece. It stays outside the project until it is whole. */
+export class Download {
+  size = 0;
+  crc32 = 0;
+  private readonly file: string;
+  private readonly handle: FileHandle;
+
+  private constructor(file: string, handle: FileHandle) {
+    this.file = file;
+    this.handle = handle;
+  }
+
+  static async open(): Promise<Download> {
+    const file = join(await mkdtemp(join(tmpdir(), "benchwire-")), "download");
+    return new Download(file, await open(file, "wx"));
+  }
+
+  async append(bytes: Buffer): Promise<void> {
+    this.size += bytes.length;
+    checkSize("The download", this.size);
+    this.crc32 = crc32(bytes, this.crc32);
+    await this.handle.appendFile(bytes).catch((error: unknown) => {
+      throw fileError(this.file, error);
+    });
+  }
+
+  async saveAs(projectDir: string, path: string): Promise<void> {
+    const target = resolveTarget(projectDir, path);
+    try {
+      await mkdir(dirname(target), { recursive: true });
+      await copyFile(this.file, target, constants.COPYFILE_EXCL);
+    } catch (error) {
+      throw codeOf(error) === "EEXIST" ? fileExists(path) : fileError(path, error);
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.handle.close();
+    await rm(dirname(this.file), { recursive: true, force: true });
   }
 }
 

@@ -15,7 +15,7 @@ export interface ByteChannel {
 const MAX_READ_MS = 100;
 const QUOTED_BYTES = 300;
 /** The abort sequence. If the peer has already exited, the backspaces erase the CANs from its command line. */
-const CANCEL = Buffer.concat([Buffer.alloc(8, CAN), Buffer.alloc(8, "\b")]);
+export const CANCEL = Buffer.concat([Buffer.alloc(8, CAN), Buffer.alloc(8, "\b")]);
 
 /** Reads a channel byte by byte. It remembers the last protocol byte, so that console text after it can be handed back. */
 export class Link {

@@ -89,7 +89,7 @@ export class Receiver {
     throw this.link.failure(
       "transfer_timeout",
       `No sender began within ${startTimeoutMs / 1000} s.`,
-      "Start one on the device with `command`, such as `sb FILE` for YMODEM or `sx FILE` for XMODEM.",
+      "Start one on the device with `command`, such as `sb FILE` for YMODEM or `sx FILE` for XMODEM. At a shell or MicroPython, give remote_path instead.",
     );
   }
 

@@ -83,7 +83,7 @@ export class Sender {
     throw this.link.failure(
       "transfer_timeout",
       `No receiver asked for the file within ${startTimeoutMs / 1000} s.`,
-      "Start one on the device with `command`, such as `loady` or `loadx` in U-Boot, or `rb` or `rx FILE` in a shell.",
+      "Start one on the device with `command`, such as `loady` or `loadx` in U-Boot, or `rb` or `rx FILE` in a shell. At a shell or MicroPython, give remote_path instead.",
     );
   }
 

@@ -1,5 +1,5 @@
 import { crc32 } from "node:zlib";
-import type { Check, ProtocolOptions, TransferStats } from "./blocks.ts";
+import type { ProtocolOptions, TransferStats } from "./blocks.ts";
 import { loadSource, type OutgoingFile, resolveSource, resolveTarget, saveTarget } from "./files.ts";
 import { type ByteChannel, Link } from "./link.ts";
 import { Receiver } from "./receiver.ts";
@@ -24,7 +24,11 @@ export interface TransferResult {
   /** The CRC-32 of the file in the project, as zlib and U-Boot compute it. */
   crc32: string;
   retries: number;
-  check: Check;
+  /** "crc" or "checksum" for X/YMODEM's blocks, or what summed the whole file on the device. */
+  check: string;
+  /** True if the device's checksum of the whole file was compared. X/YMODEM checks only each block. */
+  verified: boolean;
+  remote_path?: string;
   /** What a YMODEM sender called the file. Never used as a path. */
   sender_name?: string;
   notes?: string[];
@@ -70,6 +74,10 @@ async function overLink<T>(
 }
 
 function resultOf(path: string, data: Buffer, { check, retries, notes }: TransferStats): TransferResult {
-  const sum = crc32(data).toString(16).padStart(8, "0");
-  return { path, bytes: data.length, crc32: sum, retries, check, ...(notes.length > 0 && { notes }) };
+  const sum = hexCrc(crc32(data));
+  return { path, bytes: data.length, crc32: sum, verified: false, retries, check, ...(notes.length > 0 && { notes }) };
+}
+
+export function hexCrc(crc: number): string {
+  return crc.toString(16).padStart(8, "0");
 }

@@ -97,6 +97,17 @@ describe.skipIf(!requireRig("lrzsz"))("lrzsz", () => {
     expect(existsSync(join(server.project, "copy"))).toBe(false);
   });
 
+  test("a cancel while the receiver is still starting brings the prompt back", async () => {
+    const { call } = await serverWithFile();
+    await call("spawn", { command: "bash --norc", cwd: tempDir(), env: { PS1: "ok> " } });
+    await call("read", { until: "ok> " });
+    for (const command of ["rb", "sleep 0.3; rb"]) {
+      const { job } = await call("transfer", { direction: "send", path: "source", command, wait_ms: 20 });
+      await call("job", { job, cancel: true });
+      expect((await call("exec", { command: "echo $((6 * 7))" })).text, command).toMatch(/\n42\nok> $/);
+    }
+  });
+
   test("from a shell, which is left at its prompt, and whose refusals are quoted", async () => {
     const data = Buffer.from("\x1b[6n\nGuru Meditation Error: Core  0 panic'ed (LoadProhibited).\nRebooting...\n$ ");
     const { call, refused, fileAt } = await serverWithFile(data);
@@ -113,8 +124,10 @@ describe.skipIf(!requireRig("lrzsz"))("lrzsz", () => {
     expect(after).toMatchObject({ stop: "prompt", text: expect.stringMatching(/\n42\nok> $/) });
     expect(after.events).toBeUndefined();
 
-    const typo = await refused("transfer", { direction: "send", path: "source", command: "rbb", timeout_ms: 1000 });
-    expect(typo).toMatchObject({ code: "transfer_timeout", message: expect.stringContaining("command not found") });
+    const typo = await refused("transfer", { direction: "send", path: "source", command: "rbb" });
+    expect(typo).toMatchObject({ code: "transfer_failed", message: expect.stringContaining("command not found") });
+    const absent = await refused("transfer", { direction: "receive", path: "new", command: "sbb source" });
+    expect(absent).toMatchObject({ code: "transfer_failed", message: expect.stringContaining("command not found") });
     expect((await call("exec", { command: "true" })).stop).toBe("prompt");
   });
 });

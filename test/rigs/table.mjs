@@ -15,14 +15,19 @@ export const NPM_ENV = fileURLToPath(new URL("../../.rigs/npm", import.meta.url)
 export const NODE_ENV = fileURLToPath(new URL("../../.rigs/node", import.meta.url));
 const [major, minor] = process.versions.node.split(".").map(Number);
 export const NEWER_NODE = major > 22 || (major === 22 && minor >= 19) ? process.execPath : join(NODE_ENV, "bin/node");
+/** The conda environment with MicroPython's Unix port, which Debian lacks. */
+export const MICROPYTHON_ENV = fileURLToPath(new URL("../../.rigs/micropython", import.meta.url));
+export const MICROPYTHON = join(MICROPYTHON_ENV, "bin/micropython");
+export const MICROBIT_FIRMWARE = "/usr/share/firmware-microbit-micropython/firmware.hex";
 export const OPTIBOOT = "/usr/share/arduino/hardware/arduino/avr/bootloaders/optiboot/optiboot_atmega328.hex";
 export const U_BOOT = "/usr/lib/u-boot/qemu_arm64/u-boot.bin";
 export const OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"];
 
 /**
  * `programs` are looked up on PATH, `files` by path and `modules` in the system's Python. `apt` names Debian
- * packages, `tools` names packages for TOOLS_ENV with their versions, `npm` for NPM_ENV and `node` for NODE_ENV, and
- * `needs` names other rigs. `permits` is a command that the system must let succeed.
+ * packages, `tools` names packages for TOOLS_ENV with their versions, `npm` for NPM_ENV, `node` and `micropython` give
+ * the version for their environments, and `needs` names other rigs.
+ * `permits` is a command that the system must let succeed.
  */
 export const RIGS = {
   cc: { programs: ["cc"], files: ["/usr/include/stdio.h"], apt: ["gcc", "libc6-dev"] },
@@ -71,6 +76,13 @@ export const RIGS = {
     apt: ["g++", "libcpputest-dev", "libgtest-dev", "perl"],
   },
   newlib: { needs: ["qemu"], files: ["/usr/include/newlib/assert.h"], apt: ["libnewlib-arm-none-eabi"] },
+  shells: { linuxOnly: true, programs: ["busybox", "dash", "bash"], apt: ["busybox", "dash", "bash"] },
+  microbit: {
+    programs: ["qemu-system-arm"],
+    files: [MICROBIT_FIRMWARE],
+    apt: ["qemu-system-arm", "firmware-microbit-micropython"],
+  },
+  micropython: { files: [MICROPYTHON], micropython: "1.29.0" },
   lrzsz: { programs: ["sx", "sb", "rx", "rb"], apt: ["lrzsz"] },
   ssh: { programs: ["ssh", "ssh-keygen"], files: ["/usr/sbin/sshd"], apt: ["openssh-client", "openssh-server"] },
   passwords: {
