@@ -38,9 +38,9 @@ export class TextView {
   private streamEnded = false;
   private beforeEdit = "";
   /** The rows that the cursor has gone up, and how many lines are still to be drawn over them. */
-  private climb: { linesUp: number; left: number; erased: boolean; drawing: boolean } | undefined;
-  /** How the line that a jump has left was itself drawn. */
-  private redrawBeforeJump: Redraw | undefined;
+  private climb: { linesUp: number; toDraw: number; erased: boolean; drawing: boolean } | undefined;
+  /** Set once the cursor has jumped from this line, with how the line was itself drawn. */
+  private left: { redraw: Redraw | undefined } | undefined;
   private readonly crLines: CarriageReturnLines;
   private readonly tokenizer: Tokenizer;
   private readonly sinks: TextSinks;
@@ -87,7 +87,7 @@ export class TextView {
   }
 
   private redraw(): Redraw | undefined {
-    if (this.pending === "jump") return this.redrawBeforeJump;
+    if (this.left) return this.left.redraw;
     return this.climb?.drawing ? { linesUp: this.climb.linesUp, erased: this.climb.erased } : undefined;
   }
 
@@ -164,7 +164,8 @@ export class TextView {
       this.column = Math.max(0, this.column - (inPair ? 2 : 1));
     } else if (code === CR && (this.line || this.streamed > 0)) {
       this.endStreamLine(end, 0);
-      this.pending = "return";
+      // After a cursor-up, the CR is in the row above.
+      if (this.pending !== "jump" || !this.climb) this.pending = "return";
     } else if (code === CR) {
       this.column = 0;
     }
@@ -174,7 +175,10 @@ export class TextView {
     const action = sequence.at(-1) ?? "";
     if (action === "m") return;
     this.sinks.escape?.(sequence, end);
-    if (this.pending === "jump" && (sequence === "8" || sequence === "[u")) this.pending = undefined;
+    if (sequence === "8" || sequence === "[u") {
+      this.climb = this.left = undefined;
+      if (this.pending === "jump") this.pending = undefined;
+    }
     if (!/^\[[\d;]*[A-KPX@df]$/.test(sequence)) return;
     const value = Math.min(Number.parseInt(sequence.slice(1), 10) || 0, EDITABLE_COLUMNS);
     if (this.climb && (action === "K" || action === "J")) this.climb.erased = true;
@@ -190,13 +194,13 @@ export class TextView {
 
   /** Moves the cursor up by `up` rows, or else to a row that is not followed. */
   private moveRows(up: number | undefined): void {
-    this.redrawBeforeJump = this.redraw();
+    if (this.line) this.left = { redraw: this.redraw() };
     const earlier = this.climb?.drawing ? undefined : this.climb;
     // An editor also goes up within a line that is longer than a row.
     const fitsRow = Math.max(this.line.length, this.beforeEdit.length) < this.width;
     const linesUp = (earlier?.linesUp ?? (this.line ? 1 : 0)) + (up ?? 0);
     this.climb =
-      up && fitsRow ? { linesUp, left: linesUp, erased: Boolean(earlier?.erased), drawing: false } : undefined;
+      up && fitsRow ? { linesUp, toDraw: linesUp, erased: Boolean(earlier?.erased), drawing: false } : undefined;
     if (this.line) this.pending = "jump";
   }
 
@@ -240,14 +244,14 @@ export class TextView {
     this.sinks.lines?.(`${line}\n`, this.marks.length > 0 ? this.marks : this.freshMarks(), this.redraw());
     // A line ending before anything is drawn steps over a row, which leaves the count of lines unknown.
     const lost = this.climb && !this.climb.drawing && typeof source !== "number";
-    if (lost || (this.climb?.drawing && --this.climb.left === 0)) this.climb = undefined;
+    if (lost || (this.climb?.drawing && --this.climb.toDraw === 0)) this.climb = undefined;
     this.clear();
   }
 
   private clear(): void {
     this.line = this.beforeEdit = "";
     this.column = this.spilled = 0;
-    this.pending = undefined;
+    this.pending = this.left = undefined;
     this.wrapped = this.afterBareCr = false;
     if (this.marks.length > 0) this.marks = [];
   }

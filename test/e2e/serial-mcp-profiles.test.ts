@@ -211,7 +211,7 @@ defaults = { rx_parser = { type = "json_lines" } }
     { rx_framing: { type: "nmea" } },
     { protocol: { type: "modbus_rtu" } },
     { reconnect_policy: { max_attempts: -1 } },
-    { poll_interval_ms: 9 },
+    { poll_interval_ms: -1 },
   ];
   for (const defaults of UNREADABLE)
     expect((await server.refused("configure", { profile: "new", overwrite: true, defaults })).code).toBe(

@@ -45,7 +45,8 @@ describe("minimal", () => {
     expect(await say("send", { payload: "a\\n b" })).toBe("sent 5 bytes");
     expect((await refused("send", { payload: "24 °C" })).code).toBe("invalid_argument");
     expect((await refused("send", { payload: "x".repeat(2 ** 20 + 1) })).code).toBe("limit_exceeded");
-    expect((await refused("recv", { max_bytes: 2 ** 21 })).code).toBe("limit_exceeded");
+    await first.write("all");
+    expect(await say("recv", { max_bytes: 2 ** 21 })).toBe("all");
 
     const second = startDevice();
     await call("connect", { port: second.path, baudrate: 9600 });
