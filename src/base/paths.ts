@@ -34,6 +34,11 @@ function isWindowsDevice(name: string): boolean {
   return name.includes(":") || /^(con|prn|aux|nul|com\d|lpt\d)(\.|$)/i.test(name);
 }
 
+/** The file or folder that is named after a connection. No connection's name starts with an underscore. */
+export function fileNameOf(connection: string, extension = ""): string {
+  return `${process.platform === "win32" && isWindowsDevice(connection) ? "_" : ""}${connection}${extension}`;
+}
+
 /** Makes a folder and its parents. `mkdirSync` alone reports a read-only disk as "no such file or directory". */
 export function makeFolder(path: string, mode?: number): void {
   try {

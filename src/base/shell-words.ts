@@ -18,7 +18,7 @@ export function splitCommand(command: string, platform: NodeJS.Platform = proces
   let quote: string | undefined;
   let afterLineEnd = false;
   const append = (part: string): void => {
-    if (afterLineEnd) throw needsShell("a line break", command);
+    if (afterLineEnd) throw needsShell("a line break", command, platform);
     word = (word ?? "") + part;
   };
 
@@ -40,8 +40,8 @@ export function splitCommand(command: string, platform: NodeJS.Platform = proces
       if (word !== undefined) words.push(word);
       word = undefined;
       afterLineEnd ||= char === "\n";
-    } else if (OPERATORS.includes(char)) throw needsShell(next === char ? char + next : char, command);
-    else if (char === "$" && next === "(") throw needsShell("$(", command);
+    } else if (OPERATORS.includes(char)) throw needsShell(next === char ? char + next : char, command, platform);
+    else if (char === "$" && next === "(") throw needsShell("$(", command, platform);
     else if (char === "~" && word === undefined && `/${BLANKS}${escapes ? "" : "\\"}`.includes(next)) append(homedir());
     else append(char);
   }
@@ -71,20 +71,34 @@ export const commandSchema = z.preprocess(
     .refine((words) => Boolean(words[0]), "The first string names the program to run"),
 );
 
-function needsShell(operator: string, command: string): Error {
+/** The command that runs `script` in the system's shell, quoted for `splitCommand`. */
+export function inShell(script: string, platform: NodeJS.Platform = process.platform): string {
+  return platform === "win32"
+    ? `cmd /c '${script.replaceAll("'", `'"'"'`)}'`
+    : `sh -c '${script.replaceAll("'", "'\\''")}'`;
+}
+
+function needsShell(operator: string, command: string, platform: NodeJS.Platform): Error {
   return invalidArgument(
     `The command has ${operator} outside quotes, but no shell is run.`,
-    `Run it in one: sh -c '${maskCredentials(command).trim().replaceAll("'", "'\\''")}'`,
+    `Run it in one: ${inShell(maskCredentials(command).trim(), platform)}`,
   );
 }
 
-/** How Windows runs a .cmd or .bat file so that its arguments stay text. Undefined for any other program. */
+/**
+ * The exact command line for cmd.exe, which does not quote as other programs do: for a .cmd or .bat file, whose
+ * arguments stay text, and for `cmd /c SCRIPT`, whose script stays as written. Undefined for any other program.
+ */
 export function batchInvocation(
   program: string,
   args: string[],
   platform: NodeJS.Platform = process.platform,
 ): { program: string; commandLine: string } | undefined {
-  if (platform !== "win32" || !/\.(cmd|bat)$/i.test(program)) return undefined;
+  if (platform !== "win32") return undefined;
+  const [flag = "", script, ...more] = args;
+  if (/(?:^|[\\/])cmd\.exe$/i.test(program) && /^\/[ck]$/i.test(flag) && script && more.length === 0)
+    return { program, commandLine: `/s ${flag} "${script}"` };
+  if (!/\.(cmd|bat)$/i.test(program)) return undefined;
   const words = [program, ...args].map(quoteForCmd).join(" ");
   return { program: process.env.ComSpec ?? "cmd.exe", commandLine: `/d /e:on /v:off /s /c "${words}"` };
 }

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import {
+  type BigIntStats,
   chmodSync,
   readdirSync,
   readFileSync,
@@ -16,9 +17,15 @@ import { isFolder } from "../base/find-program.ts";
 import { makeFolder } from "../base/paths.ts";
 import { usableStem } from "../connection/connections.ts";
 
+const DRIVE = /^[a-z]:/i;
+
+/** The project's one path, without links and in the letter case that the disk has. */
 export function projectFolder(given = "."): string {
-  if (isFolder(given)) return realpathSync(given);
-  throw invalidArgument(`The project folder ${resolve(given)} does not exist.`, "Check -C.");
+  if (!isFolder(given)) throw invalidArgument(`The project folder ${resolve(given)} does not exist.`, "Check -C.");
+  const path = realpathSync(given).replace(DRIVE, (drive) => drive.toUpperCase());
+  const onDisk = realpathSync.native(path);
+  // Only the case is taken: Windows also turns a mapped drive into a network path, in which cmd.exe cannot run.
+  return onDisk.toLowerCase() === path.toLowerCase() ? onDisk : path;
 }
 
 function userStateFolder(): string {
@@ -54,14 +61,22 @@ export interface ProjectState {
   firstPath: string;
 }
 
+/** Whether the system gives another time as the birth time. A folder whose true times would differ confirms it. */
+function hasMadeUpBirth({ birthtimeNs, ctimeNs, mtimeNs }: BigIntStats): boolean {
+  // Where a sandbox forbids statx, Node gives the change time. /proc has no birth time of its own.
+  if (process.platform === "linux") return birthtimeNs === ctimeNs && statSync("/proc").birthtimeMs !== 0;
+  if (process.platform !== "win32" || birthtimeNs !== mtimeNs) return false;
+  // Wine gives the modification time.
+  const system = statSync(process.env.SystemRoot ?? "C:\\Windows");
+  return system.birthtimeMs === system.mtimeMs;
+}
+
 /** Undefined for a folder that is gone, and where the file system keeps no birth times. */
 function identityOf(folder: string): FolderIdentity | undefined {
   if (!isFolder(folder)) return undefined;
-  const { dev, ino, birthtimeNs, ctimeNs } = statSync(folder, { bigint: true });
-  // Where a sandbox forbids statx, Node gives every file its change time as a birth time. /proc has none of its own.
-  const madeUp = birthtimeNs === ctimeNs && process.platform === "linux" && statSync("/proc").birthtimeMs !== 0;
-  if (birthtimeNs === 0n || madeUp) return undefined;
-  return { device: String(dev), inode: String(ino), born_ns: String(birthtimeNs) };
+  const stats = statSync(folder, { bigint: true });
+  if (stats.birthtimeNs === 0n || hasMadeUpBirth(stats)) return undefined;
+  return { device: String(stats.dev), inode: String(stats.ino), born_ns: String(stats.birthtimeNs) };
 }
 
 /** Whether two paths lead to one folder, as they can through a bind mount or with other letter case. */
@@ -119,7 +134,11 @@ function writeRecord(folder: string, record: ProjectRecord, create: boolean): vo
 
 function chooseStateFolder(projectDir: string, root: string): { folder: string; identity?: FolderIdentity } {
   const digest = (text: string): string => createHash("sha256").update(text).digest("hex").slice(0, 12);
-  const named = resolve(root, `${usableStem(basename(projectDir), "project").slice(0, 24)}-${digest(projectDir)}`);
+  const namedAfter = (path: string): string =>
+    resolve(root, `${usableStem(basename(path), "project").slice(0, 24)}-${digest(path)}`);
+  // 0.1.0 named the folder after the path as it was given, and VS Code gives the drive in lower case.
+  const spellings = [projectDir, projectDir.replace(DRIVE, (drive) => drive.toLowerCase())];
+  const named = spellings.map(namedAfter).find(isFolder) ?? namedAfter(projectDir);
   const identity = identityOf(projectDir);
   const record = readRecord(named);
   if (!identity || (record && belongsTo(record, projectDir, identity))) return { folder: named, identity };

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
+import { fileNameOf } from "../base/paths.ts";
 import type { CrashSighting } from "../journal/events.ts";
 import { eventsNamed, type JournalReader } from "../journal/records.ts";
 import type { ResolvedCrash, ResolveOptions } from "../symbols/resolve.ts";
@@ -34,7 +35,7 @@ export async function crashedFirmware(
   const flashed = flashedBefore(journal, from);
   if (flashed?.elf) {
     // The event has the path of its day, and the state folder may have been moved since.
-    const elf = join(stateDir, "elf", journal.name, basename(flashed.elf));
+    const elf = join(stateDir, "elf", fileNameOf(journal.name), basename(flashed.elf));
     if (!existsSync(elf)) return { gone: true };
     await (await import("../symbols/elf-store.ts")).markCrashed(elf);
     return { elf, addr2line: flashed.addr2line, runningHash };

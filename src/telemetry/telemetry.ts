@@ -1,6 +1,7 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf } from "../base/errors.ts";
+import { fileNameOf } from "../base/paths.ts";
 import { TimeSlicer } from "../base/time-slices.ts";
 import type { Output } from "../connection/output.ts";
 import { analyse } from "./analyse.ts";
@@ -18,7 +19,7 @@ const REPLY_BYTES = 3950;
 
 /** Saves the chart as a file, for the command line and for clients that show no images. */
 async function save(png: Buffer, folder: string, name: string, summary: FullSummary): Promise<void> {
-  const path = join(folder, `${name}.png`);
+  const path = join(folder, fileNameOf(name, ".png"));
   try {
     await mkdir(folder, { recursive: true, mode: 0o700 });
     await writeFile(path, png, { mode: 0o600 });

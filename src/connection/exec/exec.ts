@@ -7,7 +7,7 @@ import { LINE_ENDINGS } from "../settings.ts";
 import { follow, type Hit } from "../wait/follow.ts";
 import type { Wait, Waited } from "../wait/wait.ts";
 import { waitOn } from "../wait/wait-on.ts";
-import { isContinuation, isQuestion, looksLikeRequest } from "./line-shapes.ts";
+import { isContinuation, isQuestion, looksLikeRequest, MAX_PROMPT_LENGTH } from "./line-shapes.ts";
 import { PromptCondition, type PromptWatch } from "./prompt-condition.ts";
 import { givenPrompt, type PromptMatcher } from "./prompts.ts";
 
@@ -43,7 +43,8 @@ const RECOVERY_MS = 2000;
 const PROBE_MS = 3000;
 const PROBE_BYTES = 4096;
 const CTRL_C = Buffer.of(0x03);
-const SHELL_EXIT_CODE = "echo $?";
+/** Such as `C:\Users\me>`, also after a virtual environment's name or ssh's `me@HOST`. */
+const CMD_PROMPT = /(?:^| )[A-Za-z]:\\[^<>|]*>$/;
 const UNTIL_NOT_SEEN = "The prompt returned, and until has not matched. To wait on for it, read with the same until.";
 /** After such a command the prompt is guessed anew: one that shows only the folder name matches no known prompt. */
 const CHANGES_DIRECTORY = /^ *(?:cd|pushd|popd)(?: [^;&|]*)?$/;
@@ -58,6 +59,12 @@ function linesOf(command: string): { lines: string[]; closesBlock: boolean } {
   return { lines: closesBlock ? lines.slice(0, -1) : lines, closesBlock };
 }
 
+/** The command that prints the last exit code, in the shell that shows `prompt`. */
+function exitCodeCommand(prompt: string): string {
+  if (/^(?:\([^)]*\) )?PS /.test(prompt)) return "echo $LASTEXITCODE";
+  return CMD_PROMPT.test(prompt.slice(-MAX_PROMPT_LENGTH).trimEnd()) ? "echo %ERRORLEVEL%" : "echo $?";
+}
+
 /** One `exec` call, from learning the prompt to reading the exit code. Run it within an exchange. */
 export class Exec {
   private readonly connection: Connection;
@@ -67,6 +74,8 @@ export class Exec {
   private readonly given: PromptMatcher | undefined;
   private deadlineMs = 0;
   private answered = true;
+  /** The command for the exit code that the guard has judged. A guarded connection gets no other. */
+  private admittedProbe: string | undefined;
 
   private constructor(
     connection: Connection,
@@ -116,7 +125,9 @@ export class Exec {
   /** Has the guard judge every line that this call may type, before the first is sent. */
   private admitAll(): void {
     const { connection } = this;
-    const { command, exit_code, exit_code_command: probe = exit_code ? SHELL_EXIT_CODE : undefined } = this.request;
+    const { command, exit_code, exit_code_command } = this.request;
+    const probe = exit_code_command ?? (exit_code ? exitCodeCommand(connection.unfinishedLine) : undefined);
+    if (connection.guard.rules) this.admittedProbe = probe;
     if (connection.guard.rules) checkGuardedSize(Buffer.byteLength(command ?? ""));
     const typed = [...(command === undefined ? [] : linesOf(command).lines), ...(probe === undefined ? [] : [probe])];
     if (command !== undefined) connection.requireTransport();
@@ -260,14 +271,13 @@ export class Exec {
   }
 
   private async probeExitCode(prompt: string): Promise<Pick<Executed, "fields" | "next">> {
-    const powerShell = prompt.startsWith("PS ") && !this.connection.guard.rules;
-    const command = this.request.exit_code_command ?? (powerShell ? "echo $LASTEXITCODE" : SHELL_EXIT_CODE);
+    const command = this.request.exit_code_command ?? this.admittedProbe ?? exitCodeCommand(prompt);
     const { from, typed } = await this.write(command);
     const { next, stop } = await this.returnOfPrompt(from, typed, PROBE_MS);
     const { text } = excerpt(this.connection, "text", from, next, PROBE_BYTES);
     const code = /^ *(-?\d+) *$/m.exec(text)?.[1];
     // Skip the probe's output only if it is just the echo, the number and the prompt. Anything more must stay unread.
-    const nothingElse = stop === "prompt" && text.split("\n").length <= 3;
+    const nothingElse = stop === "prompt" && text.split("\n").filter((line) => line.trim()).length <= 3;
     if (code !== undefined) return { fields: { exit_code: Number(code) }, next: nothingElse ? next : undefined };
     return { fields: { hint: `\`${command}\` printed no number. Give the right exit_code_command for this program.` } };
   }

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { BenchError, codeOf, invalidArgument } from "../../base/errors.ts";
 import { KeyedMutex } from "../../base/mutex.ts";
+import { fileNameOf } from "../../base/paths.ts";
 import { listPorts, type PortInfo } from "../../devices/discovery.ts";
 import type { Persistence } from "../../devices/profiles/binding.ts";
 import type { Profiles } from "../../devices/profiles/profiles.ts";
@@ -111,7 +112,8 @@ export class PortOpener {
       const existing = this.ports().find((connection) => sameAddress(connection.address, address));
       const mirror = (connection: PortConnection): void => {
         if (logFile) connection.mirrorTo(logFile);
-        else if (mirrorLogs && !existing) connection.mirrorTo(join(projectDir, "logs", `${connection.name}.log`));
+        else if (mirrorLogs && !existing)
+          connection.mirrorTo(join(projectDir, "logs", fileNameOf(connection.name, ".log")));
       };
       if (!existing) return this.openNew(board, request, mirror);
       if (request.onlyNew) {

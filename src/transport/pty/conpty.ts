@@ -6,8 +6,10 @@ import { type Launch, loadNodePty } from "./launch.ts";
 /** node-pty's windowsPtyAgent.js. Its public class tells neither when a write is done nor when the program is gone. */
 interface Agent {
   inSocket: Socket;
+  outSocket: Socket;
   exitCode: number | undefined;
   _innerPid: number;
+  resize(cols: number, rows: number): void;
   kill(): void;
 }
 
@@ -34,10 +36,10 @@ export async function openConPty(launch: Launch, sink: TransportSink): Promise<T
     agent.inSocket.destroy();
   };
 
-  // ConPTY always begins by painting the screen, and the pid is known by then.
   await new Promise<void>((resolve, reject) => {
+    // The pid is known once the output pipe is connected. The program may never print.
+    agent.outSocket.once("ready_datapipe", resolve);
     terminal.onData((text) => {
-      resolve();
       if (!released) sink.data(Buffer.from(text));
     });
     terminal.onExit(({ exitCode }) => {
@@ -60,7 +62,8 @@ export async function openConPty(launch: Launch, sink: TransportSink): Promise<T
       }
     },
     resize({ cols, rows }): void {
-      if (running()) terminal.resize(cols, rows);
+      // The public `resize` waits for the program's first output.
+      if (running()) agent.resize(cols, rows);
     },
     close(): Promise<void> {
       closing ??= (running() ? tree.end([], 0) : Promise.resolve()).then(release);

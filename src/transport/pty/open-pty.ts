@@ -2,6 +2,7 @@ import { markDescendants } from "../../base/descendants.ts";
 import { BenchError, invalidArgument, messageOf } from "../../base/errors.ts";
 import { findProgram, inheritEnvironment, isFolder } from "../../base/find-program.ts";
 import { ProcessTree } from "../../base/process-tree.ts";
+import { inShell } from "../../base/shell-words.ts";
 import type { TerminalSize, Transport, TransportSink } from "../transport.ts";
 import { openConPty } from "./conpty.ts";
 import { PosixPty } from "./posix-pty.ts";
@@ -30,7 +31,7 @@ export async function openPty({ command, cwd, env, size }: PtyOptions, sink: Tra
     throw new BenchError(
       "program_not_found",
       `${name} was not found, or is not executable.`,
-      "Check the name, or give its full path. No shell is run, so an alias or a built-in needs sh -c '...'.",
+      `Check the name, or give its full path. No shell is run, so an alias or a built-in needs ${inShell("...")}.`,
     );
   }
 

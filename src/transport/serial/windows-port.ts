@@ -50,6 +50,12 @@ class WindowsPort implements Transport, ControlLines {
     this.settings = settings;
   }
 
+  /** Raises DTR and RTS, as POSIX does: many USB consoles are silent without DTR. A virtual port may have neither. */
+  raiseLines(): void {
+    const on = { dtr: true, rts: true };
+    if (lineSteps(this.levels, on).every((step) => comm("EscapeCommFunction", this.handle(), step))) this.levels = on;
+  }
+
   start(sink: TransportSink): void {
     this.reading = this.readAll(sink);
   }
@@ -176,14 +182,21 @@ class WindowsPort implements Transport, ControlLines {
     }
   }
 
+  /** Closing may drop DTR before RTS, which resets an ESP. Hardware flow control must first give RTS back. */
+  private lowerRts(handle: number): void {
+    const state = this.settings.flow_control === "hardware" && readState(handle);
+    if (state)
+      comm("SetCommState", handle, encodeState(state, { ...this.settings, flow_control: "none" }, this.levels));
+    if (this.levels.rts)
+      for (const step of lineSteps(this.levels, { rts: false })) comm("EscapeCommFunction", handle, step);
+  }
+
   private async release(): Promise<void> {
     this.released = true;
     this.interruptWrite?.("disconnected");
     const handle = this.port.fd;
     if (handle === null) return;
-    // Closing may drop DTR before RTS, which resets an ESP.
-    if (this.levels.rts)
-      for (const step of lineSteps(this.levels, { rts: false })) comm("EscapeCommFunction", handle, step);
+    this.lowerRts(handle);
     comm("CancelIoEx", handle, null);
     // Closing fails only for a device that is gone, whose handle is of no more use.
     await this.port.close().catch(() => undefined);
@@ -209,12 +222,14 @@ export async function openWindowsPort(path: string, settings: LineSettings, sink
   if (!/^(?:COM|CNC[AB])\d{1,4}$/.test(path))
     throw invalidArgument(`${path} is not a serial port.`, "Give a name such as COM3. `list_ports` shows them.");
   const { WindowsBinding } = await import("@serialport/bindings-cpp");
-  // Without hupcl both lines stay off. With it DTR comes on alone, which strands an ESP in its loader.
+  // Without hupcl both lines start off. With it DTR comes on as RTS goes off, which can strand an ESP in its loader.
   const binding = await WindowsBinding.open({ path, baudRate: settings.baud, hupcl: false }).catch((error) => {
     throw explain(path, settings, messageOf(error));
   });
   const port = new WindowsPort(binding, path, settings);
   try {
+    // The lines come first: hardware flow control would raise RTS alone, which resets an ESP.
+    port.raiseLines();
     await port.configure(settings);
   } catch (error) {
     await port.close();
