@@ -3,6 +3,7 @@ import { connect } from "node:net";
 import { BenchError, codeOf } from "../base/errors.ts";
 import { VERSION } from "../base/package-root.ts";
 import type { Request } from "../tools/call-tool.ts";
+import { GUARDED_TOOLS } from "../tools/table.ts";
 import type { Fields } from "../tools/tool.ts";
 import { Link } from "./link.ts";
 import type {
@@ -131,13 +132,17 @@ export async function findServers(
 
 export type CallWatch = Pick<Request, "signal" | "progress" | "clientLeft">;
 
-/** Runs a tool on a server. An abort rejects with its reason, once the server has ended the call. */
+/** Runs a tool on a server. An abort rejects with its reason, unless the tool returns what it has. */
 export async function callOnServer(server: RunningServer, request: ToolRequest, watch: CallWatch): Promise<Fields> {
   const { signal, progress, clientLeft } = watch;
   const serverRequest = new ServerRequest(server, "tool", request);
   const cancel = (): void => {
-    if (!clientLeft?.()) serverRequest.link.send({ cancel: true });
-    serverRequest.link.finish();
+    const left = clientLeft?.();
+    if (!left) serverRequest.link.send({ cancel: true });
+    const answers = GUARDED_TOOLS.some(
+      ({ name, returnsWhenCancelled }) => name === request.tool && returnsWhenCancelled,
+    );
+    if (left || !answers) serverRequest.link.finish();
   };
   signal.addEventListener("abort", cancel);
   try {

@@ -17,7 +17,7 @@ test.runIf(requireRig("platformio"))("PlatformIO's suites are flashed and run in
   const files = {
     // PlatformIO would download Unity, so these suites print TAP.
     "platformio.ini":
-      "[env:uno]\nplatform = rig-avr\nboard = rig\ntest_framework = custom\ntest_ignore = test_desktop\n",
+      "[env:uno]\nplatform = rig-avr\nboard = rig\ntest_framework = custom\ntest_ignore = test_desktop\n[env:host]\nplatform = native\n",
     "boards/rig.json": JSON.stringify({
       name: "Rig",
       vendor: "None",
@@ -37,10 +37,19 @@ test.runIf(requireRig("platformio"))("PlatformIO's suites are flashed and run in
     writeFileSync(join(project, path), text);
   }
   const env = { ...offlinePlatformio(), ...linesShim(), PATH: `${process.env.PATH}:${dirname(condaBin("pio"))}` };
+  // `pio test` uploads only for a platform that has an uploader among its packages.
+  const platform = join(env.PLATFORMIO_CORE_DIR, "platforms/rig-avr/platform.json");
+  const packages = { "tool-rig": { type: "uploader", optional: true } };
+  writeFileSync(platform, JSON.stringify({ name: "rig-avr", title: "Rig AVR", version: "1.0.0", packages }));
+  const uploader = join(env.PLATFORMIO_CORE_DIR, "packages/tool-rig");
+  const manifest = { type: "tool", name: "tool-rig", version: "1.0.0", spec: { name: "tool-rig" } };
+  mkdirSync(uploader);
+  for (const name of ["package.json", ".piopm"]) writeFileSync(join(uploader, name), JSON.stringify(manifest));
   const { call, refused } = await startServer({ project, env });
   const uno = await startUno();
   onTestFinished(uno.stop);
-  const args = { port: uno.path, settle_ms: 0, timeout_ms: 60_000, wait_ms: 100_000 };
+  const args = { port: uno.path, target: "uno", settle_ms: 0, timeout_ms: 20_000, wait_ms: 100_000 };
+  expect((await refused("test", { ...args, target: "host" })).code).toBe("unsupported");
   const result = await call("test", args);
   expect(result, JSON.stringify(result)).toMatchObject({
     tests: { passed: 2, failed: 1 },

@@ -1,5 +1,6 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
+import { unsupported } from "../../base/errors.ts";
 import { isFolder } from "../../base/find-program.ts";
 import { globToRegex } from "../../base/glob.ts";
 import type { PlatformioIni } from "./platformio-ini.ts";
@@ -16,6 +17,13 @@ function foldersBelow(folder: string, depth = 0): string[] {
 
 /** As `pio test` finds them: each folder named test_*, or else the whole test folder, which it calls "*". */
 export function suitesOf(folder: string, ini: PlatformioIni, environment: string): string[] {
+  // `pio test` uploads nothing for this platform and still succeeds, so the board's old firmware would be judged.
+  if (/\bnative\b/.test(ini.get(`env:${environment}`, "platform") ?? "")) {
+    throw unsupported(
+      `The environment ${environment} builds for this computer, and not for a board.`,
+      "Pass a board's environment as `target`, or run `pio test` for this one.",
+    );
+  }
   const names = foldersBelow(folder).filter((path) => /(?:^|\/)test_[^/]*$/.test(path));
   // A new project's test folder has only a README.
   if (names.length === 0) return readdirSync(folder).some((name) => /\.(?:c|cc|cpp|cxx)$/i.test(name)) ? ["*"] : [];
