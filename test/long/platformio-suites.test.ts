@@ -17,7 +17,7 @@ test.runIf(requireRig("platformio"))("PlatformIO's suites are flashed and run in
   const files = {
     // PlatformIO would download Unity, so these suites print TAP.
     "platformio.ini":
-      "[env:uno]\nplatform = rig-avr\nboard = rig\ntest_framework = custom\ntest_ignore = test_desktop\n[env:host]\nplatform = native\n",
+      "[env:uno]\nplatform = rig-avr\nboard = rig\nmonitor_speed = 115200\ntest_framework = custom\ntest_ignore = test_desktop\n[env:host]\nplatform = native\n",
     "boards/rig.json": JSON.stringify({
       name: "Rig",
       vendor: "None",
