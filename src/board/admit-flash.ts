@@ -1,3 +1,4 @@
+import { deviceOf } from "../connection/port/address.ts";
 import type { PortConnection } from "../connection/port/port-connection.ts";
 import type { FirmwareProject } from "../firmware/project.ts";
 import type { Artifacts, BuildRequest } from "../firmware/toolchain.ts";
@@ -60,7 +61,7 @@ export async function admitFlash(
   // The reset command follows the flash, when it is too late for a dry run.
   const commands = [
     ...commandsOf([section.flash], artifacts.target),
-    ...(reset ? [reset.words(address.port, artifacts.target)] : []),
+    ...(reset ? [reset.words(deviceOf(address), artifacts.target)] : []),
   ];
   const previewed =
     guard.rules || anyDevice || irreversible.length > 0 || commands.flatMap(irreversibleInCommand).length > 0;

@@ -1,6 +1,7 @@
 // The ways to restart a board that are not its driver's own: control lines, a command, and a power switch.
 import { BenchError, codeOf, unsupported } from "../base/errors.ts";
 import { runProgram } from "../base/run-program.ts";
+import { deviceOf } from "../connection/port/address.ts";
 import type { PortConnection } from "../connection/port/port-connection.ts";
 import { lineOf } from "../connection/settings.ts";
 import { follow } from "../connection/wait/follow.ts";
@@ -22,6 +23,11 @@ export function hasResetLine({ settings, address: { info } }: PortConnection): b
   return (settings.reset_style ?? (info && knownBoard(info)?.reset) ?? "none") !== "none";
 }
 
+/** True if the chip's own software provides the port. It prints nothing until the port is opened. */
+export function isSoftwareUsb({ settings, address }: PortConnection): boolean {
+  return (settings.reset_style ?? resetStyleOf(address.info)) === "usb_otg";
+}
+
 /** For callers that go on when a board cannot be reset: gives the reason in place of the result. */
 export function unlessUnsupported<T>(reset: Promise<T>): Promise<T | BenchError> {
   return reset.catch((error: unknown) => {
@@ -30,8 +36,8 @@ export function unlessUnsupported<T>(reset: Promise<T>): Promise<T | BenchError>
   });
 }
 
-function styleOf({ settings, address }: PortConnection): ResetStyle {
-  const style = settings.reset_style ?? resetStyleOf(address.info);
+function styleOf({ settings, address }: PortConnection, esptool?: boolean): ResetStyle {
+  const style = settings.reset_style ?? resetStyleOf(address.info, esptool);
   if (style) return style;
   throw unsupported(`DTR and RTS of this ${address.info?.board} port do not reach a reset pin.`, NO_RESET_HINT);
 }
@@ -40,10 +46,14 @@ export function checkResetByLines(connection: PortConnection): void {
   checkReset(connection.requireTransport(), { style: styleOf(connection), mode: "run" });
 }
 
-export async function resetByLines({ connection, mode, cause, signal }: ResetRequest): Promise<number> {
+/** `esptool` says that esptool flashes this board. */
+export async function resetByLines(
+  { connection, mode, cause, signal }: ResetRequest,
+  esptool = false,
+): Promise<number> {
   const transport = connection.requireTransport();
   const { settings } = connection;
-  const style = styleOf(connection);
+  const style = styleOf(connection, esptool);
   let mark = connection.journal.end;
   const whileHeld = async (): Promise<void> => {
     mark = await markBootNow(connection, cause);
@@ -63,7 +73,7 @@ export function admitResetCommand(
   { connection, target, signal }: ResetRequest,
   { words, cwd }: ResetCommand,
 ): () => Promise<void> {
-  const command = words(connection.address.port, target);
+  const command = words(deviceOf(connection.address), target);
   connection.guard.admit({ type: "reset", commands: [command] });
   return () => runCommand(command, cwd, signal, "reset_failed", "`reset` under [firmware]");
 }

@@ -31,12 +31,14 @@ function nativeArduino(name: string, bootloaderPid: number): KnownBoard {
   return { vids: ARDUINO, pids: [bootloaderPid, bootloaderPid | 0x8000], name, reset: "touch_1200", family: name };
 }
 
+const ESP_TINYUSB: KnownBoard = { ...ESP_OTG, name: "ESP32 (native USB)" };
+
 /** Boards by USB id. The first entry that matches wins. */
 const KNOWN_BOARDS: readonly KnownBoard[] = [
   { vids: ESPRESSIF, pids: [0x1001], name: "ESP32 (USB-Serial/JTAG)", esp: true, reset: "usb_jtag", family: "esp" },
   { ...ESP_OTG, pids: [0x0002], name: "ESP32-S2 (USB-OTG)" },
   { ...ESP_OTG, pids: [0x0009], name: "ESP32-S3 (USB-OTG)" },
-  { ...ESP_OTG, name: "ESP32 (native USB)" },
+  ESP_TINYUSB,
   { vids: SILABS, pids: [0xea64], name: "CP2102C bridge", esp: true, reset: "cp2102c" },
   { vids: SILABS, pids: [0xea60, 0xea70, 0xea71], name: "CP210x bridge", esp: true },
   { vids: WCH, pids: [0x7523, 0x7522], name: "CH340 bridge", esp: true },
@@ -75,9 +77,13 @@ const KNOWN_BOARDS: readonly KnownBoard[] = [
   { vids: [0x2fe3], name: "Zephyr (native USB)", reset: "none", family: "zephyr" },
 ];
 
-export function knownBoard({ vid, pid }: Pick<PortFacts, "vid" | "pid">): KnownBoard | undefined {
+export function knownBoard({ vid, pid, product }: Pick<PortFacts, "vid" | "pid" | "product">): KnownBoard | undefined {
   if (vid === undefined || pid === undefined) return undefined;
-  return KNOWN_BOARDS.find((board) => board.vids.includes(vid) && (board.pids?.includes(pid) ?? true));
+  const known = KNOWN_BOARDS.find((board) => board.vids.includes(vid) && (board.pids?.includes(pid) ?? true));
+  // Arduino's TinyUSB on an ESP32-S3 borrows the ids of USB-Serial/JTAG, and gives the board's name as its product.
+  // Windows reports its driver's name instead, in any language.
+  const borrowed = known?.reset === "usb_jtag" && process.platform !== "win32" && product && !product.includes("JTAG");
+  return borrowed ? ESP_TINYUSB : known;
 }
 
 /** Factory and example values: zeros, `0001`, and the digits in order. */

@@ -58,9 +58,10 @@ export const SEQUENCES: Record<ResetStyle, ResetSequences> = {
     bootloader: [BOTH_OFF, wait(100), BOOT_PIN, wait(100), BOTH_ON, "mark", HOLD_RESET, wait(100), BOTH_OFF],
     vanishes: true,
   },
-  // Software on the chip watches the lines, and expects to see them change one at a time.
+  // Software on the chip watches the lines, and expects to see them change one at a time. Arduino's TinyUSB console
+  // prints only while DTR is on, and its `Serial` is true only once RTS is on too.
   usb_otg: {
-    run: [HOLD_RESET, wait(200), "mark", BOTH_OFF, wait(200)],
+    run: [HOLD_RESET, wait(200), "mark", BOTH_OFF, wait(200), BOTH_ON],
     bootloader: [HOLD_RESET, wait(100), BOTH_ON, "mark", BOOT_PIN, wait(50), BOTH_OFF],
     vanishes: true,
   },

@@ -19,10 +19,13 @@ export interface ResetRequest {
 export const NO_RESET_HINT =
   'Add a [probe], or a `reset` command under [firmware], to benchwire.toml. Or call reset with mode "none" and press the button, or use mode "power".';
 
-/** Undefined for a port whose lines cannot reset its board. */
-export function resetStyleOf(info: PortInfo | undefined): ResetStyle | undefined {
-  const style = (info && knownBoard(info)?.reset) ?? "generic";
-  return style === "none" ? undefined : style;
+/** Undefined for a port whose lines cannot reset its board. `esptool` says that esptool flashes the board. */
+export function resetStyleOf(info: PortInfo | undefined, esptool = false): ResetStyle | undefined {
+  const board = info && knownBoard(info);
+  if (board?.reset) return board.reset === "none" ? undefined : board.reset;
+  // `generic` leaves RTS on, which holds an ESP32-CAM-MB in reset. An unknown USB device may be the chip's own port,
+  // which needs DTR.
+  return esptool && (board?.esp || info?.vid === undefined) ? "esp_classic" : "generic";
 }
 
 /** Whether a reset may take the port off the bus, to come back under another name or product ID. */

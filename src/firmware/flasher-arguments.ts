@@ -4,6 +4,8 @@ import { invalidArgument, unsupported } from "../base/errors.ts";
 const TARGET = /^\w[\w.:,=@/+-]{0,499}$/;
 const DEVICE = /^(?:\\\\\.\\\w+|[\p{L}\p{N}_/.][\p{L}\p{N}_/.:,=@+#-]*)$/u;
 const NETWORK_PORT = /^(?:tcp|rfc2217):\/\/(?:\w[\w.-]*|\[[\da-f:.]+\]):\d+\/?(?:\?[\w=.]+)?$/i;
+/** Programs that put their arguments into a shell's command line. */
+const JOINS_ARGUMENTS = /(?:^|[\\/])(?:ssh|g?make|pio|platformio)(?:\.exe)?$/i;
 
 /** The port of a flasher that finds its board through a debug probe, and is told of no serial port. */
 export const NO_PORT = "probe://";
@@ -16,8 +18,16 @@ export function checkTarget(target: string | undefined): void {
   );
 }
 
-export function checkPort(port: string): void {
-  if (port === NO_PORT || (port.includes("://") ? NETWORK_PORT : DEVICE).test(port)) return;
+/** False if a shell may split the port at its spaces: in a script, a make variable or a remote command. */
+function keepsPortWhole(command: string[]): boolean {
+  const ownArgument = /^(?:-[\w-]+=?)?\{port\}$/;
+  return command.every((word) => (word.includes("{port}") ? ownArgument.test(word) : !JOINS_ARGUMENTS.test(word)));
+}
+
+/** `command` is the one under [firmware] that gets the port, if no toolchain's flasher does. */
+export function checkPort(port: string, command?: string[]): void {
+  const device = command && keepsPortWhole(command) ? port.replaceAll(" ", "_") : port;
+  if (port === NO_PORT || (port.includes("://") ? NETWORK_PORT.test(port) : DEVICE.test(device))) return;
   throw invalidArgument(
     `${JSON.stringify(port)} cannot be given to a flasher.`,
     "Use a device path without spaces or shell characters, COMn, tcp://HOST:PORT or rfc2217://HOST:PORT.",

@@ -9,6 +9,9 @@ const WRITING =
 /** What a serial flasher says when another program holds or reads its port. */
 const PORT_REFUSED =
   /resource busy|Access is denied|exclusively lock|(?:could not|can't|cannot|unable to) open (?:serial )?(?:device|port)|not in sync|No serial data received|multiple access on port/i;
+/** esptool's first line, also where make or a script runs it. */
+const ESPTOOL = /^esptool(?:\.py)? v\d/;
+const ESPTOOL_RESTART = /^Hard resetting /;
 /** Lines closer together than this may have come in one read. */
 const SAME_READ_US = 5000;
 
@@ -17,6 +20,7 @@ export class FlasherOutput {
   readonly failures = new FlashFailureWatch();
   movedTo: string | undefined;
   portRefused = false;
+  esptool: { restarted: boolean } | undefined;
   /** A wall-clock time at which the chip was halted for writing. */
   writingAtUs: number | undefined;
   private unconfirmedUs: number | undefined;
@@ -25,6 +29,8 @@ export class FlasherOutput {
     this.failures.read(line);
     if (!line) return;
     this.movedTo = MOVED_PORT.exec(line)?.[1] ?? this.movedTo;
+    if (ESPTOOL.test(line)) this.esptool = { restarted: false };
+    if (ESPTOOL_RESTART.test(line)) this.esptool = { restarted: true };
     this.portRefused ||= PORT_REFUSED.test(line);
     // A flasher that buffers its output prints all of it as it exits, so a line's time counts only if a later one follows.
     const { wallUs } = stampNow();

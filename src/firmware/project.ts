@@ -41,6 +41,8 @@ export interface UploadResult {
   port?: string;
   /** The flasher failed as one does whose serial port is held or read by another program. */
   portRefused?: boolean;
+  /** Present if the output was esptool's. */
+  esptool?: { restarted: boolean };
   /** A wall-clock time at which the chip was halted for writing. */
   writingAtUs?: number;
   cause?: string;
@@ -166,7 +168,7 @@ export function openProject(
     },
 
     async upload({ port, target: requested, suite, probeSerial }, work) {
-      checkPort(port);
+      checkPort(port, section.flash);
       const target = checked(requested);
       const output = new FlasherOutput();
       const { logPath, notes, tail, failure } = await runLogged(
@@ -175,8 +177,8 @@ export function openProject(
         async (runner) =>
           backend.upload({ port, target, suite, probeSerial, hasTwinProbe: await hasTwinProbe(probeSerial) }, runner),
       );
-      const result = { ...(notes.length > 0 && { notes }), log_path: logPath };
-      const { movedTo = port, portRefused, writingAtUs } = output;
+      const { movedTo = port, portRefused, writingAtUs, esptool } = output;
+      const result = { ...(notes.length > 0 && { notes }), ...(esptool && { esptool }), log_path: logPath };
       if (!failure && !output.failures.gaveUp) {
         const moved = movedTo !== port && !port.includes("://");
         return { ok: true, ...(moved && { port: movedTo }), ...(writingAtUs && { writingAtUs }), ...result };

@@ -1,6 +1,7 @@
 import { BenchError } from "../base/errors.ts";
 import type { LineLevels, LineSettings } from "../transport/transport.ts";
 import type { BuildMemory } from "./build-memory.ts";
+import type { Flasher } from "./flasher-arguments.ts";
 import type { ProbeSettings } from "./probe-settings.ts";
 
 const ELFS_LISTED = 30;
@@ -40,6 +41,8 @@ export interface Artifacts {
   runsOnHost?: boolean;
   /** Whether the flasher is told the serial port and opens it. Absent if that cannot be known beforehand. */
   flashUsesPort?: boolean;
+  /** The program that flashes, as far as the project's files show. */
+  flasher?: Flasher;
   /** The addr2line programs to try, best first. */
   addr2line?: string[];
   /** The probe that the build describes. `[probe]` in benchwire.toml overrides it. */

@@ -26,7 +26,7 @@ describe.skipIf(!requireRig("pty") || !requireRig("pyserial"))("control lines", 
     [{ vid: 0x10c4, pid: 0xea64 }, "run", "01+100 11+100 10"],
     [USB_JTAG, "run", "10 00 01+100 00"],
     [USB_JTAG, "bootloader", "10 00+100 10+100 11 01+100 00"],
-    [{ vid: 0x303a, pid: 0x0002 }, "run", "01+200 00"],
+    [{ vid: 0x303a, pid: 0x0002 }, "run", "01+200 00+200 10 11"],
     [{ vid: 0x2341, pid: 0x0043 }, "run", "10 00+250 10 11"],
     [{ vid: 0x2341, pid: 0x8036 }, "bootloader", "11@1200 01@1200+500 01 11"],
   ];

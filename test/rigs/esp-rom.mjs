@@ -1,6 +1,6 @@
 // A stand-in for an ESP32-C3's serial loader and auto-reset circuit, as a board for ptyport.py. It runs no firmware:
 // once an image is flashed, each boot prints the --log file.
-// Usage: [EN_RISE_MS=20] node esp-rom.mjs [--download] [--log FILE]
+// Usage: [EN_RISE_MS=20] [DIRECT_WIRING=1] node esp-rom.mjs [--download] [--log FILE]
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { parseArgs } from "node:util";
@@ -163,10 +163,13 @@ function receive(bytes) {
   }
 }
 
-/** The usual two-transistor circuit: RTS alone holds EN low, and DTR alone holds the boot pin low. */
+/**
+ * In the usual two-transistor circuit, RTS alone holds EN low and DTR alone holds the boot pin low. Wired directly, as
+ * on an ESP32-CAM-MB, each does so whatever the other does.
+ */
 function followLines(state) {
   lines = state;
-  if (lines.rts && !lines.dtr) {
+  if (lines.rts && (process.env.DIRECT_WIRING || !lines.dtr)) {
     clearTimeout(rising);
     mode = "reset";
   } else if (mode === "reset") {

@@ -1,4 +1,5 @@
 import { codeOf } from "../../base/errors.ts";
+import { deviceOf } from "../../connection/port/address.ts";
 import { ABSENT_PORT_MS, type PortConnection } from "../../connection/port/port-connection.ts";
 import { follow, type Hit } from "../../connection/wait/follow.ts";
 import type { ResetMode } from "../../devices/reset.ts";
@@ -8,7 +9,14 @@ import type { BoardAction, Boot, Driver, DriverContext, Flashed, FlashRequest, R
 import { type ExternalRun, runBesideConsole, runWithPortLent } from "../external-tool.ts";
 import { projectIfAny } from "../probe/board-probe.ts";
 import { WithProbe } from "../probe/with-probe.ts";
-import { checkResetByLines, hasResetLine, resetByCommand, resetByLines, unlessUnsupported } from "../reset.ts";
+import {
+  checkResetByLines,
+  hasResetLine,
+  isSoftwareUsb,
+  resetByCommand,
+  resetByLines,
+  unlessUnsupported,
+} from "../reset.ts";
 
 /** How soon after its restart a board is expected to print. */
 const BOOT_MS = 300;
@@ -22,6 +30,8 @@ class SerialDriver implements Driver {
   private readonly context: DriverContext;
   /** The project whose flasher turned out to open the port, though nothing said that it would. */
   private portWantedBy: string | undefined;
+  /** Whether esptool did the last flash, by its project's files or its own output. */
+  private flashedByEsptool: boolean | undefined;
 
   constructor(context: DriverContext) {
     this.context = context;
@@ -45,7 +55,7 @@ class SerialDriver implements Driver {
 
   async reset(request: ResetRequest): Promise<number> {
     const command = await this.resetCommand(request.mode);
-    return command ? resetByCommand(request, command) : resetByLines(request);
+    return command ? resetByCommand(request, command) : resetByLines(request, await this.usesEsptool(request.target));
   }
 
   async flash(request: FlashRequest): Promise<Flashed> {
@@ -58,10 +68,20 @@ class SerialDriver implements Driver {
     return mode === "run" ? (await projectIfAny(this.context))?.reset : undefined;
   }
 
+  private async usesEsptool(target: string | undefined): Promise<boolean> {
+    if (this.flashedByEsptool !== undefined) return this.flashedByEsptool;
+    // A project that cannot be read must not keep its board from being reset.
+    const artifacts = await (await projectIfAny(this.context))?.artifacts(target).catch(() => undefined);
+    return artifacts?.flasher === "esptool";
+  }
+
   private async runFlasher(request: FlashRequest): Promise<ExternalRun<UploadResult>> {
     const { connection, project, artifacts, target, probeSerial, work } = request;
-    const upload = (): Promise<UploadResult> =>
-      project.upload({ port: connection.address.port, target, probeSerial }, work);
+    const upload = async (): Promise<UploadResult> => {
+      const result = await project.upload({ port: deviceOf(connection.address), target, probeSerial }, work);
+      this.flashedByEsptool = artifacts.flasher === "esptool" || result.esptool !== undefined;
+      return result;
+    };
     if (!(artifacts.flashUsesPort ?? this.portWantedBy === project.directory)) {
       const run = await runBesideConsole(connection, upload, { mayOpenPort: artifacts.flashUsesPort === undefined });
       const wantedPort = run.lent || (artifacts.flashUsesPort === undefined && run.result.portRefused);
@@ -78,7 +98,10 @@ class SerialDriver implements Driver {
       // A flasher that gave up or was cancelled may have left the chip in its loader.
       const signal = new AbortController().signal;
       if (!run?.result.ok)
-        await resetByLines({ connection, mode: "run", cause: "failed flash", signal }).catch(() => {});
+        await resetByLines(
+          { connection, mode: "run", cause: "failed flash", signal },
+          await this.usesEsptool(target),
+        ).catch(() => {});
     }
   }
 
@@ -90,7 +113,10 @@ class SerialDriver implements Driver {
       await connection.whenOpen(ABSENT_PORT_MS, work.signal);
       if (project.reset) return { mark: await resetByCommand(reset, project.reset, run.bootFrom), reset: true };
       if (run.findBoot && !hasResetLine(connection)) return await resetIfSilent(reset, run.findBoot);
-      const mark = await unlessUnsupported(resetByLines(reset));
+      // The lines do not restart Arduino's TinyUSB, so a second reset would only mute the boot that esptool began.
+      if (run.result.esptool?.restarted && isSoftwareUsb(connection))
+        return { mark: connection.markBoot("flash", run.bootFrom), reset: true };
+      const mark = await unlessUnsupported(resetByLines(reset, await this.usesEsptool(target)));
       if (typeof mark === "number") return { mark, reset: true };
     } catch (error) {
       if (codeOf(error) !== "disconnected") throw error;

@@ -44,6 +44,11 @@ export async function followAddress(address: Address, base: string): Promise<Add
   return addressOf(port, base);
 }
 
+/** The port for a flasher. arduino-cli skips the 1200-baud touch for a link, which is not among the ports it lists. */
+export function deviceOf({ port, info }: Address): string {
+  return info?.port ?? port;
+}
+
 export function sameAddress(a: Address, b: Address): boolean {
   if (a.identity && b.identity) return sameBoard(a.identity, b.identity);
   return a.names.some((name) => b.names.includes(name));

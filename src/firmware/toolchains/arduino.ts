@@ -80,6 +80,7 @@ function open(directory: string): ProjectBackend {
         image: `${output}.${images.find((type) => existsSync(`${output}.${type}`)) ?? images[0]}`,
         baud,
         flashUsesPort: true,
+        flasher: flasherOf(fqbn),
         addr2line: addr2lineBeside(compiler),
       };
     },

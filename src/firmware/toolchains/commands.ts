@@ -36,7 +36,7 @@ export function resetCommandOf(cwd: string, section: FirmwareSection): ResetComm
     cwd,
     usesPort,
     words(port, target = section.target) {
-      if (usesPort) checkPort(port);
+      if (usesPort) checkPort(port, reset);
       const values = { target, port: usesPort ? portFor(flasherOf(reset), port) : undefined };
       return reset.map((word) => fill(word, values));
     },
@@ -71,7 +71,7 @@ export function openCommands(
       ...(section.svd && { svd: pathOf(section.svd, target) }),
       ...(section.baud && { baud: section.baud }),
       // A command without {port} may still name the port itself, or look for one.
-      ...(flash && { flashUsesPort: namesPort(flash) || undefined }),
+      ...(flash && { flashUsesPort: namesPort(flash) || undefined, flasher: flasherOf(flash) }),
       ...(!flash && !detected?.upload && { flashUsesPort: false }),
       ...(program && { addr2line: [program.replaceAll("{target}", target ?? "")] }),
     };

@@ -139,6 +139,7 @@ function open(directory: string, memory: BuildMemory): ProjectBackend {
         elf: output(app_elf || (name && `${name}.elf`)),
         image: output(app_bin || (name && `${name}.bin`)),
         flashUsesPort: true,
+        flasher: "esptool",
         probe: probeOf(described),
         baud: baudOf(setting("ESPTOOLPY_MONITOR_BAUD") ?? setting("ESP_CONSOLE_UART_BAUDRATE")) ?? DEFAULT_BAUD,
         addr2line: [...addr2lineBeside(c_compiler), ...(monitor_toolprefix ? [`${monitor_toolprefix}addr2line`] : [])],

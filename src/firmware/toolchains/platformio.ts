@@ -54,6 +54,7 @@ function open(directory: string): ProjectBackend {
         target: name,
         elf,
         image: images.find((image) => existsSync(image)) ?? images[0],
+        flasher: flasherOf(ini, name),
         ...describedArtifacts(join(builds, name), ini.folder("packages_dir")),
         ...(suite
           ? { baud: baudOf(ini.get(`env:${name}`, "test_speed")) ?? DEFAULT_TEST_BAUD }

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { checkProbeSerial, portFor } from "../flasher-arguments.ts";
+import { checkProbeSerial, type Flasher, portFor } from "../flasher-arguments.ts";
 import { PROBE_SERVER_NAMES, type ProbeSettings } from "../probe-settings.ts";
 import type { Runner, UploadRequest } from "../toolchain.ts";
 import { isJlinkSerial, jlinkSerial, openocdSerialCommand, refuseTwinProbes } from "./probe-selection.ts";
@@ -41,12 +41,17 @@ export class WestRunners {
     return PORT_OPTIONS.has(this.flasher ?? "");
   }
 
+  /** The program behind the flash runner. */
+  get flashProgram(): Flasher {
+    return this.flasher === "esp32" ? "esptool" : "other";
+  }
+
   /** The options that make `west flash` write to this board and no other. */
   flashOptions(request: UploadRequest, runner: Runner): string[] {
     const { flasher: name } = this;
     if (!name) return [];
     const portOption = PORT_OPTIONS.get(name);
-    if (portOption) return [`${portOption}=${portFor(name === "esp32" ? "esptool" : "other", request.port)}`];
+    if (portOption) return [`${portOption}=${portFor(this.flashProgram, request.port)}`];
     const overUsb = WITHOUT_PROBE.has(name) || /^usb/i.test(this.option(name, "--port") ?? "");
     const select = overUsb ? undefined : PROBE_OPTIONS.get(name);
     if (select && request.probeSerial) return [select(checkProbeSerial(request.probeSerial), request)];

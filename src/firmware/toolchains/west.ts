@@ -44,6 +44,7 @@ function open(directory: string, _memory: BuildMemory, origin: string): ProjectB
         elf: `${output}.elf`,
         image: existsSync(`${output}.hex`) ? `${output}.hex` : `${output}.bin`,
         flashUsesPort: runners.flashUsesPort,
+        flasher: runners.flashProgram,
         probe: runners.probe(),
         baud: consoleBaud(readText(`${output}.dts`)),
         addr2line: cmakeAddr2line(imageFolder()),

@@ -54,7 +54,7 @@ test.each([
   ["cp2102c", "bootloader", "01 100ms mark 10 50ms"],
   ["usb_jtag", "run", "10 00 mark 01 100ms 00"],
   ["usb_jtag", "bootloader", "10 00 100ms 10 100ms 11 mark 01 100ms 00"],
-  ["usb_otg", "run", "01 200ms mark 00 200ms"],
+  ["usb_otg", "run", "01 200ms mark 00 200ms 10 11"],
   ["usb_otg", "bootloader", "01 100ms 11 mark 10 50ms 00"],
   ["arduino", "run", "10 00 250ms mark 10 11"],
   ["touch_1200", "bootloader", "mark baud=1200 01 500ms baud=9600 11"],
