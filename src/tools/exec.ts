@@ -45,7 +45,9 @@ export const execTool = defineTool({
     return target.exchange(signal, writeDeadlineMs, async () => {
       const { waited, fields, next } = await exec.run(caller.cursor(target));
       const reply = await waitedReply(target, wait, waited, caller, args.command !== undefined);
-      if (next === undefined || !reply.read) return withFields(fields, reply);
+      // A wrong baud rate or another reader explains a timeout better than exec's own guess.
+      const hint = (waited.stop === "timeout" && reply.fields.hint) || fields.hint;
+      if (next === undefined || !reply.read) return withFields({ ...fields, hint }, reply);
       const past = { ...reply.fields, next, remaining: target.journal.end - next || undefined };
       return withFields(fields, { ...reply, fields: past, read: { ...reply.read, next } });
     });

@@ -6,6 +6,7 @@ import type { FramingType } from "../protocol/framing-spec.ts";
 import type { Protocol } from "../protocol/protocol.ts";
 import { LineRegex } from "../text/regex.ts";
 import { looksLikeWrongBaud } from "../text/wrong-baud.ts";
+import { nameHolders, otherReadersOf } from "../transport/holders.ts";
 
 const BAUD_SAMPLE_BYTES = 4096;
 const REGEX_SYNTAX = /\\[dswbn]|\.[*+]|\]\+|\||^\^/;
@@ -36,6 +37,14 @@ export function unreadableHint(output: Output, { format, protocol }: Wait, resul
   if (format === "frames") return protocol && framesHint(output, protocol, result);
   const suspect = format === "text" && (binary || text.length < (next - from) / 2);
   return suspect ? baudHint(output, from, next) : undefined;
+}
+
+/** Returns a hint if another program may be taking what the device prints. */
+export async function otherReaderHint(output: Output): Promise<string | undefined> {
+  if (!(output instanceof PortConnection) || !output.address.local || output.state !== "open") return undefined;
+  const readers = await otherReadersOf(output.address.port);
+  if (readers.length === 0) return undefined;
+  return `${output.address.port} is also open in ${nameHolders(readers)}. What that reads never arrives here: ask the user to close it.`;
 }
 
 /** Returns a hint if a wait failed only because its regex was taken as literal text. */

@@ -36,7 +36,7 @@ export const listPortsTool = defineTool({
   effect: "none",
   input: {},
   async run(_, { workspace }): Promise<Reply<ListPortsResult>> {
-    const { holdersOf } = await import("../transport/holders.ts");
+    const { holdersOf, nameHolders } = await import("../transport/holders.ts");
     const { accessProblem } = await import("../transport/serial/open-errors.ts");
     const attached = await listPorts();
     const [holders, { matches, error }] = await Promise.all([
@@ -46,16 +46,13 @@ export const listPortsTool = defineTool({
     const ports = attached.map(async (info, index): Promise<ListedPort> => {
       const { vid, pid, hardware_id: _spelledOut, ...facts } = info;
       const { selected_profile, confidence, outcome, candidates = [] } = matches[index] ?? {};
-      const holder = holders
-        .get(info.port)
-        ?.map(({ command, pid }) => `${command} (pid ${pid}${pid === process.pid ? ", this server" : ""})`);
       return {
         ...facts,
         vid: hex4(vid),
         pid: hex4(pid),
         connection: workspace.ports.ports().find(({ address, gone }) => !gone && address.info?.port === info.port)
           ?.name,
-        holder: holder?.join(", ") || undefined,
+        holder: nameHolders(holders.get(info.port) ?? []) || undefined,
         allowed: workspace.allowlist.allows(namesOf(info)) ? undefined : false,
         problem: await accessProblem(info.port),
         profile: selected_profile ?? undefined,

@@ -51,6 +51,9 @@ export const modbusTool = defineTool({
     const { outcome, answered, wait, waited } = await modbusTransaction(target, args, workspace.protocols, signal);
     if (!waited) return { fields: outcome, about: target };
     const reply = await waitedReply(target, wait, waited, caller, true);
-    return answered ? { ...reply, fields: outcome } : withFields(outcome, reply);
+    if (answered) return { ...reply, fields: outcome };
+    // After silence, the wait's hint names another program that reads the port.
+    const { hint } = reply.fields;
+    return withFields(hint && target.journal.end === waited.from ? { ...outcome, hint } : outcome, reply);
   },
 });

@@ -10,6 +10,7 @@ import { checkPrompt } from "../connection/settings.ts";
 import type { GuardSection } from "../guard/section.ts";
 import { flag, text } from "./arguments.ts";
 import { workOf } from "./build.ts";
+import { otherReaderHint } from "./line-hints.ts";
 import { detectBaud, SETTINGS } from "./shared-arguments.ts";
 import { defineTool, type Fields, type Reply, readOnlyRefusal, type Workspace } from "./tool.ts";
 import { bootReply, consoleWait, type WaitedResult, withFields } from "./waiting.ts";
@@ -82,7 +83,7 @@ export const openTool = defineTool({
       already_open: already || undefined,
       ...connection.settings,
       log_path: connection.logPath,
-      hint: already ? undefined : board.hint,
+      hint: (await otherReaderHint(connection)) ?? (already ? undefined : board.hint),
       ...connection.profileFields(persistence),
       ...detected,
     };

@@ -44,7 +44,10 @@ export const sendTool = defineTool({
       protocol,
       call,
       async ({ sentBytes: sent_bytes, wait, waited, hint }) => {
-        if (waited) return withFields({ sent_bytes, hint }, await waitedReply(target, wait, waited, caller, true));
+        if (waited) {
+          const reply = await waitedReply(target, wait, waited, caller, true);
+          return withFields({ sent_bytes, hint: reply.fields.hint ?? hint }, reply);
+        }
         // The cursor stays, so the next read has the reply and all before it.
         const next = caller.cursor(target);
         const remaining = target.journal.end - next || undefined;

@@ -8,7 +8,7 @@ import type { Whereabouts } from "../debug/faults/timed-out.ts";
 import type { DebugFrame } from "../debug/inspector.ts";
 import type { ProtocolChoice } from "../protocol/precedence.ts";
 import { type Protocol, resolveProtocol } from "../protocol/protocol.ts";
-import { literalHint, unreadableHint } from "./line-hints.ts";
+import { literalHint, otherReaderHint, unreadableHint } from "./line-hints.ts";
 import type { Call, Fields, Reply, Workspace } from "./tool.ts";
 
 export interface WaitedResult extends WaitResult {
@@ -62,7 +62,8 @@ export async function waitedReply(
 ): Promise<Reply<WaitedResult>> {
   const result = await wait.result(output, waited);
   const reply = resultReply(output, wait, result, reader, wrote ? waited.from : undefined);
-  const hint = await literalHint(wait, result);
+  const unanswered = wait.args.timeout_ms !== 0 && (waited.stop === "timeout" || waited.next === waited.from);
+  const hint = (await literalHint(wait, result)) ?? (unanswered ? await otherReaderHint(output) : undefined);
   return { ...reply, fields: hint ? { ...reply.fields, hint } : reply.fields, sighting: waited.sighting };
 }
 

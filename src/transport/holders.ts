@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { closeSync, constants, readdirSync, readFileSync, readlinkSync, readSync } from "node:fs";
+import { closeSync, constants, lstatSync, readdirSync, readFileSync, readlinkSync, readSync } from "node:fs";
 import { realpath } from "node:fs/promises";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { codeOf } from "../base/errors.ts";
@@ -42,6 +42,12 @@ async function scanProc(devices: Set<string>, found: Found): Promise<void> {
   }
 }
 
+export function nameHolders(holders: Holder[]): string {
+  return holders
+    .map(({ command, pid }) => `${command} (pid ${pid}${pid === process.pid ? ", this server" : ""})`)
+    .join(", ");
+}
+
 /** The program's name only: its arguments may hold a password. */
 export function commandOf(pid: number): string | undefined {
   return unlessGone(() => readFileSync(`/proc/${pid}/comm`, "utf8").trimEnd());
@@ -77,6 +83,28 @@ export async function holdersOf(paths: string[]): Promise<Map<string, Holder[]>>
     });
   }
   return new Map(paths.map((path, index) => [path, byDevice.get(resolved[index]) ?? []]));
+}
+
+/** A program that makes a pty, as socat does, keeps its other end open without reading there. */
+function mayRead(pid: number, device: string): boolean {
+  const files = (unlessGone(() => readdirSync(`/proc/${pid}/fd`)) ?? []).map((fd) => {
+    const link = `/proc/${pid}/fd/${fd}`;
+    // The link's own mode says how the file was opened.
+    return unlessGone(() => ({ target: readlinkSync(link), readable: lstatSync(link).mode & constants.S_IRUSR }));
+  });
+  if (device.startsWith("/dev/pts/") && files.some((file) => file?.target.endsWith("/ptmx"))) return false;
+  return files.some((file) => file?.target === device && file.readable);
+}
+
+/**
+ * Other programs that can read a port which this server has open. Locks do not keep out one that was there first, and
+ * each byte goes to only one reader. Linux only.
+ */
+export async function otherReadersOf(path: string): Promise<Holder[]> {
+  if (process.platform !== "linux") return [];
+  const device = await realpath(path).catch(() => path);
+  const holders = (await holdersOf([device])).get(device) ?? [];
+  return holders.filter(({ pid }) => pid !== process.pid && mayRead(pid, device));
 }
 
 const inotifyInit = libcFunction("int inotify_init1(int flags)");

@@ -75,14 +75,13 @@ export async function startServer({
   await client.connect(transport);
   onTestFinished(() => client.close());
 
+  return { client, project, home, pid: transport.pid, ...control, ...callsOf(client) };
+}
+
+export function callsOf(client) {
   const raw = (name, args = {}, options = {}) =>
     client.callTool({ name, arguments: args }, { timeout: 110_000, ...options });
   return {
-    client,
-    project,
-    home,
-    pid: transport.pid,
-    ...control,
     raw,
     /** The result's fields. An error fails the test. */
     async call(name, args = {}, options = {}) {

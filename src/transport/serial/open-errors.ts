@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { access, constants, stat } from "node:fs/promises";
 import { promisify } from "node:util";
 import { BenchError, codeOf, invalidArgument, messageOf } from "../../base/errors.ts";
-import { commandOf, type Holder, holdersOf } from "../holders.ts";
+import { commandOf, type Holder, holdersOf, nameHolders } from "../holders.ts";
 import { lockersOf } from "./posix-device.ts";
 
 const LOOKUP_TIMEOUT_MS = 2000;
@@ -35,12 +35,9 @@ export async function portBusy(path: string): Promise<BenchError> {
       "Close any serial monitor or flasher, or stop ModemManager, then open it again. A pty whose holder was killed stays locked until it is made anew.",
     );
   }
-  const names = holders.map(
-    ({ command, pid }) => `${command} (pid ${pid}${pid === process.pid ? ", this server" : ""})`,
-  );
   return new BenchError(
     "port_busy",
-    `${path} is in use by ${names.join(", ")}.`,
+    `${path} is in use by ${nameHolders(holders)}.`,
     "Close it there, then open it again.",
   );
 }
