@@ -61,7 +61,7 @@ export async function admitFlash(
   // The reset command follows the flash, when it is too late for a dry run.
   const commands = [
     ...commandsOf([section.flash], artifacts.target),
-    ...(reset ? [reset.words(deviceOf(address), artifacts.target)] : []),
+    ...(reset ? [reset.words(deviceOf(address), artifacts.target, "{serial_number}")] : []),
   ];
   const previewed =
     guard.rules || anyDevice || irreversible.length > 0 || commands.flatMap(irreversibleInCommand).length > 0;

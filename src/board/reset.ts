@@ -69,11 +69,11 @@ export async function markBootNow(connection: PortConnection, cause: string): Pr
 }
 
 /** Asks the guard about `[firmware] reset`, and returns what runs it. */
-export function admitResetCommand(
-  { connection, target, signal }: ResetRequest,
-  { words, cwd }: ResetCommand,
-): () => Promise<void> {
-  const command = words(deviceOf(connection.address), target);
+export async function admitResetCommand(
+  { connection, target, probeSerial, signal }: ResetRequest,
+  { words, serialFor, cwd }: ResetCommand,
+): Promise<() => Promise<void>> {
+  const command = words(deviceOf(connection.address), target, await serialFor(probeSerial));
   connection.guard.admit({ type: "reset", commands: [command] });
   return () => runCommand(command, cwd, signal, "reset_failed", "`reset` under [firmware]");
 }
@@ -84,7 +84,7 @@ export async function resetByCommand(
   command: ResetCommand,
   flashedAt?: number,
 ): Promise<number> {
-  const runReset = admitResetCommand(request, command);
+  const runReset = await admitResetCommand(request, command);
   const { connection, cause, signal } = request;
   const { usesPort } = command;
   const listen = (timing: { timeoutMs: number; idleMs?: number }): Promise<object> =>

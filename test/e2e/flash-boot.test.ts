@@ -105,8 +105,14 @@ describe("reset", () => {
     const beat = async (times) => {
       for (let beat = 0; beat < times; beat++, await pause(20)) await server.device.write(`ready ${count++}\n`);
     };
+    // The heartbeat runs from before the call, as a board's does, however long the tool takes to start.
+    await beat(6);
+    const started = (async () => {
+      while (!existsSync(join(server.project, "runs"))) await beat(1);
+      await beat(3);
+    })();
     const reply = await whileToolRuns(server, "reset", { until: "ready" }, async () => {
-      await beat(6);
+      await started;
       await server.device.write("boot\nready 0\n");
     });
     expect(reply).toMatchObject({ stop: "match", text: "boot\nready" });

@@ -142,3 +142,17 @@ test("a project's own probe flasher runs beside a second probe only if it is tol
   await call("flash", NO_WAIT);
   expect(readFileSync(join(project, "flashed"), "utf8")).toBe("--serial 066BBB write app.bin\n");
 });
+
+test("so does its reset command, also after a flash", async () => {
+  const { usb, ports } = stLinks();
+  const project = folderWith({ "st-flash": '#!/bin/sh\necho "$@" >> ran\n' });
+  chmodSync(join(project, "st-flash"), 0o755);
+  withFirmware({ reset: "./st-flash reset" }, project);
+  const { call, refused } = await usb.startServer({ project });
+  await call("open", { port: ports[1] });
+  expect((await refused("reset", { timeout_ms: 0 })).code).toBe("ambiguous_probe");
+  withFirmware({ flash: "true", reset: "./st-flash --serial {serial_number} reset" }, project);
+  await call("reset", { timeout_ms: 0 });
+  await call("flash", NO_WAIT);
+  expect(readFileSync(join(project, "ran"), "utf8")).toBe("--serial 066BBB reset\n".repeat(2));
+});

@@ -119,7 +119,7 @@ class ProbeDriver implements Driver {
     if (artifacts.flashUsesPort) throw this.needsSerialPort("flasher");
     const probe = await this.probe();
     probe?.check();
-    const probeSerial = probe?.choice.settings.serial_number ?? this.url.serial;
+    const probeSerial = this.serialOf(probe);
     let from = connection.journal.end;
     const upload = await this.besideProbe(probe, work.signal, () => {
       from = connection.journal.end;
@@ -146,13 +146,18 @@ class ProbeDriver implements Driver {
     const command = (await projectIfAny(this.context))?.reset;
     if (!command) return (await this.requireProbe()).reset(request);
     if (command.usesPort) throw this.needsSerialPort("reset command");
-    const runReset = admitResetCommand(request, command);
-    return this.besideProbe(await this.probe(), signal, async () => {
+    const probe = await this.probe();
+    const runReset = await admitResetCommand({ ...request, probeSerial: this.serialOf(probe) }, command);
+    return this.besideProbe(probe, signal, async () => {
       await markBoots(others, cause);
       const mark = connection.markBoot(cause);
       await runReset();
       return mark;
     });
+  }
+
+  private serialOf(probe: BoardProbe | undefined): string | undefined {
+    return probe?.choice.settings.serial_number ?? this.url.serial;
   }
 
   private besideProbe<T>(probe: BoardProbe | undefined, signal: AbortSignal, work: () => Promise<T>): Promise<T> {

@@ -106,8 +106,8 @@ class SerialDriver implements Driver {
   }
 
   private async startFirmware(request: FlashRequest, run: ExternalRun<UploadResult>): Promise<Boot> {
-    const { connection, project, target, work } = request;
-    const reset: ResetRequest = { connection, mode: "run", cause: "flash", target, signal: work.signal };
+    const { connection, project, target, probeSerial, work } = request;
+    const reset: ResetRequest = { connection, mode: "run", cause: "flash", target, probeSerial, signal: work.signal };
     try {
       // Native USB leaves the bus as the flasher ends.
       await connection.whenOpen(ABSENT_PORT_MS, work.signal);

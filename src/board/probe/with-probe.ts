@@ -9,6 +9,11 @@ import { hasResetLine } from "../reset.ts";
 import { BoardProbe, markBoots, projectIfAny } from "./board-probe.ts";
 import { probeOfPort } from "./choice.ts";
 
+/** The serial number of the board's probe: the configured one, or else that of the probe which provides the port. */
+async function serialOf(probe: BoardProbe | undefined, { address }: PortConnection): Promise<string | undefined> {
+  return probe?.choice.settings.serial_number ?? probeOfPort(address, await listProbes())?.serial_number;
+}
+
 /** Lets the board behind a serial port be flashed and reset through its debug probe, if it has one. */
 export class WithProbe implements Driver {
   private readonly context: DriverContext;
@@ -63,11 +68,12 @@ export class WithProbe implements Driver {
     const { connection, others = [], mode, cause, signal } = request;
     const project = await projectIfAny(this.context);
     const probe = await this.probeOf(connection, project);
-    if (!probe) return this.serial.reset(request);
+    const bySerial = { ...request, probeSerial: await serialOf(probe, connection) };
+    if (!probe) return this.serial.reset(bySerial);
     if (mode === "run" && this.resetsBy(probe, connection, project)) return probe.reset(request);
     const reset = async (): Promise<number> => {
       await markBoots(others, cause);
-      return this.serial.reset(request);
+      return this.serial.reset(bySerial);
     };
     return mode === "run" && project?.reset ? probe.shared.probe.lend(signal, reset) : reset();
   }
@@ -77,8 +83,7 @@ export class WithProbe implements Driver {
     const probe = await this.probeOf(connection, project);
     if (probe && !project.hasFlasher) return probe.flash(request);
     if (!artifacts.flashUsesPort) probe?.check();
-    const own = probeOfPort(connection.address, await listProbes());
-    const probeSerial = probe?.choice.settings.serial_number ?? own?.serial_number;
+    const probeSerial = await serialOf(probe, connection);
     if (!probe) return this.serial.flash({ ...request, probeSerial });
 
     const { probe: owner, places } = probe.shared;

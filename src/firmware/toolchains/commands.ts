@@ -3,22 +3,24 @@ import { invalidArgument, unsupported } from "../../base/errors.ts";
 import type { BuildMemory } from "../build-memory.ts";
 import { checkPort, checkProbeSerial, type Flasher, portFor } from "../flasher-arguments.ts";
 import type { FirmwareSection } from "../section.ts";
-import { type Artifacts, type ProjectBackend, requireElf } from "../toolchain.ts";
+import { type Artifacts, type ProjectBackend, requireElf, type UploadRequest } from "../toolchain.ts";
 import { builtFirmware, hexBeside } from "./firmware-elf.ts";
 import { buildAndFindElf } from "./make.ts";
-import { jlinkSerial, refuseTwinProbes } from "./probe-selection.ts";
+import { hasTwinProbe, jlinkSerial, refuseTwinProbes } from "./probe-selection.ts";
 
 export interface ResetCommand {
   cwd: string;
   usesPort: boolean;
-  words(port: string, target: string | undefined): string[];
+  /** The value of `{serial_number}`, if the command has it. Throws if the command could reset another probe's board. */
+  serialFor(probeSerial: string | undefined): Promise<string | undefined>;
+  words(port: string, target: string | undefined, serialNumber: string | undefined): string[];
 }
 
 const PLACEHOLDER_HINTS = {
   port: "Use {port} only in `flash` and `reset`.",
   elf: "Use {elf} only in `flash`.",
   serial_number:
-    "Use {serial_number} only in `flash`. Name the probe's own serial port, or set `serial_number` under [probe].",
+    "Use {serial_number} only in `flash` and `reset`. Name the probe's own serial port, or set `serial_number` under [probe].",
   target: "Pass `target`, or set `target` in [firmware].",
 };
 type Placeholder = keyof typeof PLACEHOLDER_HINTS;
@@ -28,6 +30,19 @@ const PROBE_FLASHER = /^(?:openocd|st-flash|pyocd|JLink(?:Exe)?|nrfjprog|probe-r
 
 const namesPort = (command: string[]): boolean => command.some((word) => word.includes("{port}"));
 
+function serialFor(
+  command: string[],
+  request: Pick<UploadRequest, "probeSerial" | "hasTwinProbe">,
+): string | undefined {
+  const { probeSerial } = request;
+  if (!probeSerial) return undefined;
+  if (command.some((word) => word.includes("{serial_number}"))) return checkProbeSerial(probeSerial);
+  const program = basename(command[0] ?? "");
+  if (PROBE_FLASHER.test(program) && !command.join().includes(jlinkSerial(probeSerial)))
+    refuseTwinProbes(program, request);
+  return undefined;
+}
+
 export function resetCommandOf(cwd: string, section: FirmwareSection): ResetCommand | undefined {
   const { reset } = section;
   if (!reset) return undefined;
@@ -35,9 +50,10 @@ export function resetCommandOf(cwd: string, section: FirmwareSection): ResetComm
   return {
     cwd,
     usesPort,
-    words(port, target = section.target) {
+    serialFor: async (probeSerial) => serialFor(reset, { probeSerial, hasTwinProbe: await hasTwinProbe(probeSerial) }),
+    words(port, target = section.target, serial_number) {
       if (usesPort) checkPort(port, reset);
-      const values = { target, port: usesPort ? portFor(flasherOf(reset), port) : undefined };
+      const values = { target, serial_number, port: usesPort ? portFor(flasherOf(reset), port) : undefined };
       return reset.map((word) => fill(word, values));
     },
   };
@@ -102,16 +118,13 @@ export function openCommands(
           'In benchwire.toml, describe the probe under [probe], or add a command under [firmware], such as flash = "make flash PORT={port}".',
         );
       }
-      const { target, port, probeSerial } = request;
-      const program = basename(flash[0] ?? "");
-      const usesSerial = flash.some((word) => word.includes("{serial_number}"));
-      if (probeSerial && PROBE_FLASHER.test(program) && !usesSerial && !flash.join().includes(jlinkSerial(probeSerial)))
-        refuseTwinProbes(program, request);
+      const { target, port } = request;
+      const serial_number = serialFor(flash, request);
       const elf = flash.some((word) => word.includes("{elf}")) ? requireElf(await artifacts(target)) : undefined;
       const values = {
         target,
         elf,
-        serial_number: probeSerial && usesSerial ? checkProbeSerial(probeSerial) : undefined,
+        serial_number,
         port: portFor(flasherOf(flash), port),
       };
       await runner.run(flash.map((word) => fill(word, values)));

@@ -30,13 +30,16 @@ export function openocdSerialCommand(serial: string, { hasTwinProbe }: UploadReq
 }
 
 /** Call when `flasher` gets no serial number. Throws if it could then write to another board. */
-export function refuseTwinProbes(flasher: string, { probeSerial, hasTwinProbe }: UploadRequest): void {
+export function refuseTwinProbes(
+  flasher: string,
+  { probeSerial, hasTwinProbe }: Pick<UploadRequest, "probeSerial" | "hasTwinProbe">,
+): void {
   if (!hasTwinProbe) return;
   throw new BenchError(
     "ambiguous_probe",
-    `Several probes of one kind are attached, and ${flasher} could flash the other board.`,
+    `Several probes of one kind are attached, and ${flasher} could reach the other board.`,
     probeSerial
-      ? "Unplug the other, or give `flash` under [firmware] in benchwire.toml, with {serial_number} where the tool takes a probe's serial number."
+      ? "Unplug the other, or give the command under [firmware] in benchwire.toml, with {serial_number} where the tool takes a probe's serial number."
       : "Name the probe's own serial port, or set `serial_number` under [probe] in benchwire.toml.",
   );
 }

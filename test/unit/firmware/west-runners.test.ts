@@ -70,8 +70,8 @@ test.each([
 );
 
 test("beside a second probe, a runner that cannot be told which is refused", () => {
-  expect(() => optionsOf("probe-rs", { probeSerial: "066DFF" })).toThrow("could flash the other board");
-  expect(() => optionsOf("jlink", {})).toThrow("could flash the other board");
+  expect(() => optionsOf("probe-rs", { probeSerial: "066DFF" })).toThrow("could reach the other board");
+  expect(() => optionsOf("jlink", {})).toThrow("could reach the other board");
   expect(optionsOf("probe-rs", { probeSerial: "066DFF", hasTwinProbe: false })).toEqual([]);
 });
 
