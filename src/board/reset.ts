@@ -1,4 +1,5 @@
 // The ways to restart a board that are not its driver's own: control lines, a command, and a power switch.
+import { setTimeout as sleep } from "node:timers/promises";
 import { BenchError, codeOf, unsupported } from "../base/errors.ts";
 import { runProgram } from "../base/run-program.ts";
 import { deviceOf } from "../connection/port/address.ts";
@@ -6,13 +7,23 @@ import type { PortConnection } from "../connection/port/port-connection.ts";
 import { lineOf } from "../connection/settings.ts";
 import { follow } from "../connection/wait/follow.ts";
 import { knownBoard } from "../devices/boards.ts";
-import { checkReset, NO_RESET_HINT, type ResetStyle, resetBoard, resetStyleOf } from "../devices/reset.ts";
+import {
+  checkReset,
+  moveLines,
+  NO_RESET_HINT,
+  type ResetStyle,
+  resetBoard,
+  resetStyleOf,
+  vanishesOnReset,
+} from "../devices/reset.ts";
 import type { ResetCommand } from "../firmware/project.ts";
 import type { ResetRequest } from "./driver.ts";
 import { lastBootOf, runBesideConsole, runWithPortLent } from "./external-tool.ts";
 
 const COMMAND_TIMEOUT_MS = 60_000;
 const COMMAND_OUTPUT_KEPT = 1000;
+/** DTR pulls an ESP's boot pin low, so it may rise only once the chip has left reset. */
+const BOOT_PIN_SAMPLED_MS = 100;
 /** How long a boot that the flasher started may go on printing before the reset command is run. */
 const FLASHERS_BOOT = { idleMs: 100, timeoutMs: 500 };
 /** A chip's first bytes can arrive a little after the command that reset it has ended. */
@@ -59,6 +70,14 @@ export async function resetByLines(
     mark = await markBootNow(connection, cause);
   };
   await resetBoard(transport, { style, mode, settings: lineOf(settings), signal, whileHeld });
+  const { lines } = transport;
+  if (lines && mode === "run" && !vanishesOnReset(style)) {
+    const { restingLevels } = connection;
+    // A generic reset ends with both lines on. Where they are wired straight to an ESP, the boot pin must be freed first.
+    if (style === "generic" && restingLevels.dtr === false) await lines.set({ dtr: false });
+    if (restingLevels.dtr && !lines.levels.dtr) await sleep(BOOT_PIN_SAMPLED_MS);
+    await moveLines(lines, restingLevels);
+  }
   return mark;
 }
 

@@ -151,7 +151,7 @@ targets = upload
     text: "built as two\n",
     notes: [expect.stringContaining("RTS off")],
   });
-  // The flasher had the port meanwhile, and opening it again raises both lines.
+  // Opening the port after the flasher raises both lines, and so does the reset.
   expect(await call("control", { dtr: true })).toMatchObject({ baud: 115200, dtr: true, rts: false });
   await port.stop();
   const elf = join(project, ".pio/build/two/firmware.elf");

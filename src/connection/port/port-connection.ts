@@ -67,8 +67,7 @@ export class PortConnection extends Connection {
   private currentSettings: PortSettings;
   private currentAddress: Address;
   private readonly chosen: Set<string>;
-  /** Where DTR and RTS are put each time the port opens. */
-  private restingLevels: Partial<LineLevels> = {};
+  private keptLevels: Partial<LineLevels> = {};
   private lentTo: Borrower | undefined;
   private readonly reconnector: Reconnector = new Reconnector(this, () => this.setState("disconnected"));
   private readonly lifecycle = new Mutex();
@@ -118,6 +117,11 @@ export class PortConnection extends Connection {
   /** False while a setting is only the default, which a project's own may replace. */
   isChosen(setting: keyof LineSettings): boolean {
     return this.chosen.has(setting);
+  }
+
+  /** Where DTR and RTS are put after each opening and restart. */
+  get restingLevels(): Readonly<Partial<LineLevels>> {
+    return this.keptLevels;
   }
 
   get borrower(): Borrower | undefined {
@@ -294,10 +298,10 @@ export class PortConnection extends Connection {
   /** Puts DTR and RTS at these levels, now and whenever the port reopens. Returns false if they were already kept so. */
   async keepLinesAt(levels: Partial<LineLevels>): Promise<boolean> {
     const { lines } = this.requireTransport();
-    if (!lines || (levels.dtr === this.restingLevels.dtr && levels.rts === this.restingLevels.rts)) return false;
+    if (!lines || (levels.dtr === this.keptLevels.dtr && levels.rts === this.keptLevels.rts)) return false;
     this.guard.admit({ type: "control" });
     await moveLines(lines, levels);
-    this.restingLevels = levels;
+    this.keptLevels = levels;
     this.record("control", levels);
     return true;
   }
@@ -373,7 +377,7 @@ export class PortConnection extends Connection {
       stopped: (exit) => deliver(() => this.stopped(exit)),
     });
     // A port that is lost here reports that through `ended`.
-    if (this.transport.lines) await moveLines(this.transport.lines, this.restingLevels).catch(() => {});
+    if (this.transport.lines) await moveLines(this.transport.lines, this.keptLevels).catch(() => {});
     this.currentAddress = address;
     opened();
     this.setState("open");
