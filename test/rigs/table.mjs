@@ -22,6 +22,9 @@ export const MICROBIT_FIRMWARE = "/usr/share/firmware-microbit-micropython/firmw
 export const OPTIBOOT = "/usr/share/arduino/hardware/arduino/avr/bootloaders/optiboot/optiboot_atmega328.hex";
 export const U_BOOT = "/usr/lib/u-boot/qemu_arm64/u-boot.bin";
 export const OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"];
+export const OWN_NETWORK = ["unshare", "--map-root-user", "--net"];
+export const CODEX = join(NPM_ENV, "node_modules/@openai/codex/bin/codex.js");
+export const CLAUDE_CODE = join(NPM_ENV, `node_modules/@anthropic-ai/claude-code-linux-${process.arch}/claude`);
 
 /**
  * `programs` are looked up on PATH, `files` by path and `modules` in the system's Python. `apt` names Debian
@@ -128,6 +131,15 @@ export const RIGS = {
   "node-22": { files: [NEWER_NODE], node: "22.22.3" },
   conformance: { needs: ["node-22"], npm: { "@modelcontextprotocol/conformance": "0.2.0-alpha.12" } },
   inspector: { needs: ["node-22"], npm: { "@modelcontextprotocol/inspector": "2.12.0" } },
+  offline: {
+    long: true,
+    linuxOnly: true,
+    programs: ["unshare"],
+    permits: [...OWN_NETWORK, "/bin/ip", "link", "set", "lo", "up"],
+    apt: ["util-linux", "iproute2"],
+  },
+  codex: { long: true, needs: ["offline"], npm: { "@openai/codex": "0.177.4" } },
+  "claude-code": { long: true, needs: ["offline"], npm: { "@anthropic-ai/claude-code": "2.1.358" } },
 };
 
 export function onPath(program) {
