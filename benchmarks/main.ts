@@ -9,6 +9,7 @@ import type { Row } from "./measure.ts";
 import { probe } from "./probe.ts";
 import { qemu } from "./qemu.ts";
 import { bisectTrials, flakyBoots, suiteSize } from "./testing.ts";
+import { transferMemory, transferNoise, transferRate } from "./transfer.ts";
 import { gibibyte, ingest } from "./volume.ts";
 import { webPage } from "./web-page.ts";
 
@@ -31,6 +32,9 @@ const BENCHMARKS: Record<string, () => Promise<Row[]> | Row[]> = {
   probe,
   debug,
   faults,
+  "transfer-rate": transferRate,
+  "transfer-memory": transferMemory,
+  "transfer-noise": transferNoise,
   "web-page": webPage,
 };
 

@@ -1,7 +1,8 @@
+import { createHash } from "node:crypto";
 import { deviceOf } from "../connection/port/address.ts";
 import type { PortConnection } from "../connection/port/port-connection.ts";
 import type { FirmwareProject } from "../firmware/project.ts";
-import type { Artifacts, BuildRequest } from "../firmware/toolchain.ts";
+import type { Artifacts, BuildRequest, Script } from "../firmware/toolchain.ts";
 import { irreversibleInCommand } from "../guard/irreversible/commands.ts";
 import { sha256Of } from "../symbols/elf.ts";
 
@@ -45,6 +46,12 @@ function burntBefore({ journal }: PortConnection, serialNumber: string | undefin
   return burnt;
 }
 
+function describeScripts(directory: string, scripts: Script[]): string {
+  const hash = createHash("sha256");
+  for (const { path, data } of scripts) hash.update(`${path}\0${data.length}\0`).update(data);
+  return `${scripts.length} files of ${directory}, SHA-256 ${hash.digest("hex")}`;
+}
+
 /** A token is bound to the firmware that was built, so that an edit after the preview needs a new one. */
 export async function admitFlash(
   connection: PortConnection,
@@ -69,6 +76,10 @@ export async function admitFlash(
   const digests = await Promise.all(
     files.map(async (file) => `${file} SHA-256 ${await sha256Of(file).catch(() => "unknown")}`),
   );
-  guard.admit({ type: "flash", detail: digests.join(", ") || directory, commands, irreversible, anyDevice });
+  const scripts = artifacts.scripts?.();
+  // A MicroPython project goes over the console, so it is searched for refused lines as a transferred file is.
+  const content = scripts && Buffer.concat(scripts.flatMap(({ data }) => [data, Buffer.from("\n")]));
+  if (scripts && previewed) digests.push(describeScripts(directory, scripts));
+  guard.admit({ type: "flash", detail: digests.join(", ") || directory, content, commands, irreversible, anyDevice });
   return efuses.length > 0 ? { efuses, serial_number } : {};
 }

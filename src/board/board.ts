@@ -349,7 +349,8 @@ export class Board {
         notes: [],
       };
     }
-    const anyDevice = (await this.driver.mayReachAnyBoard?.({ flash: artifacts }, connection)) ?? false;
+    const anyDevice =
+      !artifacts.scripts && Boolean(await this.driver.mayReachAnyBoard?.({ flash: artifacts }, connection));
     const burnt = await admitFlash(connection, project, artifacts, anyDevice);
     const { keepElf } = await import("../symbols/elf-store.ts");
     // A project without its ELF can still be flashed. Its crashes then say that they cannot be resolved.
@@ -382,7 +383,11 @@ export class Board {
     burnt: BurntEfuses,
   ): Promise<{ upload: Upload; boot?: Boot }> {
     const { connection, others, project, artifacts } = request;
-    const { upload, firmware } = await this.driver.flash(request).catch((error: unknown) => {
+    const scripts = artifacts.scripts?.();
+    const flashing = scripts
+      ? (await import("./copy-scripts.ts")).copyScripts(request, scripts)
+      : this.driver.flash(request);
+    const { upload, firmware } = await flashing.catch((error: unknown) => {
       connection.record("flash", { ok: false, project: project.directory, cause: reportOf(error).message });
       throw error;
     });

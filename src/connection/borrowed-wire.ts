@@ -1,4 +1,5 @@
 import { readBytes } from "../journal/read-bytes.ts";
+import type { Transport } from "../transport/transport.ts";
 import type { Output } from "./output.ts";
 import { type Condition, follow } from "./wait/follow.ts";
 import type { WriteOptions } from "./writer.ts";
@@ -8,7 +9,7 @@ const ANY_BYTES: Condition = { push: ({ offset, bytes }) => ({ stop: "data", nex
 /** What a borrowed wire needs of its connection. */
 interface Lender extends Output {
   write(bytes: Buffer, signal: undefined, options: WriteOptions): Promise<unknown>;
-  requireTransport(): unknown;
+  requireTransport(): Transport;
 }
 
 /** A connection as a byte stream for a binary protocol. It reads the journal, so every byte is still recorded. */
@@ -17,6 +18,7 @@ export class BorrowedWire {
   private readOffset: number;
   /** The journal's end at the protocol's first write. Until then the device's output is console text. */
   private binaryFrom: number | undefined;
+  private restoreSignalKeys: (() => void) | undefined;
   /** This signal never aborts: a cancelled transfer still reads and writes, to tell the other end. */
   private readonly signal = new AbortController().signal;
 
@@ -42,6 +44,7 @@ export class BorrowedWire {
 
   async write(bytes: Buffer): Promise<void> {
     this.binaryFrom ??= this.lender.journal.end;
+    this.restoreSignalKeys ??= this.lender.requireTransport().passSignalKeys?.(bytes);
     await this.lender.write(bytes, undefined, { binary: true });
   }
 
@@ -58,6 +61,11 @@ export class BorrowedWire {
     if (stop === "exit" || stop === "disconnect") lender.requireTransport();
     this.readOffset = next;
     return readBytes(lender.journal, from, next);
+  }
+
+  /** Call when the protocol has ended. */
+  release(): void {
+    this.restoreSignalKeys?.();
   }
 
   unread(count: number): void {

@@ -255,6 +255,7 @@ export abstract class Connection implements Output {
       return await work(wire);
     } finally {
       this.borrowedWire = undefined;
+      wire.release();
       // Output after the protocol's last byte is console text, which the monitor has not seen yet.
       for (const block of this.journal.blocks(wire.unmonitoredFrom, this.journal.end))
         this.monitor.push(block, performance.now());

@@ -26,6 +26,12 @@ export interface Runner {
   note(message: string): void;
 }
 
+/** A file for the board's own filesystem. */
+export interface Script {
+  path: string;
+  data: Buffer;
+}
+
 /** A build's outputs and settings. Paths are absolute, and the files need not exist yet. */
 export interface Artifacts {
   target?: string;
@@ -33,6 +39,8 @@ export interface Artifacts {
   /** In place of `elf`, when the build makes no firmware executable or several. Relative to the project. */
   elfCandidates?: string[];
   image?: string;
+  /** In place of an image, the files of a MicroPython project. They are read once, so a guard judges what is copied. */
+  scripts?(): Script[];
   baud?: number;
   parity?: LineSettings["parity"];
   /** The levels at which the project's own monitor keeps DTR and RTS. */

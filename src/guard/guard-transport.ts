@@ -30,6 +30,7 @@ export function guardTransport(transport: Transport, guard: Guard, write: Transp
       }),
     discard: discard && guarded(discard.bind(transport)),
     drainInput: drainInput?.bind(transport),
+    passSignalKeys: transport.passSignalKeys?.bind(transport),
     resize: resize?.bind(transport),
     pid,
   };

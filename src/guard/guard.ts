@@ -227,7 +227,7 @@ export class Guard {
   private async writeGuarded(protection: Protection, given: Buffer, inTransfer: boolean, send: Send): Promise<number> {
     const call = CallContext.current();
     const grants = call.grantsOn(this);
-    if (inTransfer && grants.actions.has("transfer")) {
+    if (inTransfer && (grants.actions.has("transfer") || grants.actions.has("flash"))) {
       const { state } = this.judge(protection, [], [{ type: "transfer", content: given }]);
       await this.deliver(protection, given, state, send);
       return given.length;

@@ -20,7 +20,7 @@ export const execTool = defineTool({
   input: {
     connection,
     command: verbatim(
-      "May have several lines; an empty one ends a Python block. Omit it to go on waiting after a timeout",
+      "May have several lines; Python runs them as one block. Omit it to go on waiting after a timeout",
     ),
     prompt: text("Regex, if the learned prompt is wrong"),
     exit_code: flag("Also ask the shell for it"),
@@ -43,10 +43,12 @@ export const execTool = defineTool({
     const writeDeadlineMs = deadlineAfter(args.timeout_ms);
     const exec = await Exec.prepare(target, { ...args, writeDeadlineMs }, wait, signal);
     return target.exchange(signal, writeDeadlineMs, async () => {
-      const { waited, fields, next } = await exec.run(caller.cursor(target));
+      const { waited, fields, next, beganAt } = await exec.run(caller.cursor(target));
       const reply = await waitedReply(target, wait, waited, caller, args.command !== undefined);
       // A wrong baud rate or another reader explains a timeout better than exec's own guess.
       const hint = (waited.stop === "timeout" && reply.fields.hint) || fields.hint;
+      // What the device printed while it stored a block is not skipped output.
+      if (reply.read && beganAt !== undefined) reply.read.wroteAt = beganAt;
       if (next === undefined || !reply.read) return withFields({ ...fields, hint }, reply);
       const past = { ...reply.fields, next, remaining: target.journal.end - next || undefined };
       return withFields(fields, { ...reply, fields: past, read: { ...reply.read, next } });

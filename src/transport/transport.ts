@@ -69,6 +69,8 @@ export interface Transport {
   drainInput?(): Promise<void>;
   /** Drops what the system has buffered. */
   discard?(which: "input" | "output" | "both"): Promise<void>;
+  /** If the terminal would turn one of these bytes into a signal, stops that and returns what restores it. */
+  passSignalKeys?(bytes: Buffer): (() => void) | undefined;
   resize?(size: TerminalSize): void;
   readonly pid?: number;
 }

@@ -2,6 +2,7 @@ import { checkGuardedSize } from "../../guard/held-lines.ts";
 import { excerpt } from "../../text/excerpt.ts";
 import { LineRegex } from "../../text/regex.ts";
 import type { Connection } from "../connection.ts";
+import { exceptionIn, isPythonBlock, isPythonPrompt, RUN_BLOCK } from "../python/prompt.ts";
 import { checkWriteSize } from "../send.ts";
 import { LINE_ENDINGS } from "../settings.ts";
 import { follow, type Hit } from "../wait/follow.ts";
@@ -25,6 +26,8 @@ export interface Executed {
   waited: Waited;
   fields: {
     exit_code?: number;
+    /** The traceback of an exception that reached a Python prompt. */
+    exception?: string;
     interrupted?: true;
     prompt_recovered?: boolean;
     unsent_lines?: number;
@@ -32,6 +35,8 @@ export interface Executed {
   };
   /** The cursor's new offset, if it is past `waited.next`. This hides the command that asked for the exit code. */
   next?: number;
+  /** Where the call began, if it stored a block before `waited.from`. */
+  beganAt?: number;
 }
 
 /** A program that has just started, or a board that reset on opening, gets this long to show its first prompt. */
@@ -74,6 +79,7 @@ export class Exec {
   private readonly given: PromptMatcher | undefined;
   private deadlineMs = 0;
   private answered = true;
+  private storedBlockAt: number | undefined;
   /** The command for the exit code that the guard has judged. A guarded connection gets no other. */
   private admittedProbe: string | undefined;
 
@@ -105,14 +111,23 @@ export class Exec {
 
   /** Types the command and waits for the prompt. Without a command, resumes waiting from `cursor`. */
   async run(cursor: number): Promise<Executed> {
+    const executed = await this.typeAndWait(cursor);
+    const fields = { exception: this.exceptionOf(executed.waited), ...executed.fields };
+    return { ...executed, fields, beganAt: this.storedBlockAt };
+  }
+
+  private async typeAndWait(cursor: number): Promise<Executed> {
     const { command, exit_code, exit_code_command, interrupt } = this.request;
-    this.admitAll();
+    const lines = command === undefined ? [] : linesOf(command).lines;
+    const previewedAsBlock = this.connection.guard.rules && isPythonBlock(this.connection, lines);
+    this.admitAll(previewedAsBlock === true);
     if (command !== undefined) await this.findPrompt();
+    const isStored = (previewedAsBlock ?? isPythonBlock(this.connection, lines)) && (await this.storeBlock(lines));
     this.deadlineMs = performance.now() + this.wait.timeoutMs;
     const { waited, fields } =
       command === undefined
         ? { waited: await this.awaitPrompt(cursor, {}), fields: {} }
-        : await this.typeLines(command);
+        : await this.typeLines(isStored ? RUN_BLOCK : command);
     if (waited.stop === "timeout" && interrupt) return this.interrupt(waited, fields);
     if (waited.stop === "timeout") return { waited, fields: { ...fields, hint: this.timeoutHint() } };
     if (waited.stop !== "prompt") return { waited, fields };
@@ -123,7 +138,7 @@ export class Exec {
   }
 
   /** Has the guard judge every line that this call may type, before the first is sent. */
-  private admitAll(): void {
+  private admitAll(asBlock: boolean): void {
     const { connection } = this;
     const { command, exit_code, exit_code_command } = this.request;
     const probe = exit_code_command ?? (exit_code ? exitCodeCommand(connection.unfinishedLine) : undefined);
@@ -132,7 +147,21 @@ export class Exec {
     const typed = [...(command === undefined ? [] : linesOf(command).lines), ...(probe === undefined ? [] : [probe])];
     if (command !== undefined) connection.requireTransport();
     if (connection.guard.rules) connection.secrets.inspect(Buffer.from(typed.join("\n")));
-    connection.guard.admit(...typed.map((line) => ({ type: "write" as const, bytes: this.entered(line) })));
+    const lines = asBlock ? [...typed, RUN_BLOCK] : typed;
+    const writes = lines.map((line) => ({ type: "write" as const, bytes: this.entered(line) }));
+    connection.guard.admit(...(asBlock ? [{ type: "transfer" as const, detail: "a Python block" }] : []), ...writes);
+  }
+
+  private async storeBlock(lines: string[]): Promise<boolean> {
+    const { storeBlock } = await import("../python/block.ts");
+    this.storedBlockAt = this.connection.journal.end;
+    return storeBlock(this.connection, lines, this.signal);
+  }
+
+  private exceptionOf({ from, next, prompt = "" }: Waited): string | undefined {
+    if (!isPythonPrompt(prompt)) return undefined;
+    const { text } = excerpt(this.connection, "text", Math.max(from, next - PROBE_BYTES), next, 2 * PROBE_BYTES);
+    return exceptionIn(text);
   }
 
   private entered(line: string): Buffer {
@@ -194,7 +223,7 @@ export class Exec {
       const endsBlock = unsent === 0 && closesBlock && asks?.startsWith("...") && !this.connection.guard.rules;
       if (endsBlock) waited = await this.typeLine("", false, true);
       // Stop at a question, so that the next line does not become its answer or its password.
-      const goOn = waited.stop === "prompt" || (asks !== undefined && !isQuestion(asks));
+      const goOn = (waited.stop === "prompt" && !this.exceptionOf(waited)) || (asks !== undefined && !isQuestion(asks));
       if (unsent === 0 || !goOn) return { waited: { ...waited, from }, fields: { unsent_lines: unsent || undefined } };
       if (asks !== undefined && !isContinuation(asks)) this.connection.prompts.learn(this.connection.unfinishedLine);
     }

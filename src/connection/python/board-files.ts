@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { BenchError, unsupported } from "../../base/errors.ts";
 import type { Connection } from "../connection.ts";
 import { ERASE_LINE } from "../wire-reader.ts";
-import { escaped, RawRepl } from "./raw-repl.ts";
+import { escaped, literal, RawRepl } from "./raw-repl.ts";
 
 /** A file to put on the board. */
 export interface Content {
@@ -68,13 +68,6 @@ class Sum {
   digest(): string {
     return `${this.size} ${this.hash?.digest("hex") ?? (this.b * 0x10000 + this.a).toString(16).padStart(8, "0")}`;
   }
-}
-
-/** A path as a Python string. Its UTF-8 bytes go as they are, since firmware may lack Unicode escapes. */
-function literal(path: string): string {
-  return `'${Buffer.from(path)
-    .toString("latin1")
-    .replace(/[\0-\x1f'\\\x7f]/g, escaped)}'`;
 }
 
 /** The files of a MicroPython board. Old firmware lacks base64, hashes, folders and renaming. */

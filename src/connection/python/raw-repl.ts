@@ -14,7 +14,7 @@ const INTERRUPT_ATTEMPTS = 8;
 const INTERRUPT_MS = 600;
 const LEAVE_MS = 2000;
 /** Python code that erases the line, so that the raw REPL's "OK" and ">" do not pile up in the log. */
-export const ERASE = String.raw`print(end='\r\x1b[K')`;
+const ERASE = String.raw`print(end='\r\x1b[K')`;
 
 /** A Python literal's content, in ASCII. `text` has one character a byte, unless the literal is a string. */
 export function escaped(text: string): string {
@@ -23,6 +23,13 @@ export function escaped(text: string): string {
     if (character === "\n") return "\\n";
     return code < 0x100 ? `\\x${code.toString(16).padStart(2, "0")}` : `\\U${code.toString(16).padStart(8, "0")}`;
   });
+}
+
+/** Text as a MicroPython string. Its UTF-8 bytes go as they are, since firmware may lack Unicode escapes. */
+export function literal(text: string): string {
+  return `'${Buffer.from(text)
+    .toString("latin1")
+    .replace(/[\0-\x1f'\\\x7f]/g, escaped)}'`;
 }
 
 /** MicroPython's REPL for programs: it takes code without echo, and returns the output and the traceback apart. */
@@ -57,6 +64,12 @@ export class RawRepl {
     );
     this.reader.release();
     throw failure;
+  }
+
+  /** Drops what a raw REPL that is already entered has been sent. */
+  async restart(): Promise<void> {
+    await this.write(CTRL_A);
+    await this.expect(RAW_BANNER);
   }
 
   /**

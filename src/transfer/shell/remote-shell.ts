@@ -57,6 +57,8 @@ export class RemoteShell {
   private readonly signal: AbortSignal;
   private number = 0;
   private running = false;
+  /** How long the last answer took. Behind a network port it is all that is known of the line's speed. */
+  private answerMs = 0;
 
   constructor(connection: Connection, wire: BorrowedWire, timeoutMs: number, signal: AbortSignal) {
     this.connection = connection;
@@ -119,11 +121,15 @@ export class RemoteShell {
     };
     reader.text = "";
     await this.write(lines);
-    let waitMs = this.connection.wireMs(lines.length + replyBytes) + FIRST_PING_MS;
-    const deadlineMs = performance.now() + waitMs + busyMs + timeoutMs;
+    const sentMs = performance.now();
+    let waitMs = Math.max(this.connection.wireMs(lines.length + replyBytes), this.answerMs) + FIRST_PING_MS;
+    const deadlineMs = sentMs + waitMs + busyMs + timeoutMs;
     for (let pingMs = FIRST_PING_MS; performance.now() < deadlineMs; pingMs = Math.min(2 * pingMs, MAX_PING_MS)) {
       const found = await reader.until(find, waitMs, signal);
-      if (typeof found === "object") return found;
+      if (typeof found === "object") {
+        this.answerMs = Math.min(performance.now() - sentMs, MAX_PING_MS);
+        return found;
+      }
       if (found === "ended") throw this.failure("transfer_cancelled", "The device ended the transfer.", "Start again.");
       if (found === "lost") return undefined;
       // The shell answers this only after the command, which tells a slow command from a lost one.

@@ -72,7 +72,7 @@ export class ShellTransfer {
     await shell.require(`n=0;true>${temporary}&&t=${temporary}&&{ [ ! -f "$f" ]||chmod 600 "$t" 2>/dev/null||true;}`);
     // `cat` names the cause of a failed write, which base64 and printf may not.
     await shell.require(
-      `P(){ read -r d;d=\${d#?};v=$n;[ $1 = $n ]||return 0;case $(printf %s "$d"|S) in $3*)D|cat>>"$t"&&n=$2&&v=$n;;esac;}`,
+      `P(){ read -r d;d=\${d#?};v=$n;[ $1 = $n ]||return 0;case $(printf %s "$d"|${program.name}) in $3*)D|cat>>"$t"&&n=$2&&v=$n;;esac;}`,
     );
 
     const whole = program.create();

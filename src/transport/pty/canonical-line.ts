@@ -2,6 +2,8 @@ import { limitExceeded } from "../../base/errors.ts";
 import { libcFunction } from "../../base/libc.ts";
 
 const tcgetattr = libcFunction("int tcgetattr(int fd, void *termios)");
+const tcsetattr = libcFunction("int tcsetattr(int fd, int when, void *termios)");
+const TCSANOW = 0;
 
 /** `struct termios` and its constants. Both drivers keep one byte of their buffer for the line's end. */
 const LINUX = {
@@ -26,6 +28,29 @@ const IGNCR = 0x80;
 const ICRNL = 0x100;
 const LF = 0x0a;
 const CR = 0x0d;
+
+function termiosOf(fd: number): Buffer {
+  const termios = Buffer.alloc(128);
+  tcgetattr(fd, termios);
+  return termios;
+}
+
+/**
+ * QEMU's `-serial stdio` makes its terminal raw but leaves the signal keys on, so a 0x03 among `bytes` would end it.
+ * Returns what turns them on again, unless the program has changed the settings since.
+ */
+export function disableSignalKeys(fd: number, bytes: Buffer): (() => void) | undefined {
+  const { flag, key, keysAt, localFlagsAt } = SYSTEM;
+  const before = termiosOf(fd);
+  const local = before.readUInt32LE(localFlagsAt);
+  const signals = [key.INTR, key.QUIT, key.SUSP].some((index) => bytes.includes(before.readUInt8(keysAt + index)));
+  if (!signals || !(local & flag.ISIG) || local & flag.ICANON) return undefined;
+  const changed = Buffer.from(before);
+  changed.writeUInt32LE(local - flag.ISIG, localFlagsAt);
+  tcsetattr(fd, TCSANOW, changed);
+  const applied = termiosOf(fd);
+  return () => void (termiosOf(fd).equals(applied) && tcsetattr(fd, TCSANOW, before));
+}
 
 type Effect = "end" | "erase" | "quote";
 

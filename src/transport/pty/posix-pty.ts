@@ -13,7 +13,7 @@ import {
   WRITE_STALL_MS,
   WriteFailed,
 } from "../transport.ts";
-import { CanonicalLine } from "./canonical-line.ts";
+import { CanonicalLine, disableSignalKeys } from "./canonical-line.ts";
 import { type Launch, loadUnixBinding } from "./launch.ts";
 
 const dup = libcFunction("int dup(int fd)");
@@ -90,6 +90,11 @@ export class PosixPty implements Transport {
       await sleep(retryMs);
       retryMs = Math.min(retryMs * 2, MAX_WRITE_RETRY_MS);
     }
+  }
+
+  passSignalKeys(bytes: Buffer): (() => void) | undefined {
+    const restore = this.released ? undefined : disableSignalKeys(this.master, bytes);
+    return restore && (() => this.released || restore());
   }
 
   resize({ cols, rows }: TerminalSize): void {

@@ -1,0 +1,87 @@
+import { randomBytes } from "node:crypto";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { tempDir } from "../test/support/scratch.ts";
+import { busyBox, noise, startShellBoard } from "../test/support/shell-board.ts";
+import { atMost, elapsedMs, figure, type Row } from "./measure.ts";
+import { startBenchwire } from "./servers.ts";
+
+const BAUD = 115_200;
+const NOISY_TRANSFERS = 100;
+/** V8's heap grows in steps, whatever it holds. */
+const MEMORY_SLACK_MIB = 4;
+const CLEAR_FAILURE = /"code":"(?:transfer_\w+|no_prompt)"/;
+
+/** A server at the prompt of a BusyBox shell, with a file of random bytes in its project. */
+async function start(size: number, baud?: number) {
+  const [env, project, data] = [busyBox(), tempDir(), randomBytes(size)];
+  const board = await startShellBoard([join(env.PATH, "sh")], { env, baud });
+  writeFileSync(join(project, "source"), data);
+  const server = await startBenchwire([], project);
+  await server.call("open", { port: board.port });
+  await server.call("read", { until: "board# " });
+  const transfer = (direction: string, path: string, remote_path: string) =>
+    server.call("transfer", { direction, path, remote_path, timeout_ms: 5000, wait_ms: 500_000 });
+  const stop = async (): Promise<void> => {
+    await server.close();
+    board.stop();
+  };
+  return { board, server, project, data, transfer, stop };
+}
+
+export async function transferRate(): Promise<Row[]> {
+  const { transfer, data, stop } = await start(100_000, BAUD);
+  const rows: Row[] = [];
+  for (const [direction, path] of [
+    ["send", "source"],
+    ["receive", "copy"],
+  ]) {
+    const ms = await elapsedMs(() => transfer(direction, path, "source"));
+    const percent = (100 * data.length) / ((ms * BAUD) / 10_000);
+    const what = `Shell ${direction}: payload at ${BAUD} baud`;
+    rows.push({ what, measured: figure(percent, "%"), target: "at least 60 %", met: percent >= 60 });
+  }
+  await stop();
+  return rows;
+}
+
+export async function transferMemory(): Promise<Row[]> {
+  const peaks: number[] = [];
+  let replyBytes = 0;
+  for (const size of [1e6, 1e7]) {
+    const { server, transfer, project, data, stop } = await start(size);
+    for (const reply of [await transfer("send", "source", "source"), await transfer("receive", "copy", "source")])
+      replyBytes = Math.max(replyBytes, JSON.stringify(reply).length);
+    if (!readFileSync(join(project, "copy")).equals(data)) throw new Error("The copy differs.");
+    peaks.push(server.peakMiB());
+    await stop();
+  }
+  return [
+    atMost("Shell transfer: reply", replyBytes, 500, "bytes"),
+    atMost("Shell transfer: peak memory, 10 MB over 1 MB", peaks[1] - peaks[0], MEMORY_SLACK_MIB, "MiB"),
+  ];
+}
+
+export async function transferNoise(): Promise<Row[]> {
+  const { board, server, project, data, transfer, stop } = await start(20_000);
+  writeFileSync(join(board.folder, "source"), data);
+  const count = { right: 0, failed: 0, wrong: 0 };
+  for (let round = 0; round < NOISY_TRANSFERS; round++) {
+    const [name, sending] = [`copy${round}`, round % 2 === 0];
+    Object.assign(board.line, { toBoard: noise(round, 8000, false), fromBoard: noise(round + 1000, 8000, true) });
+    const failure = await (sending ? transfer("send", "source", name) : transfer("receive", name, "source")).then(
+      () => undefined,
+      (error: Error) => error.message,
+    );
+    const file = join(sending ? board.folder : project, name);
+    const whole = existsSync(file) && readFileSync(file).equals(data);
+    if (failure === undefined) count[whole ? "right" : "wrong"]++;
+    else count[CLEAR_FAILURE.test(failure) && (whole || !existsSync(file)) ? "failed" : "wrong"]++;
+    Object.assign(board.line, { toBoard: undefined, fromBoard: undefined });
+    if (failure) await server.call("send", { keys: "ctrl-c", until: "board# " });
+  }
+  await stop();
+  const measured = `${count.right} right, ${count.failed} failed`;
+  const target = `${NOISY_TRANSFERS}, none wrong`;
+  return [{ what: "Shell transfers with noise", measured, target, met: count.wrong === 0 && count.right > 0 }];
+}
