@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { type BenchError, reportOf, unsupported } from "../base/errors.ts";
 import { runToEnd } from "../base/jobs.ts";
 import type { KeyedMutex } from "../base/mutex.ts";
+import { fileNameOf } from "../base/paths.ts";
 import type { FaultWatch } from "../connection/output.ts";
 import { ABSENT_PORT_MS, type PortConnection } from "../connection/port/port-connection.ts";
 import { Wait, type WaitArguments } from "../connection/wait/wait.ts";
@@ -356,7 +357,9 @@ export class Board {
     // A project without its ELF can still be flashed. Its crashes then say that they cannot be resolved.
     const keep = async ({ name, journal }: PortConnection): Promise<string | undefined> =>
       artifacts.elf &&
-      keepElf(artifacts.elf, join(this.services.stateDir, "elf", name), runningElf(journal)).catch(() => undefined);
+      keepElf(artifacts.elf, join(this.services.stateDir, "elf", fileNameOf(name)), runningElf(journal)).catch(
+        () => undefined,
+      );
     const [elf, ...otherElfs] = await Promise.all([connection, ...others].map(keep));
     if (connection.borrower === "user") await connection.reclaim();
     if (!this.driver.console) await connection.whenOpen(ABSENT_PORT_MS, work.signal);

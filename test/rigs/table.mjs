@@ -4,6 +4,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { WINDOWS_ENV, WINDOWS_SETUP } from "./windows-node.mjs";
 
 /** Debian's Python modules are visible to this interpreter only, whatever `python3` is on PATH. */
 export const SYSTEM_PYTHON = "/usr/bin/python3";
@@ -125,6 +126,14 @@ export const RIGS = {
     programs: ["unshare", "nsenter", "mount"],
     permits: [...OWN_MOUNTS, "mount", "-t", "tmpfs", "none", tmpdir()],
     apt: ["util-linux", "mount"],
+  },
+  wine: {
+    long: true,
+    needs: ["pty"],
+    programs: ["setpriv"],
+    files: ["/usr/lib/wine/wine64", "/usr/lib/wine/wineserver", WINDOWS_ENV],
+    apt: ["wine", "wine64", "util-linux"],
+    setup: WINDOWS_SETUP,
   },
   git: { programs: ["git"], apt: ["git"] },
   chromium: { programs: ["chromium"], apt: ["chromium"] },

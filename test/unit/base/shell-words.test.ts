@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { BenchError } from "../../../src/base/errors.ts";
-import { batchInvocation, splitCommand } from "../../../src/base/shell-words.ts";
+import { batchInvocation, inShell, splitCommand } from "../../../src/base/shell-words.ts";
 
 const split = (text) => splitCommand(text, "linux");
 
@@ -52,7 +52,21 @@ describe("splitCommand", () => {
   });
 });
 
+it.each(["linux", "win32"])("a script that is offered to the shell of %s reaches it whole", (platform) => {
+  fc.assert(
+    fc.property(fc.string({ unit: "binary-ascii" }), (script) => {
+      const shell = platform === "win32" ? ["cmd", "/c"] : ["sh", "-c"];
+      expect(splitCommand(inShell(script, platform), platform)).toEqual([...shell, script]);
+    }),
+  );
+});
+
 describe("batchInvocation", () => {
+  it("gives cmd /c its script as written", () => {
+    const { commandLine } = batchInvocation("C:\\Windows\\CMD.EXE", ["/c", 'find "a b" x | more'], "win32");
+    expect(commandLine).toBe('/s /c "find "a b" x | more"');
+  });
+
   it("quotes what cmd would act on", () => {
     const { commandLine } = batchInvocation("C:\\a b\\x.CMD", ["-v", "", "a&b", 'c"d', "%E%", "f g\\"], "win32");
     expect(commandLine).toBe(
