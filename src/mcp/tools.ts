@@ -1,5 +1,7 @@
 import {
   type CallToolResult,
+  CLIENT_INFO_META_KEY,
+  type Implementation,
   type Tool as ListedTool,
   ProtocolError,
   ProtocolErrorCode,
@@ -18,7 +20,7 @@ import type { Channel, Fields, Tool } from "../tools/tool.ts";
 import { askInRequest, askInResult, canAsk, takeAnswer } from "./approval.ts";
 
 /**
- * Formats a result for clients that read only text: the fields as one line of JSON, then `text` unescaped. A dialect
+ * Formats a result for a model: all the fields as one line of JSON, then `text` unescaped. A dialect
  * returns a bare string or list as a lone `result` field.
  */
 function textOf(fields: Fields): string {
@@ -44,6 +46,18 @@ function errorResult(failure: unknown): CallToolResult {
     content: [{ type: "text", text: `${error.code}: ${error.message}\n${error.hint}` }],
     structuredContent: { error },
   };
+}
+
+/**
+ * These clients show the model `structuredContent` as one line of escaped JSON in place of the text, and Codex then
+ * drops images too. No capability tells, so they are known by name.
+ */
+const TEXT_ONLY_CLIENTS = new Set(["claude-code", "codex-mcp-client"]);
+
+function getsTextOnly(server: Server, { mcpReq }: ServerContext): boolean {
+  const envelope: Record<string, Implementation | undefined> = { ...(mcpReq.envelope as object) };
+  const client = envelope[CLIENT_INFO_META_KEY] ?? server.getClientVersion();
+  return TEXT_ONLY_CLIENTS.has(client?.name ?? "");
 }
 
 /** The reason of the cancellation that stands for a dropped HTTP request. */
@@ -110,14 +124,18 @@ export function serveTools(server: Server, session: Session, channel?: Channel):
     const { approvals } = session.workspace;
     const answered = takeAnswer(approvals, context);
     const call = (): Promise<Fields> => session.call(params.name, params.arguments, request);
-    return call().then(toolResult, async (error: unknown) => {
+    const forClient = (result: CallToolResult): CallToolResult =>
+      getsTextOnly(server, context) ? { ...result, structuredContent: undefined } : result;
+    const succeed = (fields: Fields): CallToolResult => forClient(toolResult(fields));
+    const fail = (error: unknown): CallToolResult => forClient(errorResult(error));
+    return call().then(succeed, async (error: unknown) => {
       if (!session.offers(params.name) && error !== session.workspace.configError)
         throw unknownTool(session, params.name);
       if (!(error instanceof ApprovalPending) || answered || !(await canAsk(server, session, context)))
-        return errorResult(error);
+        return fail(error);
       if (envelope) return askInResult(error.approval);
       await askInRequest(approvals, error.approval, context);
-      return call().then(toolResult, errorResult);
+      return call().then(succeed, fail);
     });
   });
 }
