@@ -21,7 +21,8 @@ const open = (directory) => openProject(directory, { stateDir: tempDir() });
 const read = (...path) => readFileSync(join(...path), "utf8");
 
 function use(...environments) {
-  for (const name of ["IDF_PATH", "IDF_PYTHON_ENV_PATH", "IDF_TARGET", "ZEPHYR_BASE"]) vi.stubEnv(name, undefined);
+  for (const name of ["IDF_PATH", "IDF_PYTHON_ENV_PATH", "ESP_IDF_VERSION", "IDF_TARGET", "ZEPHYR_BASE"])
+    vi.stubEnv(name, undefined);
   for (const [name, value] of environments.flatMap(Object.entries)) vi.stubEnv(name, value);
 }
 
@@ -42,9 +43,22 @@ describe.skipIf(!requireRig("esptool") || !requireRig("cross-compilers"))("ESP-I
     });
   });
 
+  test("activates an installation of which a client has passed on only the PATH", async () => {
+    const idf = idfStandIn("activated");
+    use(idf.env, { IDF_PATH: undefined, IDF_PYTHON_ENV_PATH: undefined });
+    expect(await choose(open(heartbeatProject()), "esp32s3")).toMatchObject({ ok: true });
+    expect(idf.calls().map(([program]) => program)).toEqual(["idf_tools.py", "idf.py"]);
+  });
+
+  test("activates with the installation's own Python when PATH has none", async () => {
+    const idf = idfStandIn("folder");
+    use(idf.env, { PATH: tempDir() });
+    expect(await choose(open(heartbeatProject()), "esp32s3")).toMatchObject({ ok: true });
+  });
+
   test("keeps the Python that configured the build folder", async () => {
     const idf = idfStandIn("activated");
-    use(idf.env);
+    use(idf.env, { ESP_IDF_VERSION: "5.5" });
     const project = open(heartbeatProject());
     execFileSync("python3", [join(idf.env.IDF_PATH, "tools/idf.py"), "reconfigure"], { cwd: project.directory });
     expect(await project.build({ compile: true }, work)).toMatchObject({ ok: true, target: "esp32" });

@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import * as z from "zod";
@@ -42,6 +42,7 @@ type EimEntry = z.infer<typeof eimRegistry>["idfInstalled"][number];
 
 const ACTIVATION_TIMEOUT_MS = 120_000;
 const REASON_LENGTH = 1000;
+const NO_PYTHON = "Its Python environment is missing.";
 const windows = process.platform === "win32";
 const activated = new Map<string, IdfLauncher>();
 
@@ -58,7 +59,6 @@ export function chooseIdf({ path, version }: ConfiguredIdf): Installation {
   if (!first) throw toolchainMissing("ESP-IDF", INSTALL_IDF);
   if (!version) return first;
 
-  const series = (of: string | undefined): string | undefined => of?.replace(/\.\d+$/, "");
   // The user may have updated the project's own installation in place.
   const updated =
     first.path === path && (first.version ?? version).localeCompare(version, "en", { numeric: true }) >= 0;
@@ -73,6 +73,16 @@ export function chooseIdf({ path, version }: ConfiguredIdf): Installation {
   );
 }
 
+/** MAJOR.MINOR of a version. */
+function series(version: string | undefined): string | undefined {
+  return version?.replace(/\.\d+$/, "");
+}
+
+/** Every activation sets these, but a client may not pass them on. The component manager crashes without the version. */
+function identityOf(path: string): NodeJS.ProcessEnv {
+  return { IDF_PATH: path, ESP_IDF_VERSION: series(versionAt(path)) ?? process.env.ESP_IDF_VERSION };
+}
+
 function fromEnvironment(): Installation | undefined {
   const inherited = inheritedLauncher();
   const { IDF_PATH } = process.env;
@@ -80,12 +90,16 @@ function fromEnvironment(): Installation | undefined {
   const beside = dirname(dirname(inherited.idfPy));
   const path = versionAt(beside) ? beside : (IDF_PATH ?? beside);
   const installation = installationAt(path);
+  // Only the PATH of an activated shell has arrived, without the variables.
+  if (!process.env.IDF_PYTHON_ENV_PATH && versionAt(beside) && (eimEntryOf(path) || ownPython(path)))
+    return installation;
+  const env = versionAt(path) ? identityOf(path) : {};
   return {
     ...installation,
     async launcher(compiler, signal) {
       // A compiler that was installed after the shell was activated is not on its PATH.
       const installedSince = compiler && !firstProgram([compiler]) && idfCompiler(compiler);
-      return installedSince ? installation.launcher(compiler, signal) : inherited;
+      return installedSince ? installation.launcher(compiler, signal) : { ...inherited, env };
     },
   };
 }
@@ -119,16 +133,16 @@ function versionAt(idfPath: string): string | undefined {
   return parts.every(Boolean) ? parts.join(".") : undefined;
 }
 
-function inheritedLauncher(): IdfLauncher | undefined {
+function inheritedLauncher(): Omit<IdfLauncher, "env"> | undefined {
   const { IDF_PATH, IDF_PYTHON_ENV_PATH, PATH = "" } = process.env;
   // In a shell that EIM activated, idf.py is a function, which no program inherits.
   if (IDF_PATH && IDF_PYTHON_ENV_PATH && existsSync(idfPyIn(IDF_PATH))) {
     const programs = resolve(venvPrograms(IDF_PYTHON_ENV_PATH));
     const onPath = PATH.split(delimiter).some((folder) => resolve(folder) === programs);
-    if (onPath) return { python: pythonIn(IDF_PYTHON_ENV_PATH), idfPy: idfPyIn(IDF_PATH), env: {} };
+    if (onPath) return { python: pythonIn(IDF_PYTHON_ENV_PATH), idfPy: idfPyIn(IDF_PATH) };
   }
   const idfPy = firstProgram(["idf.py"]);
-  return idfPy ? { idfPy, env: {} } : undefined;
+  return idfPy ? { idfPy } : undefined;
 }
 
 /** The installations that Espressif's Installation Manager (EIM) knows, with the selected one first. */
@@ -166,6 +180,33 @@ function usualFolders(): string[] {
   ];
 }
 
+/** The folders that may hold what ESP-IDF's install script or the classic Windows installer has installed. */
+function toolsRoots(): string[] {
+  return [process.env.IDF_TOOLS_PATH || join(homedir(), ".espressif"), ...(windows ? ["C:\\Espressif"] : [])];
+}
+
+function systemPython(): string | undefined {
+  return firstProgram([windows ? "python" : "python3"]);
+}
+
+/**
+ * The Python that was installed for an ESP-IDF, and the tools folder that holds it. idf_tools.py names the environment
+ * after the Python that runs it, so under any other Python it would not find that environment.
+ */
+function ownPython(idfPath: string): { python: string; root?: string } | undefined {
+  const { IDF_PYTHON_ENV_PATH } = process.env;
+  const name = RegExp(`^idf${series(versionAt(idfPath))}_py[\\d.]+_env$`);
+  const found = IDF_PYTHON_ENV_PATH
+    ? [{ python: pythonIn(IDF_PYTHON_ENV_PATH) }]
+    : toolsRoots().flatMap((root) =>
+        entriesOf(join(root, "python_env"), name).map((venv) => ({ python: pythonIn(venv), root })),
+      );
+  const working = found.filter(({ python }) => existsSync(python));
+  // Among several, take the one that export.sh would: idf.py refuses a build folder that another has configured.
+  const system = systemPython();
+  return working.find(({ python }) => system && realpathSync(python) === realpathSync(system)) ?? working[0];
+}
+
 async function activate(path: string, entry: EimEntry | undefined, signal: AbortSignal): Promise<IdfLauncher> {
   const unusable = (reason: string): BenchError =>
     new BenchError(
@@ -177,14 +218,18 @@ async function activate(path: string, entry: EimEntry | undefined, signal: Abort
     );
   // Sourcing EIM's script would also change the user's selected version; with -e it only prints the variables.
   const shell = windows ? ["powershell", "-NoProfile", "-ExecutionPolicy", "Bypass", "-File"] : ["bash"];
+  const own = entry ? undefined : ownPython(path);
+  const interpreter = entry?.python ?? own?.python ?? systemPython();
+  if (!interpreter) throw unusable(NO_PYTHON);
   const command = entry
     ? [...shell, entry.activationScript, "-e"]
-    : [windows ? "python" : "python3", join(path, "tools", "idf_tools.py"), "export", "--format", "key-value"];
+    : [interpreter, join(path, "tools", "idf_tools.py"), "export", "--format", "key-value"];
+  const env: NodeJS.ProcessEnv = { ...identityOf(path), ...(own?.root && { IDF_TOOLS_PATH: own.root }) };
   const output = { stdout: [] as Buffer[], stderr: [] as Buffer[] };
   const { code, timedOut } = await runProgram({
     command,
     cwd: path,
-    env: { IDF_PATH: path, PYTHONIOENCODING: "utf-8" },
+    env: { ...env, PYTHONIOENCODING: "utf-8" },
     signal,
     timeoutMs: ACTIVATION_TIMEOUT_MS,
     onOutput: (bytes, stream) => output[stream].push(bytes),
@@ -193,22 +238,20 @@ async function activate(path: string, entry: EimEntry | undefined, signal: Abort
   if (code !== 0) throw unusable(Buffer.concat(output.stderr).toString().trim().slice(-REASON_LENGTH));
   const printed = Buffer.concat(output.stdout).toString();
 
-  const env: NodeJS.ProcessEnv = { IDF_PATH: path };
   for (const [, name = "", value] of printed.matchAll(/^(\w+)=(.*)$/gm)) env[name] = value;
   const added = (env.PATH ?? "").split(delimiter).filter((folder) => !["", "$PATH", "%PATH%"].includes(folder));
   env.PATH = [...added, process.env.PATH].join(delimiter);
 
   const venv = env.IDF_PYTHON_ENV_PATH ?? process.env.IDF_PYTHON_ENV_PATH;
   const python = entry?.python ?? (venv && pythonIn(venv));
-  if (!python || !existsSync(python)) throw unusable("Its Python environment is missing.");
+  if (!python || !existsSync(python)) throw unusable(NO_PYTHON);
   return { python, idfPy: idfPyIn(path), env };
 }
 
 /** The newest copy of a program that ESP-IDF's installers have put in their tools folder, or else the one on PATH. */
 export function idfTool(program: string, tool: RegExp): string | undefined {
-  const tools = [process.env.IDF_TOOLS_PATH || join(homedir(), ".espressif"), ...(windows ? ["C:\\Espressif"] : [])];
   // Each lies in tools/TOOL/VERSION/NAME/bin.
-  const installed = tools
+  const installed = toolsRoots()
     .flatMap((root) => entriesOf(join(root, "tools"), tool))
     .flatMap((folder) => entriesOf(folder, /^[^.]/))
     .flatMap((version) => entriesOf(version, /^[^.]/));

@@ -144,6 +144,9 @@ args = parser.parse_args()
 # The real one needs both the packages of its virtual environment and the tools on the PATH.
 if ".espressif" not in sys.executable or str(Path(sys.executable).parent) not in os.environ["PATH"].split(":"):
     die('This usually means that "idf.py" was not spawned within an ESP-IDF shell environment.')
+# The component manager parses this variable as it loads.
+if "ESP_IDF_VERSION" not in os.environ:
+    die("TypeError: expected string or bytes-like object, got 'NoneType'")
 
 if args.action == "fullclean":
     full_clean()
