@@ -72,6 +72,7 @@ describe("init", () => {
     ["cursor", ".cursor/mcp.json", "mcpServers"],
     ["vscode", ".vscode/mcp.json", "servers"],
     ["codex", ".codex/config.toml", "mcp_servers"],
+    ["gemini", ".gemini/settings.json", "mcpServers"],
   ])("gives %s an entry that starts the server, with its flags, from any folder", async (name, file, servers) => {
     const user = newUser();
     expect(user.run("init", name, "--tools", "status,send", "--read-only", "--state-dir", "kept").status).toBe(0);
@@ -106,6 +107,36 @@ describe("init", () => {
     expect(statSync(user.path("dotfiles/mcp.json")).mode & 0o777).toBe(0o600);
     expect(user.run("init", "vscode").output).toContain("has Benchwire already");
     expect(user.read("dotfiles/mcp.json")).toBe(text);
+  });
+
+  it("records the shell's PATH and toolchains for Claude Desktop, and changes a recorded value only with --force", () => {
+    const user = newUser({
+      PATH: "/opt/homebrew/bin:.:/usr/bin:/opt/homebrew/bin",
+      IDF_PATH: "/opt/idf",
+      ESPPORT: "x",
+    });
+    const recorded = (...flags) => {
+      expect(user.run("init", "claude-desktop", ...flags).status).toBe(0);
+      const file = join(user.home, desktop, "Claude/claude_desktop_config.json");
+      return JSON.parse(readFileSync(file, "utf8")).mcpServers.benchwire.env;
+    };
+    const first = recorded();
+    expect(first).toMatchObject({ PATH: "/opt/homebrew/bin:/usr/bin", IDF_PATH: "/opt/idf" });
+    expect(first).not.toHaveProperty("ESPPORT");
+    Object.assign(user.env, { PATH: "/bin", IDF_PATH: undefined, PICO_SDK_PATH: "/opt/pico" });
+    expect(recorded()).toEqual({ ...first, PICO_SDK_PATH: "/opt/pico" });
+    expect(recorded("--force")).toEqual({ ...first, PICO_SDK_PATH: "/opt/pico", PATH: "/bin" });
+  });
+
+  it("adds the variables that an older Codex entry lacks, after the user's own", () => {
+    const user = newUser();
+    const entry = user.run("init", "codex", "--print").stdout;
+    user.write(".codex/config.toml", entry.replace(/env_vars = .*/, 'env_vars = ["SSH_AUTH_SOCK", "IDF_PATH"]'));
+    expect(user.run("init", "codex").status).toBe(0);
+    const { env_vars } = parse(user.read(".codex/config.toml")).mcp_servers.benchwire;
+    expect(env_vars.slice(0, 3)).toEqual(["SSH_AUTH_SOCK", "IDF_PATH", "IDF_TOOLS_PATH"]);
+    expect(env_vars).toContain("ESP_IDF_VERSION");
+    expect(user.run("init", "codex").output).toContain("has Benchwire already");
   });
 
   it("replaces an entry that differs only with --force, and keeps its other keys", () => {

@@ -1,5 +1,5 @@
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { delimiter, isAbsolute, join } from "node:path";
 import type { Format, Table } from "./config-file.ts";
 import { JSON_FORMAT } from "./json-format.ts";
 import { TOML_FORMAT } from "./toml-format.ts";
@@ -25,12 +25,28 @@ export interface Client {
 // biome-ignore lint/suspicious/noTemplateCurlyInString: the editor expands it
 const WORKSPACE_FOLDER = "${workspaceFolder}";
 
-/** The variables that Benchwire and the toolchains read. Codex passes little more than PATH and HOME unless told to. */
-const PASSED_BY_CODEX = [
-  ["IDF_PATH", "IDF_TOOLS_PATH", "IDF_PYTHON_ENV_PATH", "IDF_TARGET", "ESP_ROM_ELF_DIR", "ESPPORT", "ESPBAUD"],
-  ["PLATFORMIO_CORE_DIR", "ZEPHYR_BASE", "ZEPHYR_SDK_INSTALL_DIR", "ZEPHYR_TOOLCHAIN_VARIANT"],
-  ["XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", "APPDATA", "LOCALAPPDATA"],
+/** The variables that say where the toolchains and Benchwire's own files are. */
+const LOCATIONS = [
+  ["IDF_PATH", "IDF_TOOLS_PATH", "IDF_PYTHON_ENV_PATH", "ESP_IDF_VERSION", "IDF_COMPONENT_LOCAL_STORAGE_URL"],
+  ["ESP_ROM_ELF_DIR", "ESP_CLANG_LIBS_PATH", "OPENOCD_SCRIPTS"],
+  ["PLATFORMIO_CORE_DIR", "ZEPHYR_BASE", "ZEPHYR_SDK_INSTALL_DIR", "PICO_SDK_PATH", "CARGO_HOME", "RUSTUP_HOME"],
+  ["XDG_STATE_HOME", "XDG_CONFIG_HOME"],
 ].flat();
+
+/** Codex passes a server little more than PATH and HOME unless told to. */
+const PASSED_BY_CODEX = [
+  LOCATIONS,
+  ["IDF_TARGET", "IDF_TOOLCHAIN", "IDF_CCACHE_ENABLE", "ESPPORT", "ESPBAUD", "OPENOCD_COMMANDS"],
+  ["ZEPHYR_TOOLCHAIN_VARIANT", "CMAKE_GENERATOR", "CMAKE_TOOLCHAIN_FILE"],
+  ["XDG_RUNTIME_DIR", "APPDATA", "LOCALAPPDATA", "BENCHWIRE_SYSFS", "BENCHWIRE_DEV"],
+].flat();
+
+/** What a client that no shell starts needs from this shell to find the same programs. */
+function shellEnvironment(): Record<string, string> {
+  const folders = new Set(process.env.PATH?.split(delimiter).filter((folder) => isAbsolute(folder)));
+  const variables = [["PATH", [...folders].join(delimiter)], ...LOCATIONS.map((name) => [name, process.env[name]])];
+  return Object.fromEntries(variables.filter(([, value]) => value));
+}
 
 function applicationData(): string {
   const { APPDATA, XDG_CONFIG_HOME } = process.env;
@@ -58,7 +74,7 @@ export const CLIENTS: readonly Client[] = [
     file: () => join(applicationData(), "Claude", "claude_desktop_config.json"),
     format: JSON_FORMAT,
     servers: "mcpServers",
-    entry: (launch) => launch,
+    entry: (launch) => ({ ...launch, env: shellEnvironment() }),
     nextStep: "Quit Claude Desktop completely, and start it again.",
   },
   {
@@ -89,5 +105,14 @@ export const CLIENTS: readonly Client[] = [
     servers: "mcp_servers",
     entry: (launch) => ({ ...launch, env_vars: PASSED_BY_CODEX }),
     nextStep: "Start Codex in the project and trust the folder: it reads this file only then.",
+  },
+  {
+    name: "gemini",
+    title: "Gemini CLI",
+    file: (project) => join(project, ".gemini", "settings.json"),
+    format: JSON_FORMAT,
+    servers: "mcpServers",
+    entry: (launch) => launch,
+    nextStep: "Start Gemini CLI in the project and trust the folder: it starts the server only then.",
   },
 ];

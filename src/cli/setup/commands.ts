@@ -36,7 +36,7 @@ export function addSetupCommands(program: Command): void {
 
   withServerFlags("init")
     .description("add Benchwire, with the server's flags given here, to a client's configuration")
-    .argument("[client]", "claude-code, claude-desktop, cursor, vscode or codex")
+    .argument("[client]", "claude-code, claude-desktop, cursor, vscode, codex or gemini")
     .option("--print", "show what to add, and change nothing")
     .option("--force", "replace the command and arguments of an entry that differs")
     .option("--permissions", "Claude Code: add deny-first permission rules without asking")

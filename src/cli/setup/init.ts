@@ -19,7 +19,7 @@ export interface InitOptions extends BenchOptions {
 
 function clientNamed(name = ""): Client {
   const plain = (text: string): string => text.toLowerCase().replace(/[-_ ]/g, "");
-  const client = CLIENTS.find((candidate) => plain(candidate.name) === plain(name));
+  const client = CLIENTS.find((each) => [each.name, each.title].map(plain).includes(plain(name)));
   if (client) return client;
   throw invalidArgument(
     name ? `init knows no client "${name}".` : "init needs the name of a client.",
@@ -45,7 +45,17 @@ function withEntry({ path, text }: ClientConfigFile, { format, servers }: Client
       "Nothing was changed. --force replaces the command and arguments, and keeps the rest of the entry.",
     );
   }
-  return differing.reduce((edited, key) => format.set(edited, place, key, entry[key]), text);
+  let edited = differing.reduce((sofar, key) => format.set(sofar, place, key, entry[key]), text);
+  // The user's own variables stay. Only `force` changes the value of one that `init` records.
+  for (const [name, value] of Object.entries(isTable(entry.env) ? entry.env : {})) {
+    const present = valueAt(existing, ["env", name]);
+    if (present === undefined || (force && present !== value))
+      edited = format.set(edited, [...place, "env"], name, value);
+  }
+  if (!Array.isArray(entry.env_vars)) return edited;
+  const passed: unknown[] = Array.isArray(existing.env_vars) ? existing.env_vars : [];
+  const lacking = entry.env_vars.filter((name) => !passed.includes(name));
+  return lacking.length > 0 ? format.set(edited, place, "env_vars", [...passed, ...lacking]) : edited;
 }
 
 async function confirm(question: string): Promise<boolean> {
