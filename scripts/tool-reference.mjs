@@ -21,7 +21,8 @@ const INTRODUCTION = `# Tools
 <!-- Made by \`npm run docs\` from the tool definitions. Edit those, not this page. -->
 
 - \`connection\` is a name from \`open\` or \`spawn\`. Leave it out when only one is open.
-- A result is in \`structuredContent\`, and again as text. A timeout or a failed build is an ordinary result.
+- A result is in \`structuredContent\`, and again as text. Claude Code and Codex get [only the text](clients.md#what-the-model-is-shown).
+- A timeout or a failed build is an ordinary result.
 - An error has a \`code\`, a \`message\` and a \`hint\`.
 - [Waiting](waiting.md) explains \`until\` and the result of a wait.
 - With a [guard](safety.md), more tools are listed, and those that act on a device take a \`token\`.`;
