@@ -1,6 +1,7 @@
 // Tells the programs that a Benchwire server started, and all that they start, from a person's own. A daemon can leave
 // its parent, its session and its environment, so each system uses something inherited that cannot be put down.
 import { readFileSync } from "node:fs";
+import { assignToJob, createJob, openProcess } from "./job-object.ts";
 import { closeHandle, kernel32Function } from "./kernel32.ts";
 import { libcFunction } from "./libc.ts";
 import { listProcesses, type ProcessEntry } from "./process-table.ts";
@@ -90,11 +91,8 @@ const macOs: Lineage = {
   },
 };
 
-const createJob = kernel32Function("intptr_t __stdcall CreateJobObjectW(void *security, str16 name)");
 const openJob = kernel32Function("intptr_t __stdcall OpenJobObjectW(uint32_t access, int inherit, str16 name)");
-const assignToJob = kernel32Function("int __stdcall AssignProcessToJobObject(intptr_t job, intptr_t process)");
 const isInJob = kernel32Function("int __stdcall IsProcessInJob(intptr_t process, intptr_t job, void *result)");
-const openProcess = kernel32Function("intptr_t __stdcall OpenProcess(uint32_t access, int inherit, uint32_t pid)");
 const CURRENT_PROCESS = -1;
 const JOB_OBJECT_QUERY = 0x4;
 /** An elevated process grants only the limited right to query it, and Wine wants the full one. */

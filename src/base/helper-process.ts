@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import type { Socket } from "node:net";
-import { ProcessTree } from "./process-tree.ts";
+import { JobObject } from "./job-object.ts";
 import { spawnProgram } from "./run-program.ts";
 
 export interface HelperLaunch {
@@ -143,10 +143,11 @@ function posixEnding(pid: number, stdin: Socket, graceMs: number): Ending {
 
 /** Node puts every child that is not detached in a job object, which Windows ends with this process. */
 function windowsEnding(pid: number, stdin: Socket, { endsWithInput }: HelperLaunch): Ending {
-  const tree = new ProcessTree();
-  const kill = (): void => {
-    tree.started(pid);
-    void tree.end([], 0);
+  const job = new JobObject(pid);
+  const kill = (): void => job.kill();
+  const exited = (): void => {
+    job.kill();
+    job.close();
   };
-  return { ask: endsWithInput ? () => stdin.end() : kill, kill, exited: () => tree.leaderExited() };
+  return { ask: endsWithInput ? () => stdin.end() : kill, kill, exited };
 }

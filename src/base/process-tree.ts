@@ -1,12 +1,12 @@
-import { spawn, spawnSync } from "node:child_process";
 import { uptime } from "node:os";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { JobObject } from "./job-object.ts";
 import { listProcesses, type ProcessEntry } from "./process-table.ts";
 
 /** How long to wait after SIGKILL, which a process survives if it is stuck in a driver or has become root. */
 const KILL_WAIT_MS = 5000;
 const MAX_POLL_MS = 50;
+const JOB_POLL_MS = 5;
 const MARK = "BENCHWIRE_PROCESS_TREE";
 
 const watched = new Set<ProcessTree>();
@@ -14,7 +14,7 @@ let treesMade = 0;
 
 /**
  * A program that leads its own session, and all that it starts. Members are found by session, by descent and, on
- * Linux, by a mark in their environment, which a daemon keeps when it leaves both. Windows has descent only.
+ * Linux, by a mark in their environment, which a daemon keeps when it leaves both. On Windows they are a job object.
  */
 export class ProcessTree {
   private readonly id = `${process.pid}-${Date.now()}-${treesMade++}`;
@@ -25,8 +25,10 @@ export class ProcessTree {
   private leader: number | undefined;
   /** The start time of each known member, by pid. */
   private members = new Map<number, number>();
+  private job: JobObject | undefined;
 
   started(pid: number): void {
+    if (process.platform === "win32") this.job = new JobObject(pid);
     this.leader = pid;
     watched.add(this);
   }
@@ -35,17 +37,18 @@ export class ProcessTree {
   leaderExited(): void {
     const session = this.leader;
     this.leader = undefined;
-    if (process.platform === "win32" || this.findMembers(session).length === 0) this.release();
+    if (process.platform === "win32" ? this.job?.isEmpty : this.findMembers(session).length === 0) this.release();
   }
 
   /** Stops tracking the tree, and lets its remaining processes run. */
   release(): void {
+    this.job?.close();
     watched.delete(this);
   }
 
   /** Sends `signals`, and SIGKILL after `graceMs`. Resolves when all members are gone, or after `KILL_WAIT_MS` more. */
   async end(signals: NodeJS.Signals[], graceMs: number): Promise<void> {
-    if (process.platform === "win32") return this.endOnWindows();
+    if (this.job) return this.endJob(this.job);
     const start = performance.now();
     const asked = new Set<number>();
     for (let pollMs = 1; watched.has(this); pollMs = Math.min(pollMs * 2, MAX_POLL_MS)) {
@@ -63,8 +66,8 @@ export class ProcessTree {
   }
 
   killNow(): void {
-    if (process.platform === "win32") {
-      if (this.leader) spawnSync(...taskkill(this.leader));
+    if (this.job) {
+      this.job.kill();
       return;
     }
     // Repeat, to catch processes that were forked between the listing and the kill.
@@ -79,14 +82,11 @@ export class ProcessTree {
     }
   }
 
-  private async endOnWindows(): Promise<void> {
-    const { leader } = this;
-    if (!leader) return;
-    await new Promise((done) =>
-      spawn(...taskkill(leader))
-        .on("close", done)
-        .on("error", done),
-    );
+  private async endJob(job: JobObject): Promise<void> {
+    job.kill();
+    const deadline = performance.now() + KILL_WAIT_MS;
+    while (!job.isEmpty && performance.now() < deadline) await sleep(JOB_POLL_MS);
+    this.release();
   }
 
   /** The pids in the tree now. All of `session` belongs to it; another session does only while a member is in it. */
@@ -126,9 +126,4 @@ function send(pid: number, signal: NodeJS.Signals): void {
   } catch {
     // The process has ended, or now belongs to another user.
   }
-}
-
-function taskkill(pid: number): [string, string[], { stdio: "ignore"; windowsHide: true }] {
-  const program = join(process.env.SystemRoot ?? "C:\\Windows", "System32", "taskkill.exe");
-  return [program, ["/pid", String(pid), "/t", "/f"], { stdio: "ignore", windowsHide: true }];
 }

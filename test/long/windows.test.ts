@@ -42,6 +42,7 @@ describe.skipIf(!requireRig("wine"))("under Wine", () => {
     wine = await startWine();
   }, 300_000);
   afterAll(() => wine?.stop());
+  const isRunning = async (pid) => (await wine.run(NODE_EXE, "-e", `process.kill(${pid}, 0)`)).code === 0;
 
   it("has no port but COM10", () => {
     const devices = readdirSync(wine.onLinux("C:\\..\\dosdevices"));
@@ -152,13 +153,28 @@ describe.skipIf(!requireRig("wine"))("under Wine", () => {
     expect(await call("build")).toMatchObject({ ok: false, diagnostics: [{ file: "main.c", line: 3 }] });
   });
 
+  it("ends a flasher that hangs, with the program that its batch file started", async () => {
+    await wine.plug(startConsole);
+    const project = wine.project("hanging", {
+      "benchwire.toml": crlf("[firmware]", 'build = ["cmd", "/c", "exit 0"]', 'flash = ["./flash", "{port}"]'),
+      "flash.cmd": crlf(`@${NODE_EXE} hang.cjs`),
+      "hang.cjs": 'require("fs").writeFileSync("pid", String(process.pid)); setInterval(Date, 1000);',
+    });
+    const { call } = await wine.startServer(project);
+    await call("open", { port: "COM10" });
+    const { job } = await call("flash", { wait_ms: 0 });
+    const pidFile = wine.onLinux(`${project}\\pid`);
+    await expect.poll(() => existsSync(pidFile) && readFileSync(pidFile, "utf8")).toBeTruthy();
+    await call("job", { job, cancel: true });
+    await expect.poll(() => isRunning(readFileSync(pidFile, "utf8"))).toBe(false);
+  });
+
   it("spawns a silent program, and ends it", async () => {
     const { call } = await wine.startServer(wine.project("silent"));
     const { pid } = await call("spawn", { command: `${NODE_EXE} -e "setInterval(Date, 1000)"` });
-    const isRunning = async () => (await wine.run(NODE_EXE, "-e", `process.kill(${pid}, 0)`)).code === 0;
-    expect(await isRunning()).toBe(true);
+    expect(await isRunning(pid)).toBe(true);
     await call("close");
-    await expect.poll(isRunning).toBe(false);
+    await expect.poll(() => isRunning(pid)).toBe(false);
   });
 
   it("asks cmd.exe for its exit code, and offers it as the shell", async () => {

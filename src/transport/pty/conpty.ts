@@ -66,7 +66,7 @@ export async function openConPty(launch: Launch, sink: TransportSink): Promise<T
       if (running()) agent.resize(cols, rows);
     },
     close(): Promise<void> {
-      closing ??= (running() ? tree.end([], 0) : Promise.resolve()).then(release);
+      closing ??= tree.end([], 0).then(release);
       return closing;
     },
   };
