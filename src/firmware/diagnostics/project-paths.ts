@@ -12,6 +12,9 @@ const MAX_SEARCHES = 100;
 const NOT_OWN =
   /^(?:build(?:[-_][^\\/]*)?|cmake-build-[^\\/]*|managed_components|\.pio|\.embuild)[\\/]|^target[\\/](?:[^\\/]+[\\/])?(?:debug|release)[\\/]/;
 
+/** Windows opens forward slashes too, and they need no escape in a reply or a command. */
+const slashed = (path: string): string => path.replaceAll(sep, "/");
+
 /** A path that the project can open: relative if it is inside, and otherwise absolute. */
 export function isInside(file: string): boolean {
   return !isAbsolute(file) && file.split(/[\\/]/)[0] !== "..";
@@ -53,7 +56,9 @@ export class ProjectPaths {
 
   /** The text with the project's folder left out of its paths. */
   shortened(text: string): string {
-    return this.roots.reduce((rest, root) => (root === sep ? rest : rest.replaceAll(` ${root}${sep}`, " ")), text);
+    // On Windows, CMake prints forward slashes, and other tools mix both kinds.
+    const prefixes = this.roots.flatMap((root) => (root === sep ? [] : [root + sep, `${root}/`, `${slashed(root)}/`]));
+    return prefixes.reduce((rest, prefix) => rest.replaceAll(` ${prefix}`, " "), text);
   }
 
   search({ among, text, line, orFirstFile }: Search): Place | undefined {
@@ -75,7 +80,7 @@ export class ProjectPaths {
     const bases = isAbsolute(file) ? ["."] : [...this.entered, ".", compilesIn];
     const path = bases.map((base) => resolve(this.directory, base, file)).find((candidate) => existsSync(candidate));
     if (!path && !isAbsolute(file)) return file;
-    return this.roots.map((root) => relative(root, path ?? file)).find(isInside) ?? path ?? file;
+    return this.roots.map((root) => slashed(relative(root, path ?? file))).find(isInside) ?? path ?? file;
   }
 
   private filesOf(among: Search["among"]): string[] {
