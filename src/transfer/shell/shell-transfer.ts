@@ -3,7 +3,16 @@ import { BenchError, unsupported } from "../../base/errors.ts";
 import { ERASE_LINE } from "../../connection/wire-reader.ts";
 import { MAX_ATTEMPTS } from "../blocks.ts";
 import { checkSize, type Download, type Upload } from "../files.ts";
-import { DECODERS, ENCODERS, encodeForPrintf, SUM_PROGRAMS, type SumProgram, sumOf } from "./device-tools.ts";
+import {
+  DECODERS,
+  type Decoder,
+  ENCODERS,
+  type Encoder,
+  encodeForPrintf,
+  SUM_PROGRAMS,
+  type SumProgram,
+  sumOf,
+} from "./device-tools.ts";
 import { deviceError, noisyLine, type RemoteShell } from "./remote-shell.ts";
 
 /** A Linux terminal holds 4,095 unread characters. A block and its commands fit, so no flow control is needed. */
@@ -69,27 +78,10 @@ export class ShellTransfer {
     await shell.require(`${assignPath(remotePath)};[ -L "$f" ]&&f=$(readlink -f "$f");[ "$f" ]`);
     await shell.require(`[ -f "$f" ]||[ ! -e "$f" ]||${NOT_A_FILE}`);
     const temporary = `"\${f%/*}/.benchwire-${randomBytes(4).toString("hex")}"`;
-    await shell.require(`n=0;true>${temporary}&&t=${temporary}&&{ [ ! -f "$f" ]||chmod 600 "$t" 2>/dev/null||true;}`);
-    // `cat` names the cause of a failed write, which base64 and printf may not.
-    await shell.require(
-      `P(){ read -r d;d=\${d#?};v=$n;[ $1 = $n ]||return 0;case $(printf %s "$d"|${program.name}) in $3*)D|cat>>"$t"&&n=$2&&v=$n;;esac;}`,
-    );
-
+    await shell.require(`true>${temporary}&&t=${temporary}&&{ [ ! -f "$f" ]||chmod 600 "$t" 2>/dev/null||true;}`);
     const whole = program.create();
     await file.scan((bytes) => whole.update(bytes));
-    let length = MAX_LINE;
-    for (let at = 0; at < file.size; ) {
-      const { text, count } = decoder.encode(await file.read(at, length), length);
-      const sum = sumOf(program, text).slice(0, BLOCK_SUM_LENGTH);
-      const answer = await shell.ask(`P ${at} ${at + count} ${sum}`, { data: text });
-      if (answer && !answer.ok) throw deviceError(answer);
-      // The device says how much it has, which may include a block whose answer was lost.
-      const stored = answer ? Number(answer.value) : at;
-      length = this.nextSize(stored > at, length, MIN_LINE, MAX_LINE);
-      at = stored;
-      this.progress(at, file.size);
-    }
-
+    await this.sendBlocks(file, decoder);
     await this.verify("$t", whole.digest(), file.size);
     const keepMode = 'chown $(stat -c %u:%g "$f") "$t";chmod $(stat -c %a "$f") "$t"';
     const newMode = file.executable ? 'chmod +x "$t"' : "true";
@@ -129,6 +121,29 @@ export class ShellTransfer {
     await this.verify("$f", whole.digest(), file.size);
   }
 
+  /**
+   * `P FROM TO SUM` reads a block, and `W` appends it if it is intact and next. Each `P` first writes the block before,
+   * so the device works while the line is busy, and answers with `$n`, the count of bytes that it has written.
+   */
+  private async sendBlocks(file: Upload, decoder: Decoder): Promise<void> {
+    const { shell, program } = this;
+    // `cat` names the cause of a failed write, which base64 and printf may not.
+    const write = `W(){ [ "$o" = $n ]||return 0;case $(printf %s "$d"|${program.name}) in $c*)D|cat>>"$t"&&n=$z;;esac;}`;
+    await shell.require(`n=0;o=;${write};P(){ W;x=$?;read -r d;d=\${d#?};o=$1;z=$2;c=$3;v=$n;return $x;}`);
+    for (let at = 0, written = 0, length = MAX_LINE; written < file.size; ) {
+      const { text, count } = decoder.encode(await file.read(at, length), length);
+      const sum = sumOf(program, text).slice(0, BLOCK_SUM_LENGTH);
+      const answer = await shell.ask(`P ${at} ${at + count} ${sum}`, { data: text });
+      if (answer && !answer.ok) throw deviceError(answer);
+      const reported = answer ? Number(answer.value) : written;
+      if (!answer || reported < at) length = this.nextSize(false, length, MIN_LINE, MAX_LINE);
+      else if (reported > written) length = this.nextSize(true, length, MIN_LINE, MAX_LINE);
+      if (answer) at = reported === at ? at + count : reported;
+      written = reported;
+      this.progress(written, file.size);
+    }
+  }
+
   private nextSize(intact: boolean, size: number, least: number, most: number): number {
     this.failuresInARow = intact ? 0 : this.failuresInARow + 1;
     if (intact) return Math.min(most, Math.ceil(size * 1.25));
@@ -147,7 +162,7 @@ export class ShellTransfer {
     );
   }
 
-  private async findDecoder(): Promise<(typeof DECODERS)[number]> {
+  private async findDecoder(): Promise<Decoder> {
     for (const decoder of DECODERS) {
       const { text } = decoder.encode(SAMPLE, MAX_LINE);
       const { value } = await this.shell.run(`D(){ ${decoder.script};};d='${text}';v=$(D 2>/dev/null|cat|S)`);
@@ -159,7 +174,7 @@ export class ShellTransfer {
     );
   }
 
-  private async findEncoder(): Promise<(typeof ENCODERS)[number]> {
+  private async findEncoder(): Promise<Encoder> {
     const sample = `printf '${encodeForPrintf(SAMPLE).text}'`;
     for (const encoder of ENCODERS) {
       const { value } = await this.shell.run(`E(){ ${encoder.script};};v=$({ ${sample}|dd|E;} 2>/dev/null)`);
