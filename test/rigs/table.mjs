@@ -20,6 +20,8 @@ export const NEWER_NODE = major > 22 || (major === 22 && minor >= 19) ? process.
 export const MICROPYTHON_ENV = fileURLToPath(new URL("../../.rigs/micropython", import.meta.url));
 export const MICROPYTHON = join(MICROPYTHON_ENV, "bin/micropython");
 export const MICROBIT_FIRMWARE = "/usr/share/firmware-microbit-micropython/firmware.hex";
+/** The kernel and initial disk of the guest that has the USB drivers. */
+export const USB_GUEST = fileURLToPath(new URL("../../.rigs/usb-guest", import.meta.url));
 export const OPTIBOOT = "/usr/share/arduino/hardware/arduino/avr/bootloaders/optiboot/optiboot_atmega328.hex";
 export const U_BOOT = "/usr/lib/u-boot/qemu_arm64/u-boot.bin";
 export const OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"];
@@ -31,7 +33,8 @@ export const CLAUDE_CODE = join(NPM_ENV, `node_modules/@anthropic-ai/claude-code
  * `programs` are looked up on PATH, `files` by path and `modules` in the system's Python. `apt` names Debian
  * packages, `tools` names packages for TOOLS_ENV with their versions, `npm` for NPM_ENV, `node` and `micropython` give
  * the version for their environments, and `needs` names other rigs.
- * `permits` is a command that the system must let succeed.
+ * `permits` is a command that the system must let succeed. `setup` is a command that builds
+ * the rig once its packages are there. Only the long tier installs a rig that is marked `long`.
  */
 export const RIGS = {
   cc: { programs: ["cc"], files: ["/usr/include/stdio.h"], apt: ["gcc", "libc6-dev"] },
@@ -115,6 +118,14 @@ export const RIGS = {
     apt: ["gcc-riscv64-unknown-elf", "gcc-xtensa-lx106"],
   },
   esptool: { needs: ["pty"], files: [join(TOOLS_ENV, "bin/esptool")], tools: { esptool: "5.1.0" } },
+  "usb-guest": {
+    long: true,
+    needs: ["esptool"],
+    programs: ["qemu-system-x86_64", "setpriv"],
+    files: [join(USB_GUEST, "initrd")],
+    apt: ["qemu-system-x86", "util-linux"],
+    setup: ["bash", fileURLToPath(new URL("usb-guest-build.sh", import.meta.url)), USB_GUEST],
+  },
   platformio: {
     needs: ["uno"],
     files: [join(TOOLS_ENV, "bin/pio"), join(TOOLS_ENV, "bin/scons")],
