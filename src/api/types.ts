@@ -11,7 +11,7 @@ export interface ConnectOptions {
   /** The folder that `export` writes to. */
   captureDir?: string;
   profilesPath?: string;
-  /** Only listen: nothing is sent, reset, flashed or run. */
+  /** Only listen: no write, reset, flash or program. */
   readOnly?: boolean;
   /** Allow only these tools. */
   tools?: ToolName[];
