@@ -20,10 +20,14 @@ jobs:
     steps:
       - uses: actions/checkout@v6
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      # Node for Windows comes from conda-forge.
+      - uses: mamba-org/setup-micromamba@v3
+        with:
+          init-shell: none
       - run: npm test
       - run: npm run test:long
 
-  # The rigs exist only for Linux. This is what needs none, and no POSIX shell or file system either.
+  # The rigs exist only for Linux. These tests need none, and skip what their system lacks.
   without-rigs:
     strategy:
       fail-fast: false
@@ -42,7 +46,7 @@ jobs:
           node-version: ${{ matrix.node }}
           cache: npm
       - run: npm ci
-      - run: npx vitest run test/unit/text test/unit/protocol test/unit/cli/setup
+      - run: npm run test:fast
       - run: npm pack
       - run: npm install --global ./benchwire-*.tgz
       - name: Run the installed package outside the checkout

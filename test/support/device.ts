@@ -7,6 +7,7 @@ import { ReadStream } from "node:tty";
 import { onTestFinished } from "vitest";
 import { libcFunction } from "../../src/base/libc.ts";
 import { DARWIN, ioctl, LINUX } from "../../src/transport/serial/terminal-abi.ts";
+import { skipOnWindows } from "./platform.ts";
 import { tempDir } from "./scratch.ts";
 
 const { native } = createRequire(import.meta.url)("node-pty");
@@ -18,10 +19,11 @@ export const pause = (ms = 100) => sleep(ms);
 
 /** The far end of a plain pty, played by the test. `path` is a link to it. Give that as `link` to plug it back in. */
 export function startDevice({ link = join(tempDir(), "port") } = {}) {
+  skipOnWindows("a pty");
   const { master, slave, pty } = native.open(80, 24);
   // A server that inherited these would keep the pty alive after an unplug.
   for (const fd of [master, slave]) fcntl(fd, F_SETFD, "int", FD_CLOEXEC);
-  execFileSync("stty", ["-F", pty, "raw", "-echo"]);
+  execFileSync("stty", [process.platform === "darwin" ? "-f" : "-F", pty, "raw", "-echo"]);
   symlinkSync(pty, link);
   const stream = new ReadStream(master).on("error", () => {});
   let received = Buffer.alloc(0);

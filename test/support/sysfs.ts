@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, relative } from "node:path";
+import { skipOnWindows } from "./platform.ts";
 
 export interface UsbPort {
   /** ttyACM* gets cdc-acm's layout, anything else usb-serial's. */
@@ -45,6 +46,7 @@ export class FakeSysfs {
   #devices = 1;
 
   constructor() {
+    skipOnWindows("names with colons, as sysfs has");
     mkdirSync(this.dev);
     for (const name of ["console", "ptmx", "tty", "tty1"]) this.addVirtual(name);
   }

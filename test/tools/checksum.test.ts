@@ -2,6 +2,7 @@ import { symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startServer } from "../support/client.ts";
+import { skipOnWindows } from "../support/platform.ts";
 import { tempDir } from "../support/scratch.ts";
 
 test("a file has the checksum of its bytes, however many pieces it is read in", async () => {
@@ -17,6 +18,7 @@ test("a file has the checksum of its bytes, however many pieces it is read in", 
 });
 
 test("only one regular file of the project is read", async () => {
+  skipOnWindows("symbolic links");
   const { refused, project } = await startServer();
   symlinkSync(tempDir(), join(project, "out"));
   for (const [args, code] of [

@@ -5,9 +5,11 @@ import { startServer } from "../support/client.ts";
 import { BROKEN, fileOf, guardOn, MISTAKE, wireOf } from "../support/config-edits.ts";
 import { startDevice } from "../support/device.ts";
 import { projectWith } from "../support/guarded.ts";
+import { skipOnWindows } from "../support/platform.ts";
 import { tempDir } from "../support/scratch.ts";
 
 test("the next call runs the command that is in the file now, however the file was changed", async () => {
+  skipOnWindows("sh");
   const server = await startServer();
   const file = fileOf(server);
   const building = (word) => `[firmware]\nbuild = "sh -c 'echo a.c:1:1: warning: ${word}'"\n`;
@@ -97,6 +99,7 @@ test("each mistake comes with its line", async () => {
 });
 
 test("the file that --config names is followed through a link, and is a mistake while it is gone", async () => {
+  skipOnWindows("symbolic links");
   const [folder, link] = [tempDir(), join(tempDir(), "ci.toml")];
   const target = join(folder, "real.toml");
   writeFileSync(target, "");

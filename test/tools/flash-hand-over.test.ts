@@ -4,13 +4,17 @@ import { describe, expect, test } from "vitest";
 import { startServer } from "../support/client.ts";
 import { ESP_DOWNLOAD, onTheWire } from "../support/crash-dumps.ts";
 import { startDevice } from "../support/device.ts";
+import { skipOnWindows, skipUnlessLinux } from "../support/platform.ts";
 import { tempDir } from "../support/scratch.ts";
 import { folderWith, withFirmware } from "../support/stand-ins.ts";
 import { SOON, statusOf, USB_JTAG, usbBench } from "../support/usb-bench.ts";
 
 const UNTIL_GO = "until [ -e go ]; do sleep 0.02; done; rm go";
 /** Locks the port, says so on the wire, and ends when the test makes the file `go`. */
-const LOCKING_FLASHER = ["flock", "-n", "{port}", "sh", "-c", `echo flashing > "$0"; ${UNTIL_GO}`, "{port}"];
+function lockingFlasher() {
+  skipUnlessLinux("flock");
+  return ["flock", "-n", "{port}", "sh", "-c", `echo flashing > "$0"; ${UNTIL_GO}`, "{port}"];
+}
 
 const go = ({ project }) => folderWith({ go: "" }, project);
 const progressOf = (server, job) => async () => (await server.call("job", { job, wait_ms: 0 })).progress;
@@ -48,7 +52,7 @@ test.each([
 
 describe("the port is lent to the flasher", () => {
   test("and the same connection has the boot, without the old firmware's output", async () => {
-    const server = await opened({ flash: LOCKING_FLASHER });
+    const server = await opened({ flash: lockingFlasher() });
     const { call, refused, device } = server;
     const reading = call("read", { until: "new boot", cursor: "other", timeout_ms: 30_000 });
     const { job } = await call("flash", { until: "boot", wait_ms: 0 });
@@ -97,7 +101,7 @@ describe("the port is lent to the flasher", () => {
   test("and found under its new name when native USB leaves the bus", async () => {
     const usb = usbBench();
     const before = usb.plug({ ...USB_JTAG, name: "ttyACM0", location: "1-1" });
-    const server = await usb.startServer({ project: withFirmware({ flash: LOCKING_FLASHER }) });
+    const server = await usb.startServer({ project: withFirmware({ flash: lockingFlasher() }) });
     const { job } = await server.call("flash", { until: "boot", wait_ms: 0 });
     await before.sees("flashing");
     before.unplug();
@@ -112,6 +116,7 @@ describe("the port is lent to the flasher", () => {
 });
 
 test("flash waits for a port that is briefly absent, but not with a mistake in the call", async () => {
+  skipOnWindows("a pty");
   const server = await startServer({ project: withFirmware({ flash: ["true"] }) });
   const port = join(tempDir(), "late");
   expect((await server.refused("flash", { port, until: "(", match: "regex" })).code).toBe("invalid_argument");
@@ -123,7 +128,7 @@ test("flash waits for a port that is briefly absent, but not with a mistake in t
 });
 
 test("a firmware that does not come up is not ok, and the reply says why", async () => {
-  const server = await opened({ flash: LOCKING_FLASHER });
+  const server = await opened({ flash: lockingFlasher() });
   const failed = (hint) => ({ ok: false, stage: "boot", hint: expect.stringContaining(hint) });
   expect(await flashed(server, "E: no\n", { fail_on: "E:" })).toMatchObject({ ok: false, stop: "fail" });
   expect(await flashed(server, "hm\n", { until: "ready", idle_ms: 100 })).toMatchObject(failed("nothing matched"));
@@ -133,6 +138,7 @@ test("a firmware that does not come up is not ok, and the reply says why", async
 });
 
 test("a build of 50,000 lines gives a short reply with its one error", async () => {
+  skipOnWindows("sh");
   const build = ["sh", "-c", "seq 25000; echo 'a.c:3:1: error: x'; seq 24999; exit 1"];
   const { raw } = await startServer({ project: withFirmware({ build }) });
   const { structuredContent: built, content } = await raw("build");
@@ -145,6 +151,7 @@ test("a build of 50,000 lines gives a short reply with its one error", async () 
 });
 
 test("a long build becomes a job, which has its result", async () => {
+  skipOnWindows("sh");
   const server = await startServer({ project: withFirmware({ build: ["sh", "-c", `echo '[1/4] a.o'; ${UNTIL_GO}`] }) });
   const { state, job } = await server.call("build", { wait_ms: 50 });
   expect(state).toBe("running");

@@ -6,6 +6,7 @@ import { BenchwireError, connect } from "../../src/api/index.ts";
 import { isolatedEnvironment, startServer } from "../support/client.ts";
 import { startDevice } from "../support/device.ts";
 import { guardToml, projectWith } from "../support/guarded.ts";
+import { skipOnWindows } from "../support/platform.ts";
 import { startProcess, tempDir } from "../support/scratch.ts";
 
 let home: string;
@@ -154,6 +155,7 @@ describe("in a program of its own", () => {
   });
 
   test("a client of a server does not keep the program alive", async () => {
+    skipOnWindows("cat");
     const project = tempDir();
     const agent = await runningServer(project);
     const { exited } = startScript('await (await connect({ project })).spawn({ command: "cat" });', project);
@@ -175,7 +177,7 @@ describe("in a program of its own", () => {
   });
 
   test("a worker thread is told where to connect from", async () => {
-    const inWorker = `import("${library}").then(({ connect }) => connect({ project: "${tempDir()}" }))`;
+    const inWorker = `import("${library}").then(({ connect }) => connect({ project: ${JSON.stringify(tempDir())} }))`;
     const { until, exited } = startScript(`
       import { Worker } from "node:worker_threads";
       new Worker(${JSON.stringify(inWorker)}, { eval: true, execArgv: [] });`);

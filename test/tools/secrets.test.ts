@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { startServer } from "../support/client.ts";
 import { pause, startDevice } from "../support/device.ts";
 import { startGuarded } from "../support/guarded.ts";
+import { skipOnWindows } from "../support/platform.ts";
 
 const SECRET = "zq7#Kx-w9";
 const MASKED = "*".repeat(SECRET.length);
@@ -48,6 +49,7 @@ test("a password that follows the user's name in one write is masked unmarked", 
 });
 
 test("exec answers a program that echoes the password", async () => {
+  skipOnWindows("bash");
   const server = await startServer();
   await server.call("spawn", { command: "bash --norc", env: { PS1: "box$ ", HISTFILE: "/dev/null" } });
   expect(

@@ -9,6 +9,7 @@ import { Profiles } from "../../../src/devices/profiles/profiles.ts";
 import { builtInDefaults } from "../../../src/devices/profiles/schema.ts";
 import { settingsOf, withChanges, withSettings } from "../../../src/devices/profiles/settings.ts";
 import { changeProfiles, defaultProfilesPath } from "../../../src/devices/profiles/store.ts";
+import { skipOnWindows } from "../../support/platform.ts";
 import { tempDir } from "../../support/scratch.ts";
 
 const LINE = { baud: 115200, data_bits: 8, parity: "none", stop_bits: 1, flow_control: "none" };
@@ -184,6 +185,7 @@ test.each([
 });
 
 test("a linked file stays a link", async () => {
+  skipOnWindows("symbolic links");
   await profiles.set("first", {});
   const link = join(tempDir(), "link.toml");
   symlinkSync(path, link);

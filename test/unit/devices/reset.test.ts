@@ -1,4 +1,4 @@
-import { afterEach, describe, expect, test, vi } from "vitest";
+import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
 import { portInfoOf } from "../../../src/devices/discovery.ts";
 import { RESET_STYLES, resetBoard, resetStyleOf, vanishesOnReset } from "../../../src/devices/reset.ts";
 import { SEQUENCES } from "../../../src/devices/reset-sequences.ts";
@@ -7,6 +7,9 @@ const settings = { baud: 9600, data_bits: 8, parity: "none", stop_bits: 1, flow_
 const platform = process.platform;
 const gone = Object.assign(new Error("gone"), { code: "disconnected" });
 
+beforeEach(() => {
+  Object.defineProperty(process, "platform", { value: "linux" });
+});
 afterEach(() => {
   Object.defineProperty(process, "platform", { value: platform });
   vi.useRealTimers();

@@ -4,6 +4,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { BuildReport } from "../../../src/firmware/build-report.ts";
 import { ToolLines } from "../../../src/firmware/tool-lines.ts";
+import { skipOnWindows } from "../../support/platform.ts";
 import { tempDir } from "../../support/scratch.ts";
 import { folderWith } from "../../support/stand-ins.ts";
 
@@ -97,6 +98,7 @@ describe("diagnostics", () => {
   });
 
   test("paths can be opened from the project, and one header reached two ways counts once", () => {
+    skipOnWindows("symbolic links");
     const link = join(tempDir(), "link");
     symlinkSync(project, link, "junction");
     const outside = folderWith({ "sdk.h": "" });

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { readConfig } from "../../../src/bench/config.ts";
 import { guardToml, projectWith } from "../../support/guarded.ts";
+import { skipOnWindows } from "../../support/platform.ts";
 import { tempDir } from "../../support/scratch.ts";
 
 const CLEAN = guardToml("/dev/ttyACM*");
@@ -117,6 +118,7 @@ test.each([
 });
 
 test("a link to a file that has gone is a mistake", () => {
+  skipOnWindows("symbolic links");
   const path = join(tempDir(), "benchwire.toml");
   symlinkSync("../shared/bench.toml", path);
   expect(() => readConfig(path)).toThrow("is a link to ../shared/bench.toml, which does not exist");
