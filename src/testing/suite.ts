@@ -54,7 +54,7 @@ export class Suite {
   repeatedAfter: string | undefined;
   private roundStart = 0;
   private lastEnded: string | undefined;
-  private readonly earlierRounds = new Set<string>();
+  private readonly roundCounts = new Map<string, number>();
   private readonly reports = new Map<string | undefined, number>();
 
   /** The cases since the last summary. */
@@ -115,14 +115,15 @@ export class Suite {
     if (this.state === "over") return;
     const { round } = this;
     const names = round.map(({ name }) => name).join("\n");
-    const repeated = this.earlierRounds.has(names);
-    this.earlierRounds.add(names);
+    const repeats = this.roundCounts.get(names) ?? 0;
+    this.roundCounts.set(names, repeats + 1);
+    const failed = round.some(({ status }) => status === "failed");
     this.problem ??= problem;
     if (!this.problem) this.repeatedAfter = undefined;
-    // Firmware that runs its tests in a loop never ends, so the first repetition ends the run.
-    if (repeated && !round.some(({ status }) => status === "failed")) this.cases.length = this.roundStart;
+    if (repeats > 0 && !failed) this.cases.length = this.roundStart;
     this.roundStart = this.cases.length;
-    this.state = repeated ? "over" : "between";
+    // Firmware that runs its tests in a loop never ends. A few like rounds may be one for each device, so read on.
+    this.state = repeats >= (failed ? 1 : MAX_REPEATS) ? "over" : "between";
     this.progress++;
   }
 

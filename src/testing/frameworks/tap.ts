@@ -16,15 +16,21 @@ interface Level {
   indent: number;
   planned?: number;
   count: number;
+  numbers: Set<number>;
+  /** A number that came twice, so that a test which the count covers never reported. */
+  duplicate?: number;
   failed: boolean;
 }
 
-const newLevel = (indent: number): Level => ({ indent, count: 0, failed: false });
+const newLevel = (indent: number): Level => ({ indent, count: 0, numbers: new Set(), failed: false });
 
-function planProblem({ planned, count }: Level): string | undefined {
-  return planned === undefined || planned === count
-    ? undefined
-    : `The plan says ${planned} tests, but the output has ${count}.`;
+function planProblem({ planned, count, numbers, duplicate }: Level): string | undefined {
+  if (planned === undefined) return undefined;
+  const plan = `The plan says ${planned} tests, but the output has`;
+  if (planned !== count) return `${plan} ${count}.`;
+  if (duplicate !== undefined) return `${plan} test ${duplicate} twice.`;
+  const outside = [...numbers].find((number) => number > planned);
+  return outside === undefined ? undefined : `${plan} a test ${outside}.`;
 }
 
 export const tap: Framework = (suite) => {
@@ -73,6 +79,8 @@ export const tap: Framework = (suite) => {
       suite.abort(`The plan says ${finishedPlan} tests, but the output has more.`);
     if (level === top && top.count > 1 && number === "1") suite.begin();
     level.count++;
+    if (level.numbers.has(Number(number))) level.duplicate ??= Number(number);
+    if (number !== undefined) level.numbers.add(Number(number));
     for (const child of children) suite.problem ??= planProblem(child);
 
     const directive = DIRECTIVE.exec(rest);
@@ -103,7 +111,8 @@ export const tap: Framework = (suite) => {
       const [, planned] = PLAN.exec(text) ?? [];
       const [, subtest] = SUBTEST.exec(text) ?? [];
       // Many devices answer a command with a bare "ok".
-      if (point && (point[2] !== undefined || suite.state === "running")) {
+      const isAnswer = suite.state !== "running" || (whole === "ok" && top.numbers.size > 0);
+      if (point && (point[2] !== undefined || !isAnswer)) {
         readPoint(indent, point);
       } else if (planned) {
         const level = levelAt(indent);

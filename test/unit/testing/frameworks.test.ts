@@ -138,6 +138,31 @@ test("several summaries add up, but firmware that loops its suite is counted onc
   expect(readSuite(unityOutput(3).repeat(4)).cases).toHaveLength(3);
 });
 
+test("a failure after like rounds is seen, and an endless loop ends", () => {
+  const rounds = unityOutput(3).repeat(2) + unityOutput(3, [1]);
+  expect(countCases(readSuite(rounds).cases).failed).toBe(1);
+  expect(readSuite(`${unityOutput(3).repeat(20)}a.c:1:cut:PASS\n`)).toMatchObject({
+    ended: true,
+    cases: { length: 3 },
+  });
+});
+
+test("GoogleTest: a test whose output was lost is not taken for a skipped one", () => {
+  const summary = "[==========] 3 tests from 1 test suite ran.\n[  PASSED  ] 2 tests.\n";
+  expect(readSuite(summary).ended).toBe(false);
+  expect(readSuite(`${summary}[  FAILED  ] 1 test, listed below:\n`).problem).toContain("says 2 passed, 1 failed");
+  const skipped = readSuite(`${summary}[  SKIPPED ] 1 test.\n`);
+  expect(skipped).toMatchObject({ ended: true, problem: undefined });
+  expect(countCases(skipped.cases)).toEqual({ passed: 2, failed: 0, skipped: 1 });
+});
+
+test("TAP: only the planned tests fill the plan, in any order", () => {
+  expect(readSuite("1..2\nok 1\nok 1\n").problem).toContain("test 1 twice");
+  expect(readSuite("1..2\nok 1\nok 200 connected\n").problem).toContain("a test 200");
+  expect(readSuite("1..2\nok 1\nok\n").ended).toBe(false);
+  expect(readSuite("1..2\nok 2\nok 1\n")).toMatchObject({ ended: true, problem: undefined });
+});
+
 test("ztest fails without a failed test, and is read from its summary when it is not verbose", () => {
   const summary = "SUITE PASS - 100.00% [g]: pass = 1, fail = 0, skip = 0, total = 1 duration = 0.001 seconds\n";
   const quiet = `Running TESTSUITE g\n${summary} - PASS - [g.a] duration = 0.001 seconds\nPROJECT EXECUTION `;
