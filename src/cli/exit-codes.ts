@@ -30,6 +30,8 @@ export function exitCodeOf(tool: string, args: Fields, result: Fields): number {
   const { stop, ok, exit_code, exception, dry_run, held, state, job, matches, frames } = result;
   if (dry_run || held) return EXIT.notSent;
   if (state === "cancelled" && tool !== "job") return EXIT.interrupted;
+  // A bisect is never `ok`, but one that names its commit has done its job, as `git bisect run` has.
+  if (result.first_bad && result.restored !== false) return EXIT.ok;
   if (
     ok === false ||
     exception !== undefined ||

@@ -75,6 +75,9 @@ test.each([
   ["close", {}, { state: "closed", exit_code: 129 }, 0],
   ["flash", {}, { ok: true, stop: "crash" }, 1],
   ["log", { grep: "x" }, { matches: 0 }, 1],
+  ["test", { good: "v1" }, { ok: false, first_bad: {}, restored: true }, 0],
+  ["test", { good: "v1" }, { ok: false, first_bad: {}, restored: false }, 1],
+  ["test", { good: "v1" }, { ok: false, suspects: [], restored: true }, 1],
   ["send", {}, { dry_run: true }, 4],
 ])("%s with %j that gives %j exits with %i", (tool, args, result, code) => {
   expect(exitCodeOf(tool, args, result)).toBe(code);
