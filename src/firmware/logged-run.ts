@@ -59,6 +59,7 @@ export async function runLogged(
   let reportedAt = Number.NEGATIVE_INFINITY;
   let logError: unknown;
   let loggedBytes = 0;
+  let awaitedProof: RunOptions["proof"];
 
   const log = (bytes: Uint8Array | string): void => {
     if (logError) return;
@@ -78,6 +79,7 @@ export async function runLogged(
     const onLine = (line: string): void => {
       read(line);
       if (!line) return;
+      if (awaitedProof?.line.test(line)) awaitedProof = undefined;
       const short = line.slice(0, TAIL_LINE_LENGTH);
       if (tail.push(short) > TAIL_LINES) tail.shift();
       if (performance.now() - reportedAt < PROGRESS_INTERVAL_MS) return;
@@ -111,6 +113,7 @@ export async function runLogged(
       .join(" ");
     log(`$ ${maskCredentials(commandLine)}\n`);
     tail = [];
+    awaitedProof = options.proof;
     const data = options.readStdout && new ToolLines(options.readStdout, { maxLength: DATA_LINE_LENGTH });
     const streams = { stdout: data ?? maskedStream(commandLine, options), stderr: maskedStream(commandLine, options) };
     const ended = await runProgram({
@@ -128,7 +131,10 @@ export async function runLogged(
     streams.stdout.end();
     streams.stderr.end();
     work.signal.throwIfAborted();
-    if (ended.code === 0 && !ended.timedOut) return;
+    if (ended.code === 0 && !ended.timedOut) {
+      if (awaitedProof) throw new ProgramFailed(awaitedProof.otherwise);
+      return;
+    }
     const how = ended.signal ? `was ended by ${ended.signal}` : `exited with code ${ended.code}`;
     throw Object.assign(new ProgramFailed(`${basename(command[0] ?? "")} ${how}.`), { timedOut: ended.timedOut });
   };

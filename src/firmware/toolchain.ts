@@ -13,6 +13,8 @@ export interface RunOptions {
   compilesIn?: string;
   /** What to tell the user if CMake cannot find the compiler. */
   installHint?: string;
+  /** For a program that can succeed without doing its work: a line that it prints when it does, and the failure if not. */
+  proof?: { line: RegExp; otherwise: string };
   /** Takes stdout line by line, for a program that prints data there. It then stays out of the log. */
   readStdout?(line: string): void;
 }

@@ -58,4 +58,11 @@ test.runIf(requireRig("platformio"))("PlatformIO's suites are flashed and run in
   });
   expect((await refused("test", { ...args, suite: "test_none" })).hint).toContain("bus/test_i2c, test_adc.");
   expect(await call("test", { ...args, until: "application", times: 2 })).toMatchObject({ ok: true });
+
+  writeFileSync(platform, JSON.stringify({ name: "rig-avr", title: "Rig AVR", version: "1.0.0" }));
+  expect(await call("test", { ...args, suite: "test_adc", until: "application" })).toMatchObject({
+    ok: false,
+    stage: "flash",
+    cause: expect.stringContaining("uploaded nothing"),
+  });
 });

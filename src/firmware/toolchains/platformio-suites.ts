@@ -17,7 +17,6 @@ function foldersBelow(folder: string, depth = 0): string[] {
 
 /** As `pio test` finds them: each folder named test_*, or else the whole test folder, which it calls "*". */
 export function suitesOf(folder: string, ini: PlatformioIni, environment: string): string[] {
-  // `pio test` uploads nothing for this platform and still succeeds, so the board's old firmware would be judged.
   if (/\bnative\b/.test(ini.get(`env:${environment}`, "platform") ?? "")) {
     throw unsupported(
       `The environment ${environment} builds for this computer, and not for a board.`,

@@ -19,6 +19,12 @@ const PARITIES = new Map<string | undefined, Artifacts["parity"]>([
 ]);
 const DEFAULT_TEST_BAUD = 115200;
 const NAMES_LISTED = 50;
+/** Without this line `pio test` has only built, and the board's old firmware would be judged. */
+const SUITE_UPLOADED = {
+  line: /^(?:Building & )?Uploading\.\.\.$/,
+  otherwise:
+    "`pio test` uploaded nothing. It skips a suite in test_ignore, and a platform with no uploader among its packages.",
+};
 
 export const platformio: Toolchain = {
   name: "platformio",
@@ -88,10 +94,11 @@ function open(directory: string): ProjectBackend {
       const { suite } = request;
       const upload = suite ? testCommand(name, suite) : [requirePio(), "run", "-e", name, "-t", "upload"];
       const byProbe = probeUpload(join(choice.builds, name), request);
+      const proof = suite ? SUITE_UPLOADED : undefined;
       // `pio test` has none of these options.
-      if (byProbe) return runner.run([...upload, ...(suite ? [] : byProbe.options)], { env: byProbe.env });
+      if (byProbe) return runner.run([...upload, ...(suite ? [] : byProbe.options)], { env: byProbe.env, proof });
       const port = portFor(flasherOf(choice.ini, name), request.port);
-      await runner.run(port === NO_PORT ? upload : [...upload, "--upload-port", port]);
+      await runner.run(port === NO_PORT ? upload : [...upload, "--upload-port", port], { proof });
     },
   };
 }
