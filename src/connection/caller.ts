@@ -8,7 +8,7 @@ const MAX_NAMED_CURSORS = 1000;
 /** A reader of connections, with a cursor in each journal. Each caller is told of a notice once. */
 export class Caller {
   private readonly problems = new Map<string, readonly string[]>();
-  private readonly cursors = new Map<string, { offset: number; openedMs: number | undefined }>();
+  private readonly cursors = new Map<string, { offset: number; openedMs: number | undefined; restOfLine?: string }>();
 
   /** On a newly opened connection the cursor is at its start. On a closed one it stays where the caller left it. */
   cursor(output: Output): number {
@@ -30,8 +30,15 @@ export class Caller {
     return problems.filter((problem) => !told?.includes(problem));
   }
 
-  moveTo(output: Output, offset: number): void {
-    this.cursors.set(output.name, { offset, openedMs: output instanceof Connection ? output.openedMs : undefined });
+  /** The text after the cursor that the caller has been shown already, as `rest_of_line`. */
+  shownAhead(output: Output): string {
+    const saved = this.cursors.get(output.name);
+    return (saved?.offset === this.cursor(output) && saved.restOfLine) || "";
+  }
+
+  moveTo(output: Output, offset: number, restOfLine?: string): void {
+    const openedMs = output instanceof Connection ? output.openedMs : undefined;
+    this.cursors.set(output.name, { offset, openedMs, restOfLine });
   }
 }
 

@@ -44,7 +44,13 @@ async function errorsIn(output: Output, from: number, to: number): Promise<Skipp
   };
 }
 
-export async function describeSkipped(output: Output, skippedFrom: number, to: number): Promise<SkippedOutput> {
+/** `shown` is the start of the text, if the caller has seen that already. */
+export async function describeSkipped(
+  output: Output,
+  skippedFrom: number,
+  to: number,
+  shown: string,
+): Promise<SkippedOutput> {
   const from = Math.max(skippedFrom, output.journal.start);
   if (to - from > SHORT_RAW_BYTES) return errorsIn(output, from, to);
   const { text, binary, omitted } = excerpt(output, "text", from, to, SHORT_BYTES);
@@ -52,5 +58,6 @@ export async function describeSkipped(output: Output, skippedFrom: number, to: n
   // The prompt that the write was typed at is no news.
   const lastLine = text.lastIndexOf("\n") + 1;
   const atPrompt = output.prompts?.leading(text.slice(lastLine)) === text.length - lastLine;
-  return { skipped_text: (atPrompt ? text.slice(0, lastLine) : text).trim() || undefined };
+  const news = text.slice(text.startsWith(shown) ? shown.length : 0, atPrompt ? lastLine : undefined);
+  return { skipped_text: news.trim() || undefined };
 }

@@ -137,7 +137,10 @@ export async function deliver(reply: Reply, request: Recipient): Promise<Fields>
   // `debug` gives its own account of a fault, with variables.
   const own = "crash" in reply.fields && reply.fields.crash;
   const crash = sighting && !own && (await crashReport(request.workspace, about, sighting));
-  const unread = read?.wroteAt === undefined ? undefined : { from: read.reader.cursor(about), to: read.wroteAt };
+  const unread =
+    read?.wroteAt === undefined
+      ? undefined
+      : { from: read.reader.cursor(about), to: read.wroteAt, shown: read.reader.shownAhead(about) };
   const skipped = unread ? Math.max(0, unread.to - unread.from) : 0;
   const skipsLineEnd = unread && isLineEnd(about, unread.from, unread.to);
   // Only a wait shows what it skipped. A flush was asked to pass over it.
@@ -146,15 +149,16 @@ export async function deliver(reply: Reply, request: Recipient): Promise<Fields>
     skipped &&
     !skipsLineEnd &&
     "stop" in reply.fields &&
-    (await describeSkipped(about, unread.from, unread.to));
+    (await describeSkipped(about, unread.from, unread.to, unread.shown));
   request.signal.throwIfAborted();
+  const fields: Fields = { ...reply.fields };
+  const rest = typeof fields.rest_of_line === "string" ? fields.rest_of_line : undefined;
   // Move the cursor only forward: other calls may have read further while this one waited, or before its job was
   // fetched.
-  if (read && (read.rewinds || read.next > read.reader.cursor(about))) read.reader.moveTo(about, read.next);
+  if (read && (read.rewinds || read.next > read.reader.cursor(about))) read.reader.moveTo(about, read.next, rest);
   // Asking for a job's result again must not move the cursor back.
   reply.read = undefined;
   const news = await takeNewEvents(about, request, sighting);
-  const fields: Fields = { ...reply.fields };
   const held = (await isHeld(request.workspace.boards.of(about))) && { halted: true, hint: fields.hint ?? HALTED_HINT };
   const result = compact({
     connection: about.name,

@@ -151,6 +151,18 @@ describe("what a write skips", () => {
     expect(reply.skipped_text).toBe("[00:00:02.000,000] <err> i2c: nack");
   });
 
+  test("leaves out what rest_of_line has shown", async () => {
+    const { arrive, call, exchange } = await opened();
+    for (const [later, expected] of [
+      ["", undefined],
+      ["RING\r\n", "RING"],
+    ]) {
+      await arrive(`+QIOPEN: 0,566\r\n${later}`);
+      expect((await call("read", { until: "QIOPEN:" })).rest_of_line).toBe(" 0,566");
+      expect((await exchange("send", ping, () => ["pong"])).skipped_text).toBe(expected);
+    }
+  });
+
   test("has its newest error lines shown when it is long", async () => {
     const { arrive, exchange, call } = await opened();
     const filler = "I (1) app: no error\r\n".repeat(1000);
