@@ -5,6 +5,7 @@ import { DEFAULTS } from "../base/limits.ts";
 import { KeyedMutex } from "../base/mutex.ts";
 import { BoardNames } from "../board/board-names.ts";
 import { Boards } from "../board/boards.ts";
+import { isVirtual } from "../board/drivers/table.ts";
 import { NamedCallers } from "../connection/caller.ts";
 import { Connections } from "../connection/connections.ts";
 import { PortOpener } from "../connection/port/port-opener.ts";
@@ -67,6 +68,7 @@ export class ProjectWorkspace implements Workspace {
           projectDir: this.projectDir,
           atStart: config.atStart.probe ?? [],
           now: config.current.probe ?? [],
+          isVirtual,
         }),
     });
     this.approvals = this.policy.approvals;

@@ -29,6 +29,8 @@ export interface ProbeLimits {
 /** What a driver is told of its board. */
 export interface DriverContext extends ProbeLimits {
   address: Address;
+  /** True if the boards of this scheme exist only in software. */
+  isVirtual(scheme: string | undefined): boolean;
   /** The board is being opened for a flash, so what it holds now is not wanted. */
   toFlash?: boolean;
   projectDir: string;

@@ -112,9 +112,12 @@ export class Guard {
    * Throws unless all of these may go ahead, and otherwise grants them to the running call. Each is checked again at
    * the transport, so a call needs this only to have several judged before the first is done, or to say more about one.
    */
-  admit(...given: Action[]): void {
+  admit(...actions: Action[]): void {
+    this.admitFor(CallContext.current(), actions);
+  }
+
+  private admitFor(call: CallContext, given: Action[]): void {
     for (const action of given) this.policy.requireWritable(action.type);
-    const call = CallContext.current();
     const grants = call.grantsOn(this);
     const isNew = (action: DeviceAction): boolean =>
       !grants.actions.has(action.type) || this.irreversibleIn({ actions: [action], writes: [] }, grants).length > 0;
@@ -232,7 +235,7 @@ export class Guard {
       await this.deliver(protection, given, state, send);
       return given.length;
     }
-    const write = this.takeGrant(given, grants);
+    const write = this.takeGrant(given, call);
     const { bytes, rest, approved } = write;
     const { needs, warnings, state } = this.judge(protection, [bytes], []);
     const unseen = this.irreversibleIn({ actions: [], writes: [{ ...write, repeated: false }] }, grants);
@@ -248,9 +251,10 @@ export class Guard {
   }
 
   /** Admits a write that the call has not had admitted. Only a repeated write's grant is good more than once. */
-  private takeGrant(given: Buffer, { writes }: Grants): Grants["writes"][number] {
+  private takeGrant(given: Buffer, call: CallContext): Grants["writes"][number] {
+    const { writes } = call.grantsOn(this);
     const find = (): Grants["writes"][number] | undefined => writes.find((write) => write.given.equals(given));
-    if (!find()) this.admit({ type: "write", bytes: given });
+    if (!find()) this.admitFor(call, [{ type: "write", bytes: given }]);
     const granted = find();
     if (!granted) throw new Error("A write was admitted but not granted.");
     if (!granted.repeated) writes.splice(writes.indexOf(granted), 1);

@@ -80,6 +80,8 @@ export class GuardPolicy {
   atStart: GuardConfig;
   /** By port, the start of a line that a device still had when it was closed. */
   readonly unfinishedLines = new Map<string, string>();
+  /** True once any guard has existed, even one that an edit has since removed. */
+  everGuarded: boolean;
   private inFile: GuardConfig;
   private applying: Promise<unknown> = Promise.resolve();
   private readonly projectDir: string;
@@ -93,6 +95,7 @@ export class GuardPolicy {
     this.projectDir = projectDir;
     this.atStart = withSpawnDefault(config);
     this.inFile = this.atStart;
+    this.everGuarded = config.guards.length > 0;
   }
 
   /** What the file says now. */
@@ -114,6 +117,7 @@ export class GuardPolicy {
     const known = this.guards;
     const same = guards.map((guard) => known.find((other) => isDeepStrictEqual(guard, other)) ?? guard);
     const config = withSpawnDefault({ guards: same, spawn });
+    this.everGuarded ||= guards.length > 0;
     if (asStart) this.atStart = config;
     if (!isDeepStrictEqual(config, this.inFile)) {
       this.inFile = config;

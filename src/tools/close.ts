@@ -9,7 +9,7 @@ export interface CloseResult extends ProfileFields {
 
 export const closeTool = defineTool({
   name: "close",
-  description: "Free a port, or end a program and its children. log still reads its output. Not needed before flash.",
+  description: "Free a port, or end a program and its children. Not needed before flash.",
   effect: "bench",
   step: "allowed",
   destructive: true,

@@ -31,7 +31,7 @@ export const controlTool = defineTool({
     pins: dictionary(pinInput, 'sim://uno inputs: {"2":0,"A0":2.5}; null frees one. Returns outputs'),
     rows: terminalSide,
     cols: terminalSide,
-    lend: flag("Free the port for another program, and take it back when that is done, or after 60 s if none came"),
+    lend: flag("Free the port until another program has used it, or for 60 s"),
     ...BARE_SETTINGS,
     detect_baud: flag(),
   },

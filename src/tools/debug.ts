@@ -51,7 +51,7 @@ async function debugDump(
 export const debugTool = defineTool({
   name: "debug",
   description:
-    "Look inside a qemu:// or probe board with gdb: halt it, return the backtrace, let it run on. With no argument: where is it, and why?",
+    "Halt a qemu:// or probe board with gdb, return the backtrace, and let it run on. With no argument: where is it, and why?",
   effect: "device",
   dryRun: "guarded",
   input: {

@@ -13,8 +13,9 @@ const AT_COMMAND = /^AT/i;
 export const execTool = defineTool({
   name: "exec",
   description:
-    'Type a command at a shell, REPL or bootloader and wait for its prompt, which is learned by itself. stop "input" means it asks for something: answer with another exec.',
+    'Type a command at a shell, REPL or bootloader and wait for its prompt. stop "input" means it asks for something: answer with another exec.',
   effect: "device",
+  onlyWrites: true,
   dryRun: "always",
   step: "recorded",
   input: {

@@ -35,7 +35,7 @@ function formatOf(file: string): Format {
 export const exportTool = defineTool({
   name: "export",
   description:
-    "Save recorded output as a new file, by default in .benchwire/captures. jsonl has times, sent bytes and events. steps is your calls as a test for `benchwire run`.",
+    "Save recorded output in .benchwire/captures. jsonl has times, sent bytes and events. steps is your calls as a test for `benchwire run`.",
   effect: "bench",
   input: {
     connection,

@@ -12,7 +12,7 @@ export interface FlashResult extends FlashReport, Partial<BootResult> {}
 export const flashTool = defineTool({
   name: "flash",
   description:
-    "Build, flash, reset, and return the new firmware's boot output in one call. The connection stays open, and is opened if need be. Give until to wait for proof that it works (see read). If ok is false, stage says where it failed.",
+    "Build, flash, reset and return the new boot output, opening the port if need be. Give until to wait for proof that it works (see read).",
   effect: "device",
   opens: true,
   dryRun: "always",
@@ -20,7 +20,7 @@ export const flashTool = defineTool({
   input: {
     connection,
     port: text("Only when no connection is open on it"),
-    project: text("As for build. The connection remembers it and target"),
+    project: text("As for build. Remembered, like target"),
     target: text(),
     settle_ms: milliseconds(`Then watch this long for a crash. Default ${DEFAULT_SETTLE_MS}`),
     ...WRITING_WAIT,

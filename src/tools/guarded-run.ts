@@ -53,7 +53,11 @@ export async function runGuarded(tool: Tool, args: Fields, call: Call): Promise<
     repeat: typeof args.repeat === "string" ? args.repeat : undefined,
     summary,
   });
+  // A context slows each promise of the call. A plain write needs none: it has no token, grant or held line to carry.
+  const plain =
+    tool.onlyWrites && !token && !args.repeat && !call.session.readOnly && !call.workspace.policy.everGuarded;
   try {
+    if (plain) return await tool.run(own, call);
     const { value: reply, warnings } = await context.run(() => tool.run(own, call));
     const held = call.workspace.connections
       .all()

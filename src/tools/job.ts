@@ -11,7 +11,7 @@ export type JobResult = (RunningJob | { state: "done" | "cancelled"; job: string
 
 export const jobTool = defineTool({
   name: "job",
-  description: "Wait again for a call that returned a job, and get its result, or cancel it.",
+  description: "Wait for a job's result, or cancel it.",
   effect: "bench",
   neverJob: true,
   input: { job: required(text()), cancel: flag(), wait_ms: milliseconds("Default 45000") },

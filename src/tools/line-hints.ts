@@ -16,9 +16,10 @@ const TEXT_FRAMINGS: FramingType[] = ["line", "nmea", "modbus_ascii"];
 function baudHint(output: Output, from: number, to: number): string | undefined {
   if (!(output instanceof PortConnection)) return undefined;
   if (!looksLikeWrongBaud(readBytes(output.journal, Math.max(from, to - BAUD_SAMPLE_BYTES), to))) return undefined;
-  const cure = output.address.port.startsWith("tcp://")
-    ? ": check the server's settings"
-    : ` (it is ${output.settings.baud}): try control with detect_baud`;
+  const cure =
+    output.state === "open" && !output.requireTransport().configure
+      ? ": check the server's settings"
+      : ` (it is ${output.settings.baud}): try control with detect_baud`;
   return `This looks like a wrong baud rate${cure}. If the device speaks binary, read with format "hex".`;
 }
 

@@ -32,7 +32,7 @@ const hex4 = (id: number | undefined): string | undefined => id?.toString(16).pa
 
 export const listPortsTool = defineTool({
   name: "list_ports",
-  description: "List serial ports with their USB identity, likely board, holder and profile. Opens none.",
+  description: "List serial ports with USB identity, likely board, holder and profile.",
   effect: "none",
   input: {},
   async run(_, { workspace }): Promise<Reply<ListPortsResult>> {

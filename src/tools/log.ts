@@ -62,8 +62,7 @@ async function pastCrashes(
 
 export const logTool = defineTool({
   name: "log",
-  description:
-    "Show the newest lines, or search all recorded output. Moves no cursor. Works by name after a close or a restart.",
+  description: "Show the newest lines, or search all recorded output, also after a close or a restart.",
   effect: "none",
   input: {
     connection,
@@ -71,7 +70,7 @@ export const logTool = defineTool({
     grep: text("Regex (RE2). `matches` counts them all", LIMITS.patternLength),
     ignore_case: flag(),
     context: integer(0, MAX_CONTEXT, "Lines around each match"),
-    last_n: integer(1, Number.MAX_SAFE_INTEGER, "Search only this many of the newest lines"),
+    last_n: integer(1, Number.MAX_SAFE_INTEGER, "Search only the newest lines"),
     since: moment,
     before: text("As since"),
     level: choice(LOG_LEVELS, "This level and worse"),

@@ -29,8 +29,7 @@ const functionCode: Argument<string | number, false> = {
 
 export const modbusTool = defineTool({
   name: "modbus",
-  description:
-    "Make one Modbus request and get decoded values or the exception. RTU, unless the connection's protocol is modbus_ascii.",
+  description: "Make one Modbus request and decode its reply. RTU, unless the protocol is modbus_ascii.",
   effect: "device",
   dryRun: "guarded",
   writesWholeMessages: true,

@@ -45,7 +45,7 @@ async function refuseChangingOthers(own: WeakSet<Connection>, args: Fields, work
 export const openTool = defineTool({
   name: "open",
   description:
-    "Open a port and record all it prints from now on. It reconnects by itself after an unplug. Opening it again returns the same connection. Settings default to 8N1, or to the board's profile.",
+    "Open a port and record all it prints. It reconnects after an unplug, and opening it again is harmless. Settings default to 8N1 or the board's profile.",
   effect: "bench",
   opens: true,
   dryRun: "guarded",
@@ -55,7 +55,7 @@ export const openTool = defineTool({
       "Path, COMn, tcp://HOST:PORT, rfc2217://HOST:PORT, rtt://, probe://, qemu://MACHINE or sim://uno. Default: the only likely board",
     ),
     name: text(),
-    reset: flag("Reset the board and return its boot output"),
+    reset: flag("Also reset, and return the boot"),
     profile: text("A saved profile's name, or none"),
     log_path: text("A .log file in the project that also gets the text"),
     ...SETTINGS,

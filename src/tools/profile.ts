@@ -35,7 +35,7 @@ function needed<Value>(value: Value | undefined, name: string, action: string): 
 export const profileTool = defineTool({
   name: "profile",
   description:
-    "Manage remembered port settings. A board with a USB serial number gets its profile by itself. save stores a connection's settings, set edits a stored profile, rollback restores an earlier revision.",
+    "Manage remembered port settings, which USB boards get by themselves. save stores a connection's, set edits a stored one.",
   effect: "host",
   destructive: true,
   input: {

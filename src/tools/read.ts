@@ -23,7 +23,7 @@ function offsetOf(from: string, output: Output, reader: Caller): number {
 export const readTool = defineTool({
   name: "read",
   description:
-    "Read output from where you last stopped; what has already arrived is searched first. With no condition it returns one page at once. Never writes, and nothing is consumed. send, exec, reset and flash take the same wait arguments.",
+    "Read or wait from where you last stopped. With no condition it returns one page at once. Other tools take the same wait arguments.",
   effect: "none",
   step: "recorded",
   input: {
@@ -32,7 +32,7 @@ export const readTool = defineTool({
     ...WAIT,
     ...BARE_FRAMING,
     max_frames: integer(1, Number.MAX_SAFE_INTEGER, "Stop after this many"),
-    cursor: text("Name of a cursor that the server keeps, in place of yours"),
+    cursor: text("A named cursor, in place of yours"),
   },
   async run(args, { workspace, caller, signal }): Promise<Reply<WaitedResult>> {
     const output = workspace.connections.output(args.connection);

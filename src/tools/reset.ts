@@ -7,8 +7,7 @@ import { type BootResult, bootReply, consoleWait } from "./waiting.ts";
 
 export const resetTool = defineTool({
   name: "reset",
-  description:
-    "Restart the board and return its boot output. With no wait argument (see read) it ends when the boot falls silent.",
+  description: "Restart the board and return its boot output, by default until it falls silent.",
   effect: "device",
   dryRun: "always",
   step: "recorded",

@@ -17,8 +17,9 @@ const MAX_DELAY_MS = 60_000;
 export const sendTool = defineTool({
   name: "send",
   description:
-    "Send bytes or keys. With a wait argument (see read) it returns what follows the write; otherwise it returns at once. With a protocol, data is one frame: framing and checksum are added, and a reply is awaited where the protocol has one. For a command at a prompt, use exec.",
+    "Send bytes or keys, and with a wait argument (see read) return what follows. With a protocol, data is one frame: framing and checksum are added, and any reply is awaited. At a prompt, use exec.",
   effect: "device",
+  onlyWrites: true,
   dryRun: "always",
   step: "recorded",
   input: {

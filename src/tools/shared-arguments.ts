@@ -24,9 +24,9 @@ const patterns = (description: string): ReturnType<typeof list<string>> =>
   list(text(undefined, LIMITS.patternLength), LIMITS.patterns, description);
 
 export const connection = text();
-export const secret = flag("A password: mask it in the journal, logs and replies");
+export const secret = flag("Mask it, as a password");
 export const maxBytes = integer(1, LIMITS.replyBytes, "Default 16384");
-export const waitMs = milliseconds("Return a job after this long. Default 45000");
+export const waitMs = milliseconds("Then return a job. Default 45000");
 export const moment = text('Offset, ISO time, age such as "10m", "boot" or "boot-1"');
 export const terminalSide = integer(1, LIMITS.terminalSide);
 
@@ -43,7 +43,7 @@ export const WAIT = {
   wait_ms: waitMs,
 };
 
-const repeated = verbatim('Typed again and again while waiting, such as " " to stop a bootloader');
+const repeated = verbatim('Typed repeatedly while waiting, such as " " to stop a bootloader');
 
 const REPEAT = {
   repeat: {
@@ -78,4 +78,4 @@ export const SETTINGS = {
 };
 export const BARE_SETTINGS = withoutDescriptions(SETTINGS);
 
-export const detectBaud = flag("Listen at the usual rates and keep the one that gives text");
+export const detectBaud = flag("Find the rate that gives text");

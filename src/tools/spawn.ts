@@ -28,8 +28,7 @@ function splitVariables(words: string[]): { command: string[]; variables: Record
 
 export const spawnTool = defineTool({
   name: "spawn",
-  description:
-    "Run a program (bash, ssh, python3, gdb, qemu) on a terminal that stays open. Then use exec, send and read.",
+  description: "Run a program (bash, ssh, python3) on a terminal that stays open, for exec, send and read.",
   effect: "device",
   opens: true,
   dryRun: "always",

@@ -103,6 +103,8 @@ export interface ToolPolicy {
   dryRun?: "guarded" | "always";
   /** The tool builds its own lines or frames, so the guard must not join them to the caller's unfinished line. */
   writesWholeMessages?: true;
+  /** The tool does nothing to a device but write bytes, which the guard checks one write at a time. */
+  onlyWrites?: true;
   /** A steps file may call the tool. `recorded` calls are also saved in the journal, for `export`. */
   step?: "recorded" | "allowed";
 }

@@ -6,10 +6,10 @@ import { requireElf } from "../../firmware/toolchain.ts";
 import { keepElf } from "../../symbols/elf-store.ts";
 import type { LineSettings, Transport } from "../../transport/transport.ts";
 import { type DebugAccess, type DebugLink, DebugLock } from "../debug-access.ts";
-import type { Boot, Driver, DriverContext, Flashed, FlashRequest, ResetRequest } from "../driver.ts";
+import type { BoardConfig, Boot, Driver, DriverContext, Flashed, FlashRequest, ResetRequest } from "../driver.ts";
 import { Emulator } from "../qemu/emulator.ts";
 import { checkLoaded, type Image, readImage } from "../qemu/image.ts";
-import { checkMachine, commandFor } from "../qemu/machines.ts";
+import { checkMachine, commandFor, installedMachines } from "../qemu/machines.ts";
 import { openStub, otherStackPointer, readRunning } from "../qemu/stub.ts";
 
 const NO_FIRMWARE = "It has no firmware yet. `flash` builds the project and starts it.";
@@ -185,6 +185,10 @@ class QemuDriver implements Driver {
       throw error;
     }
   }
+}
+
+export async function listPorts({ qemu = {} }: BoardConfig, projectDir: string): Promise<string[]> {
+  return (await installedMachines(qemu, projectDir)).map((machine) => `qemu://${machine}`);
 }
 
 export function createDriver(context: DriverContext): Driver {

@@ -1,8 +1,13 @@
 import { reportOf } from "../../base/errors.ts";
 import { openSim, type SimTransport } from "../../transport/sim/open-sim.ts";
+import { UNO_URL } from "../../transport/sim/sim-url.ts";
 import type { Driver, DriverContext } from "../driver.ts";
 import { resetByLines } from "../reset.ts";
 import { noImage, targetForUno } from "./sim-target.ts";
+
+export async function listPorts(): Promise<string[]> {
+  return [UNO_URL];
+}
 
 const DEFAULT_FIRMWARE_HINT =
   "It runs the example uno-hello until flash loads the project's firmware. sim://uno?firmware=fan-controller&speed=50 runs the other example, faster.";

@@ -256,6 +256,6 @@ export class BoardProbe {
 
   private wiring(): Wiring {
     const { projectDir, probesAtStart, config } = this.context;
-    return { projectDir, atStart: probesAtStart(), now: config().probe ?? [] };
+    return { isVirtual: this.context.isVirtual, projectDir, atStart: probesAtStart(), now: config().probe ?? [] };
   }
 }

@@ -10,7 +10,7 @@ import type { Allowlist } from "../../guard/allowlist.ts";
 import type { OtherWays } from "../../guard/policy.ts";
 import type { GuardSection } from "../../guard/section.ts";
 import { guardsPort, type Target } from "../../guard/targets.ts";
-import { isVirtual } from "../virtual-boards.ts";
+import type { DriverContext } from "../driver.ts";
 import { chooseProbe, isProbeUrl, type ProbeChoice, probeOfPort } from "./choice.ts";
 
 export interface Wiring {
@@ -18,6 +18,7 @@ export interface Wiring {
   /** An agent can edit [probe], so only what the server started with can rule a guard out. */
   atStart: readonly ProbeSection[];
   now: readonly ProbeSection[];
+  isVirtual: DriverContext["isVirtual"];
 }
 
 /** A placeholder for the toolchain's probe settings, which guards are matched without. */
@@ -62,7 +63,7 @@ async function isElsewhere(
 ): Promise<boolean> {
   const { projectDir } = wiring;
   const { settings, candidates, console } = choice;
-  if (guard.port?.every((pattern) => isVirtual(schemeOf(pattern)))) return true;
+  if (guard.port?.every((pattern) => wiring.isVirtual(schemeOf(pattern)))) return true;
   if (console && isTrusted(choice, wiring)) return true;
   // Benchwire cannot make another's gdb server use a certain probe.
   const enforced = !settings.address && !Array.isArray(settings.server);
@@ -100,7 +101,7 @@ export async function guardsOfOtherWays(
   guards: readonly GuardSection[],
   wiring: Wiring,
 ): Promise<GuardSection[]> {
-  if (isVirtual(address.scheme)) return [];
+  if (wiring.isVirtual(address.scheme)) return [];
   const { projectDir, atStart, now } = wiring;
   const attached = await listProbes();
   if (isProbeUrl(address)) {

@@ -1,5 +1,5 @@
+import { isVirtual, virtualPorts } from "../../board/drivers/table.ts";
 import type { QemuSettings } from "../../board/qemu/section.ts";
-import { isVirtual, virtualPorts } from "../../board/virtual-boards.ts";
 import { namesOf } from "../../connection/port/port-opener.ts";
 import { listPorts } from "../../devices/discovery.ts";
 import { schemeOf } from "../../devices/port-name.ts";
