@@ -44,7 +44,7 @@ export const FRAMING_DESCRIPTION =
   "slip, cobs, nmea, modbus_rtu, modbus_ascii. " +
   "checksum: a name (xor, crc16_modbus...) or {algorithm, byte_order, format: binary|hex, skip}. " +
   "parser: at_command|json_lines|shell_prompt|nmea. Also skip_empty, max_length. " +
-  "Without type, it adjusts the protocol in use.";
+  "Without type, adjusts the protocol.";
 
 function lowerCased(value: unknown): unknown {
   return typeof value === "string" ? value.toLowerCase() : value;

@@ -23,7 +23,7 @@ async function* piecesOf(projectDir: string, file: string, signal: AbortSignal):
 
 export const checksumTool = defineTool({
   name: "checksum",
-  description: "Compute a checksum or CRC of data or a project file.",
+  description: "Checksum data or a project file.",
   effect: "none",
   input: {
     data: verbatim(),

@@ -18,7 +18,7 @@ const pinInput: Argument<PinInput, false> = {
 
 export const controlTool = defineTool({
   name: "control",
-  description: "Change only what is named on a connection: settings (see open), control lines, terminal size.",
+  description: "Change a connection's settings (see open), control lines or terminal size.",
   effect: "device",
   dryRun: "guarded",
   step: "recorded",

@@ -52,12 +52,12 @@ export const openTool = defineTool({
   step: "recorded",
   input: {
     port: text(
-      "Path, COMn, tcp://HOST:PORT, rfc2217://HOST:PORT, rtt://, probe://, qemu://MACHINE or sim://uno. Default: the only likely board",
+      "Path, COMn, tcp://HOST:PORT, rfc2217://, rtt://, probe://, qemu://MACHINE or sim://uno. Default: the only likely board",
     ),
     name: text(),
     reset: flag("Also reset, and return the boot"),
     profile: text("A saved profile's name, or none"),
-    log_path: text("A .log file in the project that also gets the text"),
+    log_path: text("A project .log file to copy the text to"),
     ...SETTINGS,
     detect_baud: detectBaud,
   },

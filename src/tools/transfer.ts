@@ -7,8 +7,7 @@ const START_TIMEOUT_MS = 30_000;
 
 export const transferTool = defineTool({
   name: "transfer",
-  description:
-    "Copy a file to or from the device, over its shell, MicroPython or X/YMODEM. A download overwrites nothing.",
+  description: "Copy a file to or from the device, over its shell, MicroPython or X/YMODEM.",
   effect: "device",
   dryRun: "guarded",
   writesWholeMessages: true,

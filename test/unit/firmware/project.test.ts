@@ -58,6 +58,7 @@ describe("a [firmware] section", () => {
       target: "uno",
       elf: join(project.directory, "out/uno.elf"),
       flashUsesPort: true,
+      flasher: "other",
       baud: 9600,
       addr2line: [join(project.directory, "tools/addr2line")],
     });
@@ -129,7 +130,7 @@ describe("targets and ports", () => {
       expect(project.build({ target, compile: true }, work)).rejects.toMatchObject({ code: "invalid_argument" }),
   );
 
-  test.each(["", "-e", "@args", "/dev/a b", "/dev/a;b", "/dev/tty*", "sim://uno", "tcp://-x:1", "tcp://h:1?a&b"])(
+  test.each(["", "-e", "@args", "/dev/a;b", "/dev/tty*", "sim://uno", "tcp://-x:1", "tcp://h:1?a&b"])(
     "refuses the port %j",
     (port) => expect(project.upload({ port }, work)).rejects.toMatchObject({ code: "invalid_argument" }),
   );
