@@ -23,12 +23,18 @@ interface Candidate {
   place: number;
 }
 
-/** Where the seven characters start that ordinary text is least likely to have, judged by English's commonest letters. */
+/** Words that markers share with ordinary logs. Each time the search meets a part of one, it must stop and compare. */
+const LOG_WORDS =
+  " error: error, errors stack default hardware memory usage kernel failed watchdog boot: bootloader version called value" +
+  " task bus file: handler register heap: reset address unable to the for was at not download mode waiting ";
+
+/** Where the seven characters start that a log is least likely to have, judged by its words and then by its letters. */
 function rarestPart(marker: string): number {
-  const rarity = Array.from(
-    { length: marker.length - MIN_MARKER_CHARS + 1 },
-    (_, start) => marker.slice(start, start + MIN_MARKER_CHARS).replace(/[ etaoinsr]/g, "").length,
-  );
+  const rarity = Array.from({ length: marker.length - MIN_MARKER_CHARS + 1 }, (_, start) => {
+    const part = marker.slice(start, start + MIN_MARKER_CHARS);
+    const common = [0, 1, 2, 3].filter((place) => LOG_WORDS.includes(part.slice(place, place + 4)));
+    return part.replace(/[ etaoinsr]/g, "").length - MIN_MARKER_CHARS * common.length;
+  });
   return rarity.indexOf(Math.max(...rarity));
 }
 
