@@ -8,6 +8,8 @@ import { startBenchwire } from "./servers.ts";
 
 const BAUD = 115_200;
 const NOISY_TRANSFERS = 100;
+/** A noisy transfer mostly waits for lost answers, so several run at once. */
+const NOISY_BOARDS = 5;
 /** V8's heap grows in steps, whatever it holds. */
 const MEMORY_SLACK_MIB = 4;
 const CLEAR_FAILURE = /"code":"(?:transfer_\w+|no_prompt)"/;
@@ -62,11 +64,10 @@ export async function transferMemory(): Promise<Row[]> {
   ];
 }
 
-export async function transferNoise(): Promise<Row[]> {
+async function runNoisy(first: number, count: Record<"right" | "failed" | "wrong", number>): Promise<void> {
   const { board, server, project, data, transfer, stop } = await start(20_000);
   writeFileSync(join(board.folder, "source"), data);
-  const count = { right: 0, failed: 0, wrong: 0 };
-  for (let round = 0; round < NOISY_TRANSFERS; round++) {
+  for (let round = first; round < NOISY_TRANSFERS; round += NOISY_BOARDS) {
     const [name, sending] = [`copy${round}`, round % 2 === 0];
     Object.assign(board.line, { toBoard: noise(round, 8000, false), fromBoard: noise(round + 1000, 8000, true) });
     const failure = await (sending ? transfer("send", "source", name) : transfer("receive", name, "source")).then(
@@ -81,6 +82,11 @@ export async function transferNoise(): Promise<Row[]> {
     if (failure) await server.call("send", { keys: "ctrl-c", until: "board# " });
   }
   await stop();
+}
+
+export async function transferNoise(): Promise<Row[]> {
+  const count = { right: 0, failed: 0, wrong: 0 };
+  await Promise.all(Array.from({ length: NOISY_BOARDS }, (_, first) => runNoisy(first, count)));
   const measured = `${count.right} right, ${count.failed} failed`;
   const target = `${NOISY_TRANSFERS}, none wrong`;
   return [{ what: "Shell transfers with noise", measured, target, met: count.wrong === 0 && count.right > 0 }];
