@@ -4,6 +4,7 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { U_BOOT } from "../rigs/table.mjs";
 import { startServer } from "../support/client.ts";
 import { startDevice } from "../support/device.ts";
 import { requireRig, startUBoot, tempDir } from "../support/rigs.ts";
@@ -108,6 +109,19 @@ describe.skipIf(!requireRig("lrzsz"))("lrzsz", () => {
     }
   });
 
+  test("with no method, a program that was started at a shell gets YMODEM", async () => {
+    const { call } = await serverWithFile(sample(300));
+    await call("spawn", { command: "bash --norc", cwd: tempDir(), env: { PS1: "ok> " } });
+    await call("exec", { command: "true" });
+    await call("send", { data: "rb\r" });
+    expect((await call("transfer", { direction: "send", path: "source" })).method).toBe("ymodem");
+    await call("send", { data: "sb source\r" });
+    expect(await call("transfer", { direction: "receive", path: "copy" })).toMatchObject({
+      method: "ymodem",
+      bytes: 300,
+    });
+  });
+
   test("from a shell, which is left at its prompt, and whose refusals are quoted", async () => {
     const data = Buffer.from("\x1b[6n\nGuru Meditation Error: Core  0 panic'ed (LoadProhibited).\nRebooting...\n$ ");
     const { call, refused, fileAt } = await serverWithFile(data);
@@ -184,3 +198,16 @@ test.skipIf(!requireRig("u-boot"))("U-Boot computes our CRC-32 after each method
     });
   }
 });
+
+test.skipIf(!requireRig("u-boot"))(
+  "signal keys in a file do not end a spawned QEMU, and work again after it",
+  async () => {
+    const { call } = await serverWithFile(Buffer.alloc(3000, "\x03\x1a\x1c"));
+    const machine = `-M virt -cpu cortex-a53 -nic none -display none -monitor none -serial stdio -bios ${U_BOOT}`;
+    await call("spawn", { command: `qemu-system-aarch64 ${machine}` });
+    await call("send", { repeat: " ", until: "=> ", timeout_ms: 60_000 });
+    const sent = await call("transfer", { direction: "send", path: "source", command: "loady 0x40200000" });
+    expect((await call("exec", { command: "crc32 0x40200000 $filesize" })).text).toContain(sent.crc32);
+    expect((await call("send", { keys: "ctrl-c", timeout_ms: 30_000 })).stop).toBe("exit");
+  },
+);
