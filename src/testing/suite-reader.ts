@@ -13,10 +13,11 @@ interface Candidate {
   reader: FrameworkReader;
 }
 
-/** Reads clean console text with every framework, until the first summary shows which one the firmware uses. */
+/** Reads clean console text with every framework. The first summary shows which one the firmware uses. */
 export class SuiteReader {
-  private candidates: Candidate[];
+  private readonly candidates: Candidate[];
   private leader: Candidate;
+  private decided = false;
   private unfinished = "";
   /** The start of a line that a log line cut short. */
   private interrupted = "";
@@ -62,17 +63,23 @@ export class SuiteReader {
     this.interrupted = logAt < 0 ? "" : whole;
     if (logAt >= 0) return;
     const line = whole.replace(KERNEL_TIMESTAMP, "").trimEnd();
-    for (const { reader } of this.candidates) reader.line(line);
+    for (const { framework, suite, reader } of this.candidates) {
+      const known = suite.cases.length;
+      reader.line(line);
+      const added = suite.cases[known];
+      if (this.decided && suite !== this.suite && added?.status === "failed")
+        this.suite.abort(`${framework} reported a failure after ${this.leader.framework}'s summary: ${added.name}`);
+    }
     this.chooseLeader();
   }
 
   /** A stray line can look like any framework's, so the one that has recognised the most leads. */
   private chooseLeader(): void {
-    if (this.candidates.length === 1) return;
+    if (this.decided) return;
     const weight = ({ suite: { cases, state, progress } }: Candidate): number =>
       cases.length + (state === "waiting" ? Math.min(progress, 0.25) : state === "running" ? 0.5 : 1);
     for (const candidate of this.candidates) if (weight(candidate) > weight(this.leader)) this.leader = candidate;
     const { state } = this.suite;
-    if (state === "between" || state === "over") this.candidates = [this.leader];
+    this.decided = state === "between" || state === "over";
   }
 }

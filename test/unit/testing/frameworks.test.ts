@@ -147,6 +147,12 @@ test("a failure after like rounds is seen, and an endless loop ends", () => {
   });
 });
 
+test("a second framework's failure is not hidden by the first one's summary", () => {
+  expect(readSuite(`${unityOutput(1)}1..1\nnot ok 1 spi\n`).problem).toBe(
+    "TAP reported a failure after Unity's summary: spi",
+  );
+});
+
 test("GoogleTest: a test whose output was lost is not taken for a skipped one", () => {
   const summary = "[==========] 3 tests from 1 test suite ran.\n[  PASSED  ] 2 tests.\n";
   expect(readSuite(summary).ended).toBe(false);
