@@ -5,7 +5,8 @@ let connected = false;
 const print = (text) => connected && process.stdout.write(text);
 
 serveBoard({
-  data: (bytes) => print(String(bytes).replace(/[\r\n]+/g, " ok\r\n")),
+  // An earlier change of the lines comes on another pipe, and may be read just after the data.
+  data: (bytes) => setImmediate(print, String(bytes).replace(/[\r\n]+/g, " ok\r\n")),
   lines({ dtr }) {
     const rose = dtr && !connected;
     connected = dtr;
