@@ -8,6 +8,8 @@ import type { GdbSession } from "./gdb/session.ts";
 export interface GdbPort {
   /** Resolves with the reason if the server goes away. */
   readonly ended: Promise<string>;
+  /** The server ignores a Ctrl-C that arrives between two of gdb's steps, as in a long line or at a false condition. */
+  readonly dropsInterrupts?: boolean;
   connect(gdb: GdbSession, signal: AbortSignal): Promise<void>;
   /** Restarts the chip and leaves it halted at its first instruction. `whileHalted` runs between the two runs. */
   resetHalted(gdb: GdbSession, whileHalted: () => Promise<void>): Promise<void>;

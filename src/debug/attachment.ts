@@ -11,6 +11,7 @@ export const PATIENCE_MS = 10_000;
 
 /** A probe that is unplugged while the core runs would otherwise look like a breakpoint that is never reached. */
 const PROBE_CHECK_MS = 1000;
+const INTERRUPT_AGAIN_MS = 250;
 const LOG_CHARACTERS = 20_000;
 
 /** gdb, connected to one chip. It knows whether the core runs, and journals each halt and resume. */
@@ -206,8 +207,11 @@ export class Attachment {
   /** Gives the stop only if the core reached one of its own meanwhile. */
   private async interrupt(): Promise<MiTuple | undefined> {
     // A gdb that reads no commands must not keep this from giving up.
-    this.gdb.command("-exec-interrupt").catch(() => {});
-    const stop = await this.whenStopped(AbortSignal.timeout(PATIENCE_MS));
+    const ask = (): void => void this.gdb.command("-exec-interrupt").catch(() => {});
+    ask();
+    // OpenOCD keeps a spare Ctrl-C, which would end the next step.
+    const again = this.link.port.dropsInterrupts ? setInterval(ask, INTERRUPT_AGAIN_MS) : undefined;
+    const stop = await this.whenStopped(AbortSignal.timeout(PATIENCE_MS)).finally(() => clearInterval(again));
     if (!stop) throw this.lose(lostServer("Its core did not halt."));
     return (await this.rebooted(stop)) || stop.reason === "signal-received" ? undefined : stop;
   }

@@ -72,6 +72,12 @@ export async function findFirmware(board: Board, access: DebugAccess): Promise<F
 
 const debuggers = new WeakMap<DebugLock, Debugger>();
 
+function debuggerOf(lock: DebugLock): Debugger {
+  const owner = debuggers.get(lock) ?? new Debugger(lock);
+  debuggers.set(lock, owner);
+  return owner;
+}
+
 /**
  * Halts the board's core for `work`. However that ends, the core then runs and has no breakpoint, unless `work` ends
  * well and has called `hold`. The guard is not asked: that is for the caller. `work` journals the halt.
@@ -82,9 +88,12 @@ export async function whileHalted<T>(
   work: (halted: Halted) => Promise<T>,
 ): Promise<T> {
   const { lock } = await requireDebugAccess(board);
-  const owner = debuggers.get(lock) ?? new Debugger(lock);
-  debuggers.set(lock, owner);
-  return lock.use(signal, (either) => owner.use(board, toReset, either, work));
+  return lock.use(signal, (either) => debuggerOf(lock).use(board, toReset, either, work));
+}
+
+/** Starts gdb and reads the symbols ahead of `whileHalted`. The chip is not touched. */
+export function loadDebugger(board: Board, access: DebugAccess, signal: AbortSignal): Promise<void> {
+  return access.lock.use(signal, () => debuggerOf(access.lock).preload(board, access));
 }
 
 /** One chip's gdb. It is connected only during a call and while the core is held, so the probe is otherwise free. */
@@ -158,6 +167,12 @@ class Debugger {
     }
   }
 
+  async preload(board: Board, access: DebugAccess): Promise<void> {
+    if (this.attached) return;
+    await this.load(board.projectDir, access.gdb, await findFirmware(board, access));
+    this.unloadWhenIdle();
+  }
+
   private async attach(
     board: Board,
     access: DebugAccess,
@@ -202,6 +217,10 @@ class Debugger {
       await this.unload();
       await attached.rescue();
     }
+    this.unloadWhenIdle();
+  }
+
+  private unloadWhenIdle(): void {
     clearTimeout(this.idleTimer);
     this.idleTimer = setTimeout(() => void this.unload(), IDLE_GDB_MS).unref();
   }

@@ -4,7 +4,7 @@ import { GdbError, type GdbSession } from "../board/gdb/session.ts";
 import { MACHINE } from "../symbols/elf.ts";
 import { targetOf, whyNotReadOnly } from "./caller-input.ts";
 import type { Halted } from "./debugger.ts";
-import type { Inspector } from "./inspector.ts";
+import { type Inspector, refusal } from "./inspector.ts";
 import { explainRefusal } from "./refusals.ts";
 import type { ChipRegisters, DeviceWrite } from "./svd/chip-registers.ts";
 
@@ -21,6 +21,14 @@ export async function withoutWrites<T>(gdb: GdbSession, work: () => Promise<T>):
   }
 }
 
+/** gdb cannot be told to refuse writes to registers, in which most locals lie. So the macros are checked too. */
+async function whyNotPrinted(gdb: GdbSession, expression: string): Promise<string | undefined> {
+  const reason = whyNotReadOnly(expression);
+  if (reason) return reason;
+  const expanded = await gdb.console(`macro expand ${expression.replace(/\s/g, " ")}`).catch(refusal);
+  return expanded instanceof GdbError ? undefined : whyNotReadOnly(expanded);
+}
+
 /** Each expression's value as text. One that fails has its error, and spoils no other. */
 export async function printValues(
   inspector: Inspector,
@@ -30,7 +38,7 @@ export async function printValues(
   const entries: [string, string][] = [];
   await withoutWrites(inspector.gdb, async () => {
     for (const expression of expressions) {
-      const reason = whyNotReadOnly(expression);
+      const reason = await whyNotPrinted(inspector.gdb, expression);
       const value = reason ? `error: ${reason}` : await registers?.print(inspector, expression);
       entries.push([expression, value ?? (await inspector.print(expression))]);
     }

@@ -1,8 +1,10 @@
-import { reportOf } from "../base/errors.ts";
+import { BenchError, reportOf } from "../base/errors.ts";
 import { cancelled, type Progress } from "../base/jobs.ts";
 import { DEFAULTS } from "../base/limits.ts";
 import type { Caller } from "../connection/caller.ts";
 import { Connection } from "../connection/connection.ts";
+import { HELD_HINT, heldChips, isHeld } from "../debug/holds.ts";
+import { ApprovalPending } from "../guard/approvals.ts";
 import { isRecorded, recordedCall } from "../steps/record/recording.ts";
 import { readArguments } from "./arguments.ts";
 import { runGuarded } from "./guarded-run.ts";
@@ -51,8 +53,28 @@ export function requireValidConfig({ configError }: Workspace, { effect, opens }
   if (configError && (opens || effect === "host" || effect === "device")) throw configError;
 }
 
-/** Runs a tool for any front end: checks its arguments, and makes it a job if it takes long. */
+async function heldAmong({ boards }: Workspace, connections: Connection[]): Promise<Connection[]> {
+  const held = await Promise.all(connections.map((connection) => isHeld(boards.of(connection))));
+  return connections.filter((_connection, index) => held[index]);
+}
+
+/** Runs a tool for any front end. An error about a board that `debug` held says whether the hold goes on. */
 export async function callTool(tool: Tool, given: unknown, request: Request): Promise<Fields> {
+  if (heldChips.size === 0 || !("connection" in tool.input)) return runTool(tool, given, request);
+  const { workspace } = request;
+  const named = (given as Fields | undefined)?.connection;
+  const meant = workspace.connections.all().filter(({ name }) => (named ?? name) === name);
+  const held = await heldAmong(workspace, meant);
+  return runTool(tool, given, request).catch(async (error: unknown) => {
+    if (held.length === 0 || !(error instanceof BenchError) || error instanceof ApprovalPending) throw error;
+    const [still] = await heldAmong(workspace, held);
+    const note = still ? `On ${still.name}, ${HELD_HINT}` : "debug no longer holds the core.";
+    throw new BenchError(error.code, error.message, `${error.hint} ${note}`, error);
+  });
+}
+
+/** Checks a tool's arguments, and makes it a job if it takes long. */
+async function runTool(tool: Tool, given: unknown, request: Request): Promise<Fields> {
   const { workspace, session, caller, signal, channel } = request;
   requireValidConfig(workspace, tool);
   const args: Fields = readArguments(tool.input, given ?? {}, tool.name);

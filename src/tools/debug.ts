@@ -7,7 +7,7 @@ import { type DebugRequest, type DebugResult, STEPS } from "../debug/request.ts"
 import { excerpt } from "../text/excerpt.ts";
 import { choice, flag, list, text } from "./arguments.ts";
 import { connection, milliseconds } from "./shared-arguments.ts";
-import { defineTool, type Reply, type Workspace } from "./tool.ts";
+import { defineTool, type Reply, readOnlyRefusal, type Workspace } from "./tool.ts";
 
 const ITEMS = 16;
 const TEXT_BYTES = 1000;
@@ -53,6 +53,7 @@ export const debugTool = defineTool({
   description:
     "Halt a qemu:// or probe board with gdb, return the backtrace, and let it run on. With no argument: where is it, and why?",
   effect: "device",
+  looksWhenReadOnly: true,
   dryRun: "guarded",
   input: {
     connection,
@@ -74,6 +75,7 @@ export const debugTool = defineTool({
   async run(args, { workspace, session, caller, signal }): Promise<Reply<DebugResult>> {
     const onChipOnly = workspace.policy.guards.length > 0 || !session.offers("spawn");
     if (args.dump || args.core !== undefined) return debugDump(args, workspace, { onChipOnly, signal });
+    if (session.readOnly) throw readOnlyRefusal("halt a live board. `dump` and `core` work");
     const board = await boardToDebug(workspace, args.connection);
     const about = board.connection;
     const from = about.journal.end;

@@ -3,7 +3,7 @@ import { Connection } from "../connection/connection.ts";
 import type { Notice } from "../connection/notices.ts";
 import type { Output } from "../connection/output.ts";
 import { describeSkipped, isLineEnd, type SkippedOutput } from "../connection/skipped.ts";
-import { isHeld } from "../debug/holds.ts";
+import { HELD_HINT, isHeld } from "../debug/holds.ts";
 import { crashedFirmware, explainCrash } from "../firmware/explain-crash.ts";
 import type { CrashSighting } from "../journal/events.ts";
 import type { ResolvedCrash } from "../symbols/resolve.ts";
@@ -37,8 +37,6 @@ export interface ConnectionFields extends Partial<NewEvents>, SkippedOutput {
 }
 
 type Recipient = Pick<Call, "workspace" | "caller" | "signal">;
-
-const HALTED_HINT = "debug holds the core halted. A debug without hold lets it run.";
 
 const EVENTS_LISTED = 12;
 const BACKTRACES_LISTED = 2;
@@ -159,7 +157,9 @@ export async function deliver(reply: Reply, request: Recipient): Promise<Fields>
   // Asking for a job's result again must not move the cursor back.
   reply.read = undefined;
   const news = await takeNewEvents(about, request, sighting);
-  const held = (await isHeld(request.workspace.boards.of(about))) && { halted: true, hint: fields.hint ?? HALTED_HINT };
+  // A wait's own hint would blame the line ending or the baud rate for the silence.
+  const ownHint = "stop" in fields && !fields.held ? undefined : fields.hint;
+  const held = (await isHeld(request.workspace.boards.of(about))) && { halted: true, hint: ownHint ?? HELD_HINT };
   const result = compact({
     connection: about.name,
     ...fields,

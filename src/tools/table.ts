@@ -81,6 +81,7 @@ export function selectTools({ tools: names, readOnly, guarded }: Selection): Too
     );
   }
   return (guarded ? GUARDED_TOOLS : UNGUARDED_TOOLS).filter(
-    ({ name, effect }) => (names?.includes(name) ?? true) && (!readOnly || effect === "none" || effect === "bench"),
+    ({ name, effect, looksWhenReadOnly }) =>
+      (names?.includes(name) ?? true) && (!readOnly || looksWhenReadOnly || effect === "none" || effect === "bench"),
   );
 }

@@ -91,6 +91,8 @@ export interface ToolPolicy {
    * `host` runs programs or changes stored settings. `device` can do to a device what cannot be undone.
    */
   effect: "none" | "bench" | "host" | "device";
+  /** The tool stays under --read-only despite its effect, and itself refuses all but looking. */
+  looksWhenReadOnly?: true;
   /** The tool can end or replace something. The default is true for `device` tools. */
   destructive?: boolean;
   /** The tool can leave a new connection open, so it needs a valid benchwire.toml and a server that keeps running. */

@@ -169,12 +169,36 @@ describe.runIf(requireRig("qemu") && requireRig("probe"))("debug", () => {
     expect((await refused("debug", { break: ["nothing"] })).code).toBe("unknown_symbol");
     expect((await debug({ break: ["scale"], condition: "BUMP" })).warning).toContain("condition");
     expect((await debug({ print: ["gain"] })).values.gain).toBe("1");
+    const inRegister = await debug({ break: ["scale"], print: ["raw", "NEXT_RAW", "+raw"] });
+    expect(inRegister.values).toMatchObject({
+      NEXT_RAW: expect.stringMatching(/^error/),
+      "+raw": inRegister.values.raw,
+    });
     expect(existsSync(marker)).toBe(false);
     await expectRunning();
 
     await call("send", { data: "ZZ9QQ7", secret: true });
     await expect.poll(async () => (await debug({ print: ["typed[5]"] })).values["typed[5]"]).toContain("'7'");
     expect((await debug({ print: ["typed"] })).values.typed).not.toContain("ZZ9QQ7");
+  });
+
+  test("errors and silent waits tell of a hold, and a step that never ends times out", async () => {
+    const { call, debug, press, refused } = await onQemu();
+    await press("h", "hang");
+    await debug({ hold: true });
+    const holds = expect.stringContaining("debug holds the core");
+    expect((await call("send", { data: "x", until: ["beat"], timeout_ms: 50 })).hint).toEqual(holds);
+    expect((await refused("read", { until: ["("], match: "regex" })).hint).toEqual(holds);
+    expect((await refused("debug", { condition: "gain" })).hint).toEqual(holds);
+    expect((await refused("debug", { break: ["nothing"], hold: true })).hint).toContain("no longer holds");
+    expect((await refused("debug", { break: ["nothing"] })).hint).not.toContain("holds");
+
+    await expect
+      .poll(async () => functionsOf(await debug({ hold: true, step: "over", timeout_ms: 50 }))[0])
+      .toBe("wait_ready");
+    // QEMU drops only some interrupts.
+    for (let round = 0; round < 10; round++)
+      expect(await debug({ step: "over", timeout_ms: 30 })).toMatchObject({ state: "halted", stop: "timeout" });
   });
 
   test("on QEMU, set reaches a device, and breakpoints outlast a reboot", async () => {
@@ -343,7 +367,7 @@ describe.runIf(requireRig("qemu") && requireRig("probe"))("debug", () => {
     expect((await call("debug", { set: ["gain = 4"], print: ["gain"], token: again.token })).values.gain).toBe("4");
   });
 
-  test("a hold outlasts a command, but not an agent that leaves, and --read-only has no debug", async () => {
+  test("a hold outlasts a command, but not an agent that leaves, and --read-only halts nothing", async () => {
     const desk = startDesk({ project: projectWith(bugsToml()) });
     const owner = helpersOf(await desk.client(["--shared"]));
     await owner.call("flash", { port: STM32, ...BOOT });

@@ -81,7 +81,9 @@ describe.skipIf(!requireRig("panics"))("a RISC-V panic", () => {
     expect(events[0].crash).toEqual(crash);
 
     await server.kill();
-    const { call, refused } = await startServer(server);
+    const { call, refused } = await startServer({ ...server, args: ["--read-only"] });
+    expect((await refused("debug")).code).toBe("read_only");
+    expect((await refused("debug", { dump: true, commands: ["shell true"] })).code).toBe("denied");
     expect((await call("log", { crashes: true, lines: 0 })).crashes).toMatchObject([crash, crash]);
     const dump = await call("debug", { dump: true, print: ["scale", "calls", "*s", "version"], commands: ["up"] });
     expect(dump).toMatchObject({ state: "dump", crash: { reason: "Load access fault", fault_address: "0x7f000000" } });

@@ -9,6 +9,7 @@
 #define KEEP __attribute__((noipa))
 #define UART_DATA REG(0x40013804)
 #define BUMP (gain += 1)
+#define NEXT_RAW (++raw)
 
 volatile uint32_t ticks, beats, ready;
 int gain = 1;

@@ -49,6 +49,7 @@ export function openStub(emulator: Emulator): GdbPort {
   emulator.debugged = true;
   return {
     ended: emulator.whenEnded().then(() => "QEMU has ended."),
+    dropsInterrupts: true,
     connect: (gdb, signal) => connect(emulator, gdb, signal),
     resetHalted: (_gdb, whileHalted) => emulator.resetPaused(whileHalted),
     async stoppedToReboot(signalName) {

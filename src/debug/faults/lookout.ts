@@ -9,7 +9,7 @@ import type { CrashSighting } from "../../journal/events.ts";
 import { eventsNamed } from "../../journal/records.ts";
 import { MACHINE } from "../../symbols/elf.ts";
 import { checkFirmware } from "../check-firmware.ts";
-import { findFirmware, whileHalted } from "../debugger.ts";
+import { findFirmware, loadDebugger, whileHalted } from "../debugger.ts";
 import { heldChips } from "../holds.ts";
 import { CorePoller, isFaulted, POLL_MS } from "./core-poller.ts";
 import { findFault, named, reportCrash, toCrash } from "./find-fault.ts";
@@ -123,8 +123,12 @@ export class Lookout {
     if (connection.standingCrash) return connection.standingCrash;
 
     this.suspicious = true;
+    // gdb loads while the fault is confirmed. If it cannot, `unwind` says why.
+    const loading =
+      state === "handler" && mayHalt && loadDebugger(this.board, access, this.stopped.signal).catch(() => {});
     if (!(await poller.confirm(state))) return undefined;
     await this.letPrint();
+    await loading;
     if ((await poller.read()) !== state || inUse()) return undefined;
     if (connection.standingCrash) return connection.standingCrash;
     const known = await poller.describe(state);
