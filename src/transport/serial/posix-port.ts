@@ -1,4 +1,4 @@
-import { close, constants, open } from "node:fs";
+import { constants, open } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { BenchError, codeOf, unsupported } from "../../base/errors.ts";
@@ -7,11 +7,12 @@ import { libcFunction } from "../../base/libc.ts";
 import { DescriptorStream } from "../descriptor.ts";
 import { type LineSettings, type Transport, type TransportSink, WRITE_STALL_MS, WriteFailed } from "../transport.ts";
 import { explainOpenError, portBusy, portClosed } from "./open-errors.ts";
+import { closeTerminal } from "./posix-close.ts";
 import { findTerminal, lockersOf } from "./posix-device.ts";
 import { type PosixLines, posixLines } from "./posix-lines.ts";
 import { checkBaud } from "./settings.ts";
 import { ioctl, ioctlRead, type TerminalAbi } from "./terminal-abi.ts";
-import { applySettings, type Terminal } from "./termios.ts";
+import { applySettings, stopEcho, type Terminal } from "./termios.ts";
 
 const tcflush = libcFunction("int tcflush(int fd, int queue)");
 const flock = libcFunction("int flock(int fd, int operation)");
@@ -19,7 +20,8 @@ const LOCK_UN = 8;
 const MAX_BITS_PER_BYTE = 12;
 const OUTPUT_GRACE_MS = 250;
 const OUTPUT_CHECK_MS = 2;
-const CLOSE_WAIT_MS = 1000;
+/** The most that a USB adapter holds of what the driver has counted as sent. */
+const ADAPTER_BYTES = 640;
 const GONE_CODES = ["EIO", "ENXIO", "ENODEV"];
 
 /** Ignores a failure, for cleaning up after a device that may have gone already. */
@@ -29,17 +31,6 @@ function attempt<T>(call: () => T): T | undefined {
   } catch {
     return undefined;
   }
-}
-
-/** A driver may sit in close() for 30 s over bytes in its hardware, so that happens off the loop and is not awaited. */
-function closeDescriptor(fd: number): Promise<void> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, CLOSE_WAIT_MS);
-    close(fd, () => {
-      clearTimeout(timer);
-      resolve();
-    });
-  });
 }
 
 /** Root may open a port that screen holds exclusively. On a pty the flag outlives its holder, and means nothing. */
@@ -92,6 +83,11 @@ class PosixPort implements Transport {
 
   async discard(which: "input" | "output" | "both"): Promise<void> {
     this.onDescriptor("flush", (fd) => tcflush(fd, this.terminal.abi.queue[which]));
+    if (which === "input" || (await this.drainOutput())) return;
+    throw unsupported(
+      `The driver of ${this.terminal.path} cannot drop output that the device has not taken.`,
+      "Close the connection, which drops it, and open it again.",
+    );
   }
 
   close(): Promise<void> {
@@ -119,12 +115,16 @@ class PosixPort implements Transport {
     }
   }
 
+  /** How long to wait for so many bytes to leave. */
+  private patienceMs(bytes: number): number {
+    return Math.min((bytes * MAX_BITS_PER_BYTE * 1000) / this.baud + OUTPUT_GRACE_MS, WRITE_STALL_MS);
+  }
+
   /** Gives accepted bytes the time they need on the wire. False if flow control still holds some back. */
   private async drainOutput(): Promise<boolean> {
     const { fd, abi } = this.terminal;
     const queued = (): number => (this.released ? 0 : (attempt(() => ioctlRead(fd, abi.request.outputQueue)) ?? 0));
-    const wireMs = (queued() * MAX_BITS_PER_BYTE * 1000) / this.baud;
-    const deadline = performance.now() + Math.min(wireMs + OUTPUT_GRACE_MS, WRITE_STALL_MS);
+    const deadline = performance.now() + this.patienceMs(queued());
     while (queued() > 0 && performance.now() < deadline) await sleep(OUTPUT_CHECK_MS);
     return queued() === 0;
   }
@@ -143,7 +143,7 @@ class PosixPort implements Transport {
     attempt(() => ioctl(fd, abi.request.shared));
     // A child between fork and exec shares the descriptor, and would keep the lock past close().
     attempt(() => flock(fd, LOCK_UN));
-    return closeDescriptor(fd);
+    return closeTerminal(fd, this.patienceMs(ADAPTER_BYTES));
   }
 }
 
@@ -151,13 +151,17 @@ async function claim(path: string, abi: TerminalAbi): Promise<Terminal> {
   const device = await findTerminal(path);
   // Look for a lock before opening: on Linux even an open that is given up raises the owner's DTR and RTS.
   if (!device.isPty && (await lockersOf(device.stats)).length > 0) throw await portBusy(path);
+  const unopened = { fd: -1, path, abi, isPty: device.isPty };
+  // A newly plugged port echoes from its opening until it is raw, so the C functions are bound beforehand.
+  attempt(() => tryLockDescriptor(unopened.fd));
+  attempt(() => stopEcho(unopened));
   const fd = await promisify(open)(device.path, constants.O_RDWR | constants.O_NOCTTY | constants.O_NONBLOCK);
-  const terminal = { fd, path, abi, isPty: device.isPty };
+  const terminal = { ...unopened, fd };
   let claimed = false;
   try {
     claimed = !isHeldExclusively(terminal) && tryLockDescriptor(fd);
   } finally {
-    if (!claimed) await closeDescriptor(fd);
+    if (!claimed) await closeTerminal(fd, OUTPUT_GRACE_MS);
   }
   if (!claimed) throw await portBusy(path);
   return terminal;
@@ -172,6 +176,7 @@ export async function openPosixPort(
   let terminal: Terminal | undefined;
   try {
     terminal = await claim(path, abi);
+    stopEcho(terminal);
     ioctl(terminal.fd, abi.request.exclusive);
     applySettings(terminal, settings);
     return new PosixPort(terminal, settings.baud, sink);
@@ -179,7 +184,7 @@ export async function openPosixPort(
     if (terminal) {
       const { fd } = terminal;
       attempt(() => ioctl(fd, abi.request.shared));
-      await closeDescriptor(fd);
+      await closeTerminal(fd, OUTPUT_GRACE_MS);
     }
     throw await explainOpenError(path, error);
   }

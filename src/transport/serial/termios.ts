@@ -75,6 +75,14 @@ function decode({ offset, flag }: TerminalAbi, termios: Uint8Array): Record<keyo
   };
 }
 
+/** Turns off echo and all translation, and leaves the wire's settings alone. It lasts even if those are then refused. */
+export function stopEcho(terminal: Terminal): void {
+  const termios = readTermios(terminal);
+  const { iflag, oflag, lflag } = terminal.abi.offset;
+  for (const at of [iflag, oflag, lflag]) termios.fill(0, at, at + 4);
+  writeTermios(terminal, termios);
+}
+
 /** Takes effect at once and flushes nothing. If the driver refuses any part, the old settings return. */
 export function applySettings(terminal: Terminal, settings: LineSettings): void {
   const before = readTermios(terminal);
