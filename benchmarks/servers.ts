@@ -10,7 +10,7 @@ const CALL_TIMEOUT_MS = 600_000;
 export type Server = Awaited<ReturnType<typeof connect>>;
 
 /** Subject and floor get the same client and the same small environment, which has no NODE_EXTRA_CA_CERTS. */
-async function connect(args: string[], folder: string) {
+async function connect(args: string[], folder: string, stderr: "inherit" | "pipe" = "inherit") {
   const home = join(folder, ".home");
   const env = { XDG_STATE_HOME: home, XDG_CONFIG_HOME: home, BENCHWIRE_SYSFS: home, BENCHWIRE_DEV: home };
   const nodeFlags = process.env.BENCH_NODE_FLAGS?.split(" ") ?? [];
@@ -19,6 +19,7 @@ async function connect(args: string[], folder: string) {
     args: [...nodeFlags, ...args],
     cwd: folder,
     env,
+    stderr,
   });
   const client = new Client({ name: "bench", version: "1" });
   await client.connect(transport);
@@ -27,6 +28,7 @@ async function connect(args: string[], folder: string) {
     Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`${proc}/status`, "utf8"))?.[1]) / 1024;
   return {
     client,
+    stderr: transport.stderr,
     pid: transport.pid as number,
     async call(name: string, args: Record<string, unknown> = {}) {
       const result = await client.callTool({ name, arguments: args }, { timeout: CALL_TIMEOUT_MS });
@@ -46,6 +48,10 @@ async function connect(args: string[], folder: string) {
 
 export const startBenchwire = (args: string[] = [], project = tempDir()): Promise<Server> =>
   connect([EXECUTABLE, ...args], project);
+
+/** On SIGUSR2 this server collects its garbage, and prints on `stderr` how many bytes are still reachable. */
+export const startWithHeapProbe = (args: string[], project: string): Promise<Server> =>
+  connect(["--expose-gc", "--require", resolve("test/rigs/heap-probe.cjs"), EXECUTABLE, ...args], project, "pipe");
 
 export const startEchoServer = (folder = tempDir()): Promise<Server> =>
   connect([resolve("benchmarks/floors/echo-server.mjs")], folder);

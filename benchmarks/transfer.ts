@@ -4,22 +4,23 @@ import { join } from "node:path";
 import { tempDir } from "../test/support/scratch.ts";
 import { busyBox, noise, startShellBoard } from "../test/support/shell-board.ts";
 import { atMost, elapsedMs, figure, type Row } from "./measure.ts";
-import { startBenchwire } from "./servers.ts";
+import { startBenchwire, startWithHeapProbe } from "./servers.ts";
 
 const BAUD = 115_200;
 const NOISY_TRANSFERS = 100;
 /** A noisy transfer mostly waits for lost answers, so several run at once. */
 const NOISY_BOARDS = 5;
-/** V8's heap grows in steps, whatever it holds. */
-const MEMORY_SLACK_MIB = 4;
+/** A ninth of the difference in size. The journal's index and the compiler's data grow a little with the work done. */
+const MEMORY_SLACK_MIB = 1;
+const SAMPLE_MS = 500;
 const CLEAR_FAILURE = /"code":"(?:transfer_\w+|no_prompt)"/;
 
 /** A server at the prompt of a BusyBox shell, with a file of random bytes in its project. */
-async function start(size: number, baud?: number) {
+async function start(size: number, baud?: number, startServer: typeof startWithHeapProbe = startBenchwire) {
   const [env, project, data] = [busyBox(), tempDir(), randomBytes(size)];
   const board = await startShellBoard([join(env.PATH, "sh")], { env, baud });
   writeFileSync(join(project, "source"), data);
-  const server = await startBenchwire([], project);
+  const server = await startServer([], project);
   await server.call("open", { port: board.port });
   await server.call("read", { until: "board# " });
   const transfer = (direction: string, path: string, remote_path: string) =>
@@ -47,20 +48,28 @@ export async function transferRate(): Promise<Row[]> {
   return rows;
 }
 
+/** Samples reachable memory during the transfers. Resident memory also counts garbage that V8 has not yet collected. */
 export async function transferMemory(): Promise<Row[]> {
   const peaks: number[] = [];
   let replyBytes = 0;
   for (const size of [1e6, 1e7]) {
-    const { server, transfer, project, data, stop } = await start(size);
+    const { server, transfer, project, data, stop } = await start(size, undefined, startWithHeapProbe);
+    let peak = 0;
+    server.stderr?.on("data", (text) => {
+      for (const [, bytes] of String(text).matchAll(/reachable (\d+)/g)) peak = Math.max(peak, Number(bytes));
+    });
+    const sampling = setInterval(() => process.kill(server.pid, "SIGUSR2"), SAMPLE_MS);
     for (const reply of [await transfer("send", "source", "source"), await transfer("receive", "copy", "source")])
       replyBytes = Math.max(replyBytes, JSON.stringify(reply).length);
+    clearInterval(sampling);
+    if (peak === 0) throw new Error("The heap probe gave no sample.");
     if (!readFileSync(join(project, "copy")).equals(data)) throw new Error("The copy differs.");
-    peaks.push(server.peakMiB());
+    peaks.push(peak / 1024 / 1024);
     await stop();
   }
   return [
     atMost("Shell transfer: reply", replyBytes, 500, "bytes"),
-    atMost("Shell transfer: peak memory, 10 MB over 1 MB", peaks[1] - peaks[0], MEMORY_SLACK_MIB, "MiB"),
+    atMost("Shell transfer: live memory, 10 MB over 1 MB", peaks[1] - peaks[0], MEMORY_SLACK_MIB, "MiB"),
   ];
 }
 
