@@ -87,7 +87,9 @@ function periodicLines(lines: Line[], beganUs: number): Set<Line> {
   const periodic = new Set<Line>();
   for (const line of lines) {
     const { atUs, text } = line;
-    const words = shapeOf(text).trim().split(/[ =:,]+/);
+    const words = shapeOf(text)
+      .trim()
+      .split(/[ =:,]+/);
     const kind = `${words[0]} ${words.length}`;
     const run = runs.get(kind);
     const gapUs = atUs - (run?.lastUs ?? atUs);

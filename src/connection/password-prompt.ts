@@ -42,7 +42,11 @@ export function passwordTypedAhead(line: string, keys: string): string | undefin
 export function endsWithPasswordRequest(output: string): boolean {
   // sulogin goes on with "(or press Control-D to continue): ".
   const mayAsk = (line: string): boolean => line.trim() !== "" && !line.startsWith("(or ") && !looksLikeLog(line);
-  const last = output.split(/[\r\n]+/).findLast(mayAsk)?.slice(0, 2 * MAX_PROMPT_LENGTH) ?? "";
+  const last =
+    output
+      .split(/[\r\n]+/)
+      .findLast(mayAsk)
+      ?.slice(0, 2 * MAX_PROMPT_LENGTH) ?? "";
   const [, prompt, rest = ""] = /^(.*?: ?)((?:[EWIDV] \(|\[|\d\d).*)$/.exec(last) ?? [];
   if (prompt && looksLikeLog(rest)) return isPasswordPrompt(prompt);
   // In a list of settings, "password:" is a name with an empty value.

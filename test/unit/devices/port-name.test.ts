@@ -26,7 +26,7 @@ const COM10 = [
   "./COM10",
   "C:COM10",
   "C:\\work\\COM10.log",
-  "c://work/com10",
+  "c://proj/com10",
 ];
 
 describe("on Windows", () => {
@@ -53,8 +53,8 @@ describe("on Windows", () => {
 });
 
 test.each([
-  ["./tty", "/work/tty"],
-  ["tty", "/work/tty"],
+  ["./tty", "/proj/tty"],
+  ["tty", "/proj/tty"],
   ["//dev/../dev/ttyUSB0/", "/dev/ttyUSB0"],
   ["TCP://Board:04000/", "tcp://board:4000"],
   ["tcp://board:4000/.", "tcp://board:4000"],
@@ -65,11 +65,11 @@ test.each([
   ["SIM://Uno/", "sim://uno"],
   ["rtt://", "rtt://"],
 ])("%j is %s, and an allowlist of it allows it", (given, name) => {
-  expect(portName(given, "/work", "linux")).toBe(name);
-  expect(new Allowlist([given], "/work", "linux").allows([name])).toBe(true);
+  expect(portName(given, "/proj", "linux")).toBe(name);
+  expect(new Allowlist([given], "/proj", "linux").allows([name])).toBe(true);
 });
 
 test("wildcards in the project's own path are letters", () => {
-  const allowlist = new Allowlist(["./tty*"], "/work/[a]*", "linux");
-  expect([allowlist.allows(["/work/[a]*/tty0"]), allowlist.allows(["/work/ab/tty0"])]).toEqual([true, false]);
+  const allowlist = new Allowlist(["./tty*"], "/proj/[a]*", "linux");
+  expect([allowlist.allows(["/proj/[a]*/tty0"]), allowlist.allows(["/proj/ab/tty0"])]).toEqual([true, false]);
 });
