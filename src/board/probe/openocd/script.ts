@@ -86,7 +86,7 @@ proc benchwire_serve_gdb {} {
     set attach [$name cget -event gdb-attach]
     if {[regexp {^(cortex_m|hla_target)$} [$name cget -type]]} { set attach {halt 5000} }
     $name configure -event gdb-attach "set ::benchwire_attached 1; $attach"
-    $name configure -event gdb-detach benchwire_release
+    $name configure -event gdb-detach $::benchwire_on_detach
   }
 }
 set benchwire_halted 0
@@ -118,6 +118,9 @@ export function openocdArguments({ settings, mayReset, debug }: ProbeLaunch): st
   ];
   const before = [
     `set benchwire_gdb_port ${debug ? 0 : "disabled"}`,
+    // OpenOCD 0.12 crashes if a gdb-detach handler takes half a second, which leaves the core halted. So the release is
+    // a call of its own, or part of `shutdown`. On Windows a killed server causes neither.
+    `set benchwire_on_detach {${process.platform === "win32" ? "benchwire_release" : ""}}`,
     // A batch file cannot pass on a line break, and some installations start OpenOCD through one.
     PRELUDE.trim().replaceAll("\n", ";"),
     `benchwire_replace init {${init.filter(Boolean).join("; ")}; return}`,
