@@ -27,7 +27,7 @@ export const controlTool = defineTool({
     dtr: flag(),
     rts: flag(),
     break_ms: integer(1, MAX_BREAK_MS),
-    flush: choice(["input", "output", "both"], "input also moves your cursor to now"),
+    flush: choice(["input", "output", "both"], "input moves your cursor to now"),
     pins: dictionary(pinInput, 'sim://uno inputs: {"2":0,"A0":2.5}; null frees one. Returns outputs'),
     rows: terminalSide,
     cols: terminalSide,

@@ -75,7 +75,7 @@ export const logTool = defineTool({
     before: text("As since"),
     level: choice(LOG_LEVELS, "This level and worse"),
     timestamps: flag(),
-    events: flag("Also show resets, flashes, disconnects"),
+    events: flag("Also resets, flashes, disconnects"),
     crashes: flag("Also list past crashes"),
     connections: list(text(), LIMITS.connections, "Several, merged by time"),
     max_bytes: maxBytes,

@@ -39,7 +39,7 @@ export const modbusTool = defineTool({
     unit: required(integer(0, 255)),
     function: required(functionCode),
     address: required(integer(0, 0xffff, "From 0: a manual's 40001 is 0")),
-    count: integer(1, 2000, "Values of type. Default 1"),
+    count: integer(1, 2000, "Of type. Default 1"),
     values: list(value, MAX_VALUES),
     type: choice(MODBUS_TYPES, "Default uint16"),
     word_order: choice(WORD_ORDERS),

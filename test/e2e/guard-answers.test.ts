@@ -5,10 +5,10 @@ import { createRequire } from "node:module";
 import { join, resolve } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { WebSocket } from "ws";
-import { EXECUTABLE, isolatedEnvironment, PROTOCOL_VERSIONS } from "../support/client.ts";
+import { EXECUTABLE, isolatedEnvironment, PROTOCOL_VERSIONS, startServer } from "../support/client.ts";
 import { startDesk } from "../support/command-line.ts";
 import { startDevice } from "../support/device.ts";
-import { projectWith } from "../support/guarded.ts";
+import { guardToml, projectWith } from "../support/guarded.ts";
 import { startHttpServer } from "../support/http.ts";
 
 const BENCHWIRE = [process.execPath, EXECUTABLE];
@@ -213,4 +213,25 @@ test("the shell that started the shared bench can approve, also after the bench 
   });
   await new Promise((resolve) => shell.onExit(resolve));
   expect(screen).toContain("Approved.");
+});
+
+// A process that has run tools in process cannot approve, so this test is not among the dialect's others.
+test("in the minimal dialect a person decides by default", async () => {
+  const [device, answers] = [startDevice(), ["decline", "accept"]];
+  const { call } = await startServer({
+    project: projectWith(guardToml(device.path, "")),
+    args: ["--dialect", "minimal"],
+    capabilities: { elicitation: {} },
+    beforeConnect: (client) =>
+      client.setRequestHandler("elicitation/create", () => ({ action: answers.shift(), content: { approve: true } })),
+  });
+  await call("connect", { port: device.path });
+  const write = { address: 0x76, data: [0xf4, 0x27] };
+  for (const result of [{ ok: false, error_kind: "approval_declined" }, { ok: true }]) {
+    await call("i2c_write", write);
+    expect(await call("i2c_write", { ...write, dry_run: false })).toMatchObject(result);
+  }
+  await call("send", { payload: "MARK 1\n" });
+  await device.sees("MARK 1\n");
+  expect(device.received().toString()).toBe("I2C_WRITE,76,f4,27\nMARK 1\n");
 });

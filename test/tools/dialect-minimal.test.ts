@@ -102,22 +102,6 @@ describe("minimal", () => {
     expect(await call("i2c_write", WRITE)).toMatchObject({ error_kind: "address_not_whitelisted" });
   });
 
-  test("by default a person decides", async () => {
-    const answers = ["decline", "accept"];
-    const { call, wire } = await connected({
-      guard: "",
-      ownProcess: true,
-      capabilities: { elicitation: {} },
-      beforeConnect: (client) =>
-        client.setRequestHandler("elicitation/create", () => ({ action: answers.shift(), content: { approve: true } })),
-    });
-    for (const result of [{ ok: false, error_kind: "approval_declined" }, { ok: true }]) {
-      await call("i2c_write", WRITE);
-      expect(await call("i2c_write", { ...WRITE, dry_run: false })).toMatchObject(result);
-    }
-    expect(await wire()).toBe(LINE);
-  });
-
   test("without a guard the whitelist is empty, and the allowlist holds", async () => {
     const device = startDevice();
     const { call, refused, wire } = await connected({ device, args: ["--allowlist", `${device.path},${device.pty}`] });

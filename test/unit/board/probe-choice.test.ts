@@ -1,4 +1,5 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
+import { isVirtual } from "../../../src/board/drivers/table.ts";
 import { chooseProbe } from "../../../src/board/probe/choice.ts";
 import { checkProbeAllowed, guardsOfOtherWays } from "../../../src/board/probe/reach.ts";
 import { addressOf } from "../../../src/connection/port/address.ts";
@@ -90,7 +91,12 @@ describe("a guard", () => {
   /** Those of `ports` on which it holds. */
   async function covered(guard, atStart, ports, now = atStart) {
     const guards = guardsSection.parse([guard]);
-    const wiring = { projectDir: tree.root, atStart: probesSection.parse(atStart), now: probesSection.parse(now) };
+    const wiring = {
+      projectDir: tree.root,
+      atStart: probesSection.parse(atStart),
+      now: probesSection.parse(now),
+      isVirtual,
+    };
     const found = [];
     for (const port of ports) {
       const address = await addressOf(port, tree.root);
