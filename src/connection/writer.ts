@@ -101,6 +101,8 @@ export class Writer {
   lastWriteMs = 0;
   /** The journal's end at the last write. */
   wroteAt: number;
+  /** True if the last write did not end its line, so the device may hold a half-typed command. */
+  midLine = false;
   /** The front end at which a person typed the last write, if one did. */
   person: string | undefined;
   private readonly host: WriterHost;
@@ -233,6 +235,7 @@ export class Writer {
     // Record before writing, so that the journal has the write before its reply.
     journal.appendSent(binary ? recorded : secrets.typed(bytes, recorded), stampNow());
     this.wroteAt = journal.end;
+    if (bytes.length > 0) this.midLine = bytes.at(-1) !== 0x0a && bytes.at(-1) !== 0x0d;
     let failure: string | undefined;
     try {
       await this.transmit(transport, bytes, signal, deadlineMs);

@@ -1,6 +1,6 @@
 import { BenchError } from "../base/errors.ts";
 import type { Connection } from "../connection/connection.ts";
-import { looksLikePrompt } from "../connection/exec/line-shapes.ts";
+import { isContinuation, looksLikePrompt } from "../connection/exec/line-shapes.ts";
 import { LINE_ENDINGS } from "../connection/settings.ts";
 import { follow, type Hit } from "../connection/wait/follow.ts";
 import { readBytes } from "../journal/read-bytes.ts";
@@ -53,13 +53,20 @@ export async function isAtConsole(target: Connection, signal: AbortSignal): Prom
 }
 
 /** Returns the prompt. If none shows, this drops any half-typed line and presses Enter. */
-export async function requirePrompt(target: Connection, signal: AbortSignal): Promise<string> {
+export async function requirePrompt(target: Connection, signal: AbortSignal, saidToBeShell: boolean): Promise<string> {
   let prompt = await promptWithin(target, SETTLE_MS, signal);
   // The second try is for a prompt that a kernel message has buried at once.
   for (let attempt = 0; prompt === undefined && attempt < 2; attempt++) {
     const keys = Buffer.from(CTRL_U + LINE_ENDINGS[target.settings.eol]);
     await target.exclusive(target.journal.end, (wire) => wire.write(keys));
     prompt = await promptWithin(target, ANSWER_MS / 2, signal);
+  }
+  if (prompt !== undefined && isContinuation(prompt) && !saidToBeShell) {
+    throw new BenchError(
+      "no_prompt",
+      `${target.name} shows ${JSON.stringify(prompt)}, as a shell does in an unfinished command. The transfer would become part of it.`,
+      'Finish that command, or send keys "ctrl-c". If this is a Unix shell\'s own prompt, give method "shell".',
+    );
   }
   if (prompt !== undefined) {
     target.prompts.learn(target.unfinishedLine);

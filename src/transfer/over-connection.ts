@@ -115,7 +115,7 @@ export async function transferOverConnection(
     if (typed) target.secrets.inspect(typed);
     const source = await admitTransfer(target, file, typed, overConsole ? (remotePath ?? basename(path)) : undefined);
     const beganMs = performance.now();
-    const prompt = byPrompt || given === "shell" ? await requirePrompt(target, signal) : undefined;
+    const prompt = byPrompt || given === "shell" ? await requirePrompt(target, signal, !byPrompt) : undefined;
     const method = given ?? (prompt === undefined ? "ymodem" : methodAt(prompt));
     // With no command, the other end was started earlier, and its start request may already have been read.
     const from =

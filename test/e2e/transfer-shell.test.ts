@@ -58,6 +58,16 @@ describe.skipIf(!requireRig("shells"))("a transfer over a shell", () => {
     expect((await call("log", { lines: 1000 })).text.length).toBeLessThan(2500);
   });
 
+  test("never completes a command that was left unfinished", async () => {
+    const { call, refused, board } = await bench(["bash", "--norc"], {}, { data: DATA.subarray(0, 100) });
+    const send = { direction: "send", path: "source" };
+    await call("send", { data: "echo lost >", until: "lost >" });
+    expect((await call("transfer", send)).verified).toBe(true);
+    await call("send", { data: "touch unwanted \\", enter: true, until: "> " });
+    expect((await refused("transfer", send)).code).toBe("no_prompt");
+    expect(readdirSync(board.folder)).toEqual(["source"]);
+  });
+
   test("with only cksum and od, and no stty", async () => {
     const env = busyBox([
       "base64",

@@ -4,6 +4,7 @@ import type { Connection } from "../../connection/connection.ts";
 import { LINE_ENDINGS } from "../../connection/settings.ts";
 import { quotable, WireReader } from "../../connection/wire-reader.ts";
 import { MAX_ATTEMPTS } from "../blocks.ts";
+import { CTRL_U } from "../choose-method.ts";
 
 export interface Answer {
   ok: boolean;
@@ -78,7 +79,10 @@ export class RemoteShell {
         await reader.until(() => undefined, PROMPT_MS, this.signal);
       }
       reader.text = "";
-      await this.write(LOOP + LINE_ENDINGS[connection.settings.eol]);
+      // A half-typed line such as `cat log >` looks like a prompt. A shell without a terminal would not take Ctrl-U.
+      await this.write(
+        (attempt === 0 && connection.writer.midLine ? CTRL_U : "") + LOOP + LINE_ENDINGS[connection.settings.eol],
+      );
       // A cancel waits for this, since only then is it known whether there is a shell to end.
       const outcome = await reader.until((text) => this.startOutcome(text), timeoutMs + connection.wireMs(400));
       if (outcome === "refused" && reader.text.replace(/\s/g, "").includes(LOOP.replace(/\s/g, ""))) break;
