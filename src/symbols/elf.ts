@@ -3,7 +3,7 @@ import { createReadStream } from "node:fs";
 import type { FileHandle } from "node:fs/promises";
 
 /** Values of e_machine. */
-export const MACHINE = { arm: 40, xtensa: 94, aarch64: 183, riscv: 243 } as const;
+export const MACHINE = { arm: 40, avr: 83, xtensa: 94, aarch64: 183, riscv: 243 } as const;
 
 const PT_LOAD = 1;
 const PT_NOTE = 4;

@@ -1,4 +1,5 @@
-import { dirname } from "node:path";
+import { writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { startServer } from "../support/client.ts";
 import { startDevice } from "../support/device.ts";
@@ -40,6 +41,30 @@ describe.skipIf(!requireRig("uno"))("a sketch with no benchwire.toml", () => {
     expect((await call("control", { pins: { 2: null } })).pins[13]).toBe(0);
   });
 });
+
+test.skipIf(!requireRig("avr-gcc"))(
+  "a make project that builds only an ELF runs, with its data and without its EEPROM",
+  async () => {
+    const project = folderWith({
+      Makefile: "app.elf: main.c\n\tavr-gcc -Os -mmcu=atmega328p -o $@ $<\n",
+      "main.c": `#include <avr/eeprom.h>
+char EEMEM setting = 3;
+char text[] = "from .data\\n";
+int main(void) {
+  UBRR0 = 8;
+  UCSR0B = 1 << TXEN0;
+  for (char *next = text; *next; UDR0 = *next++) loop_until_bit_is_set(UCSR0A, UDRE0);
+  for (;;);
+}`,
+    });
+    const { call } = await startServer({ project });
+    expect(await call("flash", { port, until: "from .data", settle_ms: 0 })).toMatchObject({ ok: true, stop: "match" });
+
+    writeFileSync(join(project, "app.hex"), ":00");
+    expect(await call("flash", { port })).toMatchObject({ ok: false, cause: expect.stringContaining("app.hex") });
+    expect((await call("reset", { until: "from .data" })).stop).toBe("match");
+  },
+);
 
 describe.skipIf(!requireRig("platformio") || !requireRig("avr-gcc"))("a PlatformIO project", () => {
   test("is built for its one AVR environment", async () => {

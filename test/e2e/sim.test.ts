@@ -3,6 +3,7 @@ import { cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { packagePath } from "../../src/base/package-root.ts";
+import { readFlashImage } from "../../src/transport/sim/intel-hex.ts";
 import { openSim } from "../../src/transport/sim/open-sim.ts";
 import { requireRig, tempDir } from "../support/rigs.ts";
 import { hexRecord, openUno, UNO_SETTINGS } from "../support/sim.ts";
@@ -25,7 +26,7 @@ async function bootedUno() {
 /** A board whose firmware is one endless jump, so it reads nothing. */
 async function deafUno() {
   const uno = await openUno();
-  await uno.board.loadImage(hexFile(`${hexRecord(0, 0, [0xff, 0xcf])}\n${hexRecord(1, 0, [])}`));
+  await uno.board.loadFlash(await readFlashImage(hexFile(`${hexRecord(0, 0, [0xff, 0xcf])}\n${hexRecord(1, 0, [])}`)));
   await uno.reset();
   return uno.board;
 }
@@ -60,18 +61,11 @@ it("garbles at a wrong baud rate", async () => {
   expect(await readThrough("\xe1")).toMatch(/^[\x80-\xff]+$/);
 });
 
-it("keeps running after a bad image", async () => {
-  const { board, readThrough } = await bootedUno();
-  await expect(board.loadImage(hexFile(":00"))).rejects.toMatchObject({ code: "invalid_image" });
-  await board.write(Buffer.from("led on\r"));
-  expect(await readThrough("uno> ")).toContain("led is on");
-});
-
 it("delivers nothing of the old firmware once an image is loaded", async () => {
   const { board, take, readThrough, reset } = await bootedUno();
   await board.write(Buffer.from("help\r".repeat(500)));
   await readThrough("commands");
-  await board.loadImage(SHIPPED);
+  await board.loadFlash(await readFlashImage(SHIPPED));
   take();
   await reset();
   expect(await readThrough("uno> ")).toBe(BANNER);
@@ -98,7 +92,7 @@ it("ends a waiting write on cancel and on close", async () => {
 describe.skipIf(!requireRig("avr-gcc"))("the example firmware", () => {
   async function transcriptOf(image) {
     const { board, take, readThrough, reset } = await openUno();
-    await board.loadImage(image);
+    await board.loadFlash(await readFlashImage(image));
     take();
     await reset();
     await board.write(Buffer.from(`help\rled on\nled ofx\bf\r\nuptime\rno\x03no\r${"x".repeat(65)}\rtick on\r`));

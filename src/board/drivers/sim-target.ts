@@ -55,7 +55,7 @@ export async function targetForUno(project: FirmwareProject, given: string | und
 
 export function noImage(): BenchError {
   return unsupported(
-    "A virtual board loads an Intel HEX file, and this project names none.",
-    "Set `image` under [firmware] in benchwire.toml, or have the build put NAME.hex beside its ELF.",
+    "A virtual board loads an Intel HEX file or an ELF, and this project singles out neither.",
+    "Set `image` or `elf` under [firmware] in benchwire.toml.",
   );
 }

@@ -1,8 +1,10 @@
 import { reportOf } from "../../base/errors.ts";
+import { readFlashImage } from "../../transport/sim/intel-hex.ts";
 import { openSim, type SimTransport } from "../../transport/sim/open-sim.ts";
 import { UNO_URL } from "../../transport/sim/sim-url.ts";
 import type { Driver, DriverContext } from "../driver.ts";
 import { resetByLines } from "../reset.ts";
+import { readFlashFromElf } from "./sim-elf.ts";
 import { noImage, targetForUno } from "./sim-target.ts";
 
 export async function listPorts(): Promise<string[]> {
@@ -31,10 +33,11 @@ export function createDriver({ address }: DriverContext): Driver {
 
     chooseTarget: targetForUno,
 
-    async flash({ connection, artifacts: { image }, work: { signal } }) {
-      if (!image) throw noImage();
+    async flash({ connection, artifacts: { image, elf }, work: { signal } }) {
+      const file = image ?? elf;
+      if (!file) throw noImage();
       try {
-        await uno?.loadImage(image);
+        await uno?.loadFlash(await (image ? readFlashImage : readFlashFromElf)(file));
       } catch (error) {
         const { message, hint } = reportOf(error);
         return { upload: { ok: false, cause: message, hint } };

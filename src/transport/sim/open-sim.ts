@@ -100,8 +100,8 @@ export class SimTransport implements Transport {
   }
 
   /** Takes an Intel HEX file, which runs after the next reset. */
-  async loadImage(path: string): Promise<void> {
-    await this.ask({ type: "load", flash: await readFlashImage(path) });
+  async loadFlash(flash: Uint8Array): Promise<void> {
+    await this.ask({ type: "load", flash });
   }
 
   /** Drives input pins, lets the firmware react, and returns the output pins. */
