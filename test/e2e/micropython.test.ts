@@ -102,6 +102,20 @@ describe.skipIf(!requireRig("micropython"))("MicroPython with raw-paste", () => 
     await checkTransfers(server, "sha256", 20_001);
   });
 
+  test("a block with a secret runs, and the secret is in no reply and no file", async () => {
+    const { call, home, project } = await spawned([MICROPYTHON]);
+    const command =
+      "def size(key):\n    n = len(key)\n\n    return n\nWIFI_PASSWORD='hunter2-hunter2'\nsize(WIFI_PASSWORD) * 3";
+    const reply = await call("exec", { command });
+    expect([reply.exception, reply.text]).toEqual([undefined, expect.stringMatching(/\n45\n>>> $/)]);
+    const files = [home, project]
+      .flatMap((folder) => readdirSync(folder, { recursive: true, withFileTypes: true }))
+      .filter((entry) => entry.isFile());
+    const stored = files.map((entry) => readFileSync(join(entry.parentPath, entry.name), "latin1")).join("");
+    expect(stored).toContain("WIFI_PASSWORD");
+    expect(stored + JSON.stringify(reply)).not.toContain("hunter2");
+  });
+
   test("flash interrupts the program, copies what changed and only the project, and deletes nothing", async () => {
     const { call, project, folder } = await opened(UNIX_PORT);
     const main = "import time\nfrom pkg.words import word\nprint(word)\nwhile True:\n    time.sleep(0.1)\n";

@@ -2,7 +2,7 @@ import { checkGuardedSize } from "../../guard/held-lines.ts";
 import { excerpt } from "../../text/excerpt.ts";
 import { LineRegex } from "../../text/regex.ts";
 import type { Connection } from "../connection.ts";
-import { exceptionIn, isPythonBlock, isPythonPrompt, RUN_BLOCK } from "../python/prompt.ts";
+import { exceptionIn, isPythonBlock, isPythonPrompt, RUN_BLOCK, spacedForTyping } from "../python/prompt.ts";
 import { checkWriteSize } from "../send.ts";
 import { LINE_ENDINGS } from "../settings.ts";
 import { follow, type Hit } from "../wait/follow.ts";
@@ -127,7 +127,7 @@ export class Exec {
     const { waited, fields } =
       command === undefined
         ? { waited: await this.awaitPrompt(cursor, {}), fields: {} }
-        : await this.typeLines(isStored ? RUN_BLOCK : command);
+        : await this.typeLines(isStored ? RUN_BLOCK : (spacedForTyping(this.connection, lines) ?? command));
     if (waited.stop === "timeout" && interrupt) return this.interrupt(waited, fields);
     if (waited.stop === "timeout") return { waited, fields: { ...fields, hint: this.timeoutHint() } };
     if (waited.stop !== "prompt") return { waited, fields };
