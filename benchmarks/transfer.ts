@@ -12,7 +12,7 @@ const NOISY_TRANSFERS = 100;
 const NOISY_BOARDS = 5;
 /** A ninth of the difference in size. The journal's index and the compiler's data grow a little with the work done. */
 const MEMORY_SLACK_MIB = 1;
-const SAMPLE_MS = 500;
+const FIRST_SAMPLE_MS = 100;
 const CLEAR_FAILURE = /"code":"(?:transfer_\w+|no_prompt)"/;
 
 /** A server at the prompt of a BusyBox shell, with a file of random bytes in its project. */
@@ -48,9 +48,21 @@ export async function transferRate(): Promise<Row[]> {
   return rows;
 }
 
-/** Samples reachable memory during the transfers. Resident memory also counts garbage that V8 has not yet collected. */
+/** Each sample forces a collection, so the intervals double: samples are few, and the last is in the second half. */
+async function sampling<T>(pid: number, work: Promise<T>): Promise<T> {
+  const sampleAfter = (ms: number): NodeJS.Timeout =>
+    setTimeout(() => {
+      process.kill(pid, "SIGUSR2");
+      timer = sampleAfter(2 * ms);
+    }, ms);
+  let timer = sampleAfter(FIRST_SAMPLE_MS);
+  return work.finally(() => clearTimeout(timer));
+}
+
+/** Live memory is what is reachable. Resident memory also counts garbage that V8 has not yet collected. */
 export async function transferMemory(): Promise<Row[]> {
   const peaks: number[] = [];
+  const resident: number[] = [];
   let replyBytes = 0;
   for (const size of [1e6, 1e7]) {
     const { server, transfer, project, data, stop } = await start(size, undefined, startWithHeapProbe);
@@ -58,10 +70,10 @@ export async function transferMemory(): Promise<Row[]> {
     server.stderr?.on("data", (text) => {
       for (const [, bytes] of String(text).matchAll(/reachable (\d+)/g)) peak = Math.max(peak, Number(bytes));
     });
-    const sampling = setInterval(() => process.kill(server.pid, "SIGUSR2"), SAMPLE_MS);
-    for (const reply of [await transfer("send", "source", "source"), await transfer("receive", "copy", "source")])
-      replyBytes = Math.max(replyBytes, JSON.stringify(reply).length);
-    clearInterval(sampling);
+    const sent = await sampling(server.pid, transfer("send", "source", "source"));
+    const received = await sampling(server.pid, transfer("receive", "copy", "source"));
+    replyBytes = Math.max(replyBytes, JSON.stringify(sent).length, JSON.stringify(received).length);
+    resident.push(server.peakMiB());
     if (peak === 0) throw new Error("The heap probe gave no sample.");
     if (!readFileSync(join(project, "copy")).equals(data)) throw new Error("The copy differs.");
     peaks.push(peak / 1024 / 1024);
@@ -70,6 +82,12 @@ export async function transferMemory(): Promise<Row[]> {
   return [
     atMost("Shell transfer: reply", replyBytes, 500, "bytes"),
     atMost("Shell transfer: live memory, 10 MB over 1 MB", peaks[1] - peaks[0], MEMORY_SLACK_MIB, "MiB"),
+    {
+      what: "Shell transfer: peak resident, 10 MB over 1 MB",
+      measured: figure(resident[1] - resident[0], "MiB"),
+      target: "none",
+      met: true,
+    },
   ];
 }
 
