@@ -12,7 +12,7 @@ const RESULTS = ".rigs/results.json";
 const TIERS = {
   fast: { projects: ["unit", "tools"] },
   main: { projects: ["unit", "tools", "e2e", "e2e-alone"], needsRigs: true, checksSource: true },
-  long: { projects: ["long"], needsRigs: true },
+  long: { projects: ["long", "long-alone"], needsRigs: true },
 };
 
 function readJson(path) {

@@ -195,7 +195,9 @@ export abstract class Connection implements Output {
 
   /** Runs work that writes and then waits, after earlier exchanges. It fails unsent if its turn comes too late. */
   exchange<T>(signal: AbortSignal, deadlineMs: number | undefined, work: () => Promise<T>): Promise<T> {
-    return this.writer.queue(this.exchanges, signal, deadlineMs, work);
+    // A late answer to a prompt's cursor query would be typed into the command that follows it.
+    const afterAnswers = (): Promise<T> => this.terminal.whenAnswered()?.then(work) ?? work();
+    return this.writer.queue(this.exchanges, signal, deadlineMs, afterAnswers);
   }
 
   /** How long this many bytes take on the wire. The system accepts a write long before it has gone out. */

@@ -7,6 +7,7 @@ export type Query = "cursor" | "other";
 
 /** Further queries are dropped. So many at once are binary data, not a program that waits for answers. */
 const MAX_UNANSWERED = 16;
+const ANSWER_WAIT_MS = 250;
 
 const FIXED_ANSWERS = new Map([
   ["[5n", "\x1b[0n"],
@@ -64,6 +65,12 @@ export class Terminal {
         return `\x1b[${row};${col}R`;
       });
     }
+  }
+
+  /** Resolves once the queries so far are answered, or after a short wait. Undefined if none is pending. */
+  whenAnswered(): Promise<unknown> | undefined {
+    if (this.unanswered === 0) return undefined;
+    return this.answers.runExclusive(AbortSignal.timeout(ANSWER_WAIT_MS), async () => {}).catch(() => {});
   }
 
   private answer(query: Query, compose: () => Promise<string>): void {

@@ -11,7 +11,7 @@ export function workOf({ signal, progress }: Call): Work {
 export const buildTool = defineTool({
   name: "build",
   description:
-    "Build the firmware (ESP-IDF, PlatformIO, Arduino, Zephyr, make, CMake, cargo, or [firmware] in benchwire.toml). Returns diagnostics and sizes. flash builds by itself.",
+    "Build (ESP-IDF, PlatformIO, Arduino, Zephyr, make, CMake, cargo, or [firmware] in benchwire.toml). Returns diagnostics and sizes. flash builds by itself.",
   effect: "host",
   dryRun: "always",
   step: "allowed",

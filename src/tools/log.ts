@@ -77,7 +77,7 @@ export const logTool = defineTool({
     timestamps: flag(),
     events: flag("Also resets, flashes, disconnects"),
     crashes: flag("Also list past crashes"),
-    connections: list(text(), LIMITS.connections, "Several, merged by time"),
+    connections: list(text(), LIMITS.connections, "Merged by time"),
     max_bytes: maxBytes,
   },
   async run(args, call): Promise<Reply<LogToolResult>> {

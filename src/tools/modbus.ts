@@ -29,7 +29,7 @@ const functionCode: Argument<string | number, false> = {
 
 export const modbusTool = defineTool({
   name: "modbus",
-  description: "Make one Modbus request and decode its reply. RTU, unless the protocol is modbus_ascii.",
+  description: "One Modbus request, decoded. RTU, unless the protocol is modbus_ascii.",
   effect: "device",
   dryRun: "guarded",
   writesWholeMessages: true,

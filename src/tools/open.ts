@@ -45,7 +45,7 @@ async function refuseChangingOthers(own: WeakSet<Connection>, args: Fields, work
 export const openTool = defineTool({
   name: "open",
   description:
-    "Open a port and record all it prints. It reconnects after an unplug, and opening it again is harmless. Settings default to 8N1 or the board's profile.",
+    "Open a port and record all it prints. It reconnects by itself. Opening it again is harmless. Settings default to 8N1 or the board's profile.",
   effect: "bench",
   opens: true,
   dryRun: "guarded",

@@ -23,7 +23,7 @@ function offsetOf(from: string, output: Output, reader: Caller): number {
 export const readTool = defineTool({
   name: "read",
   description:
-    "Read or wait from where you last stopped. With no condition it returns one page at once. Other tools take the same wait arguments.",
+    "Read or wait from where you last stopped. With no condition, returns a page at once. Other tools take the same wait arguments.",
   effect: "none",
   step: "recorded",
   input: {
@@ -31,7 +31,7 @@ export const readTool = defineTool({
     from: text("cursor (default), now, start, boot, or an offset"),
     ...WAIT,
     ...BARE_FRAMING,
-    max_frames: integer(1, Number.MAX_SAFE_INTEGER, "Stop after this many"),
+    max_frames: integer(1, Number.MAX_SAFE_INTEGER, "Stop after these"),
     cursor: text("A named cursor, in place of yours"),
   },
   async run(args, { workspace, caller, signal }): Promise<Reply<WaitedResult>> {

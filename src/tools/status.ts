@@ -77,7 +77,7 @@ async function statusOf(connection: Connection, call: Call): Promise<ConnectionS
 
 export const statusTool = defineTool({
   name: "status",
-  description: "Show connections (state, settings, modem lines, guard bounds), jobs and the project.",
+  description: "Show connections (settings, lines, guard bounds), jobs and the project.",
   effect: "none",
   input: { connection },
   async run(args, call): Promise<Reply<StatusResult>> {

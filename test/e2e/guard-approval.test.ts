@@ -277,7 +277,7 @@ test("once a guard exists, spawn runs only what is allowed", async () => {
   const takingTokens = async ({ client }) =>
     (await client.listTools()).tools.filter(({ inputSchema }) => inputSchema.properties.token).map(({ name }) => name);
   expect((await takingTokens(bare)).sort().join(" ")).toBe(
-    "build control exec flash gpio i2c_read i2c_write modbus open reset send setpoint spawn transfer",
+    "build control debug exec flash gpio i2c_read i2c_write modbus open reset send setpoint spawn test transfer",
   );
-  expect(await takingTokens(await startServer())).toEqual(["spawn", "send", "exec", "reset", "build", "flash"]);
+  expect(await takingTokens(await startServer())).toEqual(["spawn", "send", "exec", "reset", "build", "flash", "test"]);
 });

@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { bugsToml } from "../support/debug.ts";
@@ -50,5 +50,7 @@ describe.skipIf(!requireRig("probe"))("SVD names", () => {
     writeFileSync(join(project, "chip.svd"), RIG_SVD.slice(0, 200));
     const { values } = await debug({ print: ["gain", "USART1.SR"] });
     expect(values).toEqual({ gain: "2", "USART1.SR": expect.stringContaining("The SVD file cannot be used") });
+    truncateSync(join(project, "chip.svd"), 64 * 2 ** 20 + 1);
+    expect((await debug({ print: ["USART1.SR"] })).values["USART1.SR"]).toContain("at most 64 MiB");
   });
 });

@@ -31,7 +31,8 @@ async function bench(command, options, { data = DATA, toml = (_port) => "" } = {
   const server = await startServer({ project });
   await server.call("open", { port: board.port });
   await server.call("read", { until: "board# " });
-  const output = async (command) => (await server.call("exec", { command })).text;
+  // BusyBox asks where the cursor is after its prompt. If a command overtakes that query, the terminal echoes the answer.
+  const output = async (command) => (await server.call("exec", { command })).text.replace(/\^\[\[\d+;\d+R/g, "");
   const onBoard = (name) => join(board.folder, name);
   return { ...server, board, output, onBoard };
 }

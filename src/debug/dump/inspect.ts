@@ -89,7 +89,7 @@ async function coreAt(path: string): Promise<string | Buffer> {
   const { buffer } = await file.read(Buffer.alloc(4), 0, 4, 0).finally(() => file.close());
   if (buffer.toString("latin1") === "\x7fELF") return path;
   if (stats.size <= MAX_ESP_CORE_FILE_BYTES) return unpackEspCore(await readFile(path));
-  throw limitExceeded(`${path} is no ELF core file, and is larger than 32 MB.`, "Cut the core dump out of it.");
+  throw limitExceeded(`${path} is no ELF core file, and is larger than 32 MiB.`, "Cut the core dump out of it.");
 }
 
 export async function inspectCore(given: string, request: DebugRequest, options: DumpOptions): Promise<DebugResult> {

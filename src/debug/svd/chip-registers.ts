@@ -18,7 +18,7 @@ async function readSvd(path: string): Promise<Place> {
   const stats = await stat(path).catch((error: unknown) => {
     throw invalidSvd(`${path} ${codeOf(error) === "ENOENT" ? "does not exist" : messageOf(error)}`);
   });
-  if (!stats.isFile() || stats.size > MAX_SVD_BYTES) throw invalidSvd(`${path} is not a file of at most 64 MB`);
+  if (!stats.isFile() || stats.size > MAX_SVD_BYTES) throw invalidSvd(`${path} is not a file of at most 64 MiB`);
   const key = JSON.stringify([path, stats.size, stats.ctimeMs]);
   if (lastRead?.key !== key) {
     const bytes = await readFile(path);

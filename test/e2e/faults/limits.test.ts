@@ -1,10 +1,13 @@
+import { execFileSync } from "node:child_process";
 import { readFileSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { readHistory } from "../../../src/testing/bisect/history.ts";
 import { startServer } from "../../support/client.ts";
 import { startDevice } from "../../support/device.ts";
+import { startRepository } from "../../support/history.ts";
 import { tempDir } from "../../support/scratch.ts";
-import { folderWith } from "../../support/stand-ins.ts";
+import { folderWith, withFirmware } from "../../support/stand-ins.ts";
 import { serve } from "../../unit/transport/tcp-support.ts";
 
 const UNITS = { KiB: 2 ** 10, MiB: 2 ** 20, s: 1000, h: 3_600_000 };
@@ -111,6 +114,32 @@ const PAST = {
   },
 };
 
+/** Limits that need a project of their own. Each gives the error for `n`. */
+const IN_A_PROJECT = {
+  async "`times`"(n) {
+    return (await startServer()).refused("test", { times: n });
+  },
+  async "A call with a command that [can never be undone](irreversible.md)"(n) {
+    const { call, refused } = await startServer();
+    await call("open", { port: startDevice().path });
+    return refused("send", { data: "fuse prog 0 0 1\n".padEnd(n, "\n") });
+  },
+  async "`[[crash]]` patterns"(n) {
+    const project = folderWith({ "benchwire.toml": "[[crash]]\npattern = 'FATAL'\n".repeat(n) });
+    return (await startServer({ project })).refused("open", { port: "sim://uno" });
+  },
+  async "An ESP-IDF core file or log"(n) {
+    const project = withFirmware({ elf: process.execPath });
+    return (await startServer({ project })).refused("debug", { core: sparseFile(project, "core.txt", n) });
+  },
+  "Commits between `good` and `bad`"(n) {
+    const { root } = startRepository();
+    const input = "commit refs/heads/main\ncommitter Test <test@example.com> 0 +0000\ndata 0\n".repeat(n + 1);
+    execFileSync("git", ["fast-import", "--quiet"], { cwd: root, input });
+    return readHistory(root, { good: `main~${n}`, bad: "main" }, new AbortController().signal).catch((error) => error);
+  },
+};
+
 const NO_CONNECTION = ["open", "spawn", "profile"];
 
 async function openBench() {
@@ -144,7 +173,7 @@ async function openBench() {
 }
 
 test("every refusal in docs/limits.md is tried here", () => {
-  expect([...STATED.keys()].sort()).toEqual(Object.keys({ ...ARGUMENTS, ...PAST }).sort());
+  expect([...STATED.keys()].sort()).toEqual(Object.keys({ ...ARGUMENTS, ...PAST, ...IN_A_PROJECT }).sort());
 });
 
 test("arguments are taken at their limit. One past it, nothing is sent, and the limit and a next step are named", async () => {
@@ -160,4 +189,11 @@ test.each(Object.keys(PAST))("%s: one past the limit is refused, with the limit 
   const bench = await openBench();
   const stated = STATED.get(what);
   await bench.expectRefused(await PAST[what](stated.limit + 1, bench), stated);
+});
+
+test.each(Object.keys(IN_A_PROJECT))("%s: one past the limit is refused, naming the limit", async (what) => {
+  const { limit, code } = STATED.get(what);
+  const error = await IN_A_PROJECT[what](limit + 1);
+  expect(error.code, error.message).toBe(code);
+  expect(error.message).toMatch(new RegExp(`\\b(${limit}|${limit / 2 ** 20} MiB)\\b`));
 });

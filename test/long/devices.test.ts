@@ -1,15 +1,15 @@
 import { statSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { openBystander } from "../../support/bystander.ts";
-import { startServer } from "../../support/client.ts";
-import { pause, startDevice } from "../../support/device.ts";
-import { coinTosses, TOO_SLOW } from "../../support/hostile-regex.ts";
-import { requireRig } from "../../support/rigs.ts";
-import { withFirmware } from "../../support/stand-ins.ts";
-import { SOON } from "../../support/usb-bench.ts";
-import { movableWallClock } from "../../support/wall-clock.ts";
-import { pattern } from "../../unit/journal/pattern.ts";
-import { serve } from "../../unit/transport/tcp-support.ts";
+import { openBystander } from "../support/bystander.ts";
+import { startServer } from "../support/client.ts";
+import { pause, startDevice } from "../support/device.ts";
+import { coinTosses, TOO_SLOW } from "../support/hostile-regex.ts";
+import { requireRig } from "../support/rigs.ts";
+import { withFirmware } from "../support/stand-ins.ts";
+import { SOON } from "../support/usb-bench.ts";
+import { movableWallClock } from "../support/wall-clock.ts";
+import { pattern } from "../unit/journal/pattern.ts";
+import { serve } from "../unit/transport/tcp-support.ts";
 
 const LONG = { timeout_ms: 100_000, wait_ms: 100_000 };
 /** The first line ends whatever sequence the noise has left open. */
