@@ -43,6 +43,7 @@ const FIXTURE_CHECKS = [
   "sep-2575-missing-capability-http-400",
   "sep-2575-http-server-no-independent-requests-on-stream",
   "sep-2575-server-no-log-without-loglevel",
+  "sep-2575-server-sends-tools-list-changed-on-subscription",
 ];
 
 let server: Awaited<ReturnType<typeof startHttpServer>>;
