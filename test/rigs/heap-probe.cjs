@@ -5,6 +5,7 @@ process.on("SIGUSR2", async () => {
   // Buffers and native handles are freed a turn after the objects that hold them.
   for (let round = 0; round < 3; round++) await new Promise((next) => setImmediate(next, globalThis.gc()));
   const data = getHeapSpaceStatistics().filter(({ space_name }) => !space_name.includes("code"));
-  const bytes = data.reduce((sum, space) => sum + space.space_used_size, process.memoryUsage().external);
+  // Buffers are counted by Node's allocator. V8's `external` sometimes stays a megabyte above what a snapshot finds.
+  const bytes = data.reduce((sum, space) => sum + space.space_used_size, process.memoryUsage().arrayBuffers);
   process.stderr.write(`reachable ${bytes}\n`);
 });
