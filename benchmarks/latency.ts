@@ -100,7 +100,7 @@ export async function handOver(): Promise<Row[]> {
     {
       flash: () =>
         elapsedMs(async () => {
-          const { stage } = await server.call("flash", { timeout_ms: 0 });
+          const { stage } = await server.call("flash", { timeout_ms: 0, settle_ms: 0 });
           if (stage !== "boot") throw new Error(`The flash stopped at ${stage}.`);
         }),
       program: () => elapsedMs(() => once(startProcess(["true"]).child, "close")),

@@ -82,7 +82,8 @@ const bundles = await Promise.all([
     banner: { js: '(function (require, executableUrl) { "use strict";' },
     footer: { js: "})" },
     define: { "import.meta.url": "executableUrl" },
-    supported: { "dynamic-import": false },
+    // Without template literals, only regexes can hold characters that esbuild does not escape.
+    supported: { "dynamic-import": false, "template-literal": false },
   }),
   // The library is a bundle of its own, so that it adds nothing to the server's start.
   build({
@@ -109,6 +110,10 @@ const bundles = await Promise.all([
     logLevel: "warning",
   }),
 ]);
+// V8 keeps the bundle's text, at two bytes a character if a single one is outside Latin-1.
+const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+const main = join(outdir, "main.cjs");
+writeFileSync(main, readFileSync(main, "utf8").replace(/[\u0100-\uffff]/g, escaped));
 chmodSync(join(outdir, "benchwire.js"), 0o755);
 // The bundle is CommonJS, because an ES module would load the LATE libraries as soon as it is imported.
 writeFileSync(join(outdir, "library.js"), 'export { BenchwireError, connect } from "./library.cjs";\n');
