@@ -1,6 +1,7 @@
 import type * as z from "zod";
 import { type BenchError, invalidArgument, limitExceeded } from "../base/errors.ts";
 import { nearestName } from "../base/nearest.ts";
+import { isTable } from "../base/table.ts";
 import { unquoted } from "../base/unquoted.ts";
 
 /** The part of JSON Schema that every client accepts: no unions, references or `additionalProperties`. */
@@ -54,10 +55,6 @@ function wrongType(name: string, wanted: string, value: unknown): BenchError {
     `${name} must be ${wanted}, not ${JSON.stringify(value).slice(0, 80)}.`,
     `Give ${name} as ${wanted}.`,
   );
-}
-
-function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 function optional<Value, Accepted = Value>(
@@ -169,7 +166,7 @@ export function list<Item>(
 export function dictionary<Value>(entry: Optional<Value>, description?: string): Optional<Record<string, Value>> {
   return optional({ type: "object", description }, (value, name) => {
     const parsed = unquoted(value);
-    if (!isRecord(parsed)) throw wrongType(name, "an object", value);
+    if (!isTable(parsed)) throw wrongType(name, "an object", value);
     return Object.fromEntries(Object.entries(parsed).map(([key, field]) => [key, entry.read(field, `${name}.${key}`)]));
   });
 }
@@ -218,7 +215,7 @@ export function schemaOf(shape: Shape): JsonSchema & { type: "object" } {
  * omitted argument has no key in the result.
  */
 export function readArguments<S extends Shape>(shape: S, given: unknown, owner: string, prefix = ""): Values<S> {
-  if (!isRecord(given)) throw wrongType(owner, "an object", given);
+  if (!isTable(given)) throw wrongType(owner, "an object", given);
   const values: Record<string, unknown> = {};
   for (const [name, value] of Object.entries(given)) {
     const argument = Object.hasOwn(shape, name) ? shape[name] : undefined;

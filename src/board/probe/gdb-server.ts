@@ -3,6 +3,7 @@ import { open } from "node:fs/promises";
 import { connect } from "node:net";
 import { BenchError, codeOf, messageOf, unsupported } from "../../base/errors.ts";
 import { listProbes } from "../../devices/probes.ts";
+import { hexAddress } from "../../journal/crash.ts";
 import { Elf, type Segment } from "../../symbols/elf.ts";
 import type { GdbPort } from "../debug-access.ts";
 import { findGdb } from "../gdb/find-gdb.ts";
@@ -110,7 +111,7 @@ async function checkAddresses(gdb: GdbSession, { segments }: Image, signal: Abor
     flash.every(({ start, end }) => address + BigInt(size) <= start || address + BigInt(size) > end),
   );
   if (flash.length === 0 || !outside) return;
-  const address = `0x${outside.address.toString(16).padStart(8, "0")}`;
+  const address = hexAddress(outside.address);
   throw wrongAddress(`The image has ${outside.size} bytes for ${address}, where this chip has no flash for them.`);
 }
 

@@ -1,6 +1,8 @@
 // Checks that a paused QEMU holds an ELF and can start it. QEMU silently drops data for addresses that have no memory.
+
 import { open } from "node:fs/promises";
 import { BenchError, messageOf } from "../../base/errors.ts";
+import { hexAddress } from "../../journal/crash.ts";
 import { Elf, MACHINE, type Segment } from "../../symbols/elf.ts";
 import type { Qmp } from "./qmp.ts";
 
@@ -23,8 +25,6 @@ export interface Image {
   samples: { address: bigint; byte: number; segment: Segment }[];
   segments: Segment[];
 }
-
-const hex = (address: bigint): string => `0x${address.toString(16).padStart(8, "0")}`;
 
 function architectureOf({ machine, is64 }: Elf): Architecture | undefined {
   if (machine === MACHINE.riscv) return is64 ? "riscv64" : "riscv32";
@@ -65,14 +65,14 @@ async function memoryMap(qmp: Qmp): Promise<string> {
   if (/\btz-mpc/.test(view)) return "";
   const regions = [...view.matchAll(/([\da-f]{16})-([\da-f]{16}) \(prio -?\d+, r[ao]md?\)/g)].map(([, first, last]) => {
     const kibibytes = (BigInt(`0x${last}`) - BigInt(`0x${first}`) + 1n) / 1024n;
-    return `${hex(BigInt(`0x${first}`))} (${kibibytes > 4096n ? `${kibibytes / 1024n} MiB` : `${kibibytes} KiB`})`;
+    return `${hexAddress(BigInt(`0x${first}`))} (${kibibytes > 4096n ? `${kibibytes / 1024n} MiB` : `${kibibytes} KiB`})`;
   });
   return regions.length > 0 ? ` Its memory is at ${regions.slice(0, LISTED_REGIONS).join(", ")}.` : "";
 }
 
 /** Undefined where there is no memory. */
 async function byteAt(qmp: Qmp, address: bigint): Promise<number | undefined> {
-  const digits = /: 0x([\da-f]{2})\b/.exec(await qmp.monitor(`x /1xb ${hex(address)}`))?.[1];
+  const digits = /: 0x([\da-f]{2})\b/.exec(await qmp.monitor(`x /1xb ${hexAddress(address)}`))?.[1];
   return digits === undefined ? undefined : Number.parseInt(digits, 16);
 }
 
@@ -87,17 +87,19 @@ export async function checkLoaded(qmp: Qmp, { name, samples, segments }: Image, 
   for (const { address, byte, segment } of samples) {
     if ((await byteAt(qmp, address)) === byte) continue;
     throw await misfit(
-      `loads ${segment.size} bytes at ${hex(segment.address)}, where ${machine} has no memory for them`,
+      `loads ${segment.size} bytes at ${hexAddress(segment.address)}, where ${machine} has no memory for them`,
     );
   }
   // Only a Cortex-M has an XPSR. It has taken its stack and first instruction from the vector table by now.
   const [, sp, pc] = /R13=([\da-f]{8}).*R15=([\da-f]{8})\s+XPSR=/.exec(await qmp.monitor("info registers")) ?? [];
   if (sp === undefined) return [];
   if (BigInt(`0x${pc}`) === 0n) {
-    const start = hex(segments[0]?.address ?? 0n);
+    const start = hexAddress(segments[0]?.address ?? 0n);
     throw await misfit(`has no vector table where ${machine} boots: it is linked at ${start}`);
   }
   const stack = BigInt(`0x${sp}`);
   if (stack === 0n || (await byteAt(qmp, stack - 1n)) !== undefined) return [];
-  return [`The initial stack pointer, ${hex(stack)}, is outside the memory of ${machine}.${await memoryMap(qmp)}`];
+  return [
+    `The initial stack pointer, ${hexAddress(stack)}, is outside the memory of ${machine}.${await memoryMap(qmp)}`,
+  ];
 }

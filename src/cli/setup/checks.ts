@@ -4,6 +4,7 @@ import { dirname, isAbsolute, join, resolve } from "node:path";
 import { codeOf, messageOf } from "../../base/errors.ts";
 import { findProgram, isFolder } from "../../base/find-program.ts";
 import { VERSION } from "../../base/package-root.ts";
+import { isTable } from "../../base/table.ts";
 import { Bench } from "../../bench/bench.ts";
 import { CONFIG_FILE, readConfig } from "../../bench/config.ts";
 import { misnamedFile } from "../../bench/config-file.ts";
@@ -16,7 +17,7 @@ import { surveyToolchains } from "../../firmware/toolchains/table.ts";
 import { holdersOf } from "../../transport/holders.ts";
 import { accessProblem } from "../../transport/serial/open-errors.ts";
 import { CLIENTS, type Client, SERVER_NAME } from "./clients.ts";
-import { ClientConfigFile, isTable, valueAt } from "./config-file.ts";
+import { ClientConfigFile, valueAt } from "./config-file.ts";
 import { type Finding, note, ok, problem } from "./finding.ts";
 import { guardFindings } from "./guard-checks.ts";
 

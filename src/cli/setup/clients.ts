@@ -1,6 +1,7 @@
 import { homedir } from "node:os";
 import { delimiter, isAbsolute, join } from "node:path";
-import type { Format, Table } from "./config-file.ts";
+import type { Table } from "../../base/table.ts";
+import type { Format } from "./config-file.ts";
 import { JSON_FORMAT } from "./json-format.ts";
 import { TOML_FORMAT } from "./toml-format.ts";
 

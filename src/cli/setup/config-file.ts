@@ -14,10 +14,9 @@ import {
 import { dirname } from "node:path";
 import { BenchError, messageOf } from "../../base/errors.ts";
 import { LIMITS } from "../../base/limits.ts";
+import { isTable, type Table } from "../../base/table.ts";
 
 const BOM = "\uFEFF";
-
-export type Table = Record<string, unknown>;
 
 /**
  * Parses a file format and edits it in place, leaving the rest of the text as it was. Throws on text that it cannot
@@ -29,10 +28,6 @@ export interface Format {
   add(text: string, path: string[], table: Table): string;
   /** Sets one key of a table that is there. */
   set(text: string, path: string[], key: string, value: unknown): string;
-}
-
-export function isTable(value: unknown): value is Table {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 export function valueAt(table: unknown, path: string[]): unknown {

@@ -3,11 +3,12 @@ import { createInterface } from "node:readline/promises";
 import { isDeepStrictEqual } from "node:util";
 import { BenchError, invalidArgument } from "../../base/errors.ts";
 import { EXECUTABLE } from "../../base/package-root.ts";
+import { isTable, type Table } from "../../base/table.ts";
 import { Bench } from "../../bench/bench.ts";
 import type { BenchOptions } from "../../bench/options.ts";
 import { indented, printLines } from "../output.ts";
 import { CLIENTS, type Client, SERVER_NAME } from "./clients.ts";
-import { ClientConfigFile, isTable, type Table, valueAt } from "./config-file.ts";
+import { ClientConfigFile, valueAt } from "./config-file.ts";
 import { withPermissions } from "./permissions.ts";
 
 export interface InitOptions extends BenchOptions {

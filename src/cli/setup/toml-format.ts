@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { parse, stringify, TomlError } from "smol-toml";
-import { type Format, lineEnding, type Table, valueAt } from "./config-file.ts";
+import type { Table } from "../../base/table.ts";
+import { type Format, lineEnding, valueAt } from "./config-file.ts";
 
 /** A string, or a list of strings that may span lines and hold comments. */
 const STRING = String.raw`"(?:[^"\\]|\\.)*"|'[^']*'`;

@@ -1,3 +1,4 @@
+import { escapeRegex } from "../../base/escape-regex.ts";
 import type { LineRegex } from "../../text/regex.ts";
 import { isQuestion, looksLikePrompt, MAX_PROMPT_LENGTH } from "./line-shapes.ts";
 
@@ -24,10 +25,6 @@ interface KnownPrompt {
   variants: RegExp;
   /** True for text that does not look like a prompt and was seen once. It may be a stalled line, such as "Flash: ". */
   doubtful: boolean;
-}
-
-function escapeRegex(text: string): string {
-  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 }
 
 function variantsOf(text: string): RegExp {

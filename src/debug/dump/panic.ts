@@ -1,4 +1,5 @@
 // The registers and stack that a RISC-V ESP32 prints, as in ESP-IDF's panic_arch.c.
+import { hexAddress } from "../../journal/crash.ts";
 import { MACHINE } from "../../symbols/elf.ts";
 
 export interface Panic {
@@ -39,7 +40,7 @@ export function parsePanic(text: string): Panic | undefined {
     if (Number(`0x${address}`) === (registers[SP] ?? 0) + 4 * stack.length)
       stack.push(...row.trim().split(" ").map(Number));
   }
-  const pc = `0x${registers[0]?.toString(16).padStart(8, "0")}`;
+  const pc = hexAddress(registers[0] ?? 0);
   return { registers, stack, wildPc: printed.get("MCAUSE") === INSTRUCTION_ACCESS_FAULT ? pc : undefined };
 }
 

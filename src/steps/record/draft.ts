@@ -1,5 +1,6 @@
 import { DEFAULTS, LIMITS } from "../../base/limits.ts";
-import { isGiven, type Step, type Table, typedBy } from "./format.ts";
+import type { Table } from "../../base/table.ts";
+import { isGiven, type Step, typedBy } from "./format.ts";
 import type { PastCall } from "./openings.ts";
 import { SEARCHED_BYTES, type StableLines } from "./stable-lines.ts";
 

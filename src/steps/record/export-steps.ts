@@ -1,9 +1,10 @@
 import { BenchError, limitExceeded } from "../../base/errors.ts";
+import { isTable } from "../../base/table.ts";
 import { TimeSlicer } from "../../base/time-slices.ts";
 import type { Span } from "../../connection/moments.ts";
 import type { Output } from "../../connection/output.ts";
 import type { Draft } from "./draft.ts";
-import { type FromEnvironment, isCheck, isGiven, isTable, MAX_FILE_BYTES, MAX_STEPS } from "./format.ts";
+import { type FromEnvironment, isCheck, isGiven, MAX_FILE_BYTES, MAX_STEPS } from "./format.ts";
 import { openingsOf, tooManySteps } from "./openings.ts";
 import { isWithheld } from "./recording.ts";
 import { stepsOf } from "./sequence.ts";

@@ -1,3 +1,4 @@
+import type { Table } from "../../base/table.ts";
 import { decodePayload, type PayloadEncoding } from "../../protocol/payload.ts";
 
 /** What the writer and the reader of a steps file agree on. docs/steps.md describes the format. */
@@ -5,8 +6,6 @@ export const STEPS_VERSION = 2;
 
 export const MAX_STEPS = 5000;
 export const MAX_FILE_BYTES = 2 * 1024 * 1024;
-
-export type Table = Record<string, unknown>;
 
 /** Replaces a secret in a steps file: its text comes from this environment variable. */
 export interface FromEnvironment {
@@ -21,10 +20,6 @@ export interface Step {
   pause_ms?: number;
   /** The version of the file that the step was read from. */
   version?: number;
-}
-
-export function isTable(value: unknown): value is Table {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 export function isGiven(list: unknown): boolean {

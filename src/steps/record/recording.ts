@@ -1,7 +1,8 @@
 import { findCredentials } from "../../base/credentials.ts";
+import { isTable, type Table } from "../../base/table.ts";
 import type { Connection } from "../../connection/connection.ts";
 import { decodePayload, type PayloadEncoding } from "../../protocol/payload.ts";
-import { isGiven, isTable, type Table } from "./format.ts";
+import { isGiven } from "./format.ts";
 
 /** A call as it is stored in the journal. Its output is not repeated: `result.from` and `result.next` point to it. */
 export interface RecordedCall {

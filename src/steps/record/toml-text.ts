@@ -1,5 +1,6 @@
+import { isTable } from "../../base/table.ts";
 import type { Draft } from "./draft.ts";
-import { isTable, STEPS_VERSION } from "./format.ts";
+import { STEPS_VERSION } from "./format.ts";
 
 const LINE_CHARACTERS = 100;
 

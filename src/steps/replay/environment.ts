@@ -1,5 +1,6 @@
 import { invalidArgument } from "../../base/errors.ts";
-import { type FromEnvironment, isTable, type Table } from "../record/format.ts";
+import { isTable, type Table } from "../../base/table.ts";
+import type { FromEnvironment } from "../record/format.ts";
 
 /** A shorter value is not masked in reports, because it occurs all over ordinary text. */
 const SHORTEST_HIDDEN = 4;

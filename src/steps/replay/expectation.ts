@@ -1,6 +1,7 @@
+import { isTable, type Table } from "../../base/table.ts";
 import { type Argument, choice, flag, integer, list, readArguments, text } from "../../tools/arguments.ts";
 import type { Fields } from "../../tools/tool.ts";
-import { isGiven, isTable, type Step, type Table, typedBy } from "../record/format.ts";
+import { isGiven, type Step, typedBy } from "../record/format.ts";
 import { lineMatcher } from "../record/line-pattern.ts";
 
 const STOPS = ["any", "match", "fail", "prompt", "input", "crash", "idle", "timeout", "exit", "data"] as const;

@@ -1,12 +1,13 @@
 import { BenchError, invalidArgument, reportOf } from "../../base/errors.ts";
 import { nearestName } from "../../base/nearest.ts";
+import { isTable, type Table } from "../../base/table.ts";
 import { checkPrompt } from "../../connection/settings.ts";
 import { Patterns } from "../../connection/wait/patterns.ts";
 import { decodePayload, type PayloadEncoding } from "../../protocol/payload.ts";
 import { readArguments, type Shape, text } from "../../tools/arguments.ts";
 import { milliseconds } from "../../tools/shared-arguments.ts";
 import { GUARDED_TOOLS } from "../../tools/table.ts";
-import { isTable, type Step, type Table } from "../record/format.ts";
+import type { Step } from "../record/format.ts";
 import { type Environment, isFromEnvironment, partsOf } from "./environment.ts";
 import { readExpectation } from "./expectation.ts";
 

@@ -1,6 +1,7 @@
 import { BenchError, invalidArgument, limitExceeded, reportOf } from "../../base/errors.ts";
+import { isTable, type Table } from "../../base/table.ts";
 import { lineOf, parseTomlFile } from "../../base/toml-file.ts";
-import { isCheck, isTable, MAX_FILE_BYTES, MAX_STEPS, STEPS_VERSION, type Table } from "../record/format.ts";
+import { isCheck, MAX_FILE_BYTES, MAX_STEPS, STEPS_VERSION } from "../record/format.ts";
 import type { Environment } from "./environment.ts";
 import { KeyMistake, type PlannedStep, planStep } from "./planned-step.ts";
 

@@ -1,6 +1,7 @@
 import { realpathSync } from "node:fs";
 import { join, relative } from "node:path";
 import { BenchError, codeOf, messageOf } from "../../base/errors.ts";
+import { escapeRegex } from "../../base/escape-regex.ts";
 import { cleanUp } from "../../base/jobs.ts";
 import type { FlashReport } from "../../board/board.ts";
 import type { FirmwareProject, Work } from "../../firmware/project.ts";
@@ -34,7 +35,7 @@ const NOT_RESTORED = "The board still has an old commit's firmware: call `flash`
 
 /** A command that names the user's folder must build the copy instead. */
 function relocated(section: FirmwareSection, root: string, copy: string): FirmwareSection {
-  const folder = new RegExp(`${root.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}(?![\\w.-])`, "g");
+  const folder = new RegExp(`${escapeRegex(root)}(?![\\w.-])`, "g");
   return JSON.parse(JSON.stringify(section), (_, value: unknown) =>
     typeof value === "string" ? value.replace(folder, () => copy) : value,
   );

@@ -1,0 +1,6 @@
+/** A TOML table or a JSON object. */
+export type Table = Record<string, unknown>;
+
+export function isTable(value: unknown): value is Table {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
