@@ -13,7 +13,7 @@ export interface DemoClient {
 
 /** Starts a server with these Node arguments, as an agent's client would. The server has exited when this settles. */
 export async function withClient(
-  serverArguments: string[],
+  { args, env }: { args: string[]; env: Record<string, string> },
   signal: AbortSignal,
   use: (client: DemoClient) => Promise<void>,
 ): Promise<void> {
@@ -25,8 +25,7 @@ export async function withClient(
     throw new BenchError("demo_failed", `${name} failed: ${said}`, "`benchwire doctor` checks the installation.");
   };
   try {
-    const server = { command: process.execPath, args: serverArguments, env: inheritEnvironment() };
-    await client.connect(new StdioClientTransport(server));
+    await client.connect(new StdioClientTransport({ command: process.execPath, args, env: inheritEnvironment(env) }));
     await use({ toolCount: (await client.listTools()).tools.length, call });
   } finally {
     await client.close();

@@ -61,6 +61,16 @@ describe("demo", () => {
     expect(await once(child, "close")).toEqual([130, null]);
     expect(user.files()).toEqual([]);
   });
+
+  it("removes what a compiler leaves in the temporary folder", () => {
+    const bin = tempDir();
+    for (const name of ["make", "avr-gcc"]) {
+      writeFileSync(join(bin, name), '#!/bin/sh\n: > "$TMPDIR/cc1.s"\nexit 1\n', { mode: 0o755 });
+    }
+    const user = newUser({ PATH: bin });
+    expect(user.run("demo").output).toContain("The build failed");
+    expect(user.files()).toEqual([]);
+  });
 });
 
 describe("init", () => {

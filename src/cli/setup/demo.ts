@@ -100,7 +100,9 @@ export async function demo(): Promise<void> {
     const project = join(scratch, "uno-hello");
     copyExample(project);
     const places = ["--state-dir", join(scratch, "state"), "--profiles-path", join(scratch, "profiles.toml")];
-    await withClient([EXECUTABLE, "-C", project, ...places], interrupt.signal, (client) => runLoop(client, project));
+    // An interrupted compiler can leave its temporary files, so they go in the scratch folder too.
+    const server = { args: [EXECUTABLE, "-C", project, ...places], env: { TMPDIR: scratch, TMP: scratch } };
+    await withClient(server, interrupt.signal, (client) => runLoop(client, project));
   } catch (error) {
     if (!interrupt.signal.aborted) throw error;
     process.exitCode = 130;
