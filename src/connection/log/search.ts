@@ -20,6 +20,8 @@ export interface Search {
   /** Look only at this many of the newest lines. */
   lastN?: number;
   timed: boolean;
+  /** Called for each window that has been searched, newest first, with the count of matches so far. */
+  progress?(window: Window, matches: number): void;
 }
 
 export interface SearchResult {
@@ -106,6 +108,7 @@ export async function searchLog(source: TextSource, search: Search, slicer: Time
       bytes += line.length + 1;
     }
     seen += count;
+    search.progress?.({ from, to }, matches);
     if (slicer.due) await slicer.pause();
   }
 

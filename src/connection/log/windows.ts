@@ -1,5 +1,5 @@
 import { readBytes } from "../../journal/read-bytes.ts";
-import type { Block } from "../../journal/records.ts";
+import type { Block, JournalRecord } from "../../journal/records.ts";
 import type { Mark } from "../../text/carriage-return-lines.ts";
 import type { TextSource } from "../../text/excerpt.ts";
 import { FinalLines } from "../../text/final-lines.ts";
@@ -74,8 +74,13 @@ export function linesOf(source: TextSource, { from, to }: Window, timed: boolean
     const lines = textOf(source, readBytes(source.journal, from, to)).split("\n");
     return lines.slice(0, -1).map((text) => ({ text, marks: [] }));
   }
-  const shown = new FinalLines(source.width);
-  for (const record of source.journal.records(from, to)) {
+  return timedLines(source, source.journal.records(from, to));
+}
+
+/** The lines of records that begin at the start of a line. Each mark's stamp is one of the records. */
+export function timedLines({ width }: TextSource, records: Iterable<JournalRecord>): Line[] {
+  const shown = new FinalLines(width);
+  for (const record of records) {
     if (record.kind === "received") shown.view.push(record.bytes, record.offset, record);
   }
   const lines: Line[] = [];
