@@ -1,5 +1,6 @@
 import { reportOf } from "../base/errors.ts";
 import { openClient } from "./client.ts";
+import type { ErrorCode } from "./tool-types.ts";
 import type { BenchClient, ConnectOptions } from "./types.ts";
 
 export type * from "./tool-types.ts";
@@ -9,11 +10,11 @@ export type * from "./types.ts";
 export class BenchwireError extends Error {
   override readonly name = "BenchwireError";
   /** Stable, in snake_case. */
-  readonly code: string;
+  readonly code: ErrorCode;
   /** What to try next. */
   readonly hint: string;
 
-  constructor(report: { code: string; message: string; hint: string }) {
+  constructor(report: { code: ErrorCode; message: string; hint: string }) {
     super(report.message);
     this.code = report.code;
     this.hint = report.hint;

@@ -6,6 +6,7 @@ import type { GuardFields } from "../tools/guarded-run.ts";
 import type { Compact, ConnectionFields } from "../tools/results.ts";
 import type { AnyTool } from "../tools/table.ts";
 
+export type { ErrorCode } from "../base/error-codes.ts";
 export type { RunningJob } from "../tools/results.ts";
 
 export interface DryRunResult extends Preview, ConnectionFields {}

@@ -1,6 +1,8 @@
+import type { ErrorCode } from "./error-codes.ts";
+
 export interface ErrorReport {
   /** A stable name in snake_case, for programs to match. */
-  code: string;
+  code: ErrorCode;
   /** What happened. */
   message: string;
   /** What to try next. */
@@ -9,10 +11,10 @@ export interface ErrorReport {
 
 /** A failure that the caller can act on. Anything else that is thrown is a bug. */
 export class BenchError extends Error implements ErrorReport {
-  readonly code: string;
+  readonly code: ErrorCode;
   readonly hint: string;
 
-  constructor(code: string, message: string, hint: string, cause?: unknown) {
+  constructor(code: ErrorCode, message: string, hint: string, cause?: unknown) {
     super(message, { cause });
     this.code = code;
     this.hint = hint;

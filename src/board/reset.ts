@@ -1,5 +1,6 @@
 // The ways to restart a board that are not its driver's own: control lines, a command, and a power switch.
 import { setTimeout as sleep } from "node:timers/promises";
+import type { ErrorCode } from "../base/error-codes.ts";
 import { BenchError, codeOf, unsupported } from "../base/errors.ts";
 import { runProgram } from "../base/run-program.ts";
 import { deviceOf } from "../connection/port/address.ts";
@@ -134,7 +135,7 @@ async function runCommand(
   command: string[],
   cwd: string,
   signal: AbortSignal,
-  errorCode: string,
+  errorCode: ErrorCode,
   setting: string,
 ): Promise<void> {
   let output = "";

@@ -1,10 +1,11 @@
+import type { ErrorCode } from "../base/error-codes.ts";
 import { BenchError } from "../base/errors.ts";
 import type { GdbError } from "../board/gdb/session.ts";
 import { shorten } from "./inspector.ts";
 
 export const NO_DEBUG_INFO_HINT = "Build with -g, do not strip the ELF, and `flash` it.";
 
-const CAUSES: [said: RegExp, code: string, hint: string][] = [
+const CAUSES: [said: RegExp, code: ErrorCode, hint: string][] = [
   [
     /(?:Cannot|Could not) insert|too many hardware/,
     "too_many_breakpoints",

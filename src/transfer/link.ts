@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
+import type { ErrorCode } from "../base/error-codes.ts";
 import { BenchError } from "../base/errors.ts";
 import { CAN } from "./blocks.ts";
 
@@ -92,7 +93,7 @@ export class Link {
   }
 
   /** An error that quotes the console text since the last protocol byte, which often gives the reason. */
-  failure(code: string, message: string, hint: string): BenchError {
+  failure(code: ErrorCode, message: string, hint: string): BenchError {
     const text = stripVTControlCharacters(Buffer.from(this.unclaimedTail.slice(-QUOTED_BYTES)).toString())
       .replace(/[\s\p{Cc}\ufffd]+/gu, " ")
       .trim();

@@ -2,13 +2,14 @@ import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
 import { createInterface } from "node:readline";
 import { stripVTControlCharacters } from "node:util";
+import type { ErrorCode } from "../../base/error-codes.ts";
 import { BenchError } from "../../base/errors.ts";
 import { type Helper, type HelperLaunch, startHelper } from "../../base/helper-process.ts";
 
 /** A line of a server's log that names a cause. Earlier entries of a list explain later ones. */
 export interface KnownFailure {
   pattern: RegExp;
-  code: string;
+  code: ErrorCode;
   cause: string;
   hint: string;
 }

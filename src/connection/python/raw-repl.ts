@@ -1,3 +1,4 @@
+import type { ErrorCode } from "../../base/error-codes.ts";
 import { BenchError } from "../../base/errors.ts";
 import type { BorrowedWire } from "../borrowed-wire.ts";
 import { quotable, WireReader } from "../wire-reader.ts";
@@ -142,7 +143,7 @@ export class RawRepl {
     return this.wire.write(Buffer.from(text, "latin1"));
   }
 
-  private failure(code: string, message: string, hint: string): BenchError {
+  private failure(code: ErrorCode, message: string, hint: string): BenchError {
     const text = quotable(this.reader.text);
     return new BenchError(code, text ? `${message} Its last output: ${JSON.stringify(text)}` : message, hint);
   }

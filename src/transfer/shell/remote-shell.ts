@@ -1,3 +1,4 @@
+import type { ErrorCode } from "../../base/error-codes.ts";
 import { BenchError } from "../../base/errors.ts";
 import type { BorrowedWire } from "../../connection/borrowed-wire.ts";
 import type { Connection } from "../../connection/connection.ts";
@@ -179,7 +180,7 @@ export class RemoteShell {
     return this.wire.write(Buffer.from(text, "latin1"));
   }
 
-  private failure(code: string, message: string, hint: string): BenchError {
+  private failure(code: ErrorCode, message: string, hint: string): BenchError {
     const text = quotable(this.reader.text);
     return new BenchError(code, text ? `${message} Its last output: ${JSON.stringify(text)}` : message, hint);
   }

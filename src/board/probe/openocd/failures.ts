@@ -1,9 +1,10 @@
+import type { ErrorCode } from "../../../base/error-codes.ts";
 import { BenchError } from "../../../base/errors.ts";
 
 interface Failure {
   /** Words of OpenOCD's own source, from 0.11 on. The first group is passed to `cause`. */
   pattern: RegExp;
-  code: string;
+  code: ErrorCode;
   cause(detail: string): string;
   hint: string;
 }
