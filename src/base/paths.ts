@@ -1,4 +1,4 @@
-import { lstatSync, mkdirSync, realpathSync } from "node:fs";
+import { lstatSync, mkdirSync, realpathSync, writeFileSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { BenchError, codeOf, messageOf } from "./errors.ts";
 
@@ -48,4 +48,14 @@ export function makeFolder(path: string, mode?: number): void {
     makeFolder(dirname(path), mode);
     mkdirSync(path, { mode });
   }
+}
+
+/** Makes `.benchwire/NAME` in a project, and has git ignore all of it. Throws if a link leads out of the project. */
+export function makeOwnFolder(projectDir: string, name: string, mode?: number): string {
+  const folder = resolveInside(projectDir, join(".benchwire", name));
+  makeFolder(dirname(folder));
+  makeFolder(folder, mode);
+  const ignore = join(folder, ".gitignore");
+  if (!lstatSync(ignore, { throwIfNoEntry: false })) writeFileSync(ignore, "*\n");
+  return folder;
 }

@@ -37,6 +37,8 @@ function userStateFolder(): string {
     : join(homedir(), ".local", "state");
 }
 
+export const defaultStateRoot = (): string => resolve(userStateFolder(), "benchwire");
+
 const RECORD_FILE = "project.json";
 const OVERLAYFS = 0x794c7630;
 /** FAT and exFAT keep birth times to 10 ms, and make up inode numbers at each mount. */
@@ -159,7 +161,7 @@ function chooseStateFolder(projectDir: string, root: string): { folder: string; 
  */
 export function projectState(
   projectDir: string,
-  { root = join(userStateFolder(), "benchwire"), create = false }: { root?: string; create?: boolean },
+  { root = defaultStateRoot(), create = false }: { root?: string; create?: boolean },
 ): ProjectState {
   const { folder, identity } = chooseStateFolder(projectDir, root);
   const stored = readRecord(folder);

@@ -1,4 +1,4 @@
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import type { BenchError } from "../base/errors.ts";
 import { Jobs } from "../base/jobs.ts";
 import { DEFAULTS } from "../base/limits.ts";
@@ -24,7 +24,7 @@ import { CONFIG_FILE, readConfig } from "./config.ts";
 import { crashFormatOf } from "./crash-section.ts";
 import type { LiveConfig } from "./live-config.ts";
 import type { BenchOptions } from "./options.ts";
-import { projectState } from "./places.ts";
+import { defaultStateRoot, projectState } from "./places.ts";
 
 function captureQuotas({ captureMaxFileBytes, captureMaxTotalBytes, captureMaxFiles }: BenchOptions): CaptureQuotas {
   return {
@@ -51,12 +51,15 @@ export class ProjectWorkspace implements Workspace {
   readonly captures: CaptureFolder | undefined;
   readonly captureQuotas: CaptureQuotas;
   private readonly config: LiveConfig;
+  private readonly logsInRoot: boolean;
 
   constructor(folder: string, config: LiveConfig, options: BenchOptions, checkOnly: boolean) {
     this.projectDir = folder;
     this.config = config;
     const state = projectState(this.projectDir, { root: options.stateDir, create: !checkOnly });
     this.stateDir = state.folder;
+    // A chosen --state-dir gets the build logs too. A shared bench is given that flag even for the default.
+    this.logsInRoot = dirname(state.folder) === defaultStateRoot();
     const { guard: guards = [], spawn } = config.atStart;
     this.policy = new GuardPolicy({
       readOnly: options.readOnly ?? false,
@@ -126,6 +129,7 @@ export class ProjectWorkspace implements Workspace {
     const { openProject } = await import("../firmware/project.ts");
     const directory = resolve(this.projectDir, folder);
     const config = directory === this.projectDir ? this.config.current : readConfig(join(directory, CONFIG_FILE));
-    return openProject(directory, { section: config?.firmware, stateDir: this.stateDir, root: this.projectDir });
+    const { stateDir, projectDir: root, logsInRoot } = this;
+    return openProject(directory, { section: config?.firmware, stateDir, root, logsInRoot });
   }
 }

@@ -1,10 +1,9 @@
 import { appendFileSync, closeSync, openSync, readdirSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
-import { isoTime, stampNow } from "../base/clock.ts";
 import { maskCredentials } from "../base/credentials.ts";
-import { BenchError, messageOf } from "../base/errors.ts";
+import { BenchError, codeOf, messageOf } from "../base/errors.ts";
 import { largest } from "../base/largest.ts";
-import { makeFolder } from "../base/paths.ts";
+import { makeFolder, makeOwnFolder } from "../base/paths.ts";
 import { runProgram } from "../base/run-program.ts";
 import { Secrets } from "../text/secrets.ts";
 import { DATA_LINE_LENGTH, ToolLines } from "./tool-lines.ts";
@@ -12,8 +11,8 @@ import type { Runner, RunOptions } from "./toolchain.ts";
 
 const LOGS_KEPT = 40;
 const MAX_LOG_MIB = 64;
-/** The time, the kind and the project's key. 0.1.0 had four random digits in place of the key. */
-const LOG_NAME = /^\d{8}T\d{12}Z-(build|flash)-(?:([\da-f]{8})|[\da-f]{4})\.log$/;
+/** The kind, a serial number, and the key of any folder but the server's own. */
+const LOG_NAME = /^(build|flash)-(\d{1,15})(-[\da-f]{8})?\.log$/;
 const TAIL_LINES = 15;
 const TAIL_LINE_LENGTH = 300;
 const PROGRESS_INTERVAL_MS = 250;
@@ -26,9 +25,12 @@ export interface Work {
 export interface RunPlan {
   kind: "build" | "flash";
   directory: string;
+  /** The project in whose `.benchwire/logs` the log is kept, so that its path is short. */
+  logsIn: string | undefined;
+  /** Where the log is kept otherwise, or if that project cannot be written to. */
   logDirectory: string;
-  /** Eight hex digits that tell this folder's logs from those of the project's other folders. */
-  key: string;
+  /** Eight hex digits that tell this folder's logs from those of the server's own folder, which has no key. */
+  key: string | undefined;
   timeoutMs?: number;
   /** Called once for each output stream of each program, since a message may span lines, up to a blank one. */
   newReader(options: RunOptions): (line: string) => void;
@@ -156,37 +158,60 @@ export async function runLogged(
   }
 }
 
-function createLog({ kind, logDirectory, key }: RunPlan): { logPath: string; fd: number } {
-  const time = isoTime(stampNow().wallUs).replace(/[-:.]/g, "");
-  const logPath = join(logDirectory, `${time}-${kind}-${key}.log`);
+interface OpenLog {
+  logPath: string;
+  fd: number;
+}
+
+function createLog(plan: RunPlan): OpenLog {
   try {
-    makeFolder(logDirectory, 0o700);
-    pruneLogs(logDirectory);
-    return { logPath, fd: openSync(logPath, "ax", 0o600) };
+    if (plan.logsIn) return openNextLog(makeOwnFolder(plan.logsIn, "logs", 0o700), plan);
+  } catch {
+    // A project may be read-only and build elsewhere.
+  }
+  try {
+    makeFolder(plan.logDirectory, 0o700);
+    return openNextLog(plan.logDirectory, plan);
   } catch (error) {
     throw new BenchError(
       "log_not_writable",
-      `Cannot write the ${kind} log: ${messageOf(error)}`,
+      `Cannot write the ${plan.kind} log: ${messageOf(error)}`,
       "Free some space, or start Benchwire with another --state-dir.",
       error,
     );
   }
 }
 
-/** Makes room for one log. The folder and kind with the most give way, so a run of builds erases no other's logs. */
-function pruneLogs(logDirectory: string): void {
+function openNextLog(folder: string, { kind, key }: RunPlan): OpenLog {
+  for (let number = pruneLogs(folder) + 1; ; number++) {
+    const logPath = join(folder, `${kind}-${number}${key ? `-${key}` : ""}.log`);
+    try {
+      return { logPath, fd: openSync(logPath, "ax", 0o600) };
+    } catch (error) {
+      // Another server of this project may have taken the number.
+      if (codeOf(error) !== "EEXIST") throw error;
+    }
+  }
+}
+
+/**
+ * Makes room for one log, and returns the highest number in use. The folder and kind with the most logs give way, so a
+ * run of builds erases no other's.
+ */
+function pruneLogs(folder: string): number {
+  const logs = readdirSync(folder)
+    .flatMap((name) => {
+      const [, kind, number, key = ""] = LOG_NAME.exec(name) ?? [];
+      return kind ? [{ name, number: Number(number), group: kind + key }] : [];
+    })
+    .sort((a, b) => a.number - b.number);
   const groups = new Map<string, string[]>();
-  let count = 0;
-  for (const name of readdirSync(logDirectory).sort()) {
-    const group = LOG_NAME.exec(name)?.slice(1).join();
-    if (group === undefined) continue;
-    groups.set(group, [...(groups.get(group) ?? []), name]);
-    count++;
-  }
-  for (; count >= LOGS_KEPT; count--) {
+  for (const { name, group } of logs) groups.set(group, [...(groups.get(group) ?? []), name]);
+  for (let count = logs.length; count >= LOGS_KEPT; count--) {
     const oldest = largest(groups.values(), (names) => names.length)?.shift();
-    if (oldest) rmSync(join(logDirectory, oldest), { force: true });
+    if (oldest) rmSync(join(folder, oldest), { force: true });
   }
+  return logs.at(-1)?.number ?? 0;
 }
 
 /** The progress that a line shows. Ninja counts `[12/840]`; make and the flashers give percentages. */

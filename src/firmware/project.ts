@@ -83,12 +83,14 @@ export interface ProjectOptions {
   stateDir: string;
   /** The server's project. A folder is known by its path from there, which a rename of the whole keeps. */
   root?: string;
+  /** Keep build logs in the root's `.benchwire/logs`, and not in `stateDir`. */
+  logsInRoot?: boolean;
   copyOf?: { origin: string; remembered: Remembered };
 }
 
 export function openProject(
   folder: string,
-  { section = {}, stateDir, root = folder, copyOf }: ProjectOptions,
+  { section = {}, stateDir, root = folder, logsInRoot, copyOf }: ProjectOptions,
 ): FirmwareProject {
   const directory = resolve(folder);
   const key = createHash("sha256").update(relative(root, directory)).digest("hex").slice(0, 8);
@@ -98,7 +100,12 @@ export function openProject(
   const found = detectToolchain(directory, section, memory, origin);
   const toolchain = found?.name ?? "custom";
   const backend = openCommands(directory, section, memory, found?.backend);
-  const places = { directory, key, logDirectory: resolve(stateDir, "logs") };
+  const places = {
+    directory,
+    key: relative(root, directory) ? key : undefined,
+    logsIn: logsInRoot ? root : undefined,
+    logDirectory: resolve(stateDir, "logs"),
+  };
   const timeoutMs = section.flash_timeout_ms ?? DEFAULT_FLASH_TIMEOUT_MS;
   const tooSlow = `The flasher was still running after ${timeoutMs / 1000} s and was ended.`;
 
@@ -122,7 +129,7 @@ export function openProject(
     copyAt(copy, copySection) {
       const { target, configuration, idf_path, idf_version } = memory.recall();
       const remembered = { target, configuration, idf_path, idf_version };
-      return openProject(copy, { section: copySection, stateDir, root, copyOf: { origin, remembered } });
+      return openProject(copy, { section: copySection, stateDir, root, logsInRoot, copyOf: { origin, remembered } });
     },
 
     async build(request, work) {

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { lstatSync, writeFileSync } from "node:fs";
+import { lstatSync } from "node:fs";
 import { link, lstat, open, readdir, rm } from "node:fs/promises";
 import { isAbsolute, join, resolve } from "node:path";
 import { BenchError, codeOf, invalidArgument, limitExceeded, messageOf } from "../base/errors.ts";
 import { withFileLock } from "../base/file-lock.ts";
-import { makeFolder, resolveInside } from "../base/paths.ts";
+import { makeOwnFolder } from "../base/paths.ts";
 
 export interface CaptureQuotas {
   maxFileBytes: number;
@@ -32,7 +32,6 @@ const LOCK_FILE = `${RESERVED_PREFIX}captures.lock`;
 const PORTABLE_NAME = /^[A-Za-z0-9][A-Za-z0-9._-]{0,119}$/;
 const WINDOWS_DEVICE = /^(?:CON|PRN|AUX|NUL|COM[1-9]|LPT[1-9])\./i;
 const WRITE_BYTES = 64 * 1024;
-const PROJECT_FOLDER = join(".benchwire", "captures");
 const GIT_IGNORE = ".gitignore";
 
 /** The one folder that `export` may write to. A capture appears whole or not at all, and replaces nothing. */
@@ -50,16 +49,14 @@ export class CaptureFolder {
 
   /** The project's own capture folder, which is made if need be. Git ignores all of it. */
   static inProject(projectDir: string, quotas: CaptureQuotas): CaptureFolder {
-    const directory = resolveInside(projectDir, PROJECT_FOLDER);
     try {
-      makeFolder(directory);
-      const ignore = join(directory, GIT_IGNORE);
-      if (!lstatSync(ignore, { throwIfNoEntry: false })) writeFileSync(ignore, "*\n");
+      return new CaptureFolder(makeOwnFolder(projectDir, "captures"), quotas);
     } catch (error) {
+      if (error instanceof BenchError) throw error;
       const hint = "Ask the user to start the server with --capture-dir DIR, or with -C in a writable project.";
-      throw new BenchError("capture_failed", `Cannot make ${directory}: ${messageOf(error)}`, hint, error);
+      const message = `Cannot make ${join(projectDir, ".benchwire", "captures")}: ${messageOf(error)}`;
+      throw new BenchError("capture_failed", message, hint, error);
     }
-    return new CaptureFolder(directory, quotas);
   }
 
   /** `extensions` are the endings allowed, such as ".jsonl". */

@@ -18,25 +18,18 @@ import type { Request } from "../tools/call-tool.ts";
 import { withoutLineEndNotices } from "../tools/results.ts";
 import type { Channel, Fields, Tool } from "../tools/tool.ts";
 import { askInRequest, askInResult, canAsk, takeAnswer } from "./approval.ts";
+import { neededByModel, textOf, withShortLogPaths } from "./model-text.ts";
 
-/**
- * Formats a result for a model: all the fields as one line of JSON, then `text` unescaped. A dialect
- * returns a bare string or list as a lone `result` field.
- */
-function textOf(fields: Fields): string {
-  const { text, ...rest } = fields;
-  const { result } = fields;
-  if (result !== undefined && Object.keys(fields).length === 1)
-    return typeof result === "string" ? result : JSON.stringify(result);
-  return typeof text === "string" && text !== "" ? `${JSON.stringify(rest)}\n${text}` : JSON.stringify(fields);
-}
-
-/** Builds a tool's result. The base64 field `png` is sent only as an image block. */
-function toolResult(result: Fields): CallToolResult {
+/** Builds a tool's result. The base64 field `png` is sent only as an image block. A dialect's fields are not shortened. */
+function toolResult({ dialect, workspace: { projectDir } }: Session, tool: string, result: Fields): CallToolResult {
   const { png, ...fields } = result;
   const { png: _, ...shown } = withoutLineEndNotices(result);
   const images = typeof png === "string" ? [{ type: "image" as const, mimeType: "image/png", data: png }] : [];
-  return { content: [{ type: "text", text: textOf(shown) }, ...images], structuredContent: fields };
+  const text = dialect ? textOf(shown) : textOf(neededByModel(tool, shown), projectDir);
+  return {
+    content: [{ type: "text", text }, ...images],
+    structuredContent: dialect ? fields : withShortLogPaths(fields, projectDir),
+  };
 }
 
 function errorResult(failure: unknown): CallToolResult {
@@ -126,7 +119,7 @@ export function serveTools(server: Server, session: Session, channel?: Channel):
     const call = (): Promise<Fields> => session.call(params.name, params.arguments, request);
     const forClient = (result: CallToolResult): CallToolResult =>
       getsTextOnly(server, context) ? { ...result, structuredContent: undefined } : result;
-    const succeed = (fields: Fields): CallToolResult => forClient(toolResult(fields));
+    const succeed = (fields: Fields): CallToolResult => forClient(toolResult(session, params.name, fields));
     const fail = (error: unknown): CallToolResult => forClient(errorResult(error));
     return call().then(succeed, async (error: unknown) => {
       if (!session.offers(params.name) && error !== session.workspace.configError)

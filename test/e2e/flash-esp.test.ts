@@ -36,7 +36,7 @@ describe.skipIf(!requireRig("esptool") || !requireRig("cross-compilers"))("real 
     const port = usb.sysfs.plug({ ...USB_JTAG, name: "ttyACM0", location: "1-1", target: board.path });
     usb.plug({ ...CH340, name: "ttyUSB0", location: "1-2" });
     const env = { ...NOT_ACTIVATED, ...idf.env, ...linesShim(), ESPPORT: port };
-    const { call } = await usb.startServer({ project, env });
+    const { call, logOf } = await usb.startServer({ project, env });
 
     const flashed = await call("flash", { target: "ESP32-C3", until: "tick=0\n", ...SLOW });
     const image = join(project, "build/hello_heartbeat.bin");
@@ -49,7 +49,7 @@ describe.skipIf(!requireRig("esptool") || !requireRig("cross-compilers"))("real 
       sizes: [{ region: "app", used_bytes: statSync(image).size, available_bytes: 2 ** 20 }],
     });
     expect(flashed.events).toBeUndefined();
-    expect(readFileSync(flashed.log_path, "utf8")).toContain("Hash of data verified");
+    expect(logOf(flashed)).toContain("Hash of data verified");
 
     // Now with a connection open, and with no condition.
     writeFileSync(log, "I (260) heartbeat: second\r\n");

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { startServer } from "../support/client.ts";
@@ -38,7 +38,7 @@ describe.skipIf(!requireRig("uno"))("an Arduino sketch", () => {
       sketchProject(sketch("one")),
     );
     const edit = (source) => writeFileSync(join(project, "blink.ino"), source);
-    const { call } = await startServer({ project, env: linesShim() });
+    const { call, logOf } = await startServer({ project, env: linesShim() });
     await call("open", { port: port.path, name: "uno" });
 
     expect(await call("flash", { until: "tick", ...SLOW })).toMatchObject({
@@ -61,7 +61,7 @@ describe.skipIf(!requireRig("uno"))("an Arduino sketch", () => {
       stage: "build",
       diagnostics: [{ file: "blink.ino", line: 9, column: 1, severity: "error" }],
     });
-    expect(readFileSync(broken.log_path, "utf8")).toContain("expected");
+    expect(logOf(broken)).toContain("expected");
 
     edit(sketch("three"));
     const failed = await call("flash", { target: "m168", ...SLOW });
@@ -140,7 +140,7 @@ targets = upload
     "src/main.c": source,
   });
   const env = { ...offlinePlatformio(), ...linesShim(), PATH: `${process.env.PATH}:${dirname(condaBin("pio"))}` };
-  const { call, refused } = await startServer({ project, env });
+  const { call, refused, logOf } = await startServer({ project, env });
   expect((await refused("build")).hint).toContain("one, two");
 
   const port = await uno();
@@ -160,6 +160,6 @@ targets = upload
   folderWith({ "src/main.c": `${source}int broken = missing;\n` }, project);
   const broken = await call("build", { clean: "full", ...SLOW_BUILD });
   expect(broken).toMatchObject({ ok: false, diagnostics: [{ file: "src/main.c", line: 7, severity: "error" }] });
-  expect(readFileSync(broken.log_path, "utf8")).toMatch(/-t buildprog/);
+  expect(logOf(broken)).toMatch(/-t buildprog/);
   expect(existsSync(elf)).toBe(false);
 });

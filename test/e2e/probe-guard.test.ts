@@ -1,4 +1,4 @@
-import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { startServer } from "../support/client.ts";
@@ -92,11 +92,13 @@ describe.skipIf(!requireRig("probe"))("a board with a probe", () => {
     // The stand-in has no serial number, so this reports the one that OpenOCD is given.
     const spy =
       "rename adapter real; proc adapter args { if {[lindex $args 0] eq {serial}} { echo asked:[lindex $args 1] } else { real {*}$args } }";
-    const { call, refused } = await bench((rig) => `[probe]\n${rig.toml}args = ["-c", '${spy}']`, { env: tree.env });
+    const { call, refused, logOf } = await bench((rig) => `[probe]\n${rig.toml}args = ["-c", '${spy}']`, {
+      env: tree.env,
+    });
     expect((await refused("flash")).code).toBe("ambiguous_probe");
     expect((await refused("flash", { port: "probe://" })).code).toBe("ambiguous_probe");
     const { ok, log_path, hint } = await call("flash", { port: b, settle_ms: 0, timeout_ms: 100 });
     expect({ ok, hint }).toEqual({ ok: true, hint: expect.stringContaining("rtt://") });
-    expect(readFileSync(log_path, "utf8").match(/asked:.*/g)).toEqual(['asked:06"[b]$B']);
+    expect(logOf({ log_path }).match(/asked:.*/g)).toEqual(['asked:06"[b]$B']);
   });
 });

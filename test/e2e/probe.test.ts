@@ -21,14 +21,14 @@ describe.skipIf(!requireRig("probe"))("a Cortex-M behind OpenOCD", () => {
   it("flashes and resets with the UART open, and frees the probe in between", async () => {
     const project = join(tempDir(), "a {b} $c [exit]");
     mkdirSync(project);
-    const { rig, call, edit, pid } = await startProbeBench({ project });
+    const { rig, call, edit, pid, logOf } = await startProbeBench({ project });
     const { connection } = await call("open", { port: rig.uart });
     await call("read", RUNNING);
 
     const boot = await call("flash", { until: ["beat 2"], ...QUICK });
     expect(boot).toMatchObject({ ok: true, stage: "boot", reset: true, connection });
     expect(boot.text).toMatch(/^first\nbeat 1\nbeat 2/);
-    expect(readFileSync(boot.log_path, "utf8")).toMatch(/verified \d+ bytes/);
+    expect(logOf(boot)).toMatch(/verified \d+ bytes/);
     expect((await call("reset", { until: ["beat 1"] })).text).toMatch(/^first\nbeat 1/);
     await expect.poll(() => childrenOf(pid)).toEqual([]);
 

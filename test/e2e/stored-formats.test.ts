@@ -122,10 +122,10 @@ test("a benchwire.toml with every key of 0.1.0 builds, guards and frames", async
   const usb = usbBench();
   const heater = usb.plug({ ...FTDI, serial: "HEATER1", name: "ttyUSB0", location: "1-1" });
   heater.onLine((line) => line && heater.write("OK\r\n"));
-  const { call, refused } = await usb.startServer(install());
+  const { call, refused, logOf } = await usb.startServer(install());
   const built = await call("build", { clean: "outputs" });
   expect(built).toMatchObject({ ok: true, toolchain: "custom", target: "rev_b" });
-  expect(readFileSync(built.log_path, "utf8")).toMatch(/^cleaned$.*^built rev_b$/ms);
+  expect(logOf(built)).toMatch(/^cleaned$.*^built rev_b$/ms);
 
   expect(await call("open")).toMatchObject({ connection: "Heater", guarded: true, keep_alive: { line: "PING" } });
   expect((await refused("send", { data: "ERASE\n" })).code).toBe("denied");

@@ -74,7 +74,7 @@ test("an hour in any form gives the analytic figures in under 4 kB, also after a
 });
 
 test("crashes and reboots leave the reply under 4 kB, and a reboot is placed where its boot begins", async () => {
-  const { call, raw } = await startServer();
+  const { call, raw, logOf } = await startServer();
   const device = startDevice();
   const { log_path } = await call("open", { port: device.path });
   const boot =
@@ -88,7 +88,7 @@ test("crashes and reboots leave the reply under 4 kB, and a reboot is placed whe
   ]);
   await device.write(`${range(12, (n) => `${panic(n)}Rebooting...\r\n${boot}`).join("")}over\r\n`);
   // Any call about the connection would be told the events first.
-  await expect.poll(() => readFileSync(log_path, "utf8"), SOON).toContain("over\n");
+  await expect.poll(() => logOf({ log_path }), SOON).toContain("over\n");
   const { content, structuredContent } = await raw("telemetry", { time_field: "t_ms" });
   expect(Buffer.byteLength(content[0].text)).toBeLessThan(4000);
   expect(structuredContent.events).toContainEqual(expect.objectContaining({ type: "crash" }));

@@ -72,7 +72,7 @@ describe.skipIf(!requireRig("platformio") || !requireRig("probe"))("PlatformIO w
       "src/main.c": "",
     });
     const { usb, ports } = stLinks();
-    const { call, refused } = await usb.startServer({ project, env });
+    const { call, refused, logOf } = await usb.startServer({ project, env });
     const built = await call("build");
     expect(built.ok, JSON.stringify(built)).toBe(true);
     const elf = join(project, ".pio/build/rig/firmware.elf");
@@ -82,8 +82,8 @@ describe.skipIf(!requireRig("platformio") || !requireRig("probe"))("PlatformIO w
     expect((await refused("flash", { port: bridge.path, ...NO_WAIT })).code).toBe("ambiguous_probe");
     await call("open", { port: ports[1], name: "second" });
     const flashed = await call("flash", { connection: "second", ...NO_WAIT });
-    expect(flashed, readFileSync(flashed.log_path, "utf8")).toMatchObject({ ok: true, reset: true });
-    expect(readFileSync(flashed.log_path, "utf8")).toMatch(/adapter serial 066BBB.*^own flag.*Verified OK/ms);
+    expect(flashed, logOf(flashed)).toMatchObject({ ok: true, reset: true });
+    expect(logOf(flashed)).toMatch(/adapter serial 066BBB.*^own flag.*Verified OK/ms);
     expect(statSync(elf).mtimeMs).toBe(builtAt);
 
     await call("open", { port: "rtt://?serial_number=066BBB", name: "rtt" });

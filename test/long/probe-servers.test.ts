@@ -87,11 +87,11 @@ describe.skipIf(!requireRig("probe"))("a gdb server", () => {
     mkdirSync(project);
     const ran = join(tempDir(), "ran");
     writeFileSync(join(project, ".gdbinit"), `shell touch ${ran}\n`);
-    const { call, edit, pid } = await bench(qemu.toml, { project, env: { HOME: project } });
+    const { call, edit, pid, logOf } = await bench(qemu.toml, { project, env: { HOME: project } });
     await call("open", { port: qemu.port });
     const boot = await call("flash", FLASH);
     expect(boot).toMatchObject({ ok: true, reset: true, text: expect.stringMatching(/^first\nbeat 1/) });
-    expect(readFileSync(boot.log_path, "utf8")).toMatch(/Section \.text.*: matched/);
+    expect(logOf(boot)).toMatch(/Section \.text.*: matched/);
     edit("second");
     expect((await call("flash", FLASH)).text).toMatch(/^second\nbeat 1/);
     expect((await call("reset", BOOT)).text).toMatch(/^second\nbeat 1/);
@@ -169,17 +169,17 @@ describe.skipIf(!requireRig("probe"))("a gdb server", () => {
     const toml = (chip, serial) =>
       `server = "jlink"\nchip = "${chip}"\nserial_number = "${serial}"\nargs = ["-if", "JTAG"]`;
     const env = { ...STAND_INS, STUB_PORT: `${qemu.stub}`, UART_PORT: `${qemu.uart}` };
-    const { call, edit, pid } = await bench(toml("STM32F100RB", "000683833660"), { env });
+    const { call, edit, pid, logOf } = await bench(toml("STM32F100RB", "000683833660"), { env });
     const boot = await call("flash", { port: "rtt://", ...FLASH });
     expect(boot).toMatchObject({ ok: true, text: expect.stringMatching(/^first\nbeat 1/) });
-    const log = readFileSync(boot.log_path, "utf8");
+    const log = logOf(boot);
     expect(log).toMatch(
       /-device STM32F100RB -speed auto -select USB=683833660 .* -localhostonly 1 .*-nohalt .*-if JTAG/,
     );
     edit("second");
     const again = await call("flash", FLASH);
     expect(again.text).toMatch(/^second\nbeat 1/);
-    expect(readFileSync(again.log_path, "utf8")).toContain("exec SetRTTAddr 0x2000");
+    expect(logOf(again)).toContain("exec SetRTTAddr 0x2000");
     expect((await call("send", { data: "X", until: ["key X"], timeout_ms: 30_000 })).stop).toBe("match");
     expect((await call("reset", BOOT)).text).toMatch(/^second\nbeat 1/);
     const hit = await call("debug", { reset: true, break: ["heartbeat"], print: ["beats"], timeout_ms: 30_000 });

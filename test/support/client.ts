@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Client } from "@modelcontextprotocol/client";
@@ -75,7 +76,9 @@ export async function startServer({
   await client.connect(transport);
   onTestFinished(() => client.close());
 
-  return { client, project, home, pid: transport.pid, ...control, ...callsOf(client) };
+  /** The text of a result's `log_path`, which may start at the project. */
+  const logOf = ({ log_path }) => readFileSync(resolve(project, log_path), "utf8");
+  return { client, project, home, logOf, pid: transport.pid, ...control, ...callsOf(client) };
 }
 
 export function callsOf(client) {

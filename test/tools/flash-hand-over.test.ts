@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { startServer } from "../support/client.ts";
@@ -140,14 +140,14 @@ test("a firmware that does not come up is not ok, and the reply says why", async
 test("a build of 50,000 lines gives a short reply with its one error", async () => {
   skipOnWindows("sh");
   const build = ["sh", "-c", "seq 25000; echo 'a.c:3:1: error: x'; seq 24999; exit 1"];
-  const { raw } = await startServer({ project: withFirmware({ build }) });
+  const { raw, logOf } = await startServer({ project: withFirmware({ build }) });
   const { structuredContent: built, content } = await raw("build");
   expect(built).toMatchObject({
     ok: false,
     diagnostics: [{ file: "a.c", line: 3, column: 1, severity: "error", message: "x" }],
   });
   expect(content[0].text.length).toBeLessThan(500);
-  expect(readFileSync(built.log_path, "utf8").split("\n").length).toBeGreaterThan(50_000);
+  expect(logOf(built).split("\n").length).toBeGreaterThan(50_000);
 });
 
 test("a long build becomes a job, which has its result", async () => {
