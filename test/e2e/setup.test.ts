@@ -36,12 +36,15 @@ function newUser(overrides = {}) {
 }
 
 describe("demo", () => {
-  it.skipIf(!requireRig("avr-gcc"))("rebuilds the example, shows the new greeting and leaves nothing", () => {
+  const equipped = requireRig("avr-gcc") && requireRig("panics");
+
+  it.skipIf(!equipped)("rebuilds the example, finds the silent fault and leaves nothing", () => {
     const user = newUser();
     const { status, output } = user.run("demo");
     expect(status, output).toBe(0);
     expect(output).toMatch(/\| Hello from the new build[\s\S]*\| led is on[\s\S]*\| tick=2/);
     expect(output).toContain("with firmware rebuilt by avr-gcc");
+    expect(output).toMatch(/the fault is in read_sensor at main\.c:\d+:\n.*REG\(0x6000f000\)/);
     expect(user.files()).toEqual([]);
   });
 
@@ -49,6 +52,7 @@ describe("demo", () => {
     const { status, output } = newUser({ PATH: tempDir() }).run("demo");
     expect(status, output).toBe(0);
     expect(output).toMatch(/avr-gcc is not installed[\s\S]*\| tick=2[\s\S]*with the shipped image/);
+    expect(output).toContain("It needs qemu-system-arm, arm-none-eabi-gcc, make.");
   });
 
   it.each([

@@ -27,8 +27,8 @@ export function addSetupCommands(program: Command): void {
 
   program
     .command("demo")
-    .description("run the edit, flash and observe loop on a virtual board")
-    .action(async () => (await import("./demo.ts")).demo());
+    .description("flash and drive a virtual board; with QEMU, also find a silent fault")
+    .action(async () => (await import("./demo/demo.ts")).demo());
 
   withServerFlags("doctor")
     .description("check ports, permissions, toolchains and configuration; opens no port")
