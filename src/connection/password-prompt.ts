@@ -19,6 +19,8 @@ const PROMPTS = [
 ];
 /** A request that needs no colon, as U-Boot's "Enter password to stop autoboot" or Arduino's `println`. */
 const REQUEST = new RegExp(String.raw`^(?:${ENTER} (?:\S+ ){0,3}${PASSWORD}\b[^:]*:?|Password:)$`, "i");
+/** Every request has one of these. Most output has none, and each write checks the output before it. */
+const MAY_REQUEST = new RegExp(`:|${ENTER}`, "i");
 /** These mention a password but ask for something else. */
 const YES_OR_NO = /[[(](?:y|yes)(?:\/| or |,)\[?(?:n|no)\b/i;
 const LOGIN = /\b(?:login|user ?name|user): *$/i;
@@ -28,7 +30,7 @@ const DIALOG_FIELD = /(?:passphrase|password|\bPIN):[^_\n]{0,40}_/i;
 /** Whether the line that the cursor is on asks for a password. */
 export function isPasswordPrompt(line: string): boolean {
   const end = line.slice(-MAX_PROMPT_LENGTH).trimStart();
-  if (YES_OR_NO.test(end) || LOGIN.test(end)) return false;
+  if (end === "" || YES_OR_NO.test(end) || LOGIN.test(end)) return false;
   return PROMPTS.some((prompt) => prompt.test(end)) || REQUEST.test(end.trimEnd());
 }
 
@@ -40,6 +42,7 @@ export function passwordTypedAhead(line: string, keys: string): string | undefin
 
 /** Whether output ends with a request for a password that has its own line ending, or that log lines have followed. */
 export function endsWithPasswordRequest(output: string): boolean {
+  if (!MAY_REQUEST.test(output)) return false;
   // sulogin goes on with "(or press Control-D to continue): ".
   const mayAsk = (line: string): boolean => line.trim() !== "" && !line.startsWith("(or ") && !looksLikeLog(line);
   const last =

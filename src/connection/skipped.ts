@@ -51,7 +51,7 @@ export async function describeSkipped(
   to: number,
   shown: string,
 ): Promise<SkippedOutput> {
-  const from = Math.max(skippedFrom, output.journal.start);
+  const from = output.journal.heldFrom(skippedFrom);
   if (to - from > SHORT_RAW_BYTES) return errorsIn(output, from, to);
   const { text, binary, omitted } = excerpt(output, "text", from, to, SHORT_BYTES);
   if (binary || omitted) return errorsIn(output, from, to);

@@ -40,6 +40,10 @@ export class Reader implements JournalReader {
     return this.history.problems;
   }
 
+  heldFrom(offset: number): number {
+    return Math.max(offset, this.start);
+  }
+
   blocks(from: number, to: number): Iterable<Block> {
     const until = Math.min(to, this.end);
     return from < until ? this.joinedBlocks(from, until) : [];

@@ -40,6 +40,8 @@ export interface JournalReader {
   readonly start: number;
   /** The offset that the next received byte will have. */
   readonly end: number;
+  /** `offset`, or `start` if retention has removed it. Unlike `start`, it needs no system call for recent output. */
+  heldFrom(offset: number): number;
   /** Received bytes, joined into pieces of at most 64 KiB. */
   blocks(from: number, to: number): Iterable<Block>;
   /** Every kind but calls, in the order written: received bytes cut to the range, others when `from <= offset <= to`. */

@@ -13,6 +13,7 @@ const RETRY_MS = 1000;
 /** One damaged byte costs its batch, so batches are no larger than speed needs. */
 const BATCH_BYTES = 16 * 1024 + 512;
 const RECENT_BYTES = 256 * 1024;
+const LAST_BATCHES = 16;
 const MAX_UNSAVED_JOURNALS = 32;
 const UNSAVED_BYTES = 2 * 1024 * 1024;
 /** The memory that a batch's objects take, roughly. Counting it bounds the number of tiny batches. */
@@ -80,13 +81,12 @@ export class Writer extends Reader implements JournalWriter {
     if (from >= until) return [];
     const { offset: split } = this.builder;
     if (from >= split) return [{ offset: from, bytes: this.builder.copyReceived(from, until) }];
-    // Each call ends a batch, and the next one looks back at a few of its bytes.
-    const last = this.cache.at(-1)?.batch;
-    if (!last || endOf(last) !== split || from < last.offset || until - from > MAX_BLOCK_BYTES)
-      return super.blocks(from, to);
-    const head = last.received.subarray(from - last.offset, until - last.offset);
-    const bytes = until > split ? Buffer.concat([head, this.builder.copyReceived(split, until)]) : head;
-    return [{ offset: from, bytes }];
+    const bytes = until - from <= MAX_BLOCK_BYTES && this.fromLastBatches(from, until);
+    return bytes ? [{ offset: from, bytes }] : super.blocks(from, to);
+  }
+
+  override heldFrom(offset: number): number {
+    return offset >= (this.cache[0]?.batch ?? this.builder).offset ? offset : super.heldFrom(offset);
   }
 
   appendReceived(bytes: Buffer, stamp: Stamp): void {
@@ -145,6 +145,19 @@ export class Writer extends Reader implements JournalWriter {
     if (this.builder.size > 0 && this.end >= offset) batches.push(this.builder.snapshot());
     const oldest = this.cache[0];
     return { batches, overlap: oldest?.location, complete: (oldest?.batch ?? this.builder).offset < offset };
+  }
+
+  /** Reads a range that starts in the last few batches. Each call ends a batch, and the next one looks back at it. */
+  private fromLastBatches(from: number, to: number): Buffer | undefined {
+    let { offset } = this.builder;
+    const parts = to > offset ? [this.builder.copyReceived(offset, to)] : [];
+    for (let back = 1; offset > from; back++) {
+      const batch = this.cache.at(-back)?.batch;
+      if (!batch || endOf(batch) !== offset || back > LAST_BATCHES) return undefined;
+      offset = batch.offset;
+      if (offset < to) parts.unshift(batch.received.subarray(Math.max(0, from - offset), to - offset));
+    }
+    return parts.length === 1 ? parts[0] : Buffer.concat(parts);
   }
 
   private appendBytes(kind: "received" | "sent", bytes: Buffer, stamp: Stamp): void {

@@ -182,7 +182,7 @@ export class Wait {
     const { format } = this;
     const { frames, stop } = waited;
     // Retention may have removed the start of a long wait while it went on.
-    const from = Math.min(waited.next, Math.max(waited.from, journal.start));
+    const from = Math.min(waited.next, journal.heldFrom(waited.from));
     const outcome = { ...waited, from, lost: Math.max(waited.lost, from - waited.from) };
     if (format === "screen") {
       const next = journal.end;

@@ -51,6 +51,7 @@ export async function readLogFile(
     start: 0,
     end: log.size,
     problems: [],
+    heldFrom: (offset) => offset,
     blocks: (from, to) => blocksOf(log.fd, from, Math.min(to, log.size)),
     records: () => [],
     recordsAndCalls: () => [],
