@@ -9,6 +9,7 @@ import type { AnyTool } from "../tools/table.ts";
 export type { ErrorCode } from "../base/error-codes.ts";
 export type { RunningJob } from "../tools/results.ts";
 
+/** What a call returns in place of acting, when it needs approval. @shared Dry run */
 export interface DryRunResult extends Preview, ConnectionFields {}
 
 /** The tools that can answer with a dry run. */
@@ -20,7 +21,12 @@ export type JobTool = Exclude<Extract<AnyTool, { input: { wait_ms: unknown } }>[
 /** Without a `JobTool`'s `wait_ms`, which changes the result's type and so has an overload of its own. */
 export type ToolArguments = {
   [T in AnyTool as T["name"]]: Omit<Given<T["input"]>, T["name"] extends JobTool ? "wait_ms" : never> &
-    (T["name"] extends DryRunTool ? { token?: string } : unknown);
+    (T["name"] extends DryRunTool
+      ? {
+          /** Repeats a call that was a dry run. It works once, on the same connection, for the same arguments and bytes. */
+          token?: string;
+        }
+      : unknown);
 };
 
 export type ToolResults = {

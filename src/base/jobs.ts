@@ -6,6 +6,7 @@ export interface Progress {
   fraction?: number;
 }
 
+/** @limit Finished jobs remembered. @past The oldest is forgotten. */
 const FINISHED_JOBS_KEPT = 64;
 
 export function cancelled(tool: string): BenchError {

@@ -49,13 +49,32 @@ const usableGuards = guardsSection.superRefine(
 );
 
 const configSchema = z.strictObject({
+  /**
+   * How to build and flash. `{target}` is replaced in commands and paths. `build` replaces any detected toolchain.
+   * `flash` or `image` replaces PlatformIO, ESP-IDF, Zephyr or Arduino, but make, CMake and cargo still build unless
+   * the section uses `{target}`.
+   */
   firmware: firmwareSection.optional(),
+  /**
+   * The debug probe that flashes and resets the board, and carries RTT and `debug`. For several boards, write
+   * `[[probe]]` tables that each have a `port`. A built Zephyr, PlatformIO or ESP-IDF project needs none. It is read
+   * from the server's own file, also for a `project` in another folder.
+   */
   probe: probesSection.optional(),
+  /** How `qemu://` boards are started, from the next flash on. Relative paths start from the project. */
   qemu: qemuSection.optional(),
+  /** By connection name, the command that `reset` runs for mode `power`. */
   power: z.record(z.string(), commandSchema).optional(),
+  /**
+   * What may be sent to a device, and what needs a person. A guard matches a port if every one of `port`, `vid`, `pid`
+   * and `serial_number` that it gives does. Of several that match, any refusal wins, and then any permission.
+   */
   guard: usableGuards.optional(),
+  /** The lines that your own fault handler prints. Each is a crash of kind `panic`. */
   crash: crashSection.optional(),
+  /** What `spawn` may do once a guard exists. */
   spawn: spawnSection.optional(),
+  /** A framing of your own, whose name then works as `protocol`. It needs a `type` or a `preset`. */
   protocols: usableProtocols.optional(),
 });
 

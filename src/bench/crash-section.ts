@@ -5,8 +5,13 @@ import type { CrashFormat } from "../crash/format.ts";
 import { CRASH_GROUPS, projectFormat } from "../crash/formats/project.ts";
 import { linePattern } from "../guard/section.ts";
 
+/** @limit `[[crash]]` patterns. @past Refused with `invalid_config`. */
 const MAX_PATTERNS = 16;
-/** Every line of output is searched, and the time for each character grows with the compiled size. */
+/**
+ * Every line of output is searched, and the time for each character grows with the compiled size.
+ * @limit Steps of a compiled `[[crash]]` pattern.
+ * @past `invalid_config`.
+ */
 const MAX_PROGRAM_SIZE = 500;
 
 function mistakeIn(source: string): string | undefined {
@@ -31,7 +36,17 @@ const pattern = z
   });
 
 /** The `[[crash]]` entries of benchwire.toml. */
-export const crashSection = z.array(z.strictObject({ pattern })).max(MAX_PATTERNS);
+export const crashSection = z
+  .array(
+    z.strictObject({
+      /**
+       * An RE2 regex for one line, tried with and without its log prefix. Its groups are optional: `reason`, `pc`, `lr`,
+       * `address`, `file` and `line`.
+       */
+      pattern,
+    }),
+  )
+  .max(MAX_PATTERNS);
 
 type CrashSection = z.output<typeof crashSection>;
 const compiled = new WeakMap<CrashSection, CrashFormat>();

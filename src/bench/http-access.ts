@@ -5,6 +5,7 @@ import { isIPv6 } from "node:net";
 import { dirname } from "node:path";
 import { BenchError, codeOf, invalidArgument, messageOf } from "../base/errors.ts";
 
+/** @limit The token file. @past The server does not start. */
 const MAX_TOKEN_FILE_BYTES = 4096;
 const TOKEN_FILE_HINT = "Put one word of printable ASCII in it, or remove it to have a token made.";
 

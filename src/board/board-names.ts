@@ -7,7 +7,9 @@ import { type BoardIdentity, sameBoard } from "../devices/identity.ts";
 const FORMAT_VERSION = 1;
 
 export interface FirmwareChoice {
+  /** The project that was last flashed to it. */
   project: string;
+  /** The target of that flash. */
   target?: string;
 }
 

@@ -46,16 +46,22 @@ export interface FlashOptions {
   prepareWait(): Promise<Wait>;
 }
 
-/** All that a flash reports, but for the boot's output. */
+/** All that a flash reports, but for the boot's output. @shared Flash report */
 export interface FlashReport
   extends Omit<BuildResult, "ok" | "elapsed_ms">,
     Pick<Upload, "cause" | "hint" | "tail" | "notes"> {
+  /**
+   * The firmware was written, and booted without a crash or a `fail_on` match. Only with `until` does it prove that the
+   * firmware runs.
+   */
   ok: boolean;
   /** The last stage that was reached. */
   stage: "build" | "flash" | "boot";
-  /** Only if it is not the server's. */
+  /** The firmware's folder, if it is not the server's project. */
   project?: string;
+  /** The build's log, if diagnostics were omitted. */
   build_log_path?: string;
+  /** False if the board could not be reset, so that `text` may lack the start of the boot. */
   reset?: boolean;
 }
 

@@ -21,6 +21,7 @@ import type { ResetCommand } from "../firmware/project.ts";
 import type { ResetRequest } from "./driver.ts";
 import { lastBootOf, runBesideConsole, runWithPortLent } from "./external-tool.ts";
 
+/** @limit A reset or power command. @past It is ended. */
 const COMMAND_TIMEOUT_MS = 60_000;
 const COMMAND_OUTPUT_KEPT = 1000;
 /** DTR pulls an ESP's boot pin low, so it may rise only once the chip has left reset. */

@@ -9,13 +9,19 @@ import type { Stop } from "./wait/follow.ts";
 import { Wait } from "./wait/wait.ts";
 import { deadlineAfter } from "./writer.ts";
 
+/** The firmware's answer to the one line that a bridge tool sends. @shared Bridge result */
 export interface BridgeResult {
+  /** The firmware answered `OK`. */
   ok: boolean;
+  /** The line that was sent. */
   sent: string;
   /** The firmware's OK or ERR line. If none came, `stop` and `text` say what happened. */
   reply?: string;
+  /** Without a reply, why the wait ended. */
   stop?: Stop;
+  /** Without a reply, what was printed. */
   text?: string;
+  /** After a failure, what to try. */
   hint?: string;
 }
 

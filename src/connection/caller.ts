@@ -3,6 +3,7 @@ import type { Progress } from "../base/jobs.ts";
 import { Connection } from "./connection.ts";
 import type { Output } from "./output.ts";
 
+/** @limit Named cursors. @past Refused. */
 const MAX_NAMED_CURSORS = 1000;
 
 /** A reader of connections, with a cursor in each journal. Each caller is told of a notice once. */

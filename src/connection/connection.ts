@@ -26,19 +26,31 @@ const DOWNLOAD_MODE =
 
 /** What `status` shows only for a port, or only for a program. */
 export interface ConnectionDetails extends Partial<TerminalSize> {
+  /** A port's path or URL. */
   port?: string;
+  /** The board that its USB IDs belong to. */
   board?: string;
+  /** The control lines, where the port has them. True means asserted. */
   modem?: ModemStatus;
+  /** Errors since the port was opened, where Linux counts them. Rising ones mean that the two ends' settings differ. */
   line_errors?: LineErrors;
+  /** How often the port has come back. */
   reconnects?: number;
+  /** A program's command line. */
   command?: string;
+  /** Its process id. */
   pid?: number;
+  /** Its exit code, once it has ended. */
   exit_code?: number;
+  /** The signal that ended it. */
   signal?: string;
 }
 
+/** What became of a port's profile. @shared Profile fields */
 export interface ProfileFields {
+  /** The profile that the connection uses. */
   profile?: ProfileReport;
+  /** Whether this call's settings were saved in it. */
   profile_persistence?: Persistence;
 }
 

@@ -7,14 +7,16 @@ import type { JournalStore } from "../journal/store.ts";
 import type { Connection } from "./connection.ts";
 import { type Output, storedOutput } from "./output.ts";
 
-const NAME = /^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$/;
+/** @limit A connection's name. @past Refused with `invalid_argument`. */
+const MAX_NAME_CHARACTERS = 64;
+const NAME = new RegExp(`^[A-Za-z0-9][A-Za-z0-9._-]{0,${MAX_NAME_CHARACTERS - 1}}$`);
 const JOURNALS_LISTED = 20;
 
 export function checkName(name: string): void {
   if (NAME.test(name)) return;
   throw invalidArgument(
     `"${name}" cannot name a connection.`,
-    "Use up to 64 letters, digits, dots, dashes and underscores.",
+    `Use up to ${MAX_NAME_CHARACTERS} letters, digits, dots, dashes and underscores.`,
   );
 }
 

@@ -25,6 +25,7 @@ export interface ControlResult
     Partial<LineLevels>,
     Partial<TerminalSize>,
     Partial<DetectedBaud> {
+  /** The connection's state, as in `status`. */
   state: State;
   /** The output pins of a virtual board. */
   pins?: PinOutputs;

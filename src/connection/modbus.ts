@@ -9,14 +9,19 @@ import { Wait, type Waited } from "./wait/wait.ts";
 import { deadlineAfter } from "./writer.ts";
 
 export interface ModbusOutcome {
+  /** The unit answered without an exception, or the request was a broadcast. */
   ok: boolean;
+  /** Unit 0 was addressed, so no reply was awaited. */
   broadcast?: true;
   /** What a read returned. A 64-bit integer that a number cannot hold is a string. */
   values?: (number | string)[];
   /** How many registers or coils a write changed, starting at `address`. */
   written?: number;
+  /** The first address that was written. */
   address?: number;
+  /** The unit's refusal. */
   exception?: ModbusException;
+  /** After a failure, what to try. */
   hint?: string;
 }
 

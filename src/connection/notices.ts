@@ -2,8 +2,11 @@ import type { CrashSighting } from "../journal/events.ts";
 
 /** An event that is added to each caller's next reply, unasked. */
 export interface Notice {
+  /** What happened. Each type has further fields of its own. */
   type: "crash" | "reboot" | "download_mode" | "disconnect" | "reconnect" | "exit" | "problem";
+  /** Where in the journal. */
   offset: number;
+  /** When, as an ISO time. */
   at: string;
   detail: Record<string, unknown>;
   sighting?: CrashSighting;

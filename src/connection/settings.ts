@@ -7,13 +7,19 @@ export const LINE_ENDINGS = { cr: "\r", lf: "\n", crlf: "\r\n" } as const;
 
 /** How a connection's bytes are written and read, whatever carries them. */
 export interface ConsoleSettings {
+  /** The line ending that is sent. */
   eol: keyof typeof LINE_ENDINGS;
+  /** The regex that `exec` waits for. */
   prompt?: string;
+  /** The protocol's name. */
   protocol?: string;
+  /** The wire format. */
   framing?: FramingSpec;
 }
 
+/** The settings that a port has now. @shared Current settings */
 export interface PortSettings extends ConsoleSettings, LineSettings {
+  /** The sequence of control lines that resets the board. */
   reset_style?: ResetStyle;
 }
 

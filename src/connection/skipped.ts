@@ -8,9 +8,9 @@ import type { Output } from "./output.ts";
 
 /** What a caller is shown of unread output that its write has passed over. */
 export interface SkippedOutput {
-  /** All of it, if it is short. */
+  /** The skipped output, if it is short. */
   skipped_text?: string;
-  /** Its newest error lines, if it is long. */
+  /** The newest error lines of the skipped output, if it is long. */
   skipped_errors?: string[];
   /** True if there are older error lines, or older output that was not searched. */
   skipped_errors_truncated?: true;

@@ -2,7 +2,9 @@ import { type Crash, MAX_FRAMES } from "../journal/crash.ts";
 import type { CrashFormat } from "./format.ts";
 import type { Line } from "./line.ts";
 
+/** @limit A crash dump. @past It ends there. */
 export const MAX_DUMP_CHARS = 64_000;
+/** @limit A crash's reason, or a name in it. @past Cut. */
 const MAX_FIELD_CHARS = 300;
 
 /** A crash that is still being printed. */

@@ -12,7 +12,11 @@ export interface Line {
   to: number;
 }
 
-/** Only the end of a longer line is read. A crash can interrupt any output, so it starts near the end. */
+/**
+ * Only the end of a longer line is read. A crash can interrupt any output, so it starts near the end.
+ * @limit A line of a crash dump.
+ * @past Its end is read.
+ */
 export const MAX_LINE_CHARS = 4096;
 
 const DAY = String.raw`(?:\d{4}[-/]\d\d[-/]\d\d[T _]|\d\d?[./]\d\d?[./]\d{2,4} |(?:[A-Z][a-z]{2} ){1,2} ?\d\d? )`;

@@ -1,5 +1,6 @@
 import { type Line, lineOf } from "./line.ts";
 
+/** @limit Text before the line that proves a crash. @past Not read. */
 const LOOK_BACK_CHARS = 8192;
 /** Enough to look back from the start of the longest unfinished line. */
 const KEPT_CHARS = 2 * LOOK_BACK_CHARS;

@@ -5,6 +5,7 @@ import type { Halted } from "./debugger.ts";
 import { refusal, shorten } from "./inspector.ts";
 import { type Stopped, stoppedBy } from "./run-until.ts";
 
+/** @limit `output` of `debug`. @past Cut. */
 export const OUTPUT_CHARACTERS = 8000;
 /** How long gdb has to give up a command after Ctrl-C. */
 const INTERRUPT_MS = 3000;

@@ -3,8 +3,11 @@ import { isTuple, type MiTuple, type MiValue, miString } from "../board/gdb/mi.t
 import { GdbError, type GdbSession } from "../board/gdb/session.ts";
 import type { ResolvedFrame } from "../symbols/backtrace.ts";
 
+/** A stack frame as gdb sees it. Only the innermost have variables. @shared Debug frame */
 export interface DebugFrame extends ResolvedFrame {
+  /** The function's arguments, by name. */
   args?: Record<string, string>;
+  /** Its local variables, by name. */
   locals?: Record<string, string>;
   /** The text of the frame's line. */
   source?: string;
@@ -17,10 +20,13 @@ export const EXCEPTION_FRAME = "<signal handler called>";
 const RESET_LINK = /^0xfffffff[ef]$/;
 
 const UNWOUND_FRAMES = 64;
+/** @limit Frames that gdb's backtrace shows. @past Left out. */
 const SHOWN_FRAMES = 16;
+/** @limit Frames with variables. @past Left out. */
 const DETAILED_FRAMES = 3;
 const VARIABLES_IN_FRAME = 12;
 const VARIABLE_CHARACTERS = 120;
+/** @limit A printed value. @past Cut. */
 const VALUE_CHARACTERS = 1000;
 const SOURCE_FILE_BYTES = 4 * 1024 * 1024;
 

@@ -21,32 +21,43 @@ export interface DebugRequest {
 export type DebugStop = "interrupt" | "break" | "watch" | "step" | "crash" | "timeout";
 
 export interface Changed {
+  /** What was watched. */
   expression: string;
+  /** Its value before. */
   old: string;
+  /** Its value now. */
   new: string;
   /** FILE:LINE of the write, if the core has stopped on another line. */
   written_at?: string;
 }
 
 export interface DebugThread {
+  /** Its number in gdb. */
   id: number;
+  /** Its name. */
   name?: string;
   /** The one that the core is running. */
   current?: true;
+  /** Its innermost frames. */
   backtrace: DebugFrame[];
 }
 
 export interface DebugResult {
   /** How the board is left. */
   state: "running" | "halted" | "faulted" | "dump";
+  /** Why the core stopped. After `timeout` or `crash`, `set` and `commands` are not run. */
   stop?: DebugStop;
+  /** The change that `watch` caught. */
   changed?: Changed;
+  /** The fault that the core is in. */
   crash?: ResolvedCrash;
   /** The cause that a core file gives. */
   reason?: string;
-  /** Innermost first. */
+  /** Where the core stopped, innermost first. */
   backtrace?: DebugFrame[];
+  /** The value or error of each expression in `print`. */
   values?: Record<string, string>;
+  /** The RTOS tasks. */
   threads?: DebugThread[];
   /** What `commands` printed. */
   output?: string;

@@ -10,6 +10,7 @@ export interface EventLine {
 }
 
 const FIRST_WINDOW_BYTES = 2048;
+/** @limit serial-mcp: output from which its event log is read. @past The newest is read. */
 const LAST_WINDOW_BYTES = 4 * 1024 * 1024;
 
 function lineOf(record: JournalRecord): EventLine {

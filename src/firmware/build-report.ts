@@ -3,6 +3,7 @@ import { isInside, isOwn, ProjectPaths } from "./diagnostics/project-paths.ts";
 import { readAllTools } from "./diagnostics/readers.ts";
 import { type Size, sizeIn } from "./sizes.ts";
 
+/** @limit Diagnostics in a reply. @past Counted in `diagnostics_omitted`. The log has all. */
 const MAX_DIAGNOSTICS = 20;
 /** Past this many different diagnostics, a repeat may be counted twice among the omitted. */
 const MAX_SEEN = 10_000;
@@ -13,9 +14,13 @@ const ENTERING = /^(?:g?make(?:\[\d+\])?|ninja): Entering directory [`'](.+)'$/;
 export interface Diagnostic {
   /** The user's own file, if the tool's output leads to one. Absent when it names none, as for many linker errors. */
   file?: string;
+  /** The line in `file`. */
   line?: number;
+  /** The column in that line. */
   column?: number;
+  /** An error fails the build. */
   severity: Severity;
+  /** The tool's own words. */
   message: string;
   /** `FILE:LINE` in an SDK or a generated file, where the tool found what the user's line led to. */
   origin?: string;
@@ -24,8 +29,11 @@ export interface Diagnostic {
 }
 
 export interface BuildSummary {
+  /** The errors and warnings. */
   diagnostics: Diagnostic[];
+  /** How many more the log has. */
   diagnostics_omitted?: number;
+  /** Memory use, if the toolchain prints it. In your own build, link with `-Wl,--print-memory-usage`. */
   sizes?: Size[];
 }
 

@@ -9,8 +9,10 @@ import { Secrets } from "../text/secrets.ts";
 import { DATA_LINE_LENGTH, ToolLines } from "./tool-lines.ts";
 import type { Runner, RunOptions } from "./toolchain.ts";
 
+/** @limit Build and flash logs. @past The project folder with the most loses its oldest. */
 const LOGS_KEPT = 40;
-const MAX_LOG_MIB = 64;
+/** @limit A build or flash log. @past The rest is left out, and a note says so. */
+const MAX_LOG_BYTES = 64 * 2 ** 20;
 /** The kind, a serial number, and the key of any folder but the server's own. */
 const LOG_NAME = /^(build|flash)-(\d{1,15})(-[\da-f]{8})?\.log$/;
 const TAIL_LINES = 15;
@@ -67,7 +69,7 @@ export async function runLogged(
     if (logError) return;
     try {
       loggedBytes += bytes.length;
-      if (loggedBytes > MAX_LOG_MIB * 2 ** 20) throw new Error(`it has reached ${MAX_LOG_MIB} MiB.`);
+      if (loggedBytes > MAX_LOG_BYTES) throw new Error(`it has reached ${MAX_LOG_BYTES / 2 ** 20} MiB.`);
       appendFileSync(fd, bytes);
     } catch (error) {
       // The program runs on without its log, so that a full disk cannot leave a board half flashed.

@@ -6,19 +6,24 @@ export type ProbeServerName = (typeof PROBE_SERVER_NAMES)[number];
 
 /** How to reach a board's debug probe: from `[probe]` in benchwire.toml, or from what a toolchain's build describes. */
 export interface ProbeSettings {
-  /** A known server, or a command with `{gdb_port}`. */
+  /**
+   * `openocd`, `jlink`, `pyocd`, or a command that serves gdb on 127.0.0.1 at `{gdb_port}`. A command may use
+   * `{serial_number}`. Default: `openocd`.
+   */
   server: ProbeServerName | string[];
   /** The console of the board that this probe is wired to. */
   port?: string;
   /** OpenOCD commands that run before the `config` files. */
   commands?: string[];
-  /** OpenOCD files, relative to the project or to OpenOCD's scripts folder. */
+  /** OpenOCD files, relative to the project or to OpenOCD's scripts folder. Default: the project's `openocd.cfg`. */
   config?: string[];
-  /** The device name for J-Link and pyOCD. */
+  /** The chip's name in SEGGER's device list, or in `pyocd list --targets`. Not for OpenOCD. */
   chip?: string;
+  /** The probe's USB serial number, in quotes. Default: that of the console, if the probe provides it. */
   serial_number?: string;
-  /** HOST:PORT of a gdb server that already runs. */
+  /** `HOST:PORT` of a gdb server that already runs, in place of `server`. */
   address?: string;
+  /** The gdb to run. Default: the toolchain's, else `gdb-multiarch`, else `gdb`. */
   gdb?: string;
   /** The server's executable, where it is not the one on PATH. */
   program?: string;

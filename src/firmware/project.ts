@@ -15,15 +15,23 @@ import { TOOLCHAINS } from "./toolchains/table.ts";
 
 export type { ResetCommand, Work };
 
-/** The default allows for 16 MB at 460800 baud, which takes about six minutes. */
+/**
+ * The default allows for 16 MB at 460800 baud, which takes about six minutes.
+ * @limit A flasher's run, unless `flash_timeout_ms` is set.
+ * @past It is ended, with its children.
+ */
 const DEFAULT_FLASH_TIMEOUT_MS = 600_000;
 const READ_TAIL = "Read `tail`; the full output is in `log_path`.";
 const TOO_SLOW_HINT =
   "The board may be half flashed: flash again. If it needs longer, raise `flash_timeout_ms` under [firmware] in benchwire.toml.";
 
+/** What `build` returns. @shared Build result */
 export interface BuildResult extends BuildSummary {
+  /** The build succeeded. */
   ok: boolean;
+  /** The toolchain that ran. */
   toolchain: string;
+  /** What was built for. */
   target?: string;
   /** What Benchwire did unasked, such as setting a configuration aside. */
   notes?: string[];
@@ -31,7 +39,9 @@ export interface BuildResult extends BuildSummary {
   tail?: string;
   /** After a failure, what the tools advise. */
   hint?: string;
+  /** The file with the whole output: the build's, or the flasher's once that has run. */
   log_path: string;
+  /** How long the build took. */
   elapsed_ms: number;
 }
 
@@ -45,9 +55,13 @@ export interface UploadResult {
   esptool?: { restarted: boolean };
   /** A wall-clock time at which the chip was halted for writing. */
   writingAtUs?: number;
+  /** Why the flasher failed. */
   cause?: string;
+  /** After a failure, what to try. */
   hint?: string;
+  /** The last lines of a flasher that failed, or of a build with no error in your files. */
   tail?: string;
+  /** What Benchwire did unasked. */
   notes?: string[];
   log_path: string;
 }

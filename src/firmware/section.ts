@@ -6,16 +6,32 @@ const text = z.string().min(1);
 
 /** The `[firmware]` section of benchwire.toml. */
 export const firmwareSection = z.strictObject({
+  /** Builds the firmware, in the project folder. Default: the detected toolchain. */
   build: commandSchema.optional(),
+  /**
+   * Writes it to the board. `{port}`, `{serial_number}` and `{elf}` are replaced. Default: the toolchain or the probe.
+   */
   flash: commandSchema.optional(),
+  /** Removes what the build made. Default: the toolchain. */
   clean: commandSchema.optional(),
+  /**
+   * Restarts the board, for `reset` and after each flash. `{port}` and `{serial_number}` are replaced. Default: the
+   * control lines or the probe.
+   */
   reset: commandSchema.optional(),
+  /** The ELF, for probes, QEMU and backtraces. Default: the one that the build makes. */
   elf: text.optional(),
+  /** The HEX file that the virtual board loads. Default: the one beside the ELF. */
   image: text.optional(),
+  /** The program that resolves backtraces. Default: found by the ELF's architecture. */
   addr2line: text.optional(),
+  /** The chip's SVD file, so that `debug` takes register names. */
   svd: text.optional(),
+  /** The console's baud rate, unless `open` was given one. Default: the toolchain's. */
   baud: z.int().min(1).optional(),
+  /** The target of a call that names none. */
   target: text.optional(),
+  /** A flasher still running after this long is ended. Default: 600000. */
   flash_timeout_ms: z.int().min(1).max(DAY_MS).optional(),
 });
 

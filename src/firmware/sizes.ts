@@ -1,7 +1,9 @@
 export interface Size {
   /** As the toolchain names it: `app`, `flash`, `ram`, `iram`… */
   region: string;
+  /** What the firmware takes. */
   used_bytes: number;
+  /** The size of the region. */
   available_bytes: number;
 }
 

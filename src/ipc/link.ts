@@ -3,9 +3,17 @@ import type { Readable } from "node:stream";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { limitExceeded } from "../base/errors.ts";
 
-/** The same limit as the MCP SDK puts on a message on stdio. */
+/**
+ * The same limit as the MCP SDK puts on a message on stdio.
+ * @limit A request on the local socket.
+ * @past The client is disconnected.
+ */
 export const MAX_REQUEST_LENGTH = 10 * 1024 * 1024;
-/** The most unsent data for a client that has stopped reading. Beyond this, its link is closed. */
+/**
+ * The most unsent data for a client that has stopped reading. Beyond this, its link is closed.
+ * @limit Replies that a local client has not read.
+ * @past The client is disconnected.
+ */
 const MAX_UNSENT_BYTES = 32 * 1024 * 1024;
 
 /** Yields a stream's lines, with backpressure. */

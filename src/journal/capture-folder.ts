@@ -13,23 +13,33 @@ export interface CaptureQuotas {
 }
 
 export interface Capture {
+  /** The new file. */
   path: string;
+  /** Its size. */
   bytes_written: number;
+  /** How many files the capture folder holds now. */
   files_used: number;
+  /** Their size together. */
   total_bytes_used: number;
+  /** The file is complete, but the folder could not be synced. */
   durability_warning?: string;
 }
 
 export const DEFAULT_CAPTURE_QUOTAS: CaptureQuotas = {
+  /** @limit One capture, unless `--capture-max-file-bytes` is given. @past Refused. */
   maxFileBytes: 16 * 1024 * 1024,
+  /** @limit The capture folder, unless `--capture-max-total-bytes` is given. @past Refused. */
   maxTotalBytes: 256 * 1024 * 1024,
+  /** @limit Files in the capture folder, unless `--capture-max-files` is given. @past Refused. */
   maxFiles: 256,
 };
 
 /** Working files use serial-mcp's prefix, so that neither server counts the other's working files in a folder they share. */
 const RESERVED_PREFIX = ".serial-mcp-";
 const LOCK_FILE = `${RESERVED_PREFIX}captures.lock`;
-const PORTABLE_NAME = /^[A-Za-z0-9][A-Za-z0-9._-]{0,119}$/;
+/** @limit A capture's name. @past Refused with `invalid_argument`. */
+const MAX_NAME_CHARACTERS = 120;
+const PORTABLE_NAME = new RegExp(`^[A-Za-z0-9][A-Za-z0-9._-]{0,${MAX_NAME_CHARACTERS - 1}}$`);
 const WINDOWS_DEVICE = /^(?:CON|PRN|AUX|NUL|COM[1-9]|LPT[1-9])\./i;
 const WRITE_BYTES = 64 * 1024;
 const GIT_IGNORE = ".gitignore";
@@ -184,7 +194,9 @@ function checkName(file: string, extensions: readonly string[]): void {
       `Give a bare name such as boot-1${extensions[0]}.`,
     );
   if (!PORTABLE_NAME.test(file)) {
-    throw refuse("must be 1 to 120 letters, digits, dots, underscores or hyphens, starting with a letter or digit");
+    throw refuse(
+      `must be 1 to ${MAX_NAME_CHARACTERS} letters, digits, dots, underscores or hyphens, starting with a letter or digit`,
+    );
   }
   if (!extensions.some((extension) => file.endsWith(extension))) throw refuse(`must end in ${extensions.join(" or ")}`);
   if (WINDOWS_DEVICE.test(file)) throw refuse("is a device on Windows");

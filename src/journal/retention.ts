@@ -4,8 +4,13 @@ import { isTombstone, type Listing, lockFile, type SegmentFile, tombstoneFile } 
 import { type JournalFolder, OFFSETS_FILE_BYTES } from "./folder.ts";
 
 const MIN_SEGMENT_BYTES = 512;
+/** @limit A journal segment. @past The next one begins. */
 const MAX_SEGMENT_BYTES = 16 * 1024 * 1024;
-/** The number is bounded too: every session begins a segment, and opening a journal lists them all. */
+/**
+ * The number is bounded too: every session begins a segment, and opening a journal lists them all.
+ * @limit Journal segments in a project, and so sessions kept.
+ * @past The journal with the most loses its oldest.
+ */
 const MAX_SEGMENTS = 4096;
 /** The segments being written share one eighth of the limit. */
 const OPEN_SEGMENTS_DIVISOR = 8;

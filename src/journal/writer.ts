@@ -14,7 +14,9 @@ const RETRY_MS = 1000;
 const BATCH_BYTES = 16 * 1024 + 512;
 const RECENT_BYTES = 256 * 1024;
 const LAST_BATCHES = 16;
+/** @limit Closed journals that wait for the disk. @past The oldest loses what it held. */
 const MAX_UNSAVED_JOURNALS = 32;
+/** @limit A journal's output held while the disk fails. @past The oldest is dropped, and counted. */
 const UNSAVED_BYTES = 2 * 1024 * 1024;
 /** The memory that a batch's objects take, roughly. Counting it bounds the number of tiny batches. */
 const BATCH_OVERHEAD_BYTES = 512;

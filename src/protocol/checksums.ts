@@ -23,6 +23,7 @@ interface RunningChecksum {
 }
 
 export interface ChecksumResult {
+  /** The algorithm's name. */
   algorithm: string;
   /** The value in upper case, most significant digit first. A hash is in lower case, as sha256sum prints it. */
   hex: string;
@@ -30,6 +31,7 @@ export interface ChecksumResult {
   value?: number | string;
   /** The checksum's bytes in their usual order on the wire. */
   wire_hex?: string;
+  /** How many bytes were summed. */
   byte_count: number;
 }
 

@@ -5,9 +5,13 @@ import { unquoted } from "../base/unquoted.ts";
 import { algorithmNamed } from "./checksums.ts";
 import { PAYLOAD_ENCODINGS } from "./payload.ts";
 
+/** @limit A frame, as escaped on the wire. @past Refused when sent, skipped when received. */
 export const MAX_FRAME_BYTES = 1024 * 1024;
+/** @limit A marker or delimiter. @past Refused with `invalid_argument`. */
 const MAX_MARKER_CHARACTERS = 256;
+/** @limit Start markers. @past Refused with `invalid_argument`. */
 const MAX_START_MARKERS = 16;
+/** @limit `custom_prompt`. @past Refused with `invalid_argument`. */
 const MAX_PROMPT_CHARACTERS = 1024;
 
 const FRAMING_TYPES = [
@@ -100,12 +104,19 @@ const algorithmName = z.string().superRefine((name, context) => {
 const checksumSpec = z.preprocess(
   asObject("algorithm"),
   fields({
+    /** A name that the `checksum` tool takes, other than a hash, or `none`. */
     algorithm: algorithmName,
+    /** The order of its bytes. Default: `little` for a binary reflected CRC, else `big`. */
     byte_order: byteOrder.optional(),
+    /** Raw bytes, or upper-case hex digits. Default: `hex` on lines, else `binary`. */
     format: oneOf(["binary", "hex"]).optional(),
+    /** Text before the checksum, such as `*`. It is not covered. */
     separator: marker.optional(),
+    /** Leading bytes that are not covered. Default: 0. */
     skip: integer(0, MAX_FRAME_BYTES).optional(),
+    /** Also cover the length or the start marker. Default: false. */
     include_header: flag.optional(),
+    /** The length counts the checksum. Default: true. */
     in_length: flag.optional(),
   }),
 );
@@ -113,51 +124,93 @@ const checksumSpec = z.preprocess(
 const parserSpec = z.preprocess(
   asObject("type"),
   fields({
+    /** The parser's name. */
     type: oneOf(PARSER_TYPES),
+    /** Skip frames with a wrong checksum. If false, they come with `checksum_valid: false`. */
     validate: flag.optional(),
+    /** For `shell_prompt`: an RE2 regex for the prompt. */
     custom_prompt: z.string().min(1).max(MAX_PROMPT_CHARACTERS).optional(),
   }),
 );
 export type ParserSpec = z.output<typeof parserSpec>;
 
 const framingFields = fields({
+  /** How frames are told apart. */
   type: oneOf(FRAMING_TYPES).optional(),
+  /** For `line`: what ends a received line. `auto` takes all three, and `lf` keeps a CR before it. Default: `auto`. */
   ending: oneOf(["auto", "lf", "cr", "crlf"]).optional(),
+  /** For `line`: what ends a sent line. An explicit `auto` needs it. Default: `ending`, else `lf`. */
   send_ending: oneOf(["lf", "cr", "crlf"]).optional(),
+  /** For `delimiter`: what ends a frame. */
   delimiter: marker.optional(),
+  /** How `delimiter` is written. Default: `utf8`. */
   delimiter_encoding: oneOf(PAYLOAD_ENCODINGS).optional(),
+  /** For `length_prefixed`: the bytes of the length, which does not count itself. */
   prefix_size: z.preprocess(unquoted, z.literal([1, 2, 4])).optional(),
+  /** The byte order of the length. Default: `big`. */
   endianness: byteOrder.optional(),
+  /** For `length_prefixed`: bytes that are skipped once, before the first frame. */
   initial_offset: integer(0, MAX_FRAME_BYTES).optional(),
+  /** For `start_end`: the start markers. The earliest opens a frame, and the first in the list is sent. */
   start: z.preprocess(asList, z.array(marker).min(1).max(MAX_START_MARKERS)).optional(),
+  /** For `start_end`: the end marker. */
   end: marker.optional(),
+  /** How `start` and `end` are written. Default: `utf8`. */
   marker_encoding: oneOf(PAYLOAD_ENCODINGS).optional(),
+  /** Keep `start` and `end` in the frame. */
   include_markers: flag.optional(),
+  /**
+   * For Modbus: the adapter echoes requests. Without it, the echo of functions 5, 6, 8, 21 and 22 passes for the reply.
+   */
   echo: flag.optional(),
+  /** Return each frame exactly as it was on the wire. */
   include_terminators: flag.optional(),
+  /** Leave out frames that hold only white space. */
   skip_empty: flag.optional(),
+  /** Stop after this many frames. */
   max_frames: integer(1, Number.MAX_SAFE_INTEGER).optional(),
+  /** Skip longer frames. Near the device's real maximum, it catches a corrupt length at once. Not for Modbus. */
   max_length: integer(1, MAX_FRAME_BYTES).optional(),
+  /** `send` waits for the first frame in answer. AT and Modbus wait without it. */
   awaits_reply: flag.optional(),
+  /**
+   * A checksum after the payload, inside the frame. It is added on sending, and checked and removed on receipt. A bare
+   * name stands for `algorithm`.
+   */
   checksum: checksumSpec.optional(),
+  /** What fills a frame's `parsed`. A bare name stands for `type`. */
   parser: parserSpec.optional(),
 });
 
 export const framingSpec = z.preprocess(asObject("type"), framingFields);
+/**
+ * A wire format. A bare name stands for `{"type": NAME}`. With `type` it replaces the protocol's options and checksum,
+ * but keeps its parser. Without, it changes only the fields that it names.
+ * @shared Framing
+ */
 export type FramingSpec = z.output<typeof framingSpec>;
 
 /** A framing as a caller may write it, with a bare name in place of an object. */
 export type FramingInput =
   | FramingType
   | (Omit<FramingSpec, "start" | "checksum" | "parser"> & {
+      /** For `start_end`: one start marker, or a list. */
       start?: string | string[];
+      /** The checksum, or only the name of its algorithm. */
       checksum?: string | FramingSpec["checksum"];
+      /** The parser, or only its type. */
       parser?: ParserType | ParserSpec;
     });
 
 /** `[protocols.NAME]` in benchwire.toml: a framing, which may build on a preset. */
 export const protocolsSection = z
-  .record(z.string(), framingFields.extend({ preset: oneOf(PRESET_NAMES).optional() }))
+  .record(
+    z.string(),
+    framingFields.extend({
+      /** The built-in protocol to start from. */
+      preset: oneOf(PRESET_NAMES).optional(),
+    }),
+  )
   .superRefine((protocols, context) => {
     for (const [name, { type, preset }] of Object.entries(protocols)) {
       if (["none", ...PRESET_NAMES].includes(name.toLowerCase())) {

@@ -9,6 +9,7 @@ export interface SourceLocation {
   line?: number;
 }
 
+/** @limit One run of `addr2line`. @past It is ended. */
 const TIMEOUT_MS = 20_000;
 
 /** For each address, its source location and then those of the calls that it was inlined into. Empty if unknown. */

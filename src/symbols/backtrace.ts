@@ -2,6 +2,7 @@ import type { Crash, Frame } from "../journal/crash.ts";
 import type { SourceLocation } from "./addr2line.ts";
 import { type Elf, MACHINE } from "./elf.ts";
 
+/** One call in a backtrace. @shared Stack frame */
 export interface ResolvedFrame extends Omit<Frame, "role"> {
   /** Not a certain caller: it may be left over from a call that had already returned. */
   guess?: true;
@@ -16,6 +17,7 @@ export interface Lookup {
   guess?: true;
 }
 
+/** @limit Guessed frames. @past Left out. */
 const MAX_GUESSES = 8;
 
 export function asPrinted({ role: _role, ...frame }: Frame): ResolvedFrame {

@@ -6,6 +6,7 @@ import { pipeline } from "node:stream/promises";
 import { BenchError, messageOf } from "../base/errors.ts";
 import { sha256Of } from "./elf.ts";
 
+/** @limit ELF files kept for a connection, and as many more that crashed. @past The oldest go. */
 const KEPT_ELFS = 8;
 const CRASH_MARK = ".crashed";
 const KEPT_NAME = /^[0-9a-f]{64}\.elf$/;

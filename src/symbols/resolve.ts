@@ -14,9 +14,11 @@ export interface ResolveOptions {
   runningHash?: string;
 }
 
+/** A crash, with its addresses resolved against the ELF that was flashed. @shared Crash */
 export interface ResolvedCrash extends Pick<Crash, "kind" | "reason" | "survived" | "task" | "core" | "fault_address"> {
-  /** Innermost first. */
+  /** The calls, innermost first. */
   backtrace: ResolvedFrame[];
+  /** Why the backtrace is unresolved, or may be wrong. */
   warning?: string;
 }
 
@@ -25,6 +27,7 @@ interface Decoded {
   warnings: string[];
 }
 
+/** @limit Frames of a crash, with inlined ones. @past Left out. */
 const MAX_RESOLVED_FRAMES = 48;
 const MAX_CACHED = 64;
 

@@ -14,25 +14,55 @@ export interface Field {
   gaps: Gap[];
 }
 
+/** Waits of over 1.75 usual intervals between samples. @shared Gaps */
 export interface GapsReport {
+  /** How many there are. */
   count: number;
+  /** Their time together. */
   total_s: number;
-  longest: { at_s: number; length_s: number }[];
+  /** The longest ones. */
+  longest: {
+    /** When, in seconds since the first sample. */
+    at_s: number;
+    /** How long. */
+    length_s: number;
+  }[];
 }
 
 export interface FieldReport {
+  /** How many values it had. */
   count: number;
+  /** The lowest. */
   min?: number;
+  /** The highest. */
   max?: number;
+  /** The mean. */
   mean?: number;
+  /** The sample standard deviation. */
   stddev?: number;
+  /** The newest. */
   last?: number;
+  /** The slope of the least-squares line. */
   trend_per_s?: number;
+  /** Values such as `nan`, `inf` and `ovf`. */
   invalid?: number;
-  outliers?: { count: number; worst: { at_s: number; value: number }[] };
+  /** One or two samples far from their neighbours. Steps and oscillation ignore them. */
+  outliers?: {
+    /** How many there are. */
+    count: number;
+    /** The farthest. */
+    worst: {
+      /** When, in seconds since the first sample. */
+      at_s: number;
+      /** Its value. */
+      value: number;
+    }[];
+  };
+  /** Its own pauses, if their number differs from that of all samples. */
   gaps?: GapsReport;
   /** When the field was last seen, if the other fields went on long after. */
   stopped_at_s?: number;
+  /** Its swing since the last step, from 2.5 cycles on. */
   oscillation?: Oscillation;
 }
 

@@ -1,5 +1,6 @@
 import { DATE_UNIT, type Reading, readingOf } from "./readings.ts";
 
+/** @limit Levels of JSON nesting in a sample. @past Not read. */
 const MAX_DEPTH = 4;
 
 /**

@@ -2,11 +2,15 @@ import type { TimeSlicer } from "../base/time-slices.ts";
 import { at, crossingTime, extent, mean, rounded } from "./numbers.ts";
 import { type Signal, smoothed } from "./signal.ts";
 
+/** A regular swing in a field. @shared Oscillation */
 export interface Oscillation {
+  /** The time of one cycle. */
   period_s: number;
   /** Half of the mean distance from peak to trough. */
   amplitude: number;
+  /** How many were seen. */
   cycles: number;
+  /** How the amplitude changes. */
   trend: "decaying" | "sustained" | "growing";
 }
 

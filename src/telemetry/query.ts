@@ -33,7 +33,11 @@ export interface QueriedSamples {
   unread: number;
 }
 
-/** How much output is read without `since`: more than an hour's at 115200 baud. */
+/**
+ * How much output is read without `since`: more than an hour's at 115200 baud.
+ * @limit Output read without `since`.
+ * @past The newest is read.
+ */
 const DEFAULT_BYTES = 64 * 1024 * 1024;
 /** The layout of this much is learned first, so that a long span seldom has to be read twice. */
 const PREVIEW_BYTES = 32 * 1024;

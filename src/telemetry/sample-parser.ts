@@ -22,7 +22,9 @@ interface PrintedLine {
   wallUs: number;
 }
 
+/** @limit A line of samples. @past Not read. */
 const MAX_LINE_CHARACTERS = 64 * 1024;
+/** @limit A field's name. @past Not read. */
 const MAX_NAME_CHARACTERS = 64;
 
 const hasUsableName = ({ name }: Reading): boolean => name.length <= MAX_NAME_CHARACTERS;

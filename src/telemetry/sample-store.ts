@@ -3,11 +3,18 @@ import type { Sample } from "./sample-parser.ts";
 import { Series } from "./series.ts";
 import { RARE_COUNT } from "./survey.ts";
 
+/** @limit Fields. @past Counted in `omitted`. `fields` reaches them. */
 const MAX_FIELDS = 256;
 const MAX_NAMES = 10_000;
-/** The most points kept for one field, and for all together. A point takes 40 bytes. */
+/**
+ * The most points kept for one field, and for all together. A point takes 40 bytes.
+ * @limit Points of a field.
+ * @past Statistics stay exact. The rest uses means of neighbours, and a note says so.
+ */
 const MAX_POINTS = 2 ** 16;
+/** @limit Points of all fields. @past As for one field. */
 const MAX_TOTAL_POINTS = 2 ** 20;
+/** @limit Setpoint changes. @past A note counts older ones. */
 const MAX_CHANGES = 4096;
 const SWEEP_SAMPLES = 100;
 const SETPOINT_NAME = /^(?:.*\.)?(?:sp|set[_ ]?point|target)$/i;

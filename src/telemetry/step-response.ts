@@ -12,17 +12,27 @@ export interface StepChange {
 }
 
 export interface StepResponse {
+  /** When the setpoint changed, in seconds since the first sample. */
   at_s: number;
+  /** The setpoint before. */
   from: number;
+  /** The setpoint after. */
   to: number;
+  /** From 10% to 90% of the way to the final value. Absent if it never got there. */
   rise_time_s?: number;
+  /** The peak beyond the final value, as a part of the step. Zero if within the noise. */
   overshoot_pct?: number;
+  /** It has stayed in the band for a further quarter of the settling time. */
   settled: boolean;
+  /** Until it stays within 2% of the step. */
   settling_time_s?: number;
+  /** The setpoint minus the mean of the last fifth. */
   steady_error?: number;
+  /** In place of `steady_error`, if it has not settled. */
   last_error?: number;
   /** Present when noise or resolution made the settling band wider than 2%. */
   band_pct?: number;
+  /** Its ringing, from about two cycles on. */
   oscillation?: Oscillation;
   /** Seconds without samples before it settled. The other figures cannot account for that time. */
   gap_s?: number;

@@ -3,27 +3,68 @@ import type { StepResponse } from "./step-response.ts";
 
 /** What a reply says of the samples as a whole. Without samples it has no times. */
 export interface Overview {
+  /** How many samples were read. */
   samples: number;
+  /** Lines that held no sample. */
   other_lines: number;
+  /** The first offset that was read. */
   from: number;
+  /** The offset after the last. */
   next: number;
+  /** Bytes that retention or damage has removed. */
   lost?: number;
+  /** When the first sample was received. */
   first_at?: string;
+  /** When the last was received. */
   last_at?: string;
-  clock?: "receipt" | { field: string; unit: string; first: number; wraps?: number; restarts?: number };
+  /** Where the times come from: their receipt, or the device's clock. */
+  clock?:
+    | "receipt"
+    | {
+        /** The field that holds the clock. */
+        field: string;
+        /** Its unit, as given or guessed. */
+        unit: string;
+        /** Its first value. */
+        first: number;
+        /** How often its counter wrapped. */
+        wraps?: number;
+        /** How often it stepped back, as at a reboot. */
+        restarts?: number;
+      };
+  /** Time from the first sample to the last. */
   duration_s?: number;
+  /** The usual time between samples. */
   interval_s?: number;
+  /** Pauses in the samples. */
   gaps?: GapsReport;
+  /** The field that was taken as the setpoint. */
   setpoint_field?: string;
+  /** The field that stays closest to it. To choose another, give `fields` only that one and the setpoint. */
   measured_field?: string;
+  /** The chart's file, until the connection's next chart. */
   plot_path?: string;
 }
 
 export interface TelemetrySummary extends Overview {
+  /** The figures of each field, by name. Outliers are included. */
   fields: Record<string, FieldReport>;
+  /** The response to each change of the setpoint. A ramp is one change. */
   steps: StepResponse[];
   /** What did not fit in the reply. */
-  omitted?: { fields?: number; at_least?: true; field_names?: string[]; steps?: number; hint: string };
+  omitted?: {
+    /** How many fields. */
+    fields?: number;
+    /** The count of fields stopped early. */
+    at_least?: true;
+    /** Some of their names. */
+    field_names?: string[];
+    /** How many older steps. */
+    steps?: number;
+    /** How to get them. */
+    hint: string;
+  };
+  /** Which figures are rough, and which lines were not understood. */
   notes: string[];
 }
 

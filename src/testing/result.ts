@@ -7,19 +7,26 @@ import { countCases, type TestCounts } from "./suite.ts";
 import { endOf, type Tally } from "./tally.ts";
 
 export interface TestFailure {
+  /** The test's name. */
   name?: string;
-  /** Only for a project with several test images. */
+  /** Its suite, in a project with several test images. */
   suite?: string;
+  /** The file of the failed assertion. */
   file?: string;
+  /** Its line. */
   line?: number;
+  /** What the framework said. */
   message?: string;
   /** With `times`, how many runs it failed in. */
   count?: number;
 }
 
 export interface TriedCommit {
+  /** Its short hash. */
   commit: string;
+  /** How often it ran. */
   runs?: number;
+  /** How many of those runs failed. */
   failed?: number;
   /** Why it could not be tested. */
   skipped?: string;
@@ -27,39 +34,93 @@ export interface TriedCommit {
 
 /** A build or flash that failed is reported as `flash` reports it. */
 export interface TestResult extends Partial<Omit<FlashReport, "reset">> {
-  /** Every run passed. Never true of a bisect. */
+  /** Every run passed: its summary agrees with its results, a test passed and none failed. Never true of a bisect. */
   ok: boolean;
+  /** The call was cancelled, and this is what it had. */
   state?: "cancelled";
+  /** The framework that was recognised. */
   framework?: string;
-  /** With `times`, a test counts as failed if it failed in any run. */
+  /** The counts. With `times`, a test counts as failed if it failed in any run. */
   tests?: TestCounts;
+  /** The tests that failed. */
   failures?: TestFailure[];
+  /** How many more failed. */
   failures_omitted?: number;
   /** Why a run proves nothing, or why not every run was made. */
   cause?: string;
+  /** The test that was running when the run broke off. Plain Unity names the one before. */
   last_test?: string;
   /** Where an emulator's firmware hung. */
   backtrace?: DebugFrame[];
-  runs?: { total: number; failed: number };
+  /** The runs. In a bisect, those of `bad`. */
+  runs?: {
+    /** How many were made. */
+    total: number;
+    /** How many failed. */
+    failed: number;
+  };
+  /** The share of runs that fail, from 0 to 1. */
   failure_rate?: FailureRate;
-  failure_groups?: { reason: string; count: number; runs: { run: number; from: number; next: number }[] }[];
+  /** The failed runs, grouped by reason. */
+  failure_groups?: {
+    /** Why they failed. */
+    reason: string;
+    /** How many did. */
+    count: number;
+    /** The first of them. */
+    runs: {
+      /** Its number, from 1. */
+      run: number;
+      /** Its first offset, for `since` in `log`. */
+      from: number;
+      /** The offset after it, for `before`. */
+      next: number;
+    }[];
+  }[];
+  /** How many more reasons there were. */
   failure_groups_omitted?: number;
-  /** `from` and `next` span the whole run, and `text` is its end. */
-  first_failure?: { run: number; from: number; next: number; text: string };
-  first_bad?: { commit: string; subject: string };
+  /** The first run that failed. */
+  first_failure?: {
+    /** Its number, from 1. */
+    run: number;
+    /** Its first offset. */
+    from: number;
+    /** The offset after it. */
+    next: number;
+    /** The end of its output. */
+    text: string;
+  };
+  /** The commit that brought the fault. */
+  first_bad?: {
+    /** Its hash. */
+    commit: string;
+    /** Its subject line. */
+    subject: string;
+  };
   /** In place of `first_bad`, when the evidence leaves several commits. The likeliest come first. */
-  suspects?: { commit: string; subject: string }[];
+  suspects?: {
+    /** Its hash. */
+    commit: string;
+    /** Its subject line. */
+    subject: string;
+  }[];
+  /** How many more suspects there are. */
   suspects_omitted?: number;
   /** The probability that `first_bad` is right, or that it is among `suspects`. */
   confidence?: number;
+  /** The commits that a bisect tried. */
   tried?: TriedCommit[];
   /** Whether the board has the working tree's firmware again. */
   restored?: boolean;
+  /** The path of the JUnit report. */
   junit?: string;
+  /** How long the call took. */
   elapsed_ms?: number;
 }
 
+/** @limit Failed tests in a reply. @past Counted in `failures_omitted`. */
 const FAILURES_LISTED = 10;
+/** @limit Kinds of failed run in a reply. @past Counted in `failure_groups_omitted`. */
 const GROUPS_LISTED = 5;
 const MESSAGE_CHARACTERS = 300;
 const NAME_CHARACTERS = 200;

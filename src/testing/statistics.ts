@@ -2,9 +2,11 @@
 const Z = 1.959964;
 
 export interface FailureRate {
+  /** Failed runs divided by all runs. */
   estimate: number;
-  /** The 95% confidence interval. */
+  /** The lower end of Wilson's 95% confidence interval. */
   low: number;
+  /** Its upper end. */
   high: number;
 }
 

@@ -7,7 +7,14 @@ export interface TestCase {
   message?: string;
 }
 
-export type TestCounts = Record<TestCase["status"], number>;
+export interface TestCounts {
+  /** Tests that passed. */
+  passed: number;
+  /** Tests that failed. */
+  failed: number;
+  /** Tests that were skipped or ignored. */
+  skipped: number;
+}
 
 /** Reads one framework's output into a suite. */
 export interface FrameworkReader {
@@ -19,6 +26,7 @@ export interface FrameworkReader {
 
 export type Framework = (suite: Suite) => FrameworkReader;
 
+/** @limit Tests in one run. @past The run is not ok. */
 export const MAX_CASES = 1_000_000;
 const MESSAGE_CHARACTERS = 2000;
 /** A test that reports more often than this stops counting as progress, so that a suite in a reset loop times out. */

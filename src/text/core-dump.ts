@@ -5,6 +5,7 @@ import type { JournalReader } from "../journal/records.ts";
 export const CORE_DUMP_START = "= CORE DUMP START =";
 export const CORE_DUMP_END = "= CORE DUMP END =";
 export const CORE_DUMP_MARK = "[... core dump: `debug` with `dump` reads it ...]\n";
+/** @limit The text of a printed core dump. @past Only the panic is read. */
 export const MAX_PRINTED_CORE_BYTES = 2 * 1024 * 1024;
 
 /** Any other character ends the base64, such as the first space of the end marker. */

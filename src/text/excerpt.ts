@@ -8,9 +8,17 @@ import { partialUtf8Length } from "./tokenizer.ts";
 export type ExcerptFormat = "text" | "hex" | "base64";
 
 export interface Excerpt {
+  /** The output up to `next`, in the call's `format`. As text it has no escapes, and its lines end with LF. */
   text: string;
+  /** Some bytes were not UTF-8, and show as U+FFFD. */
   binary?: true;
-  omitted?: { from: number; to: number };
+  /** The middle that `max_bytes` cut out. `read` from there gets it. */
+  omitted?: {
+    /** Its first offset. */
+    from: number;
+    /** The offset after it. */
+    to: number;
+  };
 }
 
 /** A journal, and the width of the terminal that it is rendered for. */

@@ -17,7 +17,11 @@ export interface Matcher {
   tryUnfinished?(): Match | undefined;
 }
 
-/** An unfinished line is searched when it reaches this length. Its second half is kept for the next search. */
+/**
+ * An unfinished line is searched when it reaches this length. Its second half is kept for the next search.
+ * @limit Characters of a line that a wait's regex sees whole.
+ * @past It sees halves that overlap.
+ */
 const MAX_LINE = 16 * 1024;
 
 function earliest(matches: (Match | undefined)[]): Match | undefined {

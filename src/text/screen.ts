@@ -5,11 +5,20 @@ import type { JournalReader } from "../journal/records.ts";
 
 export interface ScreenImage {
   text: string;
-  /** Counted from 1, as terminals do. */
-  cursor: { row: number; col: number };
+  /** The cursor of a screen, counted from 1. */
+  cursor: {
+    /** Its row. */
+    row: number;
+    /** Its column. */
+    col: number;
+  };
 }
 
-/** The most output that is replayed to catch up. Programs repaint far more often than this. */
+/**
+ * The most output that is replayed to catch up. Programs repaint far more often than this.
+ * @limit Output that a screen replays.
+ * @past It is drawn from the newest.
+ */
 const REPLAY_BYTES = 1024 * 1024;
 const CHUNK_BYTES = 64 * 1024;
 

@@ -12,6 +12,7 @@ const WRAPPED_ECHO_MS = 5000;
 const NARROWEST_TERMINAL = 16;
 const LONGEST_WRAP_BYTES = 5;
 const LABEL_CHARACTERS = 64;
+/** @limit Secrets masked on a connection. @past The oldest is masked no longer. */
 const SECRETS_KEPT = 256;
 
 /** Factory passwords and names in code, which a device also prints as ordinary words. */

@@ -4,6 +4,9 @@ import { nearestName } from "../base/nearest.ts";
 import { isTable } from "../base/table.ts";
 import { unquoted } from "../base/unquoted.ts";
 
+/** @limit A path or other short text. @past Refused. */
+const MAX_TEXT_CHARACTERS = 4096;
+
 /** The part of JSON Schema that every client accepts: no unions, references or `additionalProperties`. */
 export interface JsonSchema {
   type: "string" | "integer" | "number" | "boolean" | "array" | "object";
@@ -89,7 +92,7 @@ function textOf(value: unknown, name: string): string {
   throw wrongType(name, "a string", value);
 }
 
-export function text(description?: string, maxLength = 4096): Optional<string> {
+export function text(description?: string, maxLength = MAX_TEXT_CHARACTERS): Optional<string> {
   return optional({ type: "string", description }, (value, name) => {
     const given = textOf(value, name);
     if (given.length > maxLength) throw limitExceeded(`${name} is longer than ${maxLength} characters.`, "Shorten it.");

@@ -7,6 +7,7 @@ import { connection, milliseconds } from "./shared-arguments.ts";
 import { type Call, defineTool, type Reply } from "./tool.ts";
 
 export interface I2cReadResult extends BridgeResult {
+  /** The bytes that were read. */
   data?: number[];
 }
 
@@ -16,7 +17,10 @@ export interface GpioResult extends BridgeResult {
 }
 
 const POLICY = { effect: "device", dryRun: "guarded", writesWholeMessages: true, step: "recorded" } as const;
+/** @limit `data` of `i2c_write`. @past Refused. */
 const MAX_DATA_BYTES = 256;
+/** @limit `length` of `i2c_read`. @past Refused. */
+const MAX_READ_BYTES = 255;
 
 const address = required(integer(0, 0x7f, '7 bits, such as 118 or "0x76"'));
 const timeout_ms = milliseconds(`For the OK or ERR line. Default ${BRIDGE_REPLY_MS}`);
@@ -49,7 +53,7 @@ const i2cRead = defineTool({
     connection,
     address,
     register: required(integer(0, 0xff)),
-    length: withDefault(1, integer(1, 0xff)),
+    length: withDefault(1, integer(1, MAX_READ_BYTES)),
     timeout_ms,
   },
   run: (args, call): Promise<Reply<I2cReadResult>> =>

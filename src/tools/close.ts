@@ -3,7 +3,9 @@ import { connection } from "./shared-arguments.ts";
 import { defineTool, type Reply, readOnlyRefusal } from "./tool.ts";
 
 export interface CloseResult extends ProfileFields {
+  /** Its output stays readable with `log`. */
   state: "closed";
+  /** The program's exit code. */
   exit_code?: number;
 }
 

@@ -4,6 +4,7 @@ import { type Argument, choice, decimal, dictionary, flag, integer } from "./arg
 import { BARE_SETTINGS, connection, terminalSide } from "./shared-arguments.ts";
 import { defineTool, type Reply } from "./tool.ts";
 
+/** @limit `break_ms`. @past Refused. */
 const MAX_BREAK_MS = 10_000;
 
 const pinNumber = decimal();

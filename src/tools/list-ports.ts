@@ -6,8 +6,9 @@ import type { ProfileMatch } from "../devices/profiles/profiles.ts";
 import { defineTool, type Reply } from "./tool.ts";
 
 export interface ListedPort extends Omit<PortInfo, "vid" | "pid" | "hardware_id"> {
-  /** Four hex digits. */
+  /** The USB vendor ID, as four hex digits. */
   vid?: string;
+  /** The USB product ID, as four hex digits. */
   pid?: string;
   /** The connection that has this port open. */
   connection?: string;
@@ -17,14 +18,23 @@ export interface ListedPort extends Omit<PortInfo, "vid" | "pid" | "hardware_id"
   allowed?: false;
   /** Why it cannot be opened. */
   problem?: string;
+  /** The profile that `open` would use. */
   profile?: string;
-  profile_match: Partial<Pick<ProfileMatch, "confidence" | "outcome">> & { candidates?: string[] };
+  /** How that profile was chosen. */
+  profile_match: Partial<Pick<ProfileMatch, "confidence" | "outcome">> & {
+    /** The profiles that match. */
+    candidates?: string[];
+  };
 }
 
 export interface ListPortsResult {
+  /** How many ports there are. */
   count: number;
+  /** The serial ports of this computer. */
   ports: ListedPort[];
+  /** Why the profiles file cannot be read. */
   profiles_error?: ErrorReport;
+  /** What to try when there is no port. */
   hint?: string;
 }
 

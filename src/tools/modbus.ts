@@ -1,4 +1,5 @@
 import { MODBUS_TIMEOUT_MS, type ModbusOutcome, modbusTransaction } from "../connection/modbus.ts";
+import { MAX_READ_BITS, MAX_WRITE_BITS } from "../protocol/modbus/messages.ts";
 import { MODBUS_TYPES, WORD_ORDERS } from "../protocol/modbus/registers.ts";
 import { type Argument, choice, integer, list, required, text } from "./arguments.ts";
 import { connection, milliseconds } from "./shared-arguments.ts";
@@ -7,8 +8,6 @@ import { type WaitedResult, waitedReply, withFields } from "./waiting.ts";
 
 /** The wait's fields are present only when no reply came. */
 export interface ModbusResult extends ModbusOutcome, Partial<WaitedResult> {}
-
-const MAX_VALUES = 1968;
 
 /** A value to write. `modbusRequest` checks it against `type`. Coils take booleans, and 64-bit integers take text. */
 const value: Argument<number | string | boolean, false> = {
@@ -39,8 +38,8 @@ export const modbusTool = defineTool({
     unit: required(integer(0, 255)),
     function: required(functionCode),
     address: required(integer(0, 0xffff, "From 0: a manual's 40001 is 0")),
-    count: integer(1, 2000, "Of type. Default 1"),
-    values: list(value, MAX_VALUES),
+    count: integer(1, MAX_READ_BITS, "Of type. Default 1"),
+    values: list(value, MAX_WRITE_BITS),
     type: choice(MODBUS_TYPES, "Default uint16"),
     word_order: choice(WORD_ORDERS),
     timeout_ms: milliseconds(`Default ${MODBUS_TIMEOUT_MS}`),

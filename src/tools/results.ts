@@ -11,7 +11,7 @@ import type { Call, Fields, Reply, Workspace } from "./tool.ts";
 
 /** Something that happened on a connection since the caller's last reply about it. */
 export interface ReportedEvent extends Pick<Notice, "type" | "at" | "offset"> {
-  /** Only the newest crashes have a backtrace. */
+  /** The crash. Only the newest have a backtrace. */
   crash?: Partial<ResolvedCrash>;
   /** How many events of this kind it stands for, if more than one. */
   count?: number;
@@ -19,16 +19,21 @@ export interface ReportedEvent extends Pick<Notice, "type" | "at" | "offset"> {
   [detail: string]: unknown;
 }
 
+/** @shared Events */
 export interface NewEvents {
+  /** What happened since your last reply about this connection. Repeats of one kind come as the newest. */
   events?: ReportedEvent[];
+  /** How many older events were left out. `log` has them. */
   events_omitted?: number;
   /** What is wrong with the journal, such as a full disk. */
   problems: readonly string[];
 }
 
-/** What `deliver` adds to a result that is about one connection. */
+/** What `deliver` adds to a result that is about one connection. @shared Connection fields */
 export interface ConnectionFields extends Partial<NewEvents>, SkippedOutput {
+  /** The connection's name. */
   connection?: string;
+  /** The crash that ended the call. */
   crash?: ResolvedCrash;
   /** Unread bytes from before the write, which the cursor has passed over. */
   skipped?: number;
@@ -38,14 +43,19 @@ export interface ConnectionFields extends Partial<NewEvents>, SkippedOutput {
 
 type Recipient = Pick<Call, "workspace" | "caller" | "signal">;
 
+/** @limit Events in one reply. @past Counted in `events_omitted`. */
 const EVENTS_LISTED = 12;
 const BACKTRACES_LISTED = 2;
 
-/** A call that outlasted `wait_ms`. The `job` tool gets its result. */
+/** A call that outlasted `wait_ms`. The `job` tool gets its result. @shared Running job */
 export interface RunningJob {
+  /** The call goes on. */
   state: "running";
+  /** The id to give `job`. */
   job: string;
+  /** The newest progress message. */
   progress?: string;
+  /** Time since the call began. */
   elapsed_ms: number;
 }
 

@@ -15,32 +15,71 @@ export interface ConnectionStatus
     Partial<PortSettings>,
     ProfileFields,
     Partial<NewEvents> {
+  /** Its name. */
   connection: string;
+  /** `lent`: a flasher or another program has the port. An `exited` program stays readable. */
   state: State;
   /** Set while `debug` holds the board's core. */
   halted?: true;
   /** The bounds that its guards set. */
   guard?: Record<string, unknown>;
+  /** Bytes received since it was opened. */
   received_bytes: number;
+  /** Bytes sent since it was opened. */
   sent_bytes: number;
+  /** Bytes after your cursor. */
   unread_bytes: number;
-  /** The journal offsets of this opening's output. */
+  /** The offset at which this opening's output begins. */
   start: number;
+  /** The offset after its newest byte. */
   end: number;
+  /** Time since it was opened. */
   uptime_ms: number;
+  /** Time since it last printed. */
   silent_ms: number;
+  /** The file that its text is copied to. */
   log_path?: string;
+  /** The port's newest error. */
   last_error?: string;
 }
 
 export interface StatusResult {
+  /** The connections, or the one that was named. */
   connections: ConnectionStatus[];
-  jobs: { job: string; state: Job<Reply>["state"]; progress?: string; elapsed_ms: number }[];
-  project: { directory: string; toolchain?: string };
+  /** The running jobs, and the newest finished ones. */
+  jobs: {
+    /** Its id. */
+    job: string;
+    /** Whether it still runs. */
+    state: Job<Reply>["state"];
+    /** Its newest progress message. */
+    progress?: string;
+    /** How long it has run. */
+    elapsed_ms: number;
+  }[];
+  /** The server's project. */
+  project: {
+    /** Its folder. */
+    directory: string;
+    /** The toolchain that builds it. */
+    toolchain?: string;
+  };
+  /** The mistake in `benchwire.toml`. */
   config_error?: string;
+  /** What each guard matches. */
   guards: Pick<GuardSection, "port" | "vid" | "pid" | "serial_number">[];
+  /** What `spawn` may run. */
   spawn_allow?: readonly string[];
-  approvals: { id: string; connection: string; action: string }[];
+  /** The dry runs that wait for a person. */
+  approvals: {
+    /** Its `approval_id`. */
+    id: string;
+    /** The connection that it is for. */
+    connection: string;
+    /** The start of what it would do. */
+    action: string;
+  }[];
+  /** This client may only look. */
   read_only?: true;
 }
 

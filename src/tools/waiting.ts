@@ -11,13 +11,16 @@ import { type Protocol, resolveProtocol } from "../protocol/protocol.ts";
 import { literalHint, otherReaderHint, unreadableHint } from "./line-hints.ts";
 import type { Call, Fields, Reply, Workspace } from "./tool.ts";
 
+/** What a wait returns. Offsets count the bytes that the connection has received. @shared Wait result */
 export interface WaitedResult extends WaitResult {
+  /** The likely cause of a surprise, and what to try. */
   hint?: string;
 }
 
 export interface BootResult extends WaitedResult {
   /** Where an emulated board's firmware was when the wait timed out. */
   backtrace?: DebugFrame[];
+  /** Why `backtrace` is missing, or may be wrong. */
   warning?: string;
 }
 

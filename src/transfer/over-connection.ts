@@ -24,8 +24,11 @@ export interface TransferRequest extends TransferFile {
 }
 
 export interface TransferReport extends TransferResult {
+  /** A transfer that fails is an error. */
   ok: true;
+  /** The method that was used. */
   method: Method;
+  /** How long it took. */
   elapsed_ms: number;
   /** What the device printed after the transfer. */
   text?: string;

@@ -20,7 +20,11 @@ interface Copied {
   next: number;
 }
 
-/** Escaped for the shell, a path must fit in a terminal's line. */
+/**
+ * Escaped for the shell, a path must fit in a terminal's line.
+ * @limit `remote_path`.
+ * @past Refused with `invalid_argument`.
+ */
 const MAX_PATH_BYTES = 400;
 
 export function checkRemotePath(path: string): void {

@@ -20,17 +20,21 @@ export interface TransferOptions extends TransferFile, ProtocolOptions {
 export interface TransferResult {
   /** The path as the caller gave it. */
   path: string;
+  /** The file's size. */
   bytes: number;
   /** The CRC-32 of the file in the project, as zlib and U-Boot compute it. */
   crc32: string;
+  /** Blocks that were sent, or asked for, again. */
   retries: number;
   /** "crc" or "checksum" for X/YMODEM's blocks, or what summed the whole file on the device. */
   check: string;
   /** True if the device's checksum of the whole file was compared. X/YMODEM checks only each block. */
   verified: boolean;
+  /** The file's path on the device. */
   remote_path?: string;
   /** What a YMODEM sender called the file. Never used as a path. */
   sender_name?: string;
+  /** X/YMODEM's padding, or an end that was not confirmed. */
   notes?: string[];
 }
 

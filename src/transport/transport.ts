@@ -1,35 +1,52 @@
 import { BenchError } from "../base/errors.ts";
 
 export interface LineSettings {
+  /** Bits per second. */
   baud: number;
+  /** Bits in a character. */
   data_bits: 5 | 6 | 7 | 8;
+  /** The parity bit. */
   parity: "none" | "odd" | "even";
+  /** Stop bits after a character. */
   stop_bits: 1 | 2;
+  /** `hardware` is RTS/CTS, and `software` is XON/XOFF. */
   flow_control: "none" | "software" | "hardware";
 }
 
 export interface TerminalSize {
+  /** The height of a program's terminal. */
   rows: number;
+  /** The width of a program's terminal. */
   cols: number;
 }
 
 /** The levels of DTR and RTS. True means asserted. */
 export interface LineLevels {
+  /** Data Terminal Ready is asserted. */
   dtr: boolean;
+  /** Request To Send is asserted. */
   rts: boolean;
 }
 
 export interface ModemStatus extends LineLevels {
+  /** Clear To Send. */
   cts: boolean;
+  /** Data Set Ready. */
   dsr: boolean;
+  /** Data Carrier Detect. */
   dcd: boolean;
+  /** Ring Indicator. */
   ri: boolean;
 }
 
 export interface LineErrors {
+  /** Characters without a stop bit. */
   framing: number;
+  /** Characters with a wrong parity bit. */
   parity: number;
+  /** Times that input was lost. */
   overrun: number;
+  /** BREAKs received. */
   breaks: number;
 }
 
@@ -75,6 +92,7 @@ export interface Transport {
   readonly pid?: number;
 }
 
+/** @limit A device that takes no byte. @past `write_timeout`, with the count that went out. */
 export const WRITE_STALL_MS = 5000;
 
 export class WriteFailed extends BenchError {

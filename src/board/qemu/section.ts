@@ -3,7 +3,11 @@ import { commandSchema } from "../../base/shell-words.ts";
 
 /** The `[qemu]` section of benchwire.toml. */
 export const qemuSection = z.strictObject({
+  /** QEMU's executable. Default: found on `PATH`. */
   program: z.string().min(1).optional(),
+  /**
+   * More arguments. `-semihosting` lets firmware print and exit that way, but also use this computer's files and shell.
+   */
   args: z.preprocess(
     (args) => (args === "" || (Array.isArray(args) && args.length === 0) ? undefined : args),
     commandSchema.optional(),

@@ -25,12 +25,17 @@ export interface ExecRequest {
 export interface Executed {
   waited: Waited;
   fields: {
+    /** The command's exit code, if it was asked for. */
     exit_code?: number;
     /** The traceback of an exception that reached a Python prompt. */
     exception?: string;
+    /** Ctrl-C was sent at the timeout. */
     interrupted?: true;
+    /** Whether the prompt came back after that. */
     prompt_recovered?: boolean;
+    /** Lines of `command` that were not typed, as after a question. */
     unsent_lines?: number;
+    /** The likely cause of a surprise, and what to try. */
     hint?: string;
   };
   /** The cursor's new offset, if it is past `waited.next`. This hides the command that asked for the exit code. */

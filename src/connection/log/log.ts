@@ -22,13 +22,17 @@ export interface LogQuery {
 }
 
 export interface LogResult {
+  /** The lines as a person last saw them, oldest first. */
   text: string;
+  /** How many lines match in all, also those not shown. */
   matches?: number;
   /** Set if `max_bytes` cut off lines that were asked for. */
   truncated?: true;
+  /** Bytes that retention or damage has removed. */
   lost?: number;
 }
 
+/** @limit Events that `log` shows for a connection. @past The newest are shown. */
 const MAX_EVENTS = 200;
 
 /** Keeps the newest rows that fit. If the newest row alone is too long, keeps its end. */

@@ -91,10 +91,13 @@ export async function detectBaud(
 }
 
 export interface DetectedBaud extends ProfileFields {
+  /** Whether `detect_baud` found a rate. If not, the old one stays. */
   baud_detected: boolean;
+  /** The rate that gave text. */
   baud?: number;
   /** Bytes that were received at wrong rates, which the caller's cursor has passed over. */
   noise_skipped?: number;
+  /** Why no rate was found. */
   hint?: string;
 }
 

@@ -8,17 +8,31 @@ import type { Condition, Hit } from "./follow.ts";
 import type { Patterns } from "./patterns.ts";
 
 export interface FrameReport {
+  /** The payload, without framing or checksum. */
   data: string;
+  /** `hex` if the payload is not text. */
   encoding: "utf8" | "hex";
+  /** When it was received. */
   at?: string;
+  /** What the parser and the checksum made of it. */
   parsed?: object;
   /** The frame's real size, when `data` had to be cut. */
   length?: number;
 }
 
 export interface FramesExcerpt {
+  /** With a protocol, the frames, in place of `text`. */
   frames: FrameReport[];
-  frames_skipped: { from: number; to: number; reason: string }[];
+  /** The first stretches of bytes that were no frame. */
+  frames_skipped: {
+    /** Its first offset. */
+    from: number;
+    /** The offset after it. */
+    to: number;
+    /** Why it is no frame. */
+    reason: string;
+  }[];
+  /** How many such stretches there were, if not all are listed. */
   frames_skipped_count?: number;
   omitted?: { from: number; to: number };
 }

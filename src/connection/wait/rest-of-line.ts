@@ -6,6 +6,7 @@ import { type Condition, follow } from "./follow.ts";
 import { PrimedStream } from "./primed-stream.ts";
 
 const WAIT_MS = 20;
+/** @limit `rest_of_line`. @past The rest is left for `read`. */
 const MAX_BYTES = 1024;
 
 function lineEndIn(bytes: Buffer): number {

@@ -49,18 +49,32 @@ export interface Waited extends Outcome {
 }
 
 export interface WaitResult extends Partial<Excerpt>, Partial<FramesExcerpt>, Partial<Pick<ScreenImage, "cursor">> {
+  /**
+   * Why the wait ended. `fail`: `fail_on` matched, or a protocol's reply is an error. `input`: `exec` met a question.
+   * `disconnect`: the port was still gone at the timeout. `data`: there was nothing more to wait for.
+   */
   stop: Stop;
+  /** The pattern that matched. */
   matched?: string;
+  /** What its regex groups captured. */
   groups?: (string | null)[];
   /** What follows the match on its line. It lies after `next`. */
   rest_of_line?: string;
+  /** The prompt or question that `exec` stopped at. */
   prompt?: string;
+  /** The last rows of a screen, which `max_bytes` cut off. */
   rows_omitted?: number;
+  /** The offset at which the output begins. */
   from: number;
+  /** The offset after it. Your cursor moves there. */
   next: number;
+  /** Unread bytes after `next`. */
   remaining?: number;
+  /** Bytes that retention or damage has removed. */
   lost?: number;
+  /** The program's exit code, with stop `exit`. */
   exit_code?: number;
+  /** How long the wait took. */
   elapsed_ms: number;
 }
 

@@ -33,6 +33,7 @@ export interface DumpOptions extends GdbChoice {
 }
 
 const LIVE_ARGUMENTS = ["break", "watch", "condition", "reset", "step", "set", "hold"] as const;
+/** @limit An ESP-IDF core file or log. @past Refused. */
 const MAX_ESP_CORE_FILE_BYTES = 32 * 1024 * 1024;
 const GDB_MS = 30_000;
 /** 100 kB of base64 take nine seconds at 115200 baud. */

@@ -16,6 +16,7 @@ interface Unwound {
   warnings: string[];
 }
 
+/** @limit Unwinding a panic with gdb. @past The backtrace has guesses. */
 const TIMEOUT_MS = 20_000;
 const MAX_PANIC_BYTES = 256 * 1024;
 const MAX_CACHED = 16;

@@ -6,7 +6,7 @@ import { findPlace, type Place, parseSvd } from "./device.ts";
 import { invalidSvd } from "./elements.ts";
 import { assign, namesIn, type RegisterBus, type Selection, select, show } from "./registers.ts";
 
-/** The largest vendors' files have about 30 MB. */
+/** The largest vendors' files have about 30 MB. @limit An SVD file. @past Its names give an error. */
 const MAX_SVD_BYTES = 64 * 1024 * 1024;
 
 /** Makes one write to a device's address. `write` does it in the plain way. */

@@ -28,7 +28,9 @@ export interface Selection {
   field?: Field;
 }
 
+/** @limit Registers of a printed peripheral. @past Left out. */
 const SHOWN_REGISTERS = 64;
+/** @limit A printed register or peripheral. @past The rest is left out. */
 const SHOWN_CHARACTERS = 1500;
 /** How many registers and clusters of one peripheral are looked through. */
 const MAX_PLACES = 8192;

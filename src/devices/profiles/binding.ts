@@ -12,24 +12,39 @@ type Source = "automatic" | "explicit" | "generated" | "transient" | "disabled";
 type Operation = "open_override" | "learned" | "close_snapshot" | "rollback";
 
 export interface ProfileReport {
-  /** Empty when the connection has no profile. */
+  /** Its name. Empty when the connection has no profile. */
   profile_name: string;
+  /** How it was chosen. `transient`: none applies. `disabled`: `open` was given `none`. */
   source: Source;
+  /** How well the port can be recognised, as in `list_ports`. */
   confidence: Confidence;
+  /** The connection has a stored profile. */
   persistent: boolean;
+  /** Benchwire made the profile unasked. */
   generated: boolean;
+  /** The revision in use. */
   revision: number | null;
+  /** Some settings are not saved. The next change or `close` tries again. */
   dirty: boolean;
+  /** Someone else changed or deleted the profile. The connection saves no more until it is reopened. */
   stale: boolean;
+  /** The profiles that matched. */
   candidates: string[];
+  /** Why the last save failed. */
   last_persistence_error?: string;
 }
 
+/** The outcome of saving settings in a profile. A failed save never fails the call. @shared Persistence */
 export interface Persistence {
+  /** `transient` means that there is no profile to save in. */
   state: "persisted" | "not_needed" | "transient" | "failed";
+  /** What caused the save. */
   operation: Operation;
+  /** The profile that was saved. */
   profile_name?: string;
+  /** Its revision now. */
   revision?: number;
+  /** Why the save failed. */
   error?: string;
 }
 

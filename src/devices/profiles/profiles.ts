@@ -10,18 +10,41 @@ import { changeProfiles, readProfiles } from "./store.ts";
 
 export interface ProfileMatch {
   port: string;
+  /**
+   * How well the port can be recognised: by its own serial number (`high`), by USB IDs, by its bus, or not at all. Only
+   * `high` gets a profile unasked.
+   */
   confidence: Confidence;
+  /**
+   * `ambiguous`: the best two are tied. `duplicate`: another port has this identity. `ineligible`: the identity is too
+   * weak. Open such a profile by name.
+   */
   outcome: Selection["outcome"];
   selected_profile: string | null;
   candidates: { profile_name: string; generated: boolean; revision: number; last_used_at_ms: number | null }[];
 }
 
+/** A profile in `profiles.toml`. @shared Stored profile */
 export interface ProfileView {
+  /** Its name. */
   name: string;
+  /** The ports that it applies to. */
   selector: Selector;
+  /** What it gives them. */
   settings: StoredSettings;
+  /** What Benchwire notes about it. */
   metadata: Profile["metadata"];
-  revisions: { revision: number; saved_at_ms: number; selector: Selector; settings: StoredSettings }[];
+  /** Its earlier versions. */
+  revisions: {
+    /** The number to give `rollback`. */
+    revision: number;
+    /** When it was saved, in Unix time. */
+    saved_at_ms: number;
+    /** Its selector then. */
+    selector: Selector;
+    /** Its settings then. */
+    settings: StoredSettings;
+  }[];
 }
 
 export interface BindRequest {
@@ -34,17 +57,26 @@ export interface BindRequest {
 }
 
 export interface SavedProfile {
+  /** `save`, `set`: the profile as stored. */
   profile: ProfileView;
+  /** `save`, `set`: it did not exist before. */
   created: boolean;
 }
 
 export interface Rollback {
+  /** `rollback`: the profile's name. */
   profile_name: string;
+  /** `rollback`: the revision that was restored. */
   restored_from_revision: number;
+  /** `rollback`: the revision that it replaced. */
   previous_revision: number;
+  /** `rollback`: the new, higher revision. */
   revision: number;
+  /** `rollback`: the settings now. */
   settings: StoredSettings;
+  /** `rollback`: how many open connections keep their settings. */
   active_connections_unchanged: number;
+  /** `rollback`: the outcome of the save. */
   persistence: Persistence;
 }
 

@@ -3,7 +3,9 @@ import { nearestName } from "../../base/nearest.ts";
 import type { Defaults, Profile, Selector } from "./schema.ts";
 import { sameDefaults } from "./settings.ts";
 
+/** @limit A profile's revisions. @past The oldest goes. */
 const KEPT_REVISIONS = 5;
+/** @limit A profile's name. @past Refused with `invalid_argument`. */
 const MAX_NAME_LENGTH = 128;
 
 /** What `open` takes for "use no profile". */

@@ -15,15 +15,25 @@ function caseInsensitiveEnum<const Values extends readonly string[]>(values: Val
 }
 
 export const selectorSchema = z.strictObject({
+  /** The USB vendor ID. */
   vid: count.max(0xffff).optional(),
+  /** The USB product ID. */
   pid: count.max(0xffff).optional(),
+  /** The USB serial number. */
   serial_number: z.string().optional(),
+  /** The USB manufacturer string. */
   manufacturer: z.string().optional(),
+  /** The USB product string. */
   product: z.string().optional(),
+  /** The USB interface number. */
   interface: count.max(0xff).optional(),
+  /** A glob for the port's path. */
   port_pattern: z.string().optional(),
+  /** A glob for its `description`. */
   description_pattern: z.string().optional(),
+  /** The bus that it is on. */
   transport: z.enum(["usb", "pci", "bluetooth", "unknown"]).optional(),
+  /** Its hardware ID, as serial-mcp writes it. */
   hardware_id: z.string().optional(),
 });
 
@@ -57,11 +67,17 @@ const profileSchema = z.looseObject({
   ...contents,
   metadata: z
     .looseObject({
+      /** Benchwire made the profile unasked. */
       generated: z.boolean().default(false),
+      /** The current revision. */
       revision: count.default(0),
+      /** When it was made, in Unix time. */
       created_at_ms: count.optional(),
+      /** When it last changed. */
       updated_at_ms: count.optional(),
+      /** When it was last used. */
       last_used_at_ms: count.optional(),
+      /** How often it was used. */
       use_count: count.default(0),
     })
     .prefault({}),
@@ -77,6 +93,7 @@ export const fileSchema = z.looseObject({
   profile: z.array(profileSchema).prefault([]),
 });
 
+/** The ports that a profile applies to. All fields that are given must match. @shared Selector */
 export type Selector = z.output<typeof selectorSchema>;
 export type Defaults = z.output<typeof defaultsSchema>;
 export type Profile = z.output<typeof profileSchema>;

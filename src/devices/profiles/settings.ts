@@ -4,11 +4,17 @@ import type { ResetStyle } from "../reset.ts";
 import { type Framing, framingFromTables, framingToTables } from "./framing.ts";
 import type { Defaults } from "./schema.ts";
 
+/** The settings that a profile holds. @shared Stored settings */
 export interface StoredSettings extends Partial<LineSettings> {
+  /** The line ending that is sent. */
   eol?: "cr" | "lf" | "crlf";
+  /** The regex that `exec` waits for. */
   prompt?: string;
+  /** The protocol's name. */
   protocol?: string;
+  /** The wire format. */
   framing?: Framing;
+  /** The sequence of control lines that resets the board. */
   reset_style?: ResetStyle;
   /** What connections to the device are named after. */
   name?: string;

@@ -8,6 +8,7 @@ import { build, clean, flash, reset, setTarget } from "./firmware.ts";
 import { readLogFile } from "./log-file.ts";
 import { closeMonitor, logFileFor, monitorStatus, startMonitor } from "./monitor.ts";
 
+/** @limit esp32-ai-loop: log text in a reply. @past `truncated`. */
 const TEXT_BYTES = 256 * 1024;
 
 const log_path = text("A .log file in the project. Default: the monitor's");

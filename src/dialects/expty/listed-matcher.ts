@@ -3,8 +3,13 @@ import { codeOf } from "../../base/errors.ts";
 import type { StreamText } from "../../text/match-stream.ts";
 import { compileRegex, searchWithTimeLimit } from "../../text/regex.ts";
 
-/** How far before the newest text a match can begin. Searching again is slow, so few patterns get the long reach. */
+/**
+ * How far before the newest text a match can begin. Searching again is slow, so few patterns get the long reach.
+ * @limit expty: characters in a match.
+ * @past Not found.
+ */
 const REACH = 4 * 1024;
+/** @limit expty: characters in a match of a pattern that can cross lines. @past Not found. */
 const LONG_REACH = 64 * 1024;
 const CROSSES_LINES = /\\[nSWD]|\[\^|\(\?\w*s|\n/;
 /** Detects lookaround and backreferences. Such a pattern is meant as a regex, although RE2 rejects it. */

@@ -7,6 +7,7 @@ import type { Line } from "../../connection/log/windows.ts";
 import { type Excerpt, excerpt } from "../../text/excerpt.ts";
 import type { TerminalSession } from "./sessions.ts";
 
+/** @limit expty: a reply. @past Its head and tail, with `omitted`. */
 const TEXT_BYTES = 65_536;
 export const HISTORY_LINES = 1000;
 

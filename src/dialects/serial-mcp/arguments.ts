@@ -18,8 +18,11 @@ import {
   withDefault,
 } from "../../tools/arguments.ts";
 
+/** @limit serial-mcp: a timeout. @past An error. */
 const MAX_MS = 300_000;
+/** @limit serial-mcp: `baud_rate`. @past An error. */
 const MAX_BAUD = 4_000_000;
+/** @limit serial-mcp: `rx_buffer_size`. @past An error. */
 const MAX_RING_BYTES = 16 * 1024 * 1024;
 const MAX_UINT32 = 2 ** 32 - 1;
 const MAX_START_MARKERS = 16;

@@ -1,14 +1,17 @@
 import { invalidArgument, limitExceeded } from "../../base/errors.ts";
 import type { DialectOptions } from "../dialect.ts";
 
-const MiB = 1024 * 1024;
+/** @limit serial-mcp: one read's buffer, unless `--max-tool-buffered-bytes` is given. @past An error. */
+const TOOL_BYTES = 2 ** 20;
+/** @limit serial-mcp: all buffers, unless `--max-program-buffered-bytes` is given. @past An error. */
+const PROGRAM_BYTES = 2 ** 30;
 
 /** Limits the bytes that reads and subscriptions may buffer, each and in total. */
 export class Budget {
   private readonly eachBytes: number;
   private freeBytes: number;
 
-  constructor({ maxToolBufferedBytes = MiB, maxProgramBufferedBytes = 1024 * MiB }: DialectOptions) {
+  constructor({ maxToolBufferedBytes = TOOL_BYTES, maxProgramBufferedBytes = PROGRAM_BYTES }: DialectOptions) {
     if (maxToolBufferedBytes > maxProgramBufferedBytes) {
       throw invalidArgument(
         `--max-tool-buffered-bytes (${maxToolBufferedBytes}) is more than --max-program-buffered-bytes (${maxProgramBufferedBytes}).`,

@@ -13,6 +13,7 @@ import { PortView } from "./port-view.ts";
 type LogEntry = Omit<EventLine, "offset">;
 type Detail = Record<string, unknown>;
 
+/** @limit serial-mcp: events in its log. @past The newest are shown. */
 const MAX_EVENTS = 16_384;
 
 /** The journal's events that serial-mcp spells another way. */

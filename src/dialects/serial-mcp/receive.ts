@@ -9,7 +9,11 @@ export interface ReadRequest extends Start {
   timeoutMs: number;
 }
 
-/** The most frames in one reply. A byte limit is not enough, since even an empty frame has a long report. */
+/**
+ * The most frames in one reply. A byte limit is not enough, since even an empty frame has a long report.
+ * @limit serial-mcp: frames in one read.
+ * @past It stops with `max_frames`.
+ */
 const MAX_FRAMES = 4096;
 const MAX_CHARACTER_BYTES = 4;
 

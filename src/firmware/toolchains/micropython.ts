@@ -4,8 +4,13 @@ import { limitExceeded, unsupported } from "../../base/errors.ts";
 import type { Script, Toolchain } from "../toolchain.ts";
 
 const MAIN = "main.py";
-/** More than the filesystem of nearly every board, so a larger folder is not a board's project. */
+/**
+ * More than the filesystem of nearly every board, so a larger folder is not a board's project.
+ * @limit A MicroPython project.
+ * @past `limit_exceeded`, naming the file.
+ */
 const MAX_BYTES = 16 * 1024 * 1024;
+/** @limit Files in a MicroPython project. @past `limit_exceeded`, naming the file. */
 const MAX_FILES = 1000;
 const SKIPPED_FOLDER = /^(?:\..*|__pycache__|node_modules|logs|venv|typings)$/i;
 const SKIPPED_FILE =

@@ -25,8 +25,13 @@ export interface HttpOptions {
 }
 
 const PATH = "/mcp";
-/** Large enough for the largest write, even with every byte escaped in JSON. */
+/**
+ * Large enough for the largest write, even with every byte escaped in JSON.
+ * @limit An HTTP request.
+ * @past Status 413.
+ */
 const MAX_REQUEST_BYTES = 8 * LIMITS.writeBytes;
+/** @limit HTTP sockets. @past New ones are closed. */
 const MAX_SOCKETS = 1024;
 /** Longer than clients keep a socket for reuse. Closing one just as it is reused would fail their request. */
 const IDLE_SOCKET_MS = 65_000;

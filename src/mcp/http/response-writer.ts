@@ -1,6 +1,10 @@
 import type { ServerResponse } from "node:http";
 import { onEnded } from "./request.ts";
 
+/**
+ * @limit Output that HTTP clients have not read.
+ * @past Sockets are dropped, first the one that has read nothing for longest.
+ */
 const MAX_UNSENT_BYTES = 32 * 1024 * 1024;
 /** Node's memory overhead for each queued write, which is larger than a notification itself. */
 const WRITE_OVERHEAD_BYTES = 1024;

@@ -10,8 +10,13 @@ import { createServer } from "../server.ts";
 import { announceToolChanges, CLIENT_GONE } from "../tools.ts";
 import { errorResponse, type HttpRequest, onEnded } from "./request.ts";
 
+/** @limit HTTP sessions. @past The longest unused one ends. If all have an open request or stream, status 503. */
 const MAX_SESSIONS = 256;
-/** Sessions last a day, because an agent may be idle overnight and few clients start a new session by themselves. */
+/**
+ * Sessions last a day, because an agent may be idle overnight and few clients start a new session by themselves.
+ * @limit An unused HTTP session.
+ * @past It ends, and its client gets status 404.
+ */
 const IDLE_SESSION_MS = 24 * 60 * 60 * 1000;
 
 interface HttpSession {

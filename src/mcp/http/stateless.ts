@@ -11,6 +11,7 @@ import { interestsOf, Subscriptions } from "../resources/subscriptions.ts";
 import { createServer } from "../server.ts";
 import { type HttpRequest, onEnded } from "./request.ts";
 
+/** @limit HTTP clients remembered without a session. @past The longest unused one's cursors go back to the start. */
 const MAX_CLIENTS = 256;
 
 /** Clients of protocol version 2026-07-28, where every request stands alone. */

@@ -4,7 +4,11 @@ import type { FramingSpec } from "../framing-spec.ts";
 import { type Framing, NOISE, type ScanResult, type SkipReason, sentenceScanner } from "./framing.ts";
 import { hexByteAt, maxLengthOf, refuseOverlong } from "./trailer.ts";
 
-/** The standard allows 82 characters, but receivers' own sentences, such as satellite lists, run far longer. */
+/**
+ * The standard allows 82 characters, but receivers' own sentences, such as satellite lists, run far longer.
+ * @limit An NMEA sentence.
+ * @past Skipped.
+ */
 const MAX_SENTENCE_BYTES = 4096;
 const NOT_TEXT: SkipReason = { kind: "malformed", reason: "sentence holds bytes that are not printable" };
 

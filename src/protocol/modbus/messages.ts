@@ -1,13 +1,25 @@
 // A message is the unit and the PDU: a Modbus frame without its CRC or LRC.
 import { invalidArgument } from "../../base/errors.ts";
 
+/**
+ * @limit A Modbus message before its checksum.
+ * @past Refused with `invalid_argument` when sent, skipped when received.
+ */
 export const MAX_MESSAGE_BYTES = 254;
 const EXCEPTION_BIT = 0x80;
+/** @limit Bits in a Modbus read. @past Refused. */
 export const MAX_READ_BITS = 2000;
+/** @limit Registers in a Modbus read. @past Refused. */
 export const MAX_READ_REGISTERS = 125;
+/** @limit Coils in a Modbus write. @past Refused. */
+export const MAX_WRITE_BITS = 1968;
+/** @limit Registers in a Modbus write. @past Refused. */
+export const MAX_WRITE_REGISTERS = 123;
 
 export interface ModbusException {
+  /** The exception code. */
   code: number;
+  /** Its name in the specification. */
   name: string;
 }
 

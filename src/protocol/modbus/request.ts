@@ -1,6 +1,14 @@
 import { BenchError, invalidArgument, limitExceeded } from "../../base/errors.ts";
 import { spacedHex } from "../payload.ts";
-import { exceptionOf, MAX_READ_BITS, MAX_READ_REGISTERS, type ModbusException, matchesRequest } from "./messages.ts";
+import {
+  exceptionOf,
+  MAX_READ_BITS,
+  MAX_READ_REGISTERS,
+  MAX_WRITE_BITS,
+  MAX_WRITE_REGISTERS,
+  type ModbusException,
+  matchesRequest,
+} from "./messages.ts";
 import {
   type ModbusType,
   type ModbusValue,
@@ -25,8 +33,8 @@ const FUNCTIONS: ModbusFunction[] = [
   { code: 4, name: "read_input_registers", item: "register", limit: MAX_READ_REGISTERS },
   { code: 5, name: "write_single_coil", item: "bit", limit: 1 },
   { code: 6, name: "write_single_register", item: "register", limit: 1 },
-  { code: 15, name: "write_multiple_coils", item: "bit", limit: 1968 },
-  { code: 16, name: "write_multiple_registers", item: "register", limit: 123 },
+  { code: 15, name: "write_multiple_coils", item: "bit", limit: MAX_WRITE_BITS },
+  { code: 16, name: "write_multiple_registers", item: "register", limit: MAX_WRITE_REGISTERS },
 ];
 
 const SHORT_NAMES = new Map([

@@ -2,6 +2,8 @@ import type { Parser } from "./parser.ts";
 
 /**
  * The deepest nesting accepted. JSON.parse takes any depth, but JSON.stringify would overflow the stack in the reply.
+ * @limit Levels of JSON nesting in a frame.
+ * @past The line is `raw`.
  */
 const MAX_DEPTH = 64;
 const RESERVED_FIELDS = ["parser", "checksum_valid"];

@@ -11,6 +11,7 @@ export interface Draft extends Step {
 }
 
 const READINGS = ["values", "exception", "data", "value"];
+/** @limit Lines that an exported step expects. @past Left out. */
 const LINES_EXPECTED = 100;
 const BOOTS = ["open", "reset", "flash"];
 

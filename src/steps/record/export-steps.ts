@@ -12,7 +12,18 @@ import { headerText, stepText } from "./toml-text.ts";
 
 export interface ExportedSteps {
   content: Buffer;
-  summary: { steps: number; checks: number; left_out?: number; needs_env: string[]; hint: string };
+  summary: {
+    /** Steps: how many the file has. */
+    steps: number;
+    /** Steps: how many of them check something. */
+    checks: number;
+    /** Steps: how many calls it leaves out. */
+    left_out?: number;
+    /** Steps: the environment variables that a replay needs. */
+    needs_env: string[];
+    /** Steps: how to replay them. */
+    hint: string;
+  };
 }
 
 /** Whether a step types the start of a password, and leaves its line unfinished. */

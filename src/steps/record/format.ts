@@ -4,7 +4,9 @@ import { decodePayload, type PayloadEncoding } from "../../protocol/payload.ts";
 /** What the writer and the reader of a steps file agree on. docs/steps.md describes the format. */
 export const STEPS_VERSION = 2;
 
+/** @limit Steps in a file. @past `export` and `run` fail. */
 export const MAX_STEPS = 5000;
+/** @limit A steps file. @past `export` and `run` fail. */
 export const MAX_FILE_BYTES = 2 * 1024 * 1024;
 
 /** Replaces a secret in a steps file: its text comes from this environment variable. */

@@ -31,7 +31,11 @@ const OUTCOME = ["stop", "from", "next", "exit_code", "ok", "stage", "values", "
 const OPENED_WITH = ["eol", "prompt", "protocol", "framing", "reset_style"];
 /** The variables whose values are stored. Any other may hold a secret. */
 const HARMLESS_VARIABLE = /^(?:PS[12]|TERM|LANG|LC_[A-Z]+|TZ|NO_COLOR|PAGER|HISTFILE)$/;
-/** A larger call is not stored: the journal already has its bytes, and nobody would edit such a step. */
+/**
+ * A larger call is not stored: the journal already has its bytes, and nobody would edit such a step.
+ * @limit A recorded call, as JSON.
+ * @past It is exported as a comment.
+ */
 const MAX_CALL_CHARACTERS = 64 * 1024;
 const FRAMES_KEPT = 5;
 const FRAME_CHARACTERS = 200;

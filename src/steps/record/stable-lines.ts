@@ -3,6 +3,7 @@ import { excerpt, type TextSource } from "../../text/excerpt.ts";
 import { levelOf } from "../../text/log-level.ts";
 import { patternOf, VARIES } from "./line-pattern.ts";
 
+/** @limit A call's output that `export` searches for lines to expect. @past Not searched. */
 export const SEARCHED_BYTES = 16 * 1024;
 const LINE_CHARACTERS = 200;
 

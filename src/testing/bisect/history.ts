@@ -16,6 +16,7 @@ export interface History {
   parents: number[][];
 }
 
+/** @limit Commits between `good` and `bad`. @past Refused. */
 const MAX_COMMITS = 10_000;
 
 export async function readHistory(

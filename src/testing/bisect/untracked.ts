@@ -8,8 +8,13 @@ const CONFIGURATION =
 const BUILD_FOLDER =
   /^(?:\.(?!cargo$).*|(?:.*[-_])?build(?:[-_.].*)?|out|target|dist|bin|obj|debug|release|node_modules)$/i;
 const BUILD_PRODUCT = /\.(?:o|obj|d|elf|axf|hex|bin|uf2|map|lst)$/i;
-/** A larger folder is taken for data or an installed tool. */
+/**
+ * A larger folder is taken for data or an installed tool.
+ * @limit Files in an ignored folder that a bisect copies.
+ * @past The folder is left out.
+ */
 const MAX_FILES_IN_FOLDER = 20_000;
+/** @limit An untracked file that a bisect copies. @past Left out. */
 const MAX_FILE_BYTES = 64 * 1024 * 1024;
 
 function isReadable(folder: string): boolean {

@@ -7,6 +7,7 @@ const TCSANOW = 0;
 
 /** `struct termios` and its constants. Both drivers keep one byte of their buffer for the line's end. */
 const LINUX = {
+  /** @limit A line to a terminal without a line editor, on Linux. @past Refused. */
   maxLineBytes: 4095,
   localFlagsAt: 12,
   keysAt: 17,
@@ -15,6 +16,7 @@ const LINUX = {
   key: { INTR: 0, QUIT: 1, ERASE: 2, KILL: 3, EOF: 4, SUSP: 10, EOL: 11, LNEXT: 15, EOL2: 16 },
 };
 const MACOS: typeof LINUX = {
+  /** @limit A line to a terminal without a line editor, on macOS. @past As on Linux. */
   maxLineBytes: 1023,
   localFlagsAt: 24,
   keysAt: 32,

@@ -2,7 +2,11 @@ import { readFile, stat } from "node:fs/promises";
 import { BenchError, limitExceeded, messageOf } from "../../base/errors.ts";
 
 export const FLASH_BYTES = 32 * 1024;
-/** A full flash takes about 90 kB as text. */
+/**
+ * A full flash takes about 90 kB as text.
+ * @limit A HEX file for the virtual board, which has 32 KiB of flash.
+ * @past `flash` fails, and the old firmware keeps running.
+ */
 const MAX_FILE_BYTES = 1024 * 1024;
 const RECORD = { data: 0, end: 1, segment: 2, segmentStart: 3, linear: 4, linearStart: 5 };
 /** The count, the address, the type and the checksum. */

@@ -54,6 +54,7 @@ export class TerminalPane {
     const terminal = new Terminal({
       fontFamily: styleValue("mono"),
       fontSize: FONT_PX,
+      /** @limit Lines of scrollback in the page's terminal. @past The oldest go. */
       scrollback: 10_000,
       minimumContrastRatio: 4.5,
       disableStdin: true,
