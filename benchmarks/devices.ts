@@ -56,3 +56,24 @@ export function firmwareLog(bytes: number): TextFile {
     return `${message} state=running heap=${180_000 + (index % 4093)} `.padEnd(62, ".");
   });
 }
+
+const TAGS = ["wifi", "esp_netif_handlers", "mqtt_client", "sensor", "httpd_uri", "nvs", "app_main", "BT_GATT"];
+const MESSAGES: ((value: number) => string)[] = [
+  (value) => `state: run -> auth (${value % 256})`,
+  (value) => `sta ip: 192.168.${value % 7}.${value % 251}, mask: 255.255.255.0`,
+  (value) => `sent publish successful, msg_id=${value % 65_536}`,
+  (value) => `temperature=${value % 40}.${value % 10} humidity=${value % 100}`,
+  (value) => `Free heap: ${180_000 + (value % 40_000)} bytes`,
+  (value) => `connected with lab, channel ${value % 13}, rssi -${value % 90}`,
+  (value) => `request took ${value % 900} ms`,
+];
+
+/** ESP-IDF's coloured log, in lines of about 65 bytes. One in 10,000 is an error. */
+export function colouredLog(bytes: number): TextFile {
+  return linesFile(Math.ceil(bytes / 65), (index) => {
+    const value = Math.imul(index, 0x9e3779b1) >>> 8;
+    if (index % 10_000 === 9999) return `\x1b[0;31mE (${7 * index}) i2c: timeout ${value % 99}\x1b[0m`;
+    const message = MESSAGES[(value >> 3) % MESSAGES.length](value);
+    return `\x1b[0;32mI (${7 * index}) ${TAGS[value % TAGS.length]}: ${message}\x1b[0m`;
+  });
+}

@@ -1,7 +1,7 @@
-import { execFileSync } from "node:child_process";
+import { spawnSync } from "node:child_process";
 import { rmSync } from "node:fs";
 import { startProcess, tempDir } from "../test/support/scratch.ts";
-import { cat, firmwareLog, LAST_LINE, openPty, type Pty, type TextFile } from "./devices.ts";
+import { cat, colouredLog, firmwareLog, LAST_LINE, openPty, type Pty, type TextFile } from "./devices.ts";
 import { atMost, elapsedMs, figure, interleaved, type Row, timesFloor } from "./measure.ts";
 import { type Server, startBenchwire } from "./servers.ts";
 
@@ -53,23 +53,43 @@ export async function ingest(): Promise<Row[]> {
   return [row("Ingest with a wait pending", plain), row("The same, also writing logs/NAME.log", mirrored)];
 }
 
-async function search(server: Server, file: TextFile, pattern: string): Promise<Row> {
+/** Times `log` on the connection "large", which has received `file`, against `grep -c` on that file. */
+async function timeSearch(server: Server, file: TextFile, pattern: string, ignoreCase = false) {
   let expected = 0;
-  const { floor, subject } = await interleaved(
+  return interleaved(
     { rounds: 3 },
     {
+      // The count goes to a pipe: with its output on /dev/null, grep stops at the first match.
       floor: () =>
         elapsedMs(() => {
-          expected = Number(execFileSync("grep", ["-cE", pattern, file.path], { env: { LC_ALL: "C" } }));
+          const flags = ignoreCase ? "-ciE" : "-cE";
+          expected = Number(spawnSync("grep", [flags, pattern, file.path], { env: { LC_ALL: "C" } }).stdout);
         }),
       subject: () =>
         elapsedMs(async () => {
-          const { matches } = await server.call("log", { connection: "large", grep: pattern });
+          const { matches } = await server.call("log", { connection: "large", grep: pattern, ignore_case: ignoreCase });
           if (matches !== expected) throw new Error(`${matches} matches, where grep finds ${expected}.`);
         }),
     },
   );
-  return timesFloor(`Search of 1 GiB for ${pattern}`, subject, floor, 10);
+}
+
+/** A rare word, one in every seventh line and one in none, and a regex round each of the first two. */
+const PATTERNS = ["timeout", "heap", "error", "E .*timeout [0-9]+", "heap: 1[0-9]+ bytes"];
+
+export async function search(): Promise<Row[]> {
+  const [file, port, server] = [colouredLog(150_000_000), openPty(), await startBenchwire()];
+  await server.call("open", { port: port.path, name: "large" });
+  await receive(server, port, file);
+  const rows: Row[] = [];
+  for (const pattern of PATTERNS) {
+    for (const ignoreCase of [false, true]) {
+      const { subject, floor } = await timeSearch(server, file, pattern, ignoreCase);
+      rows.push(timesFloor(`150 MB in colour for /${pattern}/${ignoreCase ? "i" : ""}`, subject, floor, 5));
+    }
+  }
+  await server.close();
+  return rows;
 }
 
 export async function gibibyte(): Promise<Row[]> {
@@ -83,12 +103,11 @@ export async function gibibyte(): Promise<Row[]> {
   const memory = atMost("Peak memory after 1 GiB received", server.peakMiB(), 150, "MiB");
   const tail = (connection: string) => () => elapsedMs(() => server.call("log", { connection }));
   const tails = await interleaved({ rounds: 101, warmUp: 10 }, { large: tail("large"), small: tail("small") });
-  const rows = [
-    memory,
-    timesFloor("Last 50 lines of 1 GiB, to those of 1 MiB", tails.large, tails.small, 2),
-    await search(server, large, "timeout"),
-    await search(server, large, "^E .*timeout [0-9]+"),
-  ];
+  const rows = [memory, timesFloor("Last 50 lines of 1 GiB, to those of 1 MiB", tails.large, tails.small, 2)];
+  for (const pattern of ["timeout", "^E .*timeout [0-9]+"]) {
+    const { subject, floor } = await timeSearch(server, large, pattern);
+    rows.push(timesFloor(`Search of 1 GiB for ${pattern}`, subject, floor, 10));
+  }
   await server.close();
   return rows;
 }

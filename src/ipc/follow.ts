@@ -6,7 +6,7 @@ import type { Output } from "../connection/output.ts";
 import type { Mark } from "../text/carriage-return-lines.ts";
 import { lineBefore } from "../text/excerpt.ts";
 import { LOG_LEVELS, levelOf } from "../text/log-level.ts";
-import { LineRegex, searchWithTimeLimit } from "../text/regex.ts";
+import { LineRegex } from "../text/regex.ts";
 import { TextView } from "../text/text-view.ts";
 import { readArguments } from "../tools/arguments.ts";
 import { logTool } from "../tools/log.ts";
@@ -24,8 +24,7 @@ async function filterOf({ grep, ignore_case, level }: Query): Promise<(line: str
   const regex = grep === undefined ? undefined : await LineRegex.compile(grep, "grep", ignore_case);
   const levels = level && LOG_LEVELS.slice(0, LOG_LEVELS.indexOf(level) + 1);
   return (line) =>
-    (!regex || searchWithTimeLimit(line.length * regex.steps, () => [...regex.matching(`${line}\n`)].length > 0)) &&
-    (!levels || levels.some((each) => each === levelOf(line)));
+    (!regex || regex.matching(`${line}\n`).length > 0) && (!levels || levels.some((each) => each === levelOf(line)));
 }
 
 function unfinishedLineStart({ journal, start }: Output): number {

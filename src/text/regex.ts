@@ -1,6 +1,8 @@
 import { type Context, createContext, Script } from "node:vm";
 import type { RE2JS } from "re2js";
 import { invalidArgument, limitExceeded, messageOf } from "../base/errors.ts";
+import { escapeRegex } from "../base/escape-regex.ts";
+import { requiredWords } from "./required-words.ts";
 
 /** Time per character grows with the compiled size, and counted repeats multiply it. */
 const MAX_PROGRAM_SIZE = 2000;
@@ -10,6 +12,8 @@ const MAX_PROGRAM_SIZE = 2000;
  * fast.
  */
 const ALTERNATIVE_WORDS = /^[\w |:=,/-]{1,256}$/;
+
+export type IndexedLine = [index: number, line: string];
 
 export interface LineMatch {
   start: number;
@@ -40,6 +44,16 @@ export async function compileRegex(
   return regex;
 }
 
+/** A native regex for words of which every matching line contains one. Undefined if no such words are known. */
+async function wordFinder(regex: RE2JS, ignoreCase: boolean): Promise<RegExp | undefined> {
+  const source = regex.pattern().replace(/^\(\?i\)/, "");
+  const folds = ignoreCase || source !== regex.pattern();
+  const { RE2JS } = await import("re2js");
+  const words = requiredWords(folds ? RE2JS.compile(source) : regex).filter((word) => !word.includes("\n"));
+  // The group keeps V8 from using `indexOf`, which stops at every occurrence of a word's first letter.
+  return words.length > 0 ? new RegExp(`(${words.map(escapeRegex).join("|")})`, folds ? "giu" : "g") : undefined;
+}
+
 /** A caller's regex, matched in linear time against one line at a time. */
 export class LineRegex {
   /** The compiled size, which bounds the work for each character of text. */
@@ -48,9 +62,11 @@ export class LineRegex {
   private readonly tester: { test(text: string): boolean };
   /** True if the regex has `\A`, `\z` or `(?-m)`, which would match differently in text of several lines. */
   private readonly needsSingleLines: boolean;
+  private readonly words: RegExp | undefined;
 
-  private constructor(regex: RE2JS, ignoreCase: boolean) {
+  private constructor(regex: RE2JS, ignoreCase: boolean, words: RegExp | undefined) {
     this.regex = regex;
+    this.words = words;
     this.steps = regex.programSize();
     const source = regex.pattern();
     this.tester = ALTERNATIVE_WORDS.test(source) ? new RegExp(source, ignoreCase ? "iu" : "") : regex;
@@ -60,7 +76,8 @@ export class LineRegex {
   static async compile(source: string, argument: string, ignoreCase = false): Promise<LineRegex> {
     // Lines are matched without their ending, so a trailing \r or \n in the pattern becomes `$`.
     const anchored = source.replace(/(?<!\\)(?:\\r\??|\r)?(?:\\n|\n)$/, "$");
-    return new LineRegex(await compileRegex(anchored, argument, { multiline: true, ignoreCase }), ignoreCase);
+    const regex = await compileRegex(anchored, argument, { multiline: true, ignoreCase });
+    return new LineRegex(regex, ignoreCase, await wordFinder(regex, ignoreCase));
   }
 
   /** A quick check of many lines at once. Returns false only if none of them can match. */
@@ -68,11 +85,11 @@ export class LineRegex {
     return this.needsSingleLines || this.tester.test(lines);
   }
 
-  /** Yields the matching lines with their indexes. Every line of `text` must end with LF. */
-  *matching(text: string): Generator<[index: number, line: string]> {
-    if (!this.mayMatch(text)) return;
-    for (const [index, line] of text.slice(0, -1).split("\n").entries())
-      if (text && this.tester.test(line)) yield [index, line];
+  /** The matching lines with their indexes, under the time limit. Every line of `text` must end with LF. */
+  matching(text: string): IndexedLine[] {
+    const candidates = this.candidates(text);
+    const length = candidates.reduce((sum, [, line]) => sum + line.length, 0);
+    return searchWithTimeLimit(length * this.steps, () => candidates.filter(([, line]) => this.tester.test(line)));
   }
 
   find(line: string): LineMatch | undefined {
@@ -82,6 +99,34 @@ export class LineRegex {
     const groups = Array.from({ length: matcher.groupCount() }, (_, index) => matcher.group(index + 1));
     return { start: matcher.start(), end: matcher.end(), groups };
   }
+
+  /** The lines that may match. */
+  private candidates(text: string): IndexedLine[] {
+    if (this.words) return linesWith(this.words, text);
+    const mayMatch = searchWithTimeLimit(text.length * this.steps, () => this.mayMatch(text));
+    return mayMatch ? indexedLines(text) : [];
+  }
+}
+
+/** Every line of `text`, which must end with LF. */
+export function indexedLines(text: string): IndexedLine[] {
+  return [...text.split("\n").slice(0, -1).entries()];
+}
+
+/** The lines that contain a match of the global regex `words`. */
+function linesWith(words: RegExp, text: string): IndexedLine[] {
+  const lines: IndexedLine[] = [];
+  let [index, start] = [0, 0];
+  for (words.lastIndex = 0; words.test(text); words.lastIndex = start) {
+    let end = text.indexOf("\n", start);
+    for (; end < words.lastIndex; index++) {
+      start = end + 1;
+      end = text.indexOf("\n", start);
+    }
+    lines.push([index++, text.slice(start, end)]);
+    start = end + 1;
+  }
+  return lines;
 }
 
 /**

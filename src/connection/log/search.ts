@@ -1,9 +1,9 @@
 import { ChunkSizer, type TimeSlicer } from "../../base/time-slices.ts";
+import { readBytes } from "../../journal/read-bytes.ts";
 import type { JournalReader } from "../../journal/records.ts";
 import type { TextSource } from "../../text/excerpt.ts";
 import { LOG_LEVELS, type LogLevel, levelOf } from "../../text/log-level.ts";
-import type { LineRegex } from "../../text/regex.ts";
-import { searchWithTimeLimit } from "../../text/regex.ts";
+import { type IndexedLine, indexedLines, type LineRegex } from "../../text/regex.ts";
 import { type Line, linesOf, textOf, WINDOW_BYTES, type Window, windowsBackward } from "./windows.ts";
 
 export interface Search {
@@ -34,6 +34,9 @@ export interface SearchResult {
   reachedStart: boolean;
 }
 
+/** How far a match may reach to either side of a cut in a line that is longer than a window. */
+const SEAM_BYTES = 1024;
+
 /** The offsets at which a connection opened or a board was reset, newest first. An unfinished line ends at each. */
 function* freshStarts(journal: JournalReader): Generator<number> {
   for (const { event, offset, detail } of journal.eventsNewestFirst()) {
@@ -53,20 +56,29 @@ async function matchInSlices(
   text: string,
   sizer: ChunkSizer,
   slicer: TimeSlicer,
-): Promise<[index: number, line: string][]> {
-  const found: [number, string][] = [];
+): Promise<IndexedLine[]> {
+  const found: IndexedLine[] = [];
   for (let [start, linesBefore] = [0, 0]; start < text.length; ) {
     const lines = text.slice(start, text.indexOf("\n", start + sizer.bytes) + 1 || text.length);
     const beganMs = performance.now();
-    for (const [index, line] of searchWithTimeLimit(lines.length * grep.steps, () => [...grep.matching(lines)])) {
-      found.push([linesBefore + index, line]);
-    }
+    for (const [index, line] of grep.matching(lines)) found.push([linesBefore + index, line]);
     sizer.handled(lines.length, beganMs);
     start += lines.length;
     if (start < text.length) linesBefore += countLines(lines);
     if (slicer.due) await slicer.pause();
   }
   return found;
+}
+
+/** True if a match spans the cut at `offset` in a very long line, and neither side has one of its own near the cut. */
+function matchesAcross(source: TextSource, grep: LineRegex, windowBytes: Buffer, offset: number): boolean {
+  const tail = windowBytes.subarray(-SEAM_BYTES);
+  const [before, after] = [
+    tail.subarray(tail.lastIndexOf("\n") + 1),
+    readBytes(source.journal, offset, offset + SEAM_BYTES),
+  ];
+  const matches = (...parts: Buffer[]): boolean => grep.matching(textOf(source, Buffer.concat(parts))).length > 0;
+  return matches(before, after) && !matches(before) && !matches(after);
 }
 
 /** A window with the number of its newest line. The journal's newest line is number 0. */
@@ -89,7 +101,8 @@ export async function searchLog(source: TextSource, search: Search, slicer: Time
   let reachedStart = true;
   const collecting = (): boolean => hits.length < search.lines && bytes <= search.maxBytes;
 
-  for (const { from, to, bytes: raw } of windowsBackward(source, search.from, search.to, freshStarts(source.journal))) {
+  const breaks = freshStarts(source.journal);
+  for (const { from, to, bytes: raw, endsMidLine } of windowsBackward(source, search.from, search.to, breaks)) {
     if (seen >= lastN || (!filtered && !collecting())) {
       reachedStart = false;
       break;
@@ -98,8 +111,12 @@ export async function searchLog(source: TextSource, search: Search, slicer: Time
     const numbered = collecting() || seen <= (hits.at(-1) ?? 0) + context || search.lastN !== undefined;
     const count = numbered ? countLines(text) : 0;
     if (numbered) windows.push({ from, to, newest: seen, count });
-    const candidates = grep ? await matchInSlices(grep, text, sizer, slicer) : text.split("\n").slice(0, -1).entries();
-    for (const [index, line] of [...candidates].reverse()) {
+    const candidates = grep ? await matchInSlices(grep, text, sizer, slicer) : indexedLines(text);
+    if (grep && endsMidLine && matchesAcross(source, grep, raw, to)) {
+      const last = indexedLines(text).at(-1);
+      if (last && last[0] !== candidates.at(-1)?.[0]) candidates.push(last);
+    }
+    for (const [index, line] of candidates.reverse()) {
       const number = seen + count - 1 - index;
       if ((numbered && number >= lastN) || (levels && !levels.includes(levelOf(line)))) continue;
       matches++;

@@ -3,6 +3,7 @@ import type { Block, JournalRecord } from "../../journal/records.ts";
 import type { Mark } from "../../text/carriage-return-lines.ts";
 import type { TextSource } from "../../text/excerpt.ts";
 import { FinalLines } from "../../text/final-lines.ts";
+import { plainLines } from "../../text/plain-lines.ts";
 
 /** A stretch of the journal that begins at the start of a line, so that it can be read without what precedes it. */
 export interface Window {
@@ -19,7 +20,7 @@ export interface Line {
 /** The first window is small, because most calls want only the last few lines. */
 const FIRST_WINDOW_BYTES = 8 * 1024;
 export const WINDOW_BYTES = 64 * 1024;
-const READ_BYTES = 512 * 1024;
+const READ_BYTES = 1024 * 1024;
 
 function lineStart(bytes: Buffer): number {
   const body = bytes.subarray(0, -2);
@@ -27,6 +28,8 @@ function lineStart(bytes: Buffer): number {
 }
 
 export function textOf({ width }: TextSource, bytes: Buffer): string {
+  const plain = plainLines(bytes);
+  if (plain !== undefined) return plain;
   const shown = new FinalLines(width);
   shown.view.push(bytes, 0);
   const { text } = shown;
@@ -48,13 +51,17 @@ function backwardReader({ journal }: TextSource, from: number, to: number): (sta
   };
 }
 
-/** Yields windows with their bytes, newest first. No window spans one of `breaks`, at which output restarted. */
+/**
+ * Yields windows with their bytes, newest first. No window spans one of `breaks`, at which output restarted. A line that
+ * is longer than a window comes in pieces.
+ */
 export function* windowsBackward(
   source: TextSource,
   from: number,
   to: number,
   breaks: Iterator<number>,
-): Generator<Window & { bytes: Buffer }> {
+): Generator<Window & { bytes: Buffer; endsMidLine: boolean }> {
+  let endsMidLine = false;
   let floor = Number.POSITIVE_INFINITY;
   let size = FIRST_WINDOW_BYTES;
   const read = backwardReader(source, from, to);
@@ -64,7 +71,8 @@ export function* windowsBackward(
     const bytes = read(start, end);
     const cut = start === floor ? 0 : lineStart(bytes);
     if (cut === 0 && start > floor && size < WINDOW_BYTES) continue;
-    yield { from: start + cut, to: end, bytes: bytes.subarray(cut) };
+    yield { from: start + cut, to: end, bytes: bytes.subarray(cut), endsMidLine };
+    endsMidLine = cut === 0 && start > floor;
     end = start + cut;
   }
 }
