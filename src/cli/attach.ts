@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { invalidArgument } from "../base/errors.ts";
 import { ServerRequest } from "../ipc/client.ts";
 import type { AttachEvent, PersonInput } from "../ipc/protocol.ts";
+import { RESET_MODES } from "../text/terminal-modes.ts";
 import type { TerminalSize } from "../transport/transport.ts";
 import { approvalText } from "./approve.ts";
 import { requireServer } from "./choose-server.ts";
@@ -16,9 +17,6 @@ export interface AttachFlags extends CommandFlags {
 }
 
 const CTRL_C = "\x03";
-/** Resets the terminal: main screen, visible cursor, and no scroll region, colour, mouse, focus, paste or key mode. */
-const RESTORE =
-  "\x1b7\x1b[?1049l\x1b7\x1b[r\x1b8\x1b[m\x1b(B\x1b[?1l\x1b>\x1b[?7h\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b[?25h";
 
 function windowSize(): TerminalSize | undefined {
   const { rows, columns: cols } = process.stdout;
@@ -94,7 +92,7 @@ export async function attach(connection: string | undefined, flags: AttachFlags)
   });
   const ending = await Promise.race([detached, serverRequest.result((event) => view.show(event))]).finally(() => {
     serverRequest.link.close();
-    if (stdout.isTTY) stdout.write(`${RESTORE}\n`);
+    if (stdout.isTTY) stdout.write(`${RESET_MODES}\n`);
     if (stdin.isTTY && stdin.isRaw) stdin.setRawMode(false).pause();
   });
   printNotice(`${ending}.`);

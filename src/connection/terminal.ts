@@ -1,6 +1,7 @@
 import { Mutex } from "../base/mutex.ts";
 import type { JournalReader } from "../journal/records.ts";
 import { Screen } from "../text/screen.ts";
+import { TerminalModes } from "../text/terminal-modes.ts";
 import type { TerminalSize } from "../transport/transport.ts";
 
 export type Query = "cursor" | "other";
@@ -29,11 +30,8 @@ interface Keyboard {
 /** Emulates the terminal: tracks the modes that a program sets, and answers its queries. */
 export class Terminal {
   readonly screen: Screen;
+  readonly modes = new TerminalModes();
   size: TerminalSize;
-  applicationKeys = false;
-  fullScreen = false;
-  /** True if the line editor takes text between paste marks literally. */
-  bracketedPaste = false;
   private unanswered = 0;
   private readonly answers = new Mutex();
   private readonly keyboard: Keyboard;
@@ -44,19 +42,30 @@ export class Terminal {
     this.keyboard = keyboard;
   }
 
+  get applicationKeys(): boolean {
+    return this.modes.isSet("?1");
+  }
+
+  /** True if the line editor takes text between paste marks literally. */
+  get bracketedPaste(): boolean {
+    return this.modes.isSet("?2004");
+  }
+
+  get fullScreen(): boolean {
+    return this.modes.fullScreen;
+  }
+
   resize(size: TerminalSize): void {
     this.size = size;
+    this.modes.resized();
     this.screen.resize(size);
   }
 
   /** Handles one escape sequence. `end` is the journal offset after it. */
   escape(sequence: string, end: number): void {
-    const [, modes, change] = /^\[\?([\d;]+)([hl])$/.exec(sequence) ?? [];
-    for (const mode of modes?.split(";") ?? []) {
-      if (mode === "1") this.applicationKeys = change === "h";
-      if (mode === "2004") this.bracketedPaste = change === "h";
-      if (mode === "47" || mode === "1047" || mode === "1049") this.fullScreen = change === "h";
-    }
+    this.modes.escape(sequence, end);
+    // Colours are most of all sequences, and none is a query.
+    if (sequence.endsWith("m")) return;
     const fixed = sequence === "[18t" ? `\x1b[8;${this.size.rows};${this.size.cols}t` : FIXED_ANSWERS.get(sequence);
     if (fixed) this.answer("other", async () => fixed);
     if (sequence === "[6n") {

@@ -3,11 +3,12 @@ import type { Bench } from "../bench/bench.ts";
 import type { Connection } from "../connection/connection.ts";
 import { readBytes } from "../journal/read-bytes.ts";
 import type { TerminalSize } from "../transport/transport.ts";
-import { feed, replayStart } from "./feed.ts";
+import { feed } from "./feed.ts";
 import { forwardKeys } from "./keyboard.ts";
 import type { Link } from "./link.ts";
 import { linkPeer } from "./peer.ts";
 import type { AttachEvent, AttachRequest } from "./protocol.ts";
+import { replayStart } from "./replay.ts";
 
 /** How much earlier output `attach` shows: about one screen. */
 const REPLAY_BYTES = 2048;

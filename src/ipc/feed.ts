@@ -1,8 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { TimeSlicer } from "../base/time-slices.ts";
-import type { Connection } from "../connection/connection.ts";
 import type { Output } from "../connection/output.ts";
-import { readBytes } from "../journal/read-bytes.ts";
 import type { Link } from "./link.ts";
 
 export interface FeedSink {
@@ -50,23 +48,6 @@ export async function feed(output: Output, from: number, sink: FeedSink, signal:
   } finally {
     unsubscribe();
   }
-}
-
-/** Where a new viewer starts: the offset of the last lines, or a snapshot of a full-screen program's screen. */
-export async function replayStart(
-  { journal, start, terminal, screen }: Connection,
-  replayBytes: number,
-): Promise<{ from: number; picture: string }> {
-  const { end } = journal;
-  const keys = terminal.applicationKeys ? "\x1b[?1h" : "";
-  if (terminal.fullScreen) {
-    const { text, cursor } = await screen.at(end);
-    const rows = text.replaceAll("\n", "\r\n");
-    return { from: end, picture: `${keys}\x1b[?1049h\x1b[2J\x1b[H${rows}\x1b[${cursor.row};${cursor.col}H` };
-  }
-  const oldest = Math.max(start, journal.start);
-  if (end - replayBytes <= oldest) return { from: oldest, picture: keys };
-  return { from: end - replayBytes + readBytes(journal, end - replayBytes, end).indexOf(0x0a) + 1, picture: keys };
 }
 
 /**

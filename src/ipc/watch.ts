@@ -1,10 +1,11 @@
 import type { Bench } from "../bench/bench.ts";
 import type { Connection } from "../connection/connection.ts";
-import { replayStart, sendOnChange } from "./feed.ts";
+import { sendOnChange } from "./feed.ts";
 import { forwardKeys } from "./keyboard.ts";
 import type { Link } from "./link.ts";
 import { linkPeer } from "./peer.ts";
 import type { WatchRequest } from "./protocol.ts";
+import { replayStart } from "./replay.ts";
 import { Timeline } from "./timeline.ts";
 import type { Update } from "./views.ts";
 

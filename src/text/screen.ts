@@ -1,7 +1,8 @@
-import type { Terminal } from "@xterm/headless";
+import type { ITerminalInitOnlyOptions, ITerminalOptions, Terminal } from "@xterm/headless";
 import { Mutex } from "../base/mutex.ts";
 import { ChunkSizer } from "../base/time-slices.ts";
-import type { JournalReader } from "../journal/records.ts";
+import type { Block, JournalReader } from "../journal/records.ts";
+import { clampCounts } from "./clamp-counts.ts";
 
 export interface ScreenImage {
   text: string;
@@ -22,23 +23,33 @@ export interface ScreenImage {
 const REPLAY_BYTES = 1024 * 1024;
 const CHUNK_BYTES = 64 * 1024;
 
-/**
- * xterm.js's private core. The public `registerCsiHandler` passes a copy of the parameters, which cannot be clamped.
- */
-interface TerminalCore {
-  registerCsiHandler(id: { final: string }, handler: (csi: { params: Int32Array }) => boolean): void;
+/** A terminal without a window or scrollback. */
+export async function openEmulator(options: ITerminalOptions & ITerminalInitOnlyOptions): Promise<Terminal> {
+  const { default: xterm } = await import("@xterm/headless");
+  const terminal = new xterm.Terminal({ ...options, scrollback: 0, allowProposedApi: true, logLevel: "off" });
+  clampCounts(terminal);
+  return terminal;
 }
 
-/** Clamps repeat counts. xterm.js loops that many times, so one `ESC[999999999L` would take it half an hour. */
-function clampCounts(terminal: Terminal): Terminal {
-  const { _core: core } = terminal as unknown as { _core: TerminalCore };
-  for (const final of "LMSTIZb") {
-    core.registerCsiHandler({ final }, ({ params }) => {
-      params[0] = Math.min(params[0] ?? 0, "LMST".includes(final) ? terminal.rows : terminal.cols);
-      return false;
-    });
+/** Writes output to a terminal, in pieces that leave the event loop free. */
+export async function play(
+  terminal: Terminal,
+  blocks: Iterable<Block>,
+  sizer = new ChunkSizer(CHUNK_BYTES),
+): Promise<void> {
+  for (const { bytes } of blocks) {
+    for (let at = 0; at < bytes.length; ) {
+      const piece = bytes.subarray(at, at + sizer.bytes);
+      at += piece.length;
+      // xterm.js parses a write asynchronously. An empty write before it tells when the parsing starts.
+      let beganMs = 0;
+      terminal.write(new Uint8Array(), () => {
+        beganMs = performance.now();
+      });
+      await new Promise<void>((parsed) => terminal.write(piece, parsed));
+      sizer.handled(piece.length, beganMs);
+    }
   }
-  return terminal;
 }
 
 /** What a terminal would show now. It follows the journal only when asked, so an unused screen costs nothing. */
@@ -65,18 +76,15 @@ export class Screen {
   /** Returns the screen as of `offset`. It cannot go back, so an offset that it has passed gives the latest screen. */
   at(offset: number): Promise<ScreenImage> {
     return this.mutex.runExclusive(undefined, async () => {
-      const { default: xterm } = await import("@xterm/headless");
-      this.terminal ??= clampCounts(
-        new xterm.Terminal({ ...this.size, scrollback: 0, allowProposedApi: true, logLevel: "off" }),
-      );
+      this.terminal ??= await openEmulator(this.size);
       const { terminal } = this;
       this.position = Math.max(this.position, offset - REPLAY_BYTES);
       for (let [resize] = this.resizes; resize && resize.offset <= offset; [resize] = this.resizes) {
         this.resizes.shift();
-        await this.play(terminal, resize.offset);
+        await this.playTo(terminal, resize.offset);
         terminal.resize(resize.cols, resize.rows);
       }
-      await this.play(terminal, offset);
+      await this.playTo(terminal, offset);
       const buffer = terminal.buffer.active;
       const row = (index: number): string =>
         buffer
@@ -92,20 +100,8 @@ export class Screen {
     });
   }
 
-  private async play(terminal: Terminal, to: number): Promise<void> {
-    for (const { bytes } of this.journal.blocks(this.position, to)) {
-      for (let at = 0; at < bytes.length; ) {
-        const piece = bytes.subarray(at, at + this.sizer.bytes);
-        at += piece.length;
-        // xterm.js parses a write asynchronously. An empty write before it tells when the parsing starts.
-        let beganMs = 0;
-        terminal.write(new Uint8Array(), () => {
-          beganMs = performance.now();
-        });
-        await new Promise<void>((parsed) => terminal.write(piece, parsed));
-        this.sizer.handled(piece.length, beganMs);
-      }
-    }
+  private async playTo(terminal: Terminal, to: number): Promise<void> {
+    await play(terminal, this.journal.blocks(this.position, to), this.sizer);
     this.position = Math.max(this.position, to);
   }
 }

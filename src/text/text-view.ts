@@ -15,6 +15,7 @@ export interface TextSinks {
 
 const BACKSPACE = 0x08;
 const CR = 0x0d;
+const ESC = 0x1b;
 /** How many columns back an edit can reach. Older text of a longer line is emitted, which bounds a line's memory. */
 const EDITABLE_COLUMNS = 4096;
 /** How many characters of an overwritten line the stream repeats. */
@@ -37,6 +38,8 @@ export class TextView {
   private streamed = 0;
   private streamEnded = false;
   private beforeEdit = "";
+  /** The offset after the last ESC that began no known sequence. */
+  private strayEscapeEnd = -1;
   /** The rows that the cursor has gone up, and how many lines are still to be drawn over them. */
   private climb: { linesUp: number; toDraw: number; erased: boolean; drawing: boolean } | undefined;
   /** Set once the cursor has jumped from this line, with how the line was itself drawn. */
@@ -99,6 +102,9 @@ export class TextView {
 
   private text(run: Run): void {
     const { text } = run;
+    // ESC c resets a terminal. Its "c" stays in the text, because noise that ends in ESC may come before a word.
+    if (run.offset + run.start === this.strayEscapeEnd && text.startsWith("c"))
+      this.sinks.escape?.("c", this.strayEscapeEnd + 1);
     let start = 0;
     // The first line continues the present one. The others go on together, unless they are drawn over earlier rows.
     do {
@@ -168,13 +174,15 @@ export class TextView {
       if (this.pending !== "jump" || !this.climb) this.pending = "return";
     } else if (code === CR) {
       this.column = 0;
+    } else if (code === ESC) {
+      this.strayEscapeEnd = end;
     }
   }
 
   private escape(sequence: string, end: number): void {
     const action = sequence.at(-1) ?? "";
-    if (action === "m") return;
     this.sinks.escape?.(sequence, end);
+    if (action === "m") return;
     if (sequence === "8" || sequence === "[u") {
       this.climb = this.left = undefined;
       if (this.pending === "jump") this.pending = undefined;

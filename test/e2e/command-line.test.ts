@@ -133,7 +133,8 @@ describe.skipIf(!requireRig("terminal"))("attach", () => {
 
     await agent.call("send", { data: "seq 500 | less\r", until: "39\n" });
     const late = desk.terminal("attach", "sh", "--no-resize");
-    await late.sees("\x1b[?1049h\x1b[2J\x1b[H1\r");
+    await late.sees("\x1b[?1049h");
+    await late.sees("\x1b[39;1H39");
     late.type("q");
     await late.sees("sh$ ");
     late.type("exit 7\r");
