@@ -1,7 +1,6 @@
-import { type ChildProcess, type ChildProcessByStdio, type SpawnOptions, spawn } from "node:child_process";
+import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
 import { once } from "node:events";
 import type { Socket } from "node:net";
-import type { Readable, Writable } from "node:stream";
 import { markDescendants } from "./descendants.ts";
 import { BenchError, invalidArgument, messageOf } from "./errors.ts";
 import { findProgram, inheritEnvironment, isFolder } from "./find-program.ts";
@@ -31,17 +30,36 @@ export interface ProgramResult {
 }
 
 type Pipes = Record<"stdout" | "stderr", Socket>;
-type Relay = ChildProcessByStdio<Writable, Readable, null>;
 
 const TERM_GRACE_MS = 1000;
 /** How long pipes are still read when something that outlives the program holds them open. */
 const HELD_PIPE_MS = 50;
-/** With relays the wait is longer, since they may still be passing on the program's last lines. */
-const HELD_RELAY_MS = 1000;
+/** The drain starts this long after its program, which is then still loading. A fork before it would delay the program. */
+const DRAIN_DELAY_MS = 5;
+/** The pipes are non-blocking, which `cat` cannot read. */
+const DRAIN = "for (const fd of process.argv.slice(1)) new net.Socket({ fd: +fd, writable: false }).resume()";
 
-/** Passes output on, and discards it once this process is gone: a program dies when it prints into a closed pipe. */
-function startRelay(): Relay {
-  return spawn("/bin/sh", ["-c", "cat; exec cat >/dev/null"], { stdio: ["pipe", "pipe", "ignore"], detached: true });
+/**
+ * Starts a process that holds the pipes, and empties them once this process is gone: a program dies when it prints into
+ * a closed pipe. Returns a function that ends it.
+ */
+function drainAfterOurExit({ stdout, stderr }: Pipes): () => void {
+  let drain: ChildProcess | undefined;
+  const timer = setTimeout(() => {
+    const open = [stdout, stderr].filter((pipe) => !pipe.destroyed);
+    const command = [process.execPath, "--eval", DRAIN, ...open.map((_, index) => `${3 + index}`)];
+    drain = spawn("/bin/sh", ["-c", 'read _; exec "$@"', "benchwire-drain", ...command], {
+      cwd: "/",
+      stdio: ["pipe", "ignore", "ignore", ...open],
+      detached: true,
+    }).on("error", () => {});
+    // Node pauses a stream that it hands to a child.
+    for (const pipe of open) pipe.resume();
+  }, DRAIN_DELAY_MS);
+  return () => {
+    clearTimeout(timer);
+    drain?.kill("SIGKILL");
+  };
 }
 
 /** Runs a program without a shell or input. Settles when it and its children are gone and all output is delivered. */
@@ -49,16 +67,13 @@ export async function runProgram(run: ProgramRun): Promise<ProgramResult> {
   run.signal?.throwIfAborted();
   const tree = new ProcessTree();
   const posix = process.platform !== "win32";
-  const [outRelay, errRelay] = run.outlivesServer && posix ? [startRelay(), startRelay()] : [];
   const child = await spawnProgram(
     { ...run, env: { ...run.env, ...tree.mark } },
-    { stdio: ["ignore", outRelay?.stdin ?? "pipe", errRelay?.stdin ?? "pipe"], detached: posix },
-  ).finally(() => {
-    // Only the program may hold a relay's input, or the relay would never end.
-    for (const relay of [outRelay, errRelay]) relay?.stdin.destroy();
-  });
+    { stdio: ["ignore", "pipe", "pipe"], detached: posix },
+  );
   tree.started(child.pid);
-  const pipes = { stdout: outRelay?.stdout ?? child.stdout, stderr: errRelay?.stdout ?? child.stderr } as Pipes;
+  const pipes = { stdout: child.stdout, stderr: child.stderr } as Pipes;
+  if (run.outlivesServer && posix) child.once("exit", drainAfterOurExit(pipes));
 
   let ending: Promise<void> | undefined;
   const end = (): Promise<void> => {
@@ -98,7 +113,7 @@ export async function runProgram(run: ProgramRun): Promise<ProgramResult> {
     tree.leaderExited();
     await end();
   }
-  await finishOutput(pipes, closed, outRelay ? HELD_RELAY_MS : HELD_PIPE_MS);
+  await finishOutput(pipes, closed);
 
   run.signal?.throwIfAborted();
   if (failure) throw failure.error;
@@ -143,10 +158,10 @@ export async function spawnProgram(
   }
 }
 
-async function finishOutput(pipes: Pipes, closed: Promise<unknown>, waitMs: number): Promise<void> {
+async function finishOutput(pipes: Pipes, closed: Promise<unknown>): Promise<void> {
   await new Promise<void>((resolve) => {
     // setImmediate lets the event loop read once more, however late the timer ran.
-    const timer = setTimeout(() => setImmediate(resolve), waitMs);
+    const timer = setTimeout(() => setImmediate(resolve), HELD_PIPE_MS);
     void closed.then(() => {
       clearTimeout(timer);
       resolve();

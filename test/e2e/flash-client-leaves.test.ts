@@ -9,9 +9,9 @@ import { tempDir } from "../support/scratch.ts";
 import { folderWith, withFirmware } from "../support/stand-ins.ts";
 import { SOON } from "../support/usb-bench.ts";
 
-/** It prints all the while, as flashers do, so a closed pipe would end it. */
+/** It prints all the while, as flashers do, so a closed pipe would end it, and a pipe that nobody reads would block it. */
 const SCRIPT = `echo $$ > pid; echo flashing > "$0"; until [ -e go ]; do echo .; echo . >&2; sleep 0.02; done
-for n in 1 2 3 4 5; do echo .; echo . >&2; sleep 0.02; done; touch written`;
+for n in 1 2 3 4 5; do echo .; echo . >&2; sleep 0.02; done; seq 50000 && seq 50000 >&2 && touch written`;
 
 function bench() {
   const [device, home] = [startDevice(), tempDir()];
