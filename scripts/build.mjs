@@ -110,10 +110,10 @@ const bundles = await Promise.all([
     logLevel: "warning",
   }),
 ]);
-// V8 keeps the bundle's text, at two bytes a character if a single one is outside Latin-1.
+// The bundle must be ASCII, since launch.ts reads it without decoding. V8 then keeps it at one byte a character.
 const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 const main = join(outdir, "main.cjs");
-writeFileSync(main, readFileSync(main, "utf8").replace(/[\u0100-\uffff]/g, escaped));
+writeFileSync(main, readFileSync(main, "utf8").replace(/[\u0080-\uffff]/g, escaped));
 chmodSync(join(outdir, "benchwire.js"), 0o755);
 // The bundle is CommonJS, because an ES module would load the LATE libraries as soon as it is imported.
 writeFileSync(join(outdir, "library.js"), 'export { BenchwireError, connect } from "./library.cjs";\n');

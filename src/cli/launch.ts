@@ -12,11 +12,13 @@ const filename = fileURLToPath(new URL("main.cjs", import.meta.url));
 
 // Turn off V8's memory reducer, which would keep waking an idle server to tidy a heap that is small anyway.
 setFlagsFromString("--no-memory-reducer-for-small-heaps");
+// Node 20 has no mid-tier compiler, and by default leaves a call's code unoptimised for its first few thousand calls.
+if (process.version.startsWith("v20.")) setFlagsFromString("--interrupt-budget=30000");
 
 /** Bytecode is valid only for the Node version and platform that made it. */
 export const cacheFile = `${filename}.${process.version}-${process.platform}-${process.arch}.cache`;
 
-export const script = new Script(readFileSync(filename, "utf8"), {
+export const script = new Script(readFileSync(filename, "latin1"), {
   filename,
   cachedData: existsSync(cacheFile) ? readFileSync(cacheFile) : undefined,
 });
