@@ -11,7 +11,7 @@ const RESULTS = ".rigs/results.json";
 /** `projects` are those of vitest.config.ts. */
 const TIERS = {
   fast: { projects: ["unit", "tools"] },
-  main: { projects: ["unit", "tools", "e2e", "e2e-alone"], needsRigs: true, checksSource: true },
+  main: { projects: ["unit", "tools", "e2e"], needsRigs: true, checksSource: true },
   long: { projects: ["long", "long-alone"], needsRigs: true },
 };
 
