@@ -55,7 +55,7 @@ if (checksSource) npm("run check");
 npm(needsRigs ? "run build" : "run bundle");
 process.exitCode = vitest([...projects.map((name) => `--project=${name}`), ...vitestArgs]);
 
-if (missing.length > 0) console.log(`Skipped the tests of these rigs (docs/testing.md):\n${missing.join("\n")}`);
+if (missing.length > 0) console.log(`Skipped the tests of these rigs (CONTRIBUTING.md):\n${missing.join("\n")}`);
 const results = readJson(RESULTS);
 if (results) {
   // A file that cannot load, or whose hook throws, fails without any test of its own failing.

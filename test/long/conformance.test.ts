@@ -29,7 +29,7 @@ const APPLICABLE = {
   ],
 };
 
-/** docs/http.md lists these for users. */
+/** The scenarios that are not run, by the reason. Fixtures are the suite's own tools, resources and prompts. */
 const NOT_APPLICABLE = {
   "calls a fixture tool": /^(tools-call-|elicitation-|json-schema-2020-12$|input-required-result-)/,
   "reads a fixture resource": /^resources-(read-|templates-read$|subscribe$|unsubscribe$)/,

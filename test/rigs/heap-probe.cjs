@@ -1,4 +1,5 @@
 // Preloaded into a server that has --expose-gc. On SIGUSR2 it prints how much memory is still reachable.
+// What addons allocate is left out, such as the small watcher that the serial binding never frees for each open.
 const { getHeapSpaceStatistics } = require("node:v8");
 
 process.on("SIGUSR2", async () => {

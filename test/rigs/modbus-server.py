@@ -1,5 +1,7 @@
 """pymodbus 3.0 as unit 1. Of addresses 0 to 99, register N holds 1000 + N and bit N holds N % 2.
 
+In ASCII mode, pymodbus stops answering after one bad checksum.
+
 Usage: /usr/bin/python3 modbus-server.py PORT rtu|ascii
 """
 

@@ -12,7 +12,7 @@ const PORT = 8000;
 const MODEL_URL = `http://127.0.0.1:${PORT}`;
 
 /**
- * The commands of docs/clients.md, which wait for the server before the first turn. `allowed` lets the model call
+ * The commands of docs/start/clients.md, which wait for the server before the first turn. `allowed` lets the model call
  * Benchwire's tools unasked.
  */
 const AGENTS = {

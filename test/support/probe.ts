@@ -34,7 +34,10 @@ export interface ProbeRig {
   stop(): Promise<void>;
 }
 
-/** An STM32F100 in QEMU behind the stand-in probe, for real OpenOCD. Its flash is blank unless `elf` is given. */
+/**
+ * An STM32F100 in QEMU behind the stand-in probe, for real OpenOCD. Its flash is blank unless `elf` is given, and is
+ * written at 1.2 kB/s.
+ */
 export async function startProbeRig(elf?: string): Promise<ProbeRig> {
   const [stub, uart] = [await freePort(), await freePort()];
   const qemu = startProcess([

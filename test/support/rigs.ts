@@ -64,7 +64,12 @@ export interface PtyPort {
   stop(): Promise<void>;
 }
 
-/** A serial port with `command` as the board: data on its stdin and stdout, line changes on its fd 3. */
+/**
+ * A serial port with `command` as the board: data on its stdin and stdout, line changes on its fd 3.
+ *
+ * The first open raises DTR and RTS, and the last close drops them unless HUPCL is off. RTS is looped back to CTS, and
+ * DTR to DSR and DCD. What the board prints while the port is closed is lost.
+ */
 export function startPtyPort(command: string[], options: PtyPortOptions = {}): Promise<PtyPort> {
   return startPort(command, options, "");
 }

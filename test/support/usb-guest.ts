@@ -32,7 +32,10 @@ function startQemu(folder: string, shares: string[]) {
   ]);
 }
 
-/** The guest has /usr, this checkout and `folders` at their own paths, which must hold no spaces. */
+/**
+ * The guest has /usr, this checkout and `folders` at their own paths, which must hold no spaces. It caches those files,
+ * so boot it again after a build. It is slow: assert on order, never on time.
+ */
 export async function bootGuest(folders: string[] = []) {
   const folder = tempDir();
   const wanted = [dirname(dirname(EXECUTABLE)), dirname(process.execPath), realpathSync(TOOLS_ENV), ...folders];

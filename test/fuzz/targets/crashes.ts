@@ -19,6 +19,7 @@ function findings(blocks) {
   return [...blocks.flatMap(({ bytes }) => detector.push(bytes.toString("latin1"), 0)), ...detector.settle()];
 }
 
+/** Findings are the same however the text is cut, lie inside it, and are bounded. */
 export function crashes(random) {
   const input = mutated(random, SAMPLES, TOKENS);
   return {

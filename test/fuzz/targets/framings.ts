@@ -37,6 +37,7 @@ function encoded(protocol, payload) {
 const summary = (decoded) =>
   framesOf(decoded).map(({ from, to, payload, parsed }) => JSON.stringify([from, to, payload.toString("hex"), parsed]));
 
+/** Frames are the same however the bytes are cut, and lie in order inside the input. */
 export function framings(random) {
   const protocol = random.pick(PROTOCOLS);
   // Changed before they are framed too, or no checksum would let a change through to the parser.

@@ -32,6 +32,7 @@ function written() {
   return { folder, end, files: new Map(files.map((file) => [file, readFileSync(join(folder, file))])) };
 }
 
+/** A damaged file gives no wrong byte, costs only itself and is reported, and writing goes on. */
 export function journal(random) {
   intact ??= written();
   const { folder, end, files } = intact;

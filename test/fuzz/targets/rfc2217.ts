@@ -32,6 +32,7 @@ function hear(blocks, parser = new TelnetParser(), options = new TelnetOptions()
   return { data: Buffer.concat(data), replies: Buffer.concat(replies), answers, settings };
 }
 
+/** Data and answers are the same however they are cut, and escaped data comes back unchanged. */
 export function rfc2217(random) {
   const input = mutated(random, SAMPLES, TOKENS);
   return {

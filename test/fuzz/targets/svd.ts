@@ -50,6 +50,7 @@ async function unlessRefused(work) {
   }
 }
 
+/** Any file gives a bounded answer or an error with a cause, and no write is wider than its register. */
 export function svd(random) {
   const text = generated(random);
   const input = random.below(4)

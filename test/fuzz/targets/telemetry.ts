@@ -9,6 +9,7 @@ const SAMPLES = [
 ];
 const TOKENS = [...'\n\t ,;:=.-+e0a%"{}[]()\\>|', '{"a":', "1,", "a ", "a=", "a: ", "[x] ", "1e999", '"__proto__":'];
 
+/** Readings are numbers with short names, and noise does not hide the next line. */
 export function telemetry(random) {
   const input = mutated(random, SAMPLES, TOKENS);
   const feeding = (sink) => {

@@ -28,6 +28,7 @@ function view(width, blocks) {
   return { shown, streamed, stream };
 }
 
+/** The text is the same however it is cut, has no control characters, and shows the next line. */
 export function text(random) {
   const input = mutated(random, SAMPLES, TOKENS);
   const width = random.pick([1, 10, 80, 1000]);

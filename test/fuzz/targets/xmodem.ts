@@ -8,7 +8,10 @@ import { mutated } from "../mutate.ts";
 
 const TOKENS = [..."\x01\x02\x04\x06\x15\x18\x1aC", "\x18\x18", "\x01\x01\xfe", "\x02\x02\xfd", "\x01\x00\xff"];
 
-/** Our sender and receiver, on a simulated clock, over a wire that changes, drops, repeats and delays their writes. */
+/**
+ * Our sender and receiver, on a simulated clock, over a wire that changes, drops, repeats and delays their writes. A
+ * transfer with a CRC fails with a cause, or delivers only right bytes.
+ */
 export function xmodem(random) {
   const method = random.pick(["xmodem", "xmodem-1k", "ymodem"]);
   const input = mutated(random, [Buffer.alloc(random.size(4000), "firmware")], TOKENS).subarray(0, 5000);

@@ -42,6 +42,8 @@ export async function startReader(fixture: Fixture) {
   mkdirSync(join(home, "node_modules"));
   symlinkSync(resolve("."), join(home, "node_modules", "benchwire"));
   const scene: Scene = (await fixture.setUp?.({ project, home })) ?? {};
+  // Compilers choose their language and quotation marks by the locale.
+  const env = { LC_ALL: "C.UTF-8", ...scene.env };
   const desk = startDesk({ project, home });
   const standIns = Object.entries({
     ...scene.standIns,
@@ -65,7 +67,7 @@ export async function startReader(fixture: Fixture) {
     desk,
     varying: scene.varying,
     server() {
-      server ??= startServer({ project, home, args: scene.args, env: scene.env, ownProcess: true });
+      server ??= startServer({ project, home, args: scene.args, env, ownProcess: true });
       return server;
     },
 
@@ -78,7 +80,7 @@ export async function startReader(fixture: Fixture) {
 
     /** Runs a shell command, and returns its standard output and standard error. */
     async type(command: string): Promise<string> {
-      shell ??= startShell(project, { ...isolatedEnvironment(home), HOME: home, ...scene.env });
+      shell ??= startShell(project, { ...isolatedEnvironment(home), HOME: home, ...env });
       return asShown(await shell(await prepared(command)));
     },
 
