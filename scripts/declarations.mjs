@@ -1,45 +1,29 @@
 // Writes the library's declarations into dist/types. Those of the tools are spelled out from their definitions, so
 // that a user's compiler needs neither Benchwire's inner classes nor its bundled dependencies.
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { basename, join, resolve } from "node:path";
-import { pathToFileURL } from "node:url";
-import { build } from "esbuild";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
 import ts from "typescript";
+import {
+  argumentComment,
+  commentOf,
+  commentOn,
+  compile,
+  load,
+  meaningOf,
+  pascalCase,
+  toolDeclarations,
+} from "./source.mjs";
 
-const dist = process.env.BENCHWIRE_DIST ?? "dist";
-const outdir = join(dist, "types");
+const outdir = join(process.env.BENCHWIRE_DIST ?? "dist", "types");
 
-const { config } = ts.readConfigFile("tsconfig.json", ts.sys.readFile);
-const { options } = ts.convertCompilerOptionsFromJson(config.compilerOptions, ".");
-const program = ts.createProgram(["src/api/index.ts"], {
-  ...options,
-  noEmit: false,
-  declaration: true,
-  emitDeclarationOnly: true,
-});
-const checker = program.getTypeChecker();
-
-/** The tools as they run, for their descriptions. */
-async function loadTools() {
-  const outfile = resolve(dist, "tool-table.mjs");
-  await build({
-    entryPoints: ["src/tools/table.ts"],
-    outfile,
-    bundle: true,
-    packages: "external",
-    format: "esm",
-    platform: "node",
-  });
-  try {
-    return (await import(pathToFileURL(outfile))).GUARDED_TOOLS;
-  } finally {
-    rmSync(outfile);
-  }
-}
+const source = compile(["src/api/index.ts"], { noEmit: false, declaration: true, emitDeclarationOnly: true });
+const { program, checker } = source;
+const { GUARDED_TOOLS } = await load("src/tools/table.ts");
 
 const comment = (text, indent) =>
   text ? `${indent}/** ${text.replaceAll("*/", "*\\/").replaceAll("\n", " ")} */\n` : "";
-const pascalCase = (name) => name.replace(/(?:^|_)(.)/g, (_, letter) => letter.toUpperCase());
+
+const definitions = toolDeclarations(source);
 
 /** The interfaces that results refer to by name: each one's type, and its text once that is known. */
 const named = new Map();
@@ -57,15 +41,14 @@ function printUnion(types, indent) {
   return [...members].join(" | ");
 }
 
-function printMembers(type, indent, describe = () => undefined) {
+function printMembers(type, indent, describe = commentOf) {
   const inner = `${indent}  `;
   const properties = checker.getPropertiesOfType(type).map((property) => {
     const optional = property.flags & ts.SymbolFlags.Optional;
     const value = checker.getTypeOfSymbol(property);
     const types = value.isUnion() ? value.types : [value];
     const given = optional && types.length > 1 ? types.filter(({ flags }) => !(flags & ts.TypeFlags.Undefined)) : types;
-    const meaning = describe(property.name) ?? ts.displayPartsToString(property.getDocumentationComment(checker));
-    return `${comment(meaning, inner)}${inner}${property.name}${optional ? "?" : ""}: ${printUnion(given, inner)};\n`;
+    return `${comment(describe(property), inner)}${inner}${property.name}${optional ? "?" : ""}: ${printUnion(given, inner)};\n`;
   });
   const index = checker.getIndexInfosOfType(type).map((info) => `${inner}[key: string]: ${print(info.type, inner)};\n`);
   return `{\n${[...properties, ...index].join("")}${indent}}`;
@@ -88,26 +71,28 @@ function print(type, indent) {
 }
 
 /** Declares one type for each tool, and an interface that maps the tools' names to them. */
-function declarePerTool(mapName, map, suffix, tools) {
+function declarePerTool(mapName, map, suffix) {
   const types = [];
-  const entries = tools.map(({ name, description, input }) => {
+  const entries = GUARDED_TOOLS.map(({ name, description, input }) => {
     const type = checker.getTypeOfSymbol(map.getProperty(name));
-    const describe = (argument) => (suffix === "Arguments" ? (input[argument]?.schema.description ?? "") : undefined);
+    const describe =
+      suffix === "Arguments"
+        ? (argument) => meaningOf(input[argument.name].schema.description, argumentComment(checker, argument))
+        : commentOf;
     const members = (type.isUnion() ? type.types : [type]).map((member) => printMembers(member, "", describe));
     // TypeScript lets anything pass for `{}`.
     const text = members.join(" | ").replace(/^\{\n\}$/, "Record<string, never>");
     types.push(`export type ${pascalCase(name)}${suffix} = ${text};`);
-    return `${comment(description, "  ")}  ${name}: ${pascalCase(name)}${suffix};\n`;
+    return `${comment(meaningOf(description, commentOn(definitions.get(name))), "  ")}  ${name}: ${pascalCase(name)}${suffix};\n`;
   });
   return [...types, `export interface ${mapName} {\n${entries.join("")}}`];
 }
 
-function toolTypes(tools) {
-  const module = checker.getSymbolAtLocation(program.getSourceFile("src/api/tool-types.ts"));
-  const declarations = checker.getExportsOfModule(module).flatMap((symbol) => {
+function toolTypes() {
+  const declarations = source.exportsOf("src/api/tool-types.ts").flatMap((symbol) => {
     const type = checker.getDeclaredTypeOfSymbol(symbol);
-    if (symbol.name === "ToolArguments") return declarePerTool(symbol.name, type, "Arguments", tools);
-    if (symbol.name === "ToolResults") return declarePerTool(symbol.name, type, "Result", tools);
+    if (symbol.name === "ToolArguments") return declarePerTool(symbol.name, type, "Arguments");
+    if (symbol.name === "ToolResults") return declarePerTool(symbol.name, type, "Result");
     const text = print(type, "");
     return text === symbol.name ? [] : [`export type ${symbol.name} = ${text};`];
   });
@@ -116,9 +101,9 @@ function toolTypes(tools) {
 }
 
 mkdirSync(outdir, { recursive: true });
-writeFileSync(join(outdir, "tool-types.d.ts"), toolTypes(await loadTools()));
-for (const source of ["src/api/index.ts", "src/api/types.ts"]) {
+writeFileSync(join(outdir, "tool-types.d.ts"), toolTypes());
+for (const file of ["src/api/index.ts", "src/api/types.ts"]) {
   const write = (path, text) => writeFileSync(join(outdir, basename(path)), text.replaceAll('.ts"', '.js"'));
-  const { emitSkipped } = program.emit(program.getSourceFile(source), write);
-  if (emitSkipped) throw new Error(`${source} has errors. \`npm run check\` shows them.`);
+  const { emitSkipped } = program.emit(program.getSourceFile(file), write);
+  if (emitSkipped) throw new Error(`${file} has errors. \`npm run check\` shows them.`);
 }

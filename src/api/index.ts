@@ -9,7 +9,7 @@ export type * from "./types.ts";
 /** What `connect` and every tool reject with. A timeout or a failed build is a result, not an error. */
 export class BenchwireError extends Error {
   override readonly name = "BenchwireError";
-  /** Stable, in snake_case. */
+  /** A stable name for the kind of error. */
   readonly code: ErrorCode;
   /** What to try next. */
   readonly hint: string;

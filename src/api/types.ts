@@ -1,15 +1,21 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import type { DryRunResult, DryRunTool, JobTool, RunningJob, ToolArguments, ToolResults } from "./tool-types.ts";
 
-/** Each option means what the command line's flag of that name means. */
+/**
+ * Each option means what the command line's flag of that name means. `readOnly` and `tools` narrow what this client may
+ * do. `config`, `allowlist`, `captureDir` and `profilesPath` apply to the bench, so a running server with other values
+ * is refused with `bench_differs`.
+ */
 export interface ConnectOptions {
   /** The project folder. Default: the working directory. */
   project?: string;
   /** A file to use in place of the project's benchwire.toml. */
   config?: string;
+  /** Where journals are kept. To join a server, give the same as it has. */
   stateDir?: string;
   /** The folder that `export` writes to. */
   captureDir?: string;
+  /** The profiles file. */
   profilesPath?: string;
   /** Only listen: no write, reset, flash or program. */
   readOnly?: boolean;
@@ -21,20 +27,25 @@ export interface ConnectOptions {
   pid?: number;
 }
 
+/** What `onProgress` gets. */
 export interface CallProgress {
+  /** What the tool is doing. */
   message: string;
   /** From 0 to 1, where the tool knows it. */
   fraction?: number;
+  /** Time since the call began. */
   elapsedMs: number;
 }
 
+/** The second argument of every method. */
 export interface CallOptions {
-  /** Cancels the call, which then rejects with the code `cancelled`. */
+  /** Cancels the call, which then rejects with the code `cancelled`. A `test` resolves with what it has. */
   signal?: AbortSignal;
   /** Called about once a second while the call runs. */
   onProgress?(progress: CallProgress): void;
 }
 
+/** The name of any tool. */
 export type ToolName = keyof ToolArguments;
 
 type Without<Other, Own> = { [Name in Exclude<keyof Other, keyof Own>]?: undefined };
@@ -56,6 +67,7 @@ type Method<Arguments, Returned> =
 type JobMethod<Arguments, Returned> = Method<Arguments & { wait_ms: number }, Returned | RunningJob> &
   Method<Arguments, Returned>;
 
+/** The methods of a `BenchClient`, one for each tool. */
 export type ToolMethods = {
   readonly [Name in keyof ToolArguments]: Name extends JobTool
     ? JobMethod<ToolArguments[Name], Result<Name>>

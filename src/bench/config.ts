@@ -48,7 +48,7 @@ const usableGuards = guardsSection.superRefine(
   { when: ({ issues }) => issues.length === 0 },
 );
 
-const configSchema = z.strictObject({
+export const configSchema = z.strictObject({
   /**
    * How to build and flash. `{target}` is replaced in commands and paths. `build` replaces any detected toolchain.
    * `flash` or `image` replaces PlatformIO, ESP-IDF, Zephyr or Arduino, but make, CMake and cargo still build unless

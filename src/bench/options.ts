@@ -5,13 +5,20 @@ import type { DialectName } from "../dialects/table.ts";
 /** The flags that make a bench. */
 export interface BenchOptions extends DialectOptions {
   dialect?: DialectName;
+  /** Default: the current folder. */
   project?: string;
   config?: string;
   stateDir?: string;
   journalMaxBytes?: number;
   tools?: string[];
+  /** Opening a port still raises DTR and RTS. */
   readOnly?: boolean;
+  /**
+   * A glob must match the whole path or URL, such as `/dev/ttyUSB*` or `sim://*`. Relative paths start from the
+   * project.
+   */
   allowlist?: string[];
+  /** It must be the absolute path of a folder that exists and is no link. */
   captureDir?: string;
   captureMaxFileBytes?: number;
   captureMaxTotalBytes?: number;

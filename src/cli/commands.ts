@@ -85,8 +85,8 @@ function addRunCommand(program: Command): void {
     });
 }
 
-/** Runs a subcommand: anything but serving MCP. */
-export async function runCommand(program: Command): Promise<void> {
+/** Adds every subcommand. */
+export function withCommands(program: Command): Command {
   program.exitOverride(({ exitCode }) => process.exit(exitCode && EXIT.usage));
   addSetupCommands(program);
   addBenchCommands(program);
@@ -97,13 +97,20 @@ export async function runCommand(program: Command): Promise<void> {
     .description("print the version")
     .action(() => void process.stdout.write(`${VERSION}\n`));
   addToolCommands(program);
+  return program;
+}
+
+/** Runs a subcommand: anything but serving MCP. */
+export async function runCommand(program: Command): Promise<void> {
   process.stdout.on("error", (error) => {
     // The reader has closed the pipe, as `| head` does.
     if (codeOf(error) === "EPIPE") process.exit();
     throw error;
   });
-  await program.parseAsync().catch((error: unknown) => {
-    printError(error);
-    process.exitCode = exitCodeOfError(error);
-  });
+  await withCommands(program)
+    .parseAsync()
+    .catch((error: unknown) => {
+      printError(error);
+      process.exitCode = exitCodeOfError(error);
+    });
 }

@@ -1,7 +1,25 @@
 import { reportOf } from "../base/errors.ts";
 import type { Fields } from "../tools/tool.ts";
 
-export const EXIT = { ok: 0, failed: 1, usage: 2, notReceived: 3, notSent: 4, error: 5, interrupted: 130 } as const;
+export const EXIT = {
+  /** Done. A timeout is 0 when nothing was awaited, as with `--timeout-ms` or `--fail-on` alone. */
+  ok: 0,
+  /**
+   * It ran and failed: `ok: false`, `--fail-on` matched, a crash, a non-zero `exit_code`, or no line for `--grep` or
+   * `--level`.
+   */
+  failed: 1,
+  /** Wrong arguments. */
+  usage: 2,
+  /** What was awaited did not come: `--until`, the prompt, or the end of a job. */
+  notReceived: 3,
+  /** Not sent: refused, a dry run, or waiting for approval. */
+  notSent: 4,
+  /** It could not run: no such port, connection or server, or a missing toolchain. */
+  error: 5,
+  /** Interrupted. */
+  interrupted: 130,
+} as const;
 
 export const EXIT_HELP = `Exit codes: 0 done, 1 it ran and failed, 2 wrong arguments, 3 what was awaited did not come,
 4 refused or waiting for approval, 5 it could not run, 130 interrupted.`;

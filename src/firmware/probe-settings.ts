@@ -46,7 +46,7 @@ const server = z.unknown().transform((value, context): ProbeSettings["server"] =
 
 const START_KEYS = ["server", "commands", "config", "chip", "program", "args"] as const;
 
-const probe = z
+export const probeTable = z
   .strictObject({
     server: server.optional(),
     port: text.optional(),
@@ -80,7 +80,7 @@ const probe = z
 /** One `[probe]` table. Keys that it leaves out may come from the toolchain. */
 export type ProbeSection = Partial<ProbeSettings>;
 
-const probeList = z.array(probe).superRefine((probes, context) => {
+const probeList = z.array(probeTable).superRefine((probes, context) => {
   if (probes.length < 2) return;
   for (const [index, { port }] of probes.entries()) {
     const message = port ? "is that of an earlier [[probe]]" : "is needed to tell several [[probe]] apart";
@@ -91,7 +91,7 @@ const probeList = z.array(probe).superRefine((probes, context) => {
 
 /** `[probe]`, or several `[[probe]]`, each with the `port` of its board's console. A union would hide the wrong key. */
 export const probesSection = z.unknown().transform((value, context): ProbeSection[] => {
-  const { data, error } = Array.isArray(value) ? probeList.safeParse(value) : probe.safeParse(value);
+  const { data, error } = Array.isArray(value) ? probeList.safeParse(value) : probeTable.safeParse(value);
   for (const issue of error?.issues ?? []) context.addIssue({ ...issue });
   return data ? [data].flat() : z.NEVER;
 });

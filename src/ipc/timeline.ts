@@ -6,10 +6,19 @@ import { crashReport } from "../tools/results.ts";
 import type { Workspace } from "../tools/tool.ts";
 import { type Entry, joinWrites, type Update, WRITE_BYTES_SHOWN, type Write } from "./views.ts";
 
-/** How far back writes are listed. Finding them means scanning the output between them, which events do not need. */
+/**
+ * How far back writes are listed. Finding them means scanning the output between them, which events do not need.
+ * @limit Output whose writes the timeline opens with.
+ * @past The newest are shown.
+ */
 const LOOK_BACK_BYTES = 16 * 1024 * 1024;
+/** @limit Entries in the page's timeline. @past The oldest go. */
 const MAX_ENTRIES = 500;
-/** Only this many crashes are decoded, since each may run addr2line. */
+/**
+ * Only this many crashes are decoded, since each may run addr2line.
+ * @limit Decoded crashes that the timeline opens with.
+ * @past The newest are decoded.
+ */
 const CRASHES_DECODED = 8;
 
 type Item = Write | EventRecord;

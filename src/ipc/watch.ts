@@ -10,9 +10,14 @@ import { Timeline } from "./timeline.ts";
 import type { Update } from "./views.ts";
 
 const PAUSE_MS = 20;
-/** How much output a page starts with, and goes on from after a skip. */
+/**
+ * How much output a page starts with, and goes on from after a skip.
+ * @limit Output that the page's terminal opens with.
+ * @past The newest, or the screen of a full-screen program.
+ */
 const REPLAY_BYTES = 128 * 1024;
 const MAX_UPDATE_BYTES = 512 * 1024;
+/** @limit Output that a page is behind. @past It skips to the present, and marks the gap. */
 const MAX_BEHIND_BYTES = 4 * 1024 * 1024;
 /** Reads that are closer together than this share a timestamp. */
 const STAMP_MS = 5;

@@ -4,7 +4,11 @@ import { invalidArgument, limitExceeded, messageOf } from "../base/errors.ts";
 import { escapeRegex } from "../base/escape-regex.ts";
 import { requiredWords } from "./required-words.ts";
 
-/** Time per character grows with the compiled size, and counted repeats multiply it. */
+/**
+ * Time per character grows with the compiled size, and counted repeats multiply it.
+ * @limit Steps of a compiled regex.
+ * @past Refused.
+ */
 const MAX_PROGRAM_SIZE = 2000;
 
 /**
@@ -133,6 +137,7 @@ function linesWith(words: RegExp, text: string): IndexedLine[] {
  * A search with fewer steps ends about as soon as a timeout would stop it, so it skips the timeout's watchdog thread.
  */
 const UNWATCHED_STEPS = 2_000_000;
+/** @limit A regex's time on one piece of output. @past The call fails, and the output stays readable. */
 const MAX_SEARCH_MS = 200;
 
 let sandbox: { script: Script; context: Context } | undefined;

@@ -52,7 +52,9 @@ const i2cRead = defineTool({
   input: {
     connection,
     address,
+    /** The first register. */
     register: required(integer(0, 0xff)),
+    /** How many bytes to read. */
     length: withDefault(1, integer(1, MAX_READ_BYTES)),
     timeout_ms,
   },
@@ -86,7 +88,9 @@ const gpio = defineTool({
   ...POLICY,
   input: {
     connection,
+    /** The GPIO number. */
     pin: required(integer(0, HIGHEST_PIN)),
+    /** `IN` reads it, and `OUT` drives it. */
     mode: required(choice(["IN", "OUT"])),
     value: level,
     timeout_ms,
@@ -104,7 +108,14 @@ const setpoint = defineTool({
   description:
     "Set a target or a gain of the firmware's control loop, within the bounds that status shows. The firmware controls: change one value, then watch telemetry.",
   ...POLICY,
-  input: { connection, name: required(text()), value: required(decimal()), timeout_ms },
+  input: {
+    connection,
+    /** A name under the guard's `setpoints`. */
+    name: required(text()),
+    /** Its new value. */
+    value: required(decimal()),
+    timeout_ms,
+  },
   run: (args, call): Promise<Reply<BridgeResult>> =>
     overBridge(args, call, (bridge) => bridge.setSetpoint(args.name, args.value)),
 });

@@ -25,15 +25,22 @@ export const controlTool = defineTool({
   step: "recorded",
   input: {
     connection,
+    /** Assert or release DTR. */
     dtr: flag(),
+    /** Assert or release RTS. */
     rts: flag(),
+    /** Hold BREAK for this long. */
     break_ms: integer(1, MAX_BREAK_MS),
+    /** `output` drops what the system has not sent yet. */
     flush: choice(["input", "output", "both"], "input moves your cursor to now"),
     pins: dictionary(pinInput, 'sim://uno inputs: {"2":0,"A0":2.5}; null frees one. Returns outputs'),
+    /** The height of a program's terminal. */
     rows: terminalSide,
+    /** The width of a program's terminal. */
     cols: terminalSide,
     lend: flag("Free the port until another program has used it, or for 60 s"),
     ...BARE_SETTINGS,
+    /** Find the rate that gives text. */
     detect_baud: flag(),
   },
   async run({ connection: name, ...request }, call): Promise<Reply<ControlResult>> {

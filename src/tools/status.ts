@@ -118,7 +118,10 @@ export const statusTool = defineTool({
   name: "status",
   description: "Show connections (settings, lines, guard bounds), jobs and the project.",
   effect: "none",
-  input: { connection },
+  input: {
+    /** Show only this one. */
+    connection,
+  },
   async run(args, call): Promise<Reply<StatusResult>> {
     const { connections, jobs, projectDir, policy, configError } = call.workspace;
     const shown = args.connection === undefined ? connections.all() : [connections.get(args.connection)];
