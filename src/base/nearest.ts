@@ -20,3 +20,12 @@ export function nearestName(given: string, names: readonly string[]): string | u
   };
   return names.toSorted((a, b) => cost(a) - cost(b))[0];
 }
+
+/** The nearest name, if it is near enough that `given` is probably a slip for it. */
+export function closeName(given: string, names: readonly string[]): string | undefined {
+  const word = given.slice(0, 64).toLowerCase();
+  const nearest = nearestName(word, names);
+  if (nearest === undefined) return undefined;
+  const name = nearest.toLowerCase();
+  return name.includes(word) || word.includes(name) || editDistance(word, name) <= 2 ? nearest : undefined;
+}

@@ -10,7 +10,7 @@ import {
   type ServerContext,
 } from "@modelcontextprotocol/server";
 import { reportOf } from "../base/errors.ts";
-import { nearestName } from "../base/nearest.ts";
+import { closeName } from "../base/nearest.ts";
 import type { Session } from "../bench/session.ts";
 import { ApprovalPending } from "../guard/approvals.ts";
 import { schemaOf } from "../tools/arguments.ts";
@@ -61,7 +61,8 @@ function listed({ name, description, input, effect, destructive }: Tool): Listed
     name,
     description,
     inputSchema: JSON.parse(JSON.stringify(schemaOf(input))),
-    annotations: { readOnlyHint: effect === "none", destructiveHint: destructive ?? effect === "device" },
+    // In MCP, `readOnlyHint` defaults to false, and `destructiveHint` means nothing for a read-only tool.
+    annotations: effect === "none" ? { readOnlyHint: true } : { destructiveHint: destructive ?? effect === "device" },
   };
 }
 
@@ -78,14 +79,10 @@ function progressSender({ mcpReq }: ServerContext): Request["progress"] {
 }
 
 function unknownTool({ tools }: Session, name: string): ProtocolError {
-  const nearest = nearestName(
-    name,
-    tools.map((tool) => tool.name),
-  );
-  return new ProtocolError(
-    ProtocolErrorCode.InvalidParams,
-    `This server has no tool "${name}". The nearest is "${nearest}".`,
-  );
+  const names = tools.map((tool) => tool.name);
+  const likely = closeName(name, names);
+  const advice = likely ? `The nearest is "${likely}".` : `It has: ${names.join(", ")}.`;
+  return new ProtocolError(ProtocolErrorCode.InvalidParams, `This server has no tool "${name}". ${advice}`);
 }
 
 /** Tells the client when an edit to benchwire.toml changes its tools, until `server` closes. */

@@ -1,7 +1,7 @@
 import { admitBuild } from "../board/admit-flash.ts";
 import type { BuildResult, Work } from "../firmware/project.ts";
 import { choice, flag, text, withDefault } from "./arguments.ts";
-import { waitMs } from "./shared-arguments.ts";
+import { milliseconds } from "./shared-arguments.ts";
 import { type Call, defineTool, type Reply } from "./tool.ts";
 
 export function workOf({ signal, progress }: Call): Work {
@@ -21,7 +21,7 @@ export const buildTool = defineTool({
     target: text("Chip, PlatformIO environment, FQBN, Zephyr board, make goal, CMake preset or executable"),
     clean: choice(["outputs", "full"]),
     compile: withDefault(true, flag("false: only clean, or set the target")),
-    wait_ms: waitMs,
+    wait_ms: milliseconds(),
   },
   async run({ project: folder, target, clean, compile }, call): Promise<Reply<BuildResult>> {
     const project = await call.workspace.firmware(folder);

@@ -27,7 +27,7 @@ export const checksumTool = defineTool({
   effect: "none",
   input: {
     data: verbatim(),
-    file: { ...text(), oftenMisnamed: "path" },
+    file: text(),
     encoding: choice(PAYLOAD_ENCODINGS),
     algorithm: required(text(`${[...CHECKSUM_NAMES, ...HASH_NAMES].join(", ")}, or a CRC's catalogue name`)),
   },

@@ -20,11 +20,9 @@ export const execTool = defineTool({
   step: "recorded",
   input: {
     connection,
-    command: verbatim(
-      "May have several lines; Python runs them as one block. Omit it to go on waiting after a timeout",
-    ),
+    command: verbatim("One or more lines. Omit it to wait on after a timeout"),
     prompt: text("Regex, if the learned prompt is wrong"),
-    exit_code: flag("Also ask the shell for it"),
+    exit_code: flag("Also get it from the shell"),
     exit_code_command: text("Default: echo $?"),
     interrupt: flag("On timeout, send Ctrl-C and recover the prompt"),
     secret,

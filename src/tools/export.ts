@@ -34,12 +34,15 @@ function formatOf(file: string): Format {
 
 export const exportTool = defineTool({
   name: "export",
-  description:
-    "Save recorded output in .benchwire/captures. jsonl has times, sent bytes and events. steps is your calls as a test for `benchwire run`.",
+  description: "Save recorded output in .benchwire/captures, or your calls as a replayable test.",
   effect: "bench",
   input: {
     connection,
-    file: required(text("A bare name ending in .jsonl, .txt, .bin or .toml (steps)")),
+    file: required(
+      text(
+        "A bare name. Its ending sets format: .txt, .bin, .jsonl (with times, sent bytes and events), .toml (steps)",
+      ),
+    ),
     format: choice(FORMATS),
     since: text("As for log"),
     before: text(),

@@ -19,7 +19,7 @@ export const flashTool = defineTool({
   step: "recorded",
   input: {
     connection,
-    port: text("If no connection is open on it"),
+    port: text("As for open, in place of connection"),
     project: text("As for build. Remembered, like target"),
     target: text(),
     settle_ms: milliseconds(`Then watch this long for a crash. Default ${DEFAULT_SETTLE_MS}`),

@@ -20,7 +20,7 @@ const HELD_HINT = "This port is guarded, so an unfinished line waits here until 
  * `listed` only where a dry run is likely, for clients that send nothing but listed arguments.
  */
 export function tokenArgument({ guarded, listed }: { guarded: boolean; listed: boolean }): Argument<string, false> {
-  const argument = { ...text(guarded ? "From this call's dry run" : undefined), oftenMisnamed: "dry_run" };
+  const argument = text(guarded ? "From this call's dry run" : undefined);
   return guarded || listed ? argument : { ...argument, unlisted: true };
 }
 

@@ -11,10 +11,10 @@ export type JobResult = (RunningJob | { state: "done" | "cancelled"; job: string
 
 export const jobTool = defineTool({
   name: "job",
-  description: "Wait for a job's result, or cancel it.",
+  description: "Wait for the result of a call that returned a job, or cancel it.",
   effect: "bench",
   neverJob: true,
-  input: { job: required(text()), cancel: flag(), wait_ms: milliseconds("Default 45000") },
+  input: { job: required(text()), cancel: flag(), wait_ms: milliseconds() },
   async run(
     { job: id, cancel, wait_ms = DEFAULTS.jobWaitMs },
     { workspace, session, signal, progress },

@@ -7,7 +7,7 @@ import { spanOf, within } from "../connection/moments.ts";
 import type { Output } from "../connection/output.ts";
 import type { ResolvedCrash } from "../symbols/resolve.ts";
 import { LOG_LEVELS } from "../text/log-level.ts";
-import { choice, flag, integer, list, text, withDefault } from "./arguments.ts";
+import { choice, described, flag, integer, list, text, withDefault } from "./arguments.ts";
 import { crashReport, type NewEvents, takeNewEvents } from "./results.ts";
 import { connection, maxBytes, moment } from "./shared-arguments.ts";
 import { type Call, defineTool, type Reply } from "./tool.ts";
@@ -70,7 +70,7 @@ export const logTool = defineTool({
     grep: text("Regex (RE2). `matches` counts them all", LIMITS.patternLength),
     ignore_case: flag(),
     context: integer(0, MAX_CONTEXT, "Lines around each match"),
-    last_n: integer(1, Number.MAX_SAFE_INTEGER, "Search only the newest lines"),
+    last_n: integer(1, Number.MAX_SAFE_INTEGER, "Search only this many newest lines"),
     since: moment,
     before: text("As since"),
     level: choice(LOG_LEVELS, "This level and worse"),
@@ -78,7 +78,7 @@ export const logTool = defineTool({
     events: flag("Also resets, flashes, disconnects"),
     crashes: flag("Also list past crashes"),
     connections: list(text(), LIMITS.connections, "Merged by time"),
-    max_bytes: maxBytes,
+    max_bytes: described(undefined, maxBytes),
   },
   async run(args, call): Promise<Reply<LogToolResult>> {
     if (args.connection !== undefined && args.connections?.length)

@@ -45,14 +45,14 @@ async function refuseChangingOthers(own: WeakSet<Connection>, args: Fields, work
 export const openTool = defineTool({
   name: "open",
   description:
-    "Open a port and record all it prints. It reconnects by itself. Opening it again is harmless. Settings default to 8N1 or the board's profile.",
+    "Open a port and record all it prints. It reconnects by itself. Opening again is harmless. Default: 8N1, or the board's profile.",
   effect: "bench",
   opens: true,
   dryRun: "guarded",
   step: "recorded",
   input: {
     port: text(
-      "Path, COMn, tcp://HOST:PORT, rfc2217://, rtt://, probe://, qemu://MACHINE or sim://uno. Default: the only likely board",
+      "Path, COMn, tcp://HOST:PORT, rfc2217://HOST:PORT, rtt://, probe:// (no console), qemu://MACHINE or sim://uno. Default: the only likely board",
     ),
     name: text(),
     reset: flag("Also reset, and return the boot"),

@@ -5,7 +5,7 @@ import { checkPrompt, withChanges } from "../connection/settings.ts";
 import type { ProfileView, Rollback, SavedProfile } from "../devices/profiles/profiles.ts";
 import { type Selector, selectorSchema } from "../devices/profiles/schema.ts";
 import { resolveProtocol } from "../protocol/protocol.ts";
-import { checkedBy, choice, flag, integer, nested, required, text } from "./arguments.ts";
+import { checkedBy, choice, described, flag, integer, nested, required, text } from "./arguments.ts";
 import { connection, SETTINGS } from "./shared-arguments.ts";
 import { defineTool, type Reply } from "./tool.ts";
 
@@ -48,7 +48,7 @@ export const profileTool = defineTool({
       "Which ports: vid, pid, serial_number, port_pattern...",
     ),
     overwrite: flag(),
-    revision,
+    revision: described("To roll back to", revision),
     expected_revision: revision,
   },
   async run(args, { workspace }): Promise<Reply<ProfileResult>> {

@@ -23,15 +23,15 @@ function offsetOf(from: string, output: Output, reader: Caller): number {
 export const readTool = defineTool({
   name: "read",
   description:
-    "Read or wait from where you last stopped. With no condition, returns a page at once. Other tools take the same wait arguments.",
+    "Read or wait from where you last stopped. With no condition, returns at once. Other tools take the same wait arguments.",
   effect: "none",
   step: "recorded",
   input: {
     connection,
-    from: text("cursor (default), now, start, boot, or an offset"),
+    from: text("cursor (default), now, start, boot, an age or an offset"),
     ...WAIT,
     ...BARE_FRAMING,
-    max_frames: integer(1, Number.MAX_SAFE_INTEGER, "Stop after these"),
+    max_frames: integer(1, Number.MAX_SAFE_INTEGER, "Stop after this many"),
     cursor: text("A named cursor, in place of yours"),
   },
   async run(args, { workspace, caller, signal }): Promise<Reply<WaitedResult>> {

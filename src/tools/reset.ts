@@ -7,7 +7,7 @@ import { type BootResult, bootReply, consoleWait } from "./waiting.ts";
 
 export const resetTool = defineTool({
   name: "reset",
-  description: "Restart the board and return its boot output, by default until it falls silent.",
+  description: "Restart an open board and return its boot, by default until it falls silent.",
   effect: "device",
   dryRun: "always",
   step: "recorded",
@@ -15,7 +15,7 @@ export const resetTool = defineTool({
     connection,
     mode: withDefault(
       "run",
-      choice(RESET_MODES, "power runs a command from benchwire.toml. none only waits, for a button press"),
+      choice(RESET_MODES, "bootloader: the ROM loader. power: its [power] command. none: await a button press"),
     ),
     ...WRITING_WAIT,
   },

@@ -24,7 +24,7 @@ export const sendTool = defineTool({
   step: "recorded",
   input: {
     connection,
-    data: verbatim("Sent as given: backslashes are not interpreted"),
+    data: verbatim("Sent as given: no escapes, no line ending"),
     encoding: choice(PAYLOAD_ENCODINGS),
     enter: flag("Add the line ending"),
     keys: list(text(), MAX_KEYS, "Sent after data: ctrl-c, up, tab, esc, enter, f1..."),

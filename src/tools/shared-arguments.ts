@@ -71,7 +71,7 @@ export const SETTINGS = {
   parity: choice(["none", "odd", "even"]),
   stop_bits: choice([1, 2]),
   flow_control: choice(["none", "software", "hardware"]),
-  eol: choice(["cr", "lf", "crlf"], "What exec and enter send. Default cr, but lf on a guarded port"),
+  eol: choice(["cr", "lf", "crlf"], "What exec and enter send. Default cr; lf if guarded"),
   prompt: text("Regex for exec, if it cannot learn the prompt"),
   ...FRAMING,
   reset_style: choice(RESET_STYLES, "Default: by USB identity"),

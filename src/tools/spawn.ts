@@ -34,7 +34,7 @@ export const spawnTool = defineTool({
   dryRun: "always",
   step: "recorded",
   input: {
-    command: required(text("Quoted as in a shell. None is run", MAX_COMMAND_LENGTH)),
+    command: required(text("With its arguments. For pipes, use sh -c", MAX_COMMAND_LENGTH)),
     name: text(),
     cwd: text(),
     env: dictionary(verbatim()),

@@ -18,7 +18,7 @@ const field = (description?: string): ReturnType<typeof text> => text(descriptio
 export const telemetryTool = defineTool({
   name: "telemetry",
   description:
-    "Sum up printed numbers (JSON, key=value, plotter rows): statistics, trend, gaps, outliers, oscillation, step response.",
+    "Analyse printed numbers (JSON, key=value, plotter rows): statistics, trend, gaps, outliers, oscillation, step response.",
   effect: "none",
   input: {
     connection,

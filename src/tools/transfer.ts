@@ -1,6 +1,6 @@
 import type { TransferReport } from "../transfer/over-connection.ts";
 import { choice, required, text } from "./arguments.ts";
-import { connection, milliseconds, waitMs } from "./shared-arguments.ts";
+import { connection, milliseconds } from "./shared-arguments.ts";
 import { defineTool, type Reply } from "./tool.ts";
 
 const START_TIMEOUT_MS = 30_000;
@@ -15,12 +15,12 @@ export const transferTool = defineTool({
   input: {
     connection,
     direction: required(choice(["send", "receive"])),
-    path: required(text("In the project")),
+    path: required(text("The local file, in the project")),
     remote_path: text("Default: the same name"),
     method: choice(["shell", "micropython", "xmodem", "xmodem-1k", "ymodem"], "Default: by the prompt, else ymodem"),
     command: text("Typed first to start X/YMODEM, such as loady"),
     timeout_ms: milliseconds(`For the device to answer. Default ${START_TIMEOUT_MS}`),
-    wait_ms: waitMs,
+    wait_ms: milliseconds(),
   },
   async run(
     { connection: name, direction, path, remote_path: remotePath, method, command, timeout_ms = START_TIMEOUT_MS },

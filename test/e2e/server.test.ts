@@ -12,19 +12,20 @@ import { tempDir } from "../support/scratch.ts";
 const toolNames = async ({ client }) => (await client.listTools()).tools.map(({ name }) => name);
 
 describe.each(PROTOCOL_VERSIONS)("protocol %s", (version) => {
-  test("lists tools that every client accepts, in under 20,000 bytes", async () => {
+  test("lists tools that every client accepts, at most 22 in 19,600 bytes", async () => {
     const { client } = await startServer({ version });
     expect(client.getNegotiatedProtocolVersion()).toBe(version);
     expect(Buffer.byteLength(client.getInstructions())).toBeLessThan(2000);
     const { tools } = await client.listTools();
-    expect(Buffer.byteLength(JSON.stringify(tools))).toBeLessThan(19_900);
+    expect(Buffer.byteLength(JSON.stringify({ tools }))).toBeLessThanOrEqual(19_600);
+    expect(tools.length).toBeLessThanOrEqual(22);
     expect(JSON.stringify(tools)).not.toMatch(
       /"(anyOf|oneOf|allOf|\$ref|exclusiveMinimum|additionalProperties|outputSchema)"|"type":\[/,
     );
     const annotations = Object.fromEntries(tools.map((tool) => [tool.name, tool.annotations]));
     for (const name of ["list_ports", "status", "read", "log"]) expect(annotations[name].readOnlyHint).toBe(true);
     for (const name of ["send", "exec", "flash", "reset", "spawn", "close"]) {
-      expect(annotations[name]).toMatchObject({ readOnlyHint: false, destructiveHint: true });
+      expect(annotations[name]).toEqual({ destructiveHint: true });
     }
   });
 

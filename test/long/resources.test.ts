@@ -97,7 +97,13 @@ describe("resources", () => {
     const templates = (await client.listResourceTemplates()).resourceTemplates.map(({ uriTemplate }) => uriTemplate);
     expect(templates).toEqual(["", "/raw", "/log"].map((view) => `${CONNECTIONS}/{id}${view}`));
     const listed = (await client.listResources()).resources.map(({ uri }) => uri);
-    expect(listed).toEqual([PORTS, CONNECTIONS, BOARD, `${BOARD}/raw`, `${BOARD}/log`]);
+    expect(listed.filter((uri) => uri.startsWith("serial:"))).toEqual([
+      PORTS,
+      CONNECTIONS,
+      BOARD,
+      `${BOARD}/raw`,
+      `${BOARD}/log`,
+    ]);
     expect((await jsonOf(client, CONNECTIONS)).connections).toEqual([
       { connection: "board", state: "reconnecting", port: device.path, baud: 9600 },
     ]);

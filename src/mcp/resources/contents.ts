@@ -12,8 +12,9 @@ import { newestEventLines } from "../../dialects/event-lines.ts";
 import { callTool } from "../../tools/call-tool.ts";
 import { listPortsTool } from "../../tools/list-ports.ts";
 import { statusTool } from "../../tools/status.ts";
-import type { Fields, Tool, Workspace } from "../../tools/tool.ts";
-import { CONNECTIONS_URI, connectionUri, PORTS_URI, parseConnectionUri, type View } from "./uris.ts";
+import type { Fields, Tool } from "../../tools/tool.ts";
+import { Manual } from "./manual.ts";
+import { CONNECTIONS_URI, connectionUri, MANUAL_URI, PORTS_URI, parseConnectionUri, type View } from "./uris.ts";
 
 type Content = { text: string } | { blob: string };
 
@@ -107,10 +108,12 @@ function viewsOf(connection: string, label: string): Resource[] {
   }));
 }
 
-export function listResources(workspace: Workspace): Resource[] {
+/** A dialect lists no manual, since the pages describe other tools than its own. */
+export function listResources({ workspace, dialect }: Session): Resource[] {
   return [
     ...Object.entries(FIXED).map(([uri, { name, description, mimeType }]) => ({ uri, name, description, mimeType })),
     ...workspace.connections.all().flatMap(({ name }) => viewsOf(name, name)),
+    ...(dialect ? [] : new Manual().list()),
   ];
 }
 
@@ -124,6 +127,7 @@ export function unknownResource(uri: string): ResourceNotFoundError {
 }
 
 export async function readResource(session: Session, uri: string, signal: AbortSignal): Promise<ReadResourceResult> {
+  if (uri.startsWith(MANUAL_URI)) return new Manual().read(uri);
   const about = parseConnectionUri(uri);
   const kind = about ? VIEWS[about.view] : Object.hasOwn(FIXED, uri) && FIXED[uri];
   if (!kind) throw unknownResource(uri);

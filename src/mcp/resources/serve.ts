@@ -29,7 +29,7 @@ export function serveResources(server: Server, session: Session, subscriptions: 
   server.setRequestHandler("resources/list", async () => {
     // A 2025 client cannot subscribe to list changes, so reading the list counts as subscribing.
     subscriptions.set(RESOURCE_LIST, [RESOURCE_LIST]);
-    return { resources: (await contents()).listResources(session.workspace) };
+    return { resources: (await contents()).listResources(session) };
   });
   server.setRequestHandler("resources/templates/list", async () => ({
     resourceTemplates: (await contents()).listTemplates(),

@@ -1,5 +1,7 @@
 export const PORTS_URI = "serial://ports";
 export const CONNECTIONS_URI = "serial://connections";
+/** A page's URI is this, then its path in the package's `docs` folder. */
+export const MANUAL_URI = "benchwire://docs/";
 
 /** The suffixes of a connection's three URIs. */
 export type View = "" | "/raw" | "/log";
@@ -15,5 +17,7 @@ export function parseConnectionUri(uri: string): { name: string; view: View } | 
 
 /** True if the URI has the form of a Benchwire resource, even if its connection is not open yet. */
 export function isResourceUri(uri: string): boolean {
-  return uri === PORTS_URI || uri === CONNECTIONS_URI || parseConnectionUri(uri) !== undefined;
+  return (
+    uri === PORTS_URI || uri === CONNECTIONS_URI || uri.startsWith(MANUAL_URI) || parseConnectionUri(uri) !== undefined
+  );
 }
