@@ -1,8 +1,8 @@
 import type * as z from "zod";
-import { type BenchError, invalidArgument, limitExceeded } from "../base/errors.ts";
-import { nearestName } from "../base/nearest.ts";
+import { BenchError, invalidArgument, limitExceeded } from "../base/errors.ts";
 import { isTable } from "../base/table.ts";
 import { unquoted } from "../base/unquoted.ts";
+import { unknownArgument, usageOf } from "./argument-errors.ts";
 
 /** @limit A path or other short text. @past Refused. */
 const MAX_TEXT_CHARACTERS = 4096;
@@ -26,8 +26,6 @@ export interface Argument<Value, Required extends boolean = boolean, Accepted = 
   takesEmpty?: true;
   /** The argument is accepted, but left out of the tool's schema. */
   unlisted?: true;
-  /** A wrong name that callers often use for this argument, and that is too unlike it to be suggested by spelling. */
-  oftenMisnamed?: string;
   /** Never set. Its type is what a typed caller may pass, which can be wider than what the tool gets. */
   accepted?: Accepted;
   read(value: unknown, name: string): Value;
@@ -53,11 +51,20 @@ export type Given<S extends Shape> = {
   [Name in keyof S as MustBeGiven<S[Name]> extends true ? never : Name]?: AcceptedBy<S[Name]>;
 };
 
+class WrongType extends BenchError {}
+
 function wrongType(name: string, wanted: string, value: unknown): BenchError {
-  return invalidArgument(
-    `${name} must be ${wanted}, not ${JSON.stringify(value).slice(0, 80)}.`,
-    `Give ${name} as ${wanted}.`,
-  );
+  const message = `${name} must be ${wanted}, not ${JSON.stringify(value).slice(0, 80)}.`;
+  return new WrongType("invalid_argument", message, `Give ${name} as ${wanted}.`);
+}
+
+/** Reads one argument. A value of the wrong type gets the argument's whole usage as its hint. */
+function readArgument({ read, schema }: Argument<unknown>, value: unknown, name: string): unknown {
+  try {
+    return read(value, name);
+  } catch (error) {
+    throw error instanceof WrongType ? invalidArgument(error.message, usageOf(name, schema)) : error;
+  }
 }
 
 function optional<Value, Accepted = Value>(
@@ -223,22 +230,14 @@ export function readArguments<S extends Shape>(shape: S, given: unknown, owner: 
   for (const [name, value] of Object.entries(given)) {
     const argument = Object.hasOwn(shape, name) ? shape[name] : undefined;
     if (!argument && IGNORES_UNKNOWN in shape) continue;
-    if (!argument) {
-      const names = Object.keys(shape);
-      const nearest = names.find((known) => shape[known]?.oftenMisnamed === name) ?? nearestName(name, names);
-      throw invalidArgument(
-        `${owner} has no argument "${name.slice(0, 64)}".${nearest ? ` Did you mean "${nearest}"?` : ""}`,
-        nearest ? `It takes: ${names.join(", ")}.` : "It takes none.",
-      );
-    }
+    if (!argument) throw unknownArgument(owner, name, Object.keys(shape));
     if (value === null || value === undefined || (value === "" && !argument.takesEmpty)) continue;
-    values[name] = argument.read(value, prefix + name);
+    values[name] = readArgument(argument, value, prefix + name);
   }
   for (const name in shape) {
     const { required, schema } = shape[name] as Argument<unknown>;
     if (!required || name in values) continue;
-    if (schema.default === undefined)
-      throw invalidArgument(`${owner} needs ${name}.`, schema.description ?? `Give ${name}.`);
+    if (schema.default === undefined) throw invalidArgument(`${owner} needs ${name}.`, usageOf(prefix + name, schema));
     values[name] = schema.default;
   }
   return values as Values<S>;
