@@ -40,5 +40,5 @@ export const EXAMPLE_LINES = {
   pyocd: lineUnder("probe", 'program = "/path/to/pyocd"'),
   jlinkChip: lineUnder("probe", 'chip = "nRF52840_xxAA"'),
   pyocdChip: lineUnder("probe", 'chip = "nrf52840"'),
-  qemu: lineUnder("qemu", 'program = "/path/to/qemu-system-arm"'),
+  qemu: lineUnder("qemu", 'program = "/path/to/qemu-system-ARCH"'),
 };

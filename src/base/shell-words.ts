@@ -115,3 +115,8 @@ function quoteForCmd(word: string): string {
     .replaceAll("%", "%%cd:~,%");
   return `"${escaped}"`;
 }
+
+/** A command as one line, with quotes round the words that have spaces. */
+export function joinCommand(command: readonly string[]): string {
+  return command.map((word) => (/\s/.test(word) ? `'${word.replaceAll("'", "'\\''")}'` : word)).join(" ");
+}

@@ -4,8 +4,8 @@ import type * as z from "zod";
 import { BenchError, messageOf } from "./errors.ts";
 import { LIMITS } from "./limits.ts";
 
-function invalid(where: string, problem: string): BenchError {
-  return new BenchError("invalid_config", `${where}: ${problem}`, "Correct the file, and try again.");
+function invalid(where: string, problem: string, hint = "Correct the file, and try again."): BenchError {
+  return new BenchError("invalid_config", `${where}: ${problem}`, hint);
 }
 
 function hasKey(table: unknown, path: readonly PropertyKey[]): boolean {
@@ -77,11 +77,12 @@ export function readTomlFile<Schema extends z.ZodType>(path: string, schema: Sch
   return file && checkTomlFile(path, file, schema);
 }
 
-/** Checks a parsed file against its schema, and reports a mistake with its line and key. */
+/** Checks a parsed file against its schema, and reports a mistake with its line and key. `hintFor` gets its top table. */
 export function checkTomlFile<Schema extends z.ZodType>(
   path: string,
   { text, table }: TomlFile,
   schema: Schema,
+  hintFor?: (table: string) => string,
 ): z.output<Schema> | undefined {
   const { data, error } = schema.safeParse(table);
   // A misspelt key also makes the right one look missing: report the misspelling.
@@ -94,5 +95,6 @@ export function checkTomlFile<Schema extends z.ZodType>(
   throw invalid(
     `${path}, line ${lineOf(text, present)}`,
     unknown ? `unknown key ${name}.` : `${name}: ${issue.message}`,
+    hintFor?.(String(key[0])),
   );
 }

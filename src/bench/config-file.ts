@@ -1,6 +1,7 @@
 import { lstatSync, readdirSync, readlinkSync, statSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import type * as z from "zod";
+import { EXAMPLE_TABLES } from "../base/config-examples.ts";
 import { BenchError } from "../base/errors.ts";
 import { LIMITS } from "../base/limits.ts";
 import { editDistance } from "../base/nearest.ts";
@@ -96,10 +97,18 @@ function checkBackslashes(path: string, file: TomlFile, value: unknown, key: (st
   );
 }
 
+function hintFor(table: string): string {
+  const example = new Map(Object.entries(EXAMPLE_TABLES)).get(table);
+  const page = "benchwire://docs/reference/configuration.md";
+  return example
+    ? `Correct the file. ${page}#${table} has every key. This is valid:\n${example}`
+    : `Correct the file. Its tables are ${Object.keys(EXAMPLE_TABLES).join(", ")}: see ${page}.`;
+}
+
 /** Reads benchwire.toml, and refuses the slips that would silently weaken it. Undefined when there is no such file. */
 export function readConfigFile<Schema extends z.ZodType>(path: string, schema: Schema): z.output<Schema> | undefined {
   const file = parseTomlFile(path, LIMITS.configBytes, quoteIdentities);
   if (!file) return void checkAbsent(path);
   checkBackslashes(path, file, file.table, []);
-  return checkTomlFile(path, file, schema);
+  return checkTomlFile(path, file, schema, hintFor);
 }

@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { powerTable } from "../base/config-examples.ts";
 import { type BenchError, reportOf, unsupported } from "../base/errors.ts";
 import { runToEnd } from "../base/jobs.ts";
 import type { KeyedMutex } from "../base/mutex.ts";
@@ -331,7 +332,7 @@ export class Board {
     if (!command) {
       throw unsupported(
         `benchwire.toml has no power command for ${connection.name}.`,
-        `Add ${connection.name} = ["PROGRAM", "ARGUMENT"] under [power], or use mode "run".`,
+        `Use mode "run", or add a command that cycles its power to benchwire.toml:\n${powerTable(connection.name)}`,
       );
     }
     connection.guard.admit({ type: "power", commands: [command] });

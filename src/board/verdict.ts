@@ -1,3 +1,4 @@
+import { EXAMPLE_LINES } from "../base/config-examples.ts";
 // Watches a boot, and judges whether the firmware came up.
 import { ABSENT_PORT_MS, type PortConnection } from "../connection/port/port-connection.ts";
 import { type Condition, follow, type Outcome } from "../connection/wait/follow.ts";
@@ -103,7 +104,7 @@ function judgeWait(connection: PortConnection, boot: Boot, wait: Wait, waited: W
   }
   const advice = boot.reset
     ? "Check that its console is on this port."
-    : 'Benchwire could not reset the board. If the flasher does not start it, set `reset` under [firmware] in benchwire.toml, or call reset with mode "none" and press the button.';
+    : `Benchwire could not reset the board. If the flasher does not start it, set ${EXAMPLE_LINES.reset}, or call reset with mode "none" and press the button.`;
   return { ok: !awaited, hint: `The firmware was written, but has printed nothing. ${advice}` };
 }
 

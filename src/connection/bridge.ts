@@ -1,3 +1,4 @@
+import { EXAMPLE_TABLES } from "../base/config-examples.ts";
 import { BenchError, invalidArgument } from "../base/errors.ts";
 import { nearestName } from "../base/nearest.ts";
 import { BRIDGE } from "../guard/bridge.ts";
@@ -92,7 +93,7 @@ export class Bridge {
       `This port has no setpoint "${wanted}".${nearest ? ` Did you mean "${nearest}"?` : ""}`,
       nearest
         ? `It has: ${names.join(", ")}.`
-        : "The user defines them under [guard.setpoints.NAME] in benchwire.toml.",
+        : `The user defines them in benchwire.toml (see benchwire://docs/guides/safety.md), as in:\n${EXAMPLE_TABLES.guard}`,
     );
   }
 

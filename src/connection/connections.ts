@@ -75,12 +75,13 @@ export class Connections {
     const connection = this.byName.get(name ?? names[0] ?? "");
     if (name === undefined && names.length > 1) throw ambiguousConnection(this.all());
     if (connection) return connection;
+    const asPort = /\/|^COM\d/i.test(name ?? "") ? " `connection` is the name that `open` returns for a `port`." : "";
     throw new BenchError(
       "unknown_connection",
       name === undefined ? "No connection is open." : `No connection named "${name}" is open.`,
       names.length > 0
-        ? `Open now: ${names.join(", ")}.`
-        : "Start one with `open` or `spawn`. Connections end with the server; `log` still reads their journals.",
+        ? `Open now: ${names.join(", ")}.${asPort}`
+        : `Start one with \`open\` or \`spawn\`.${asPort || " Connections end with the server; `log` still reads their journals."}`,
     );
   }
 

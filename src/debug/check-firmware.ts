@@ -1,4 +1,5 @@
 import { open } from "node:fs/promises";
+import { EXAMPLE_LINES } from "../base/config-examples.ts";
 import type { Halted } from "./debugger.ts";
 import { NO_DEBUG_INFO_HINT } from "./refusals.ts";
 
@@ -52,7 +53,7 @@ export async function checkFirmware(halted: Halted): Promise<void> {
   const { inspector, firmware, access } = halted;
   const { warnings, gdb } = inspector;
   if (!firmware) {
-    warnings.add("No ELF is known, so there are no names. Use `flash`, or set `elf` under [firmware].");
+    warnings.add(`No ELF is known, so there are no names. Use \`flash\`, or set ${EXAMPLE_LINES.elf}.`);
     return;
   }
   const sections = [...(await gdb.console("maintenance info sections")).matchAll(SECTION)];

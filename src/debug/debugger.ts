@@ -1,4 +1,5 @@
 import { open } from "node:fs/promises";
+import { EXAMPLE_LINES, EXAMPLE_TABLES } from "../base/config-examples.ts";
 import { BenchError, messageOf, unsupported } from "../base/errors.ts";
 import type { Board } from "../board/board.ts";
 import type { DebugAccess, DebugLock } from "../board/debug-access.ts";
@@ -46,7 +47,7 @@ export async function requireDebugAccess(board: Board): Promise<DebugAccess> {
   if (access) return access;
   throw unsupported(
     `${board.connection.name} has no debug probe.`,
-    "Add [probe] to benchwire.toml, or run the firmware on qemu://MACHINE.",
+    `Run the firmware on qemu://MACHINE, or add OpenOCD's files for your probe and chip to benchwire.toml (see benchwire://docs/guides/probes.md):\n${EXAMPLE_TABLES.probe}`,
   );
 }
 
@@ -61,7 +62,7 @@ export async function findFirmware(board: Board, access: DebugAccess): Promise<F
     try {
       return { path, machine: (await Elf.read(file)).machine, modifiedMs: (await file.stat()).mtimeMs };
     } catch (error) {
-      const hint = "Build again, or set `elf` under [firmware] to the linked executable.";
+      const hint = `Build again, or set ${EXAMPLE_LINES.elf}.`;
       throw new BenchError("invalid_image", `gdb cannot use ${path}: ${messageOf(error)}.`, hint);
     } finally {
       await file.close();

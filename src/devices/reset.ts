@@ -1,3 +1,4 @@
+import { EXAMPLE_LINES } from "../base/config-examples.ts";
 import { codeOf, unsupported } from "../base/errors.ts";
 import type { ControlLines, LineLevels, LineSettings, Transport } from "../transport/transport.ts";
 import { knownBoard } from "./boards.ts";
@@ -16,8 +17,7 @@ export interface ResetRequest {
   whileHeld: () => Promise<void>;
 }
 
-export const NO_RESET_HINT =
-  'Add a [probe], or a `reset` command under [firmware], to benchwire.toml. Or call reset with mode "none" and press the button, or use mode "power".';
+export const NO_RESET_HINT = `Add a [probe], or a command such as ${EXAMPLE_LINES.reset}. Or call reset with mode "none" and press the button, or use mode "power".`;
 
 /** Undefined for a port whose lines cannot reset its board. `esptool` says that esptool flashes the board. */
 export function resetStyleOf(info: PortInfo | undefined, esptool = false): ResetStyle | undefined {

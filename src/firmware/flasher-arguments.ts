@@ -1,3 +1,4 @@
+import { EXAMPLE_LINES } from "../base/config-examples.ts";
 import { invalidArgument, unsupported } from "../base/errors.ts";
 
 // Targets and ports may hold no shell characters, because make, SCons and CMake hand their arguments to a shell.
@@ -39,7 +40,7 @@ export function checkProbeSerial(serial: string): string {
   if (/^\w[\w.:-]*$/.test(serial)) return serial;
   throw invalidArgument(
     `The probe's serial number ${JSON.stringify(serial)} cannot be given to a flasher.`,
-    "Update the probe's firmware, or flash through [probe] in benchwire.toml.",
+    `Update the probe's firmware, or flash through OpenOCD, with ${EXAMPLE_LINES.openocdFiles}.`,
   );
 }
 

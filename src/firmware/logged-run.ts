@@ -5,6 +5,7 @@ import { BenchError, codeOf, messageOf } from "../base/errors.ts";
 import { largest } from "../base/largest.ts";
 import { makeFolder, makeOwnFolder } from "../base/paths.ts";
 import { runProgram } from "../base/run-program.ts";
+import { joinCommand } from "../base/shell-words.ts";
 import { Secrets } from "../text/secrets.ts";
 import { DATA_LINE_LENGTH, ToolLines } from "./tool-lines.ts";
 import type { Runner, RunOptions } from "./toolchain.ts";
@@ -112,9 +113,7 @@ export async function runLogged(
 
   const run = async (command: string[], options: RunOptions = {}): Promise<void> => {
     work.signal.throwIfAborted();
-    const commandLine = command
-      .map((word) => (/\s/.test(word) ? `'${word.replaceAll("'", "'\\''")}'` : word))
-      .join(" ");
+    const commandLine = joinCommand(command);
     log(`$ ${maskCredentials(commandLine)}\n`);
     tail = [];
     awaitedProof = options.proof;

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { relative, resolve } from "node:path";
+import { EXAMPLE_LINES, EXAMPLE_TABLES } from "../base/config-examples.ts";
 import { BenchError } from "../base/errors.ts";
 import { isFolder } from "../base/find-program.ts";
 import { BuildMemory, type Remembered } from "./build-memory.ts";
@@ -22,8 +23,7 @@ export type { ResetCommand, Work };
  */
 const DEFAULT_FLASH_TIMEOUT_MS = 600_000;
 const READ_TAIL = "Read `tail`; the full output is in `log_path`.";
-const TOO_SLOW_HINT =
-  "The board may be half flashed: flash again. If it needs longer, raise `flash_timeout_ms` under [firmware] in benchwire.toml.";
+const TOO_SLOW_HINT = `The board may be half flashed: flash again. If it needs longer, set ${EXAMPLE_LINES.flashTimeout}.`;
 
 /** What `build` returns. @shared Build result */
 export interface BuildResult extends BuildSummary {
@@ -243,7 +243,7 @@ function detectToolchain(
   throw new BenchError(
     "project_not_found",
     `No firmware project in ${directory}. Looked for ${TOOLCHAINS.map(({ marker }) => marker).join("; ")}.`,
-    "Pass the firmware's folder as `project`, or give its `build` and `flash` commands under [firmware] in benchwire.toml.",
+    `Pass the firmware's folder as \`project\`, or give its commands in benchwire.toml (see benchwire://docs/guides/flash.md):\n${EXAMPLE_TABLES.firmware}`,
   );
 }
 

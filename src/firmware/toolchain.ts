@@ -1,3 +1,4 @@
+import { EXAMPLE_LINES } from "../base/config-examples.ts";
 import { BenchError } from "../base/errors.ts";
 import type { LineLevels, LineSettings } from "../transport/transport.ts";
 import type { BuildMemory } from "./build-memory.ts";
@@ -68,13 +69,13 @@ export function requireElf({ elf, elfCandidates = [] }: Artifacts): string {
     throw new BenchError(
       "ambiguous_elf",
       `The build makes several firmware ELFs: ${elfCandidates.slice(0, ELFS_LISTED).join(", ")}.`,
-      "Pass one as `target` (its path for make, its name for CMake and cargo), or set `elf` under [firmware] in benchwire.toml.",
+      `Pass one as \`target\` (its path for make, its name for CMake and cargo), or set ${EXAMPLE_LINES.elf}.`,
     );
   }
   throw new BenchError(
     "no_elf",
     "The build makes no firmware ELF that Benchwire can find. Programs for this computer do not count.",
-    "Pass the `target` that builds the firmware, or set `elf` under [firmware] in benchwire.toml.",
+    `Pass the \`target\` that builds the firmware, or set ${EXAMPLE_LINES.elf}.`,
   );
 }
 

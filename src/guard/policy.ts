@@ -1,7 +1,9 @@
 import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import { lineUnder } from "../base/config-examples.ts";
+import { maskCredentials } from "../base/credentials.ts";
 import { BenchError } from "../base/errors.ts";
-import { splitCommand } from "../base/shell-words.ts";
+import { joinCommand, splitCommand } from "../base/shell-words.ts";
 import type { Action } from "./actions.ts";
 import { Approvals } from "./approvals.ts";
 import { CallContext } from "./call-context.ts";
@@ -57,10 +59,12 @@ function listsCommand(allow: string[], launch: Omit<Spawning, "env">, projectDir
 
 function checkSpawn({ allow, env }: SpawnSection, launch: Spawning, projectDir: string): void {
   if (!listsCommand(allow, launch, projectDir)) {
+    // The whole command is the narrowest entry that allows it.
+    const wanted = [...allow, maskCredentials(joinCommand(launch.command))];
     throw new Refusal(
       "denied",
       `A program could reach a guarded device by itself, so only these can be spawned: ${allow.join(", ") || "none"}.`,
-      "Ask the user to add it to allow under [spawn] in benchwire.toml and restart the server.",
+      `Ask the user to set ${lineUnder("spawn", `allow = ${JSON.stringify(wanted)}`)} and restart the server.`,
     );
   }
   const variable = Object.keys(launch.env).find((name) => !env.includes(name));
@@ -68,7 +72,7 @@ function checkSpawn({ allow, env }: SpawnSection, launch: Spawning, projectDir: 
   throw new Refusal(
     "denied",
     `Variables can make an allowed program run another, so ${variable} cannot be set.`,
-    "Leave it out, or ask the user to add it to env under [spawn] in benchwire.toml and restart the server.",
+    `Leave it out, or ask the user to set ${lineUnder("spawn", `env = ${JSON.stringify([...env, variable])}`)} and restart the server.`,
   );
 }
 

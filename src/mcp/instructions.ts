@@ -1,3 +1,5 @@
+import { EXAMPLE_TABLES } from "../base/config-examples.ts";
+
 /** What a client is told before the tool list. Claude Code cuts it at 2 kB. */
 export const INSTRUCTIONS = `Benchwire keeps serial ports and terminals open and records all they print. Nothing is consumed. connection is the name that open, spawn or flash returned: omit it while there is only one.
 
@@ -10,8 +12,7 @@ Waiting: give until, fail_on or idle_ms; never sleep or poll. Patterns are liter
 Replies say what they leave out: remaining (read again), omitted and skipped (read with from). Always look at events: crashes, reboots, disconnects and exits since your last call. Paths start at the project.
 
 benchwire.toml in the project is optional, and edits apply at once. Errors give the lines to add. It has [firmware] (build, flash, elf), [probe], [qemu], [power], [protocols.NAME] and the user's [[guard]]. ESP, Zephyr and Cortex-M crashes are recognised; for your own format add:
-[[crash]]
-pattern = '^FATAL: (?<reason>.*) at (?<pc>0x\\w+)'
+${EXAMPLE_TABLES.crash}
 
 To keep your calls since the last flash as a test, export to NAME.toml; \`benchwire run FILE\` replays the steps.
 

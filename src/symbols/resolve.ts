@@ -1,5 +1,6 @@
 import { open, stat } from "node:fs/promises";
 import { resolve } from "node:path";
+import { EXAMPLE_LINES } from "../base/config-examples.ts";
 import { codeOf, messageOf } from "../base/errors.ts";
 import type { Crash } from "../journal/crash.ts";
 import { addr2line, findAddr2line, type SourceLocation } from "./addr2line.ts";
@@ -61,7 +62,7 @@ async function decodeCached(crash: Crash, options: ResolveOptions): Promise<Deco
   const printed = crash.frames.map(asPrinted);
   if (crash.unwound) return { backtrace: printed, warnings: [] };
   if (!options.elf) {
-    const hint = "No ELF is known, so addresses are not resolved. Use `flash`, or set `elf` under [firmware].";
+    const hint = `No ELF is known, so addresses are not resolved. Use \`flash\`, or set ${EXAMPLE_LINES.elf}.`;
     return { backtrace: printed, warnings: hasAddresses(crash) ? [hint] : [] };
   }
   if (!hasAddresses(crash) && !crash.frames.some((frame) => frame.offset)) return { backtrace: printed, warnings: [] };
@@ -142,7 +143,7 @@ async function lookUp(
     }
   }
   if (withoutLines) return withoutLines;
-  throw new Error(`${failure}. Install the toolchain or binutils, or set \`addr2line\` under [firmware]`);
+  throw new Error(`${failure}. Install the toolchain or binutils, or set ${EXAMPLE_LINES.addr2line}`);
 }
 
 function failureOf(program: string, error: unknown): string {

@@ -69,7 +69,7 @@ export async function callTool(tool: Tool, given: unknown, request: Request): Pr
     if (held.length === 0 || !(error instanceof BenchError) || error instanceof ApprovalPending) throw error;
     const [still] = await heldAmong(workspace, held);
     const note = still ? `On ${still.name}, ${HELD_HINT}` : "debug no longer holds the core.";
-    throw new BenchError(error.code, error.message, `${error.hint} ${note}`, error);
+    throw new BenchError(error.code, error.message, `${error.hint}\n${note}`, error);
   });
 }
 

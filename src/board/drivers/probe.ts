@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { EXAMPLE_TABLES } from "../../base/config-examples.ts";
 import { BenchError, codeOf, messageOf, unsupported } from "../../base/errors.ts";
 import type { PortConnection } from "../../connection/port/port-connection.ts";
 import { NO_PORT } from "../../firmware/flasher-arguments.ts";
@@ -175,7 +176,7 @@ class ProbeDriver implements Driver {
     throw new BenchError(
       "probe_config",
       "This project names no debug probe.",
-      'Add [probe] to benchwire.toml, with config = ["interface/stlink.cfg", "target/stm32f1x.cfg"] or the like.',
+      `Add OpenOCD's files for your probe and chip to benchwire.toml (for J-Link or pyOCD, see benchwire://docs/guides/probes.md):\n${EXAMPLE_TABLES.probe}`,
     );
   }
 

@@ -1,3 +1,4 @@
+import { EXAMPLE_LINES } from "../../base/config-examples.ts";
 import { type BenchError, invalidArgument, unsupported } from "../../base/errors.ts";
 import type { FirmwareProject } from "../../firmware/project.ts";
 import { PlatformioIni } from "../../firmware/toolchains/platformio-ini.ts";
@@ -56,6 +57,6 @@ export async function targetForUno(project: FirmwareProject, given: string | und
 export function noImage(): BenchError {
   return unsupported(
     "A virtual board loads an Intel HEX file or an ELF, and this project singles out neither.",
-    "Set `image` or `elf` under [firmware] in benchwire.toml.",
+    `Set ${EXAMPLE_LINES.image}, or \`elf\` there.`,
   );
 }

@@ -1,3 +1,4 @@
+import { EXAMPLE_LINES } from "../../base/config-examples.ts";
 import { BenchError } from "../../base/errors.ts";
 import { findProgram } from "../../base/find-program.ts";
 import { findCrossTools } from "../../symbols/cross-tools.ts";
@@ -29,6 +30,6 @@ export async function findGdb(search: GdbSearch): Promise<string> {
   throw new BenchError(
     "toolchain_missing",
     `${search.configured ?? "gdb"} was not found, or is not executable.`,
-    "Install gdb-multiarch or your toolchain's gdb, or give its path as `gdb` under [probe].",
+    `Install gdb-multiarch or your toolchain's gdb, or give its path as ${EXAMPLE_LINES.gdb}.`,
   );
 }

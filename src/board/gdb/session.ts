@@ -1,4 +1,5 @@
 import { createInterface } from "node:readline";
+import { EXAMPLE_LINES } from "../../base/config-examples.ts";
 import { BenchError, invalidArgument } from "../../base/errors.ts";
 import { type Helper, startHelper } from "../../base/helper-process.ts";
 import { Mutex } from "../../base/mutex.ts";
@@ -59,7 +60,7 @@ export class GdbSession {
       this.exitError = new BenchError(
         "gdb_failed",
         `${program} ended with ${signal ?? `code ${code}`}. ${helper.stderrTail().trim().slice(-300)}`.trim(),
-        "Check that it runs by itself, or name another as `gdb` under [probe].",
+        `Check that it runs by itself, or name another as ${EXAMPLE_LINES.gdb}.`,
       );
       this.running?.finish("ended", {});
       return this.exitError;

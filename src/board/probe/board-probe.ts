@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { EXAMPLE_LINES } from "../../base/config-examples.ts";
 import { BenchError, codeOf, unsupported } from "../../base/errors.ts";
 import { type Address, sameAddress } from "../../connection/port/address.ts";
 import type { PortConnection } from "../../connection/port/port-connection.ts";
@@ -203,7 +204,11 @@ export class BoardProbe {
     const lease = await this.shared.probe.share(launch);
     try {
       const port = await lease.server.openGdb?.();
-      if (!port) throw unsupported("This probe server does not serve gdb.", "Choose another under [probe].");
+      if (!port)
+        throw unsupported(
+          "This probe server does not serve gdb.",
+          `Choose another, such as ${EXAMPLE_LINES.openocdServer}.`,
+        );
       return {
         port: { ...port, close: () => port.close().then(() => lease.release(false)) },
         reset: (gdb, consoles) =>

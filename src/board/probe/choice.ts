@@ -1,3 +1,4 @@
+import { EXAMPLE_LINES, lineUnder } from "../../base/config-examples.ts";
 // Which debug probe belongs to which port.
 import { BenchError, invalidArgument } from "../../base/errors.ts";
 import { type Address, addressOf, sameAddress } from "../../connection/port/address.ts";
@@ -153,14 +154,14 @@ export async function chooseProbe(address: Address, facts: ProbeFacts): Promise<
   if (named && !sameSerial(named, wanted) && !declared) {
     return refuse(
       `${address.port} belongs to the probe ${named}, but [probe] names ${wanted}.`,
-      "Name that probe's port. If it is wired to this board, set `port` under [probe] to this console.",
+      `Name that probe's port. If it is wired to this board, set ${lineUnder("probe", `port = ${JSON.stringify(address.port)}`)}.`,
     );
   }
   const choosesItself = settings.address || CHOOSES_ITSELF.test([settings.commands, settings.args].join());
   if (!wanted && candidates.length > 1 && !choosesItself) {
     return refuse(
       `Several probes are attached, and nothing says which is this board's: ${listed(candidates)}.`,
-      `Set \`serial_number\` under [probe], or name a probe's own serial port or ${byUrl ? address.scheme : "rtt"}://?serial_number=NUMBER.`,
+      `Set ${EXAMPLE_LINES.serialNumber}, or name a probe's own serial port or ${byUrl ? address.scheme : "rtt"}://?serial_number=NUMBER.`,
     );
   }
   return choice;

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { open } from "node:fs/promises";
 import { connect } from "node:net";
+import { EXAMPLE_LINES } from "../../base/config-examples.ts";
 import { BenchError, codeOf, messageOf, unsupported } from "../../base/errors.ts";
 import { listProbes } from "../../devices/probes.ts";
 import { hexAddress } from "../../journal/crash.ts";
@@ -65,7 +66,7 @@ async function readImage(path: string): Promise<Image> {
     const elf = await Elf.read(file);
     return { path, machine: elf.machine, segments: await elf.loadedSegments() };
   } catch (error) {
-    const hint = "Build again, or set `elf` under [firmware] to the linked executable.";
+    const hint = `Build again, or set ${EXAMPLE_LINES.elf}.`;
     throw new BenchError("invalid_image", `gdb cannot flash ${path}: ${messageOf(error)}.`, hint);
   } finally {
     await file.close();
@@ -239,7 +240,7 @@ export class GdbServer implements ProbeServer {
     }
     throw unsupported(
       `The gdb server at ${this.endpoint.address} has no reset command that Benchwire knows.`,
-      "Give `flash` and `reset` commands under [firmware].",
+      `Give your own commands, such as ${EXAMPLE_LINES.flash}, and \`reset\` beside it.`,
     );
   }
 
@@ -285,7 +286,7 @@ export class GdbServer implements ProbeServer {
       return new BenchError(
         "wrong_chip",
         `The chip's architecture is not the ELF's, or ${program} does not know it. gdb: ${message.slice(0, 100)}`,
-        "Check that this is the project's board. Install gdb-multiarch, or set `gdb` under [probe].",
+        `Check that this is the project's board. Install gdb-multiarch, or set ${EXAMPLE_LINES.gdb}.`,
       );
     }
     if (process) return process.explain(`gdb: ${message}`);
@@ -331,7 +332,7 @@ async function checkChoice(words: string[], serial: string | undefined): Promise
     throw new BenchError(
       "probe_config",
       "The server's command has {serial_number}, but the probe's is not known.",
-      "Set `serial_number` under [probe].",
+      `Set ${EXAMPLE_LINES.serialNumber}.`,
     );
   }
   if (serial === undefined || has("{serial_number}") || has(serial.replace(/^0+/, ""))) return;

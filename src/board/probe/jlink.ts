@@ -3,6 +3,7 @@ import { readdirSync } from "node:fs";
 import { connect, type Socket } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { EXAMPLE_LINES } from "../../base/config-examples.ts";
 import { BenchError } from "../../base/errors.ts";
 import { findProgram, isFolder } from "../../base/find-program.ts";
 import { type TransportSink, WriteFailed } from "../../transport/transport.ts";
@@ -12,19 +13,19 @@ import { freePorts, type ServerKind, ServerProcess } from "./server-process.ts";
 
 export const JLINK: ServerKind = {
   title: "J-Link GDB Server",
-  installHint: "Install SEGGER's J-Link software, or give the server's path as `program` under [probe].",
+  installHint: `Install SEGGER's J-Link software, or give the server's path as ${EXAMPLE_LINES.jlink}.`,
   failures: [
     {
       pattern: /Failed to get index for device name|Failed to set device|Unknown device/i,
       code: "probe_config",
       cause: "J-Link does not know this chip.",
-      hint: 'Set `chip` under [probe] to a name in SEGGER\'s device list, such as "nRF52840_xxAA".',
+      hint: `Set \`chip\` to a name in SEGGER's device list, such as ${EXAMPLE_LINES.jlinkChip}.`,
     },
     {
       pattern: /Could not select J-Link|Connecting to J-Link failed|Could not connect to J-Link/i,
       code: "probe_not_found",
       cause: "The J-Link is not attached, may not be opened, or has another serial number.",
-      hint: "`benchwire doctor` lists the probes and their permissions. With several, set `serial_number` under [probe].",
+      hint: `\`benchwire doctor\` lists the probes and their permissions. With several, set ${EXAMPLE_LINES.serialNumber}.`,
     },
     {
       pattern: /Target voltage too low|Target voltage: 0\./i,
@@ -73,7 +74,7 @@ function serverArguments({ settings: { chip, serial_number, args = [] } }: Probe
     throw new BenchError(
       "probe_config",
       "J-Link needs the chip's name.",
-      'Add it under [probe], such as chip = "nRF52840_xxAA".',
+      `Add it, such as ${EXAMPLE_LINES.jlinkChip}.`,
     );
   const [gdb, rtt, swo, telnet] = ports;
   const options = {

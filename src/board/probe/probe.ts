@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { EXAMPLE_LINES } from "../../base/config-examples.ts";
 import { BenchError, messageOf } from "../../base/errors.ts";
 import { Mutex } from "../../base/mutex.ts";
 import { type Transport, type TransportSink, WriteFailed } from "../../transport/transport.ts";
@@ -179,7 +180,7 @@ export class Probe {
       throw new BenchError(
         "unsupported",
         "This probe server offers no RTT.",
-        'Use server = "openocd", "jlink" or "pyocd" under [probe], or the board\'s UART.',
+        `Use the board's UART, or set ${EXAMPLE_LINES.openocdServer} ("jlink" and "pyocd" have RTT too).`,
       );
     }
     const { channel, places, sink } = console;

@@ -1,3 +1,4 @@
+import { EXAMPLE_LINES } from "../../base/config-examples.ts";
 import type { TransportSink } from "../../transport/transport.ts";
 import type { GdbPort } from "../debug-access.ts";
 import { GdbServer } from "./gdb-server.ts";
@@ -7,13 +8,13 @@ import { type ServerKind, ServerProcess } from "./server-process.ts";
 
 export const PYOCD: ServerKind = {
   title: "pyOCD",
-  installHint: "Install it with `pipx install pyocd`, or give its path as `program` under [probe].",
+  installHint: `Install it with \`pipx install pyocd\`, or give its path as ${EXAMPLE_LINES.pyocd}.`,
   failures: [
     {
       pattern: /Target type .* not recognized/i,
       code: "probe_config",
       cause: "pyOCD does not know this chip.",
-      hint: "Set `chip` under [probe] to a name from `pyocd list --targets`. `pyocd pack install CHIP` adds more.",
+      hint: `Set \`chip\` to a name from \`pyocd list --targets\`, such as ${EXAMPLE_LINES.pyocdChip}. \`pyocd pack install CHIP\` adds more.`,
     },
     {
       pattern: /remedied with a udev rule|Access denied/,
@@ -31,7 +32,7 @@ export const PYOCD: ServerKind = {
       pattern: /More than one debug probe|Enter the number of the debug probe/,
       code: "ambiguous_probe",
       cause: "Several probes are attached.",
-      hint: "Set `serial_number` under [probe]. `pyocd list` shows them.",
+      hint: `Set ${EXAMPLE_LINES.serialNumber}. \`pyocd list\` shows them.`,
     },
     {
       pattern: /No connected debug probe|No such device|disconnected/,
@@ -49,7 +50,7 @@ export const PYOCD: ServerKind = {
       pattern: /knows no flash/,
       code: "probe_config",
       cause: "pyOCD was not told which chip the board has.",
-      hint: "Set `chip` under [probe] to a name from `pyocd list --targets`.",
+      hint: `Set \`chip\` to a name from \`pyocd list --targets\`, such as ${EXAMPLE_LINES.pyocdChip}.`,
     },
     {
       pattern: /no flash at 0x/,

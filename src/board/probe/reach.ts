@@ -1,5 +1,7 @@
 // A board with a debug probe can be reached in several ways. Guards and the allowlist must hold on each of them.
+
 import { isDeepStrictEqual } from "node:util";
+import { lineUnder } from "../../base/config-examples.ts";
 import { BenchError } from "../../base/errors.ts";
 import { type Address, addressOf, sameAddress } from "../../connection/port/address.ts";
 import { listPorts, portInfoOf } from "../../devices/discovery.ts";
@@ -169,6 +171,6 @@ export function checkProbeAllowed(address: Address, choice: ProbeChoice, allowli
   throw new BenchError(
     "port_not_allowed",
     `Nothing shows that the probe is on the board of ${address.port}, and probe:// is not on this server's allowlist.`,
-    "Ask the user to add probe:// to --allowlist, or to set `port` under [probe] and restart the server.",
+    `Ask the user to add probe:// to --allowlist, or to set ${lineUnder("probe", `port = ${JSON.stringify(address.port)}`)} and restart the server.`,
   );
 }

@@ -1,3 +1,4 @@
+import { EXAMPLE_LINES } from "../../base/config-examples.ts";
 // Checks that a paused QEMU holds an ELF and can start it. QEMU silently drops data for addresses that have no memory.
 
 import { open } from "node:fs/promises";
@@ -51,7 +52,7 @@ export async function readImage(path: string, name: string): Promise<Image> {
     const processor = architecture ?? OTHER_MACHINES[elf.machine] ?? `ELF machine ${elf.machine}`;
     return { name, path, architecture, processor, entry, segments, samples: await Promise.all(samples) };
   } catch (error) {
-    const hint = "Build again, or set `elf` under [firmware] to the linked executable.";
+    const hint = `Build again, or set ${EXAMPLE_LINES.elf}.`;
     throw new BenchError("invalid_image", `QEMU cannot run ${name}: ${messageOf(error)}.`, hint);
   } finally {
     await file.close();

@@ -1,3 +1,4 @@
+import { EXAMPLE_LINES } from "../../base/config-examples.ts";
 // Which of QEMU's programs has a machine, and how to ask it to run an image.
 import { BenchError, unsupported } from "../../base/errors.ts";
 import { findProgram } from "../../base/find-program.ts";
@@ -29,7 +30,7 @@ export function commandFor(machine: string, image: Image, { program, args = [] }
   if (!architecture && !program) {
     throw unsupported(
       `${image.name} is built for ${image.processor}, and qemu:// runs Arm and RISC-V.`,
-      "Build it with a cross-compiler, or set `program` under [qemu]. sim://uno runs AVR firmware.",
+      `Build it with a cross-compiler, or set ${EXAMPLE_LINES.qemu}. sim://uno runs AVR firmware.`,
     );
   }
   let load = ["-kernel", path];
@@ -67,7 +68,7 @@ function missing(program: string, architecture: Architecture | undefined): Bench
   return new BenchError(
     "toolchain_missing",
     `QEMU is needed, and ${program} was not found.`,
-    `Install it (apt: ${debian}; Homebrew and MSYS2: qemu), or set \`program\` under [qemu] in benchwire.toml.`,
+    `Install it (apt: ${debian}; Homebrew and MSYS2: qemu), or set ${EXAMPLE_LINES.qemu}.`,
   );
 }
 

@@ -1,4 +1,5 @@
 import { access, constants } from "node:fs/promises";
+import { EXAMPLE_LINES } from "../../base/config-examples.ts";
 import { BenchError, codeOf, reportOf } from "../../base/errors.ts";
 import { findProgram } from "../../base/find-program.ts";
 import { runProgram } from "../../base/run-program.ts";
@@ -102,7 +103,11 @@ async function programFinding(
 
 function serverPrograms(sections: readonly ProbeSection[], user: string, cwd: string): Program[] {
   const known = [
-    { name: "openocd", title: "OpenOCD", installHint: "Install OpenOCD, or give its path as `program` under [probe]." },
+    {
+      name: "openocd",
+      title: "OpenOCD",
+      installHint: `Install OpenOCD, or give its path as ${EXAMPLE_LINES.openocd}.`,
+    },
     { name: "pyocd", ...PYOCD },
     { name: "jlink", ...JLINK },
   ].flatMap(({ name, title, installHint }): Program[] => {
@@ -139,7 +144,7 @@ async function gdbPrograms(sections: readonly ProbeSection[], user: string, cwd:
       path: await findGdb({ cwd, configured }).catch(() => undefined),
       usedBy: users.length > 0 ? user : undefined,
       askVersion: !configured,
-      installHint: "Install gdb-multiarch or your toolchain's gdb, or give its path as `gdb` under [probe].",
+      installHint: `Install gdb-multiarch or your toolchain's gdb, or give its path as ${EXAMPLE_LINES.gdb}.`,
     })),
   );
 }
@@ -153,7 +158,7 @@ function qemuPrograms({ qemu }: Config, cwd: string): Program[] {
     usedBy: qemu && "[qemu]",
     oldest: OLDEST_QEMU,
     askVersion: !qemu?.program,
-    installHint: "Install qemu-system-arm or qemu-system-misc, or set `program` under [qemu].",
+    installHint: `Install qemu-system-arm or qemu-system-misc, or set ${EXAMPLE_LINES.qemu}.`,
   }));
 }
 

@@ -1,6 +1,7 @@
 // One call of `debug` with `dump` or `core`.
 import { open, readdir, readFile, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
+import { EXAMPLE_LINES, EXAMPLE_TABLES } from "../../base/config-examples.ts";
 import { BenchError, invalidArgument, limitExceeded } from "../../base/errors.ts";
 import { resolveInside } from "../../base/paths.ts";
 import { GdbError } from "../../board/gdb/session.ts";
@@ -126,7 +127,7 @@ function lastPrinted(journal: JournalReader): { sighting: CrashSighting; nextBoo
   throw new BenchError(
     "no_crash",
     `${journal.name} has printed no crash.`,
-    "Leave out `dump` to look at the live board.",
+    `Leave out \`dump\` to look at the live board. If it prints crashes in a format of its own, add that to benchwire.toml (see benchwire://docs/guides/crashes.md):\n${EXAMPLE_TABLES.crash}`,
   );
 }
 
@@ -181,7 +182,7 @@ export async function inspectLastCrash(
     const path = (await keptElf(options.stateDir, hash)) ?? firmware.elf;
     if (path) return path;
     const cause = firmware.gone ? "The ELF that was flashed then is no longer kept." : "No ELF is known.";
-    throw new BenchError("no_elf", cause, "Use `flash`, or set `elf` under [firmware], and crash it again.");
+    throw new BenchError("no_elf", cause, `Use \`flash\`, or set ${EXAMPLE_LINES.elf}, and crash it again.`);
   };
   const wildPc = text && !damage ? undefined : panic?.wildPc;
   const source = { ...options, core, elf, printedHash, wildPc };

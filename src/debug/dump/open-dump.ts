@@ -1,6 +1,7 @@
 import { type FileHandle, mkdtemp, open, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
+import { EXAMPLE_LINES } from "../../base/config-examples.ts";
 import { BenchError, messageOf } from "../../base/errors.ts";
 import { findProgram } from "../../base/find-program.ts";
 import { findGdb } from "../../board/gdb/find-gdb.ts";
@@ -50,7 +51,7 @@ async function gdbFor({ cwd, gdb: configured }: DumpRequest, machine: number, ch
   throw new BenchError(
     "toolchain_missing",
     `This core dump needs ${name}, which was not found.`,
-    "Install it with ESP-IDF's install script, or give its path as `gdb` under [probe].",
+    `Install it with ESP-IDF's install script, or give its path as ${EXAMPLE_LINES.gdb}.`,
   );
 }
 
@@ -91,11 +92,14 @@ export async function withDump<T>(request: DumpRequest, work: (dump: OpenDump) =
       });
     const elfPath = await request.elf(facts.hash);
     const elf = await read(elfPath).catch((error: unknown) => {
-      const hint = "Build the firmware, or set `elf` under [firmware].";
+      const hint = `Build the firmware, or set ${EXAMPLE_LINES.elf}.`;
       throw new BenchError("invalid_image", `gdb cannot use ${elfPath}: ${messageOf(error)}.`, hint);
     });
     if (elf.machine !== core.machine)
-      throw invalidCore(`it is from another processor than ${elfPath}`, "Set `elf` under [firmware] to its firmware.");
+      throw invalidCore(
+        `it is from another processor than ${elfPath}`,
+        `Name its firmware, as in ${EXAMPLE_LINES.elf}.`,
+      );
 
     const program = await gdbFor(request, core.machine, facts.xtensaChip);
     gdb = await GdbSession.start({ program, cwd, elf: elfPath, core: corePath });
@@ -111,7 +115,7 @@ export async function withDump<T>(request: DumpRequest, work: (dump: OpenDump) =
 
     const inspector = new DumpInspector(gdb, elfPath, elf, request.wildPc);
     if ((await inspector.number("$pc")) === undefined) {
-      const hint = "Install gdb-multiarch or your toolchain's gdb, or give its path as `gdb` under [probe].";
+      const hint = `Install gdb-multiarch or your toolchain's gdb, or give its path as ${EXAMPLE_LINES.gdb}.`;
       throw new BenchError("gdb_failed", `${basename(program)} finds no registers in this dump.`, hint);
     }
     const hash = facts.hash ?? request.printedHash;

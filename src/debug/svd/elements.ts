@@ -1,5 +1,6 @@
 // The elements of a CMSIS-SVD file, with `derivedFrom` followed on demand.
 import { parseXml, XmlElement } from "@rgrove/parse-xml";
+import { EXAMPLE_LINES } from "../../base/config-examples.ts";
 import { BenchError, messageOf } from "../../base/errors.ts";
 
 const TAGS = new Set(["peripheral", "cluster", "register", "field", "enumeratedValues", "enumeratedValue"]);
@@ -10,7 +11,7 @@ export function invalidSvd(problem: string): BenchError {
   return new BenchError(
     "invalid_svd",
     `The SVD file cannot be used: ${problem.slice(0, 200)}.`,
-    "Correct it, or name another as `svd` under [firmware].",
+    `Correct it, or name another as ${EXAMPLE_LINES.svd}.`,
   );
 }
 

@@ -1,4 +1,5 @@
 import { basename, resolve } from "node:path";
+import { EXAMPLE_LINES, EXAMPLE_TABLES } from "../../base/config-examples.ts";
 import { invalidArgument, unsupported } from "../../base/errors.ts";
 import type { BuildMemory } from "../build-memory.ts";
 import { checkPort, checkProbeSerial, type Flasher, portFor } from "../flasher-arguments.ts";
@@ -19,9 +20,8 @@ export interface ResetCommand {
 const PLACEHOLDER_HINTS = {
   port: "Use {port} only in `flash` and `reset`.",
   elf: "Use {elf} only in `flash`.",
-  serial_number:
-    "Use {serial_number} only in `flash` and `reset`. Name the probe's own serial port, or set `serial_number` under [probe].",
-  target: "Pass `target`, or set `target` in [firmware].",
+  serial_number: `Use {serial_number} only in \`flash\` and \`reset\`. Name the probe's own serial port, or set ${EXAMPLE_LINES.serialNumber}.`,
+  target: `Pass \`target\`, or set ${EXAMPLE_LINES.target}.`,
 };
 type Placeholder = keyof typeof PLACEHOLDER_HINTS;
 
@@ -100,7 +100,8 @@ export function openCommands(
 
     async build(request, runner) {
       const { target, clean, compile } = request;
-      if (clean && !section.clean && !detected) throw missingKey("clean", '"make clean"');
+      if (clean && !section.clean && !detected)
+        throw unsupported("This project has no `clean` command.", `Add one, such as ${EXAMPLE_LINES.clean}.`);
       const [cleaning, building] = [clean && section.clean, compile && section.build].map((command) =>
         command ? command.map((word) => fill(word, { target })) : undefined,
       );
@@ -115,7 +116,7 @@ export function openCommands(
       if (!flash) {
         throw unsupported(
           "This project has no `flash` command and no debug probe.",
-          'In benchwire.toml, describe the probe under [probe], or add a command under [firmware], such as flash = "make flash PORT={port}".',
+          `Add a command, such as ${EXAMPLE_LINES.flash}, or describe the probe there:\n${EXAMPLE_TABLES.probe}`,
         );
       }
       const { target, port } = request;
@@ -147,11 +148,4 @@ function flasherOf(command: string[]): Flasher {
   const runs = (program: RegExp): boolean => command.some((word) => program.test(word));
   if (runs(/(?:^|[\\/])avrdude(?:\.exe)?$/i)) return "avrdude";
   return runs(/(?:^|[\\/])(?:esptool(?:\.py|\.exe)?|idf\.py)$/i) ? "esptool" : "other";
-}
-
-function missingKey(key: string, example: string): Error {
-  return unsupported(
-    `[firmware] in benchwire.toml has no \`${key}\` command.`,
-    `Add one, such as ${key} = ${example}.`,
-  );
 }

@@ -1,3 +1,4 @@
+import { EXAMPLE_LINES } from "../../base/config-examples.ts";
 // A flasher that is not told which debug probe to use takes the first that it finds.
 import { BenchError } from "../../base/errors.ts";
 import { listProbes } from "../../devices/probes.ts";
@@ -39,7 +40,7 @@ export function refuseTwinProbes(
     "ambiguous_probe",
     `Several probes of one kind are attached, and ${flasher} could reach the other board.`,
     probeSerial
-      ? "Unplug the other, or give the command under [firmware] in benchwire.toml, with {serial_number} where the tool takes a probe's serial number."
-      : "Name the probe's own serial port, or set `serial_number` under [probe] in benchwire.toml.",
+      ? `Unplug the other, or give a command that takes the probe's serial number, such as ${EXAMPLE_LINES.flashByProbe}.`
+      : `Name the probe's own serial port, or set ${EXAMPLE_LINES.serialNumber}.`,
   );
 }

@@ -1,5 +1,6 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { EXAMPLE_TABLES } from "../../base/config-examples.ts";
 import { BenchError, invalidArgument } from "../../base/errors.ts";
 import { findProgram } from "../../base/find-program.ts";
 import { runProgram } from "../../base/run-program.ts";
@@ -34,7 +35,7 @@ export function toolchainMissing(name: string, howToInstall: string): BenchError
   return new BenchError(
     "toolchain_missing",
     `This project needs ${name}, which was not found.`,
-    `${howToInstall} To use other tools, put build = ["PROGRAM", "ARGUMENT"] and flash = [..., "{port}"] under [firmware] in benchwire.toml.`,
+    `${howToInstall} To use other tools, give their commands in benchwire.toml:\n${EXAMPLE_TABLES.firmware}`,
   );
 }
 

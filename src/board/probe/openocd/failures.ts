@@ -1,3 +1,4 @@
+import { EXAMPLE_LINES } from "../../../base/config-examples.ts";
 import type { ErrorCode } from "../../../base/error-codes.ts";
 import { BenchError } from "../../../base/errors.ts";
 
@@ -24,7 +25,7 @@ const FAILURES: readonly Failure[] = [
       /Debug Adapter has to be specified|session transport was not selected|session's transport is not selected|Check config file order|unable to select a session transport/,
     code: "probe_config",
     cause: () => "OpenOCD was not told which probe to use.",
-    hint: 'Put the interface file first in `config` under [probe], such as "interface/stlink.cfg".',
+    hint: `Put the interface file first, as in ${EXAMPLE_LINES.openocdFiles}.`,
   },
   {
     pattern: /cannot be chosen by serial number/,
@@ -66,7 +67,7 @@ const FAILURES: readonly Failure[] = [
     pattern: /Multiple devices found/,
     code: "ambiguous_probe",
     cause: () => "Several probes are attached.",
-    hint: "Set `serial_number` under [probe]. `benchwire doctor` lists the probes.",
+    hint: `Set ${EXAMPLE_LINES.serialNumber}. \`benchwire doctor\` lists the probes.`,
   },
   {
     pattern:
@@ -92,7 +93,7 @@ const FAILURES: readonly Failure[] = [
     pattern: /auto_probe failed|Cannot identify target|UNEXPECTED idcode/,
     code: "wrong_chip",
     cause: () => "The chip is not the one that OpenOCD's target file describes.",
-    hint: "Name this chip's target file in `config` under [probe].",
+    hint: `Name this chip's target file, as in ${EXAMPLE_LINES.openocdFiles}.`,
   },
   {
     pattern: /checksum mismatch|diff \d+ address|verify failed/,

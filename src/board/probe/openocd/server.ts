@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { EXAMPLE_LINES } from "../../../base/config-examples.ts";
 import { BenchError, codeOf } from "../../../base/errors.ts";
 import { type Helper, startHelper } from "../../../base/helper-process.ts";
 import type { TransportSink } from "../../../transport/transport.ts";
@@ -24,7 +25,7 @@ export async function startOpenocd(launch: ProbeLaunch): Promise<ProbeServer> {
   const helper = await startHelper({ command, cwd, graceMs: ORPHAN_GRACE_MS, endsWithInput: true }).catch(
     (error: unknown) => {
       if (!(error instanceof BenchError) || codeOf(error) !== "toolchain_missing") throw error;
-      throw new BenchError(error.code, error.message, "Install OpenOCD, or give its path as `program` under [probe].");
+      throw new BenchError(error.code, error.message, `Install OpenOCD, or give its path as ${EXAMPLE_LINES.openocd}.`);
     },
   );
   const server = new Openocd(helper);
@@ -45,7 +46,7 @@ function configOf({ settings: { config, commands, args }, cwd }: ProbeLaunch): s
   throw new BenchError(
     "probe_config",
     "[probe] names no OpenOCD files, and the project has no openocd.cfg.",
-    'Add them, such as config = ["interface/stlink.cfg", "target/stm32f1x.cfg"].',
+    `Add them, such as ${EXAMPLE_LINES.openocdFiles}.`,
   );
 }
 
@@ -81,7 +82,7 @@ class Openocd implements ProbeServer {
       throw new BenchError(
         "probe_config",
         "OpenOCD was not told which chip the board has.",
-        'Add its target file to `config` under [probe], such as "target/stm32f1x.cfg".',
+        `Add its target file, as in ${EXAMPLE_LINES.openocdFiles}.`,
       );
     }
     if (result !== "1" && !mayReset) throw explainOpenocd([...log, "Target not examined yet"]);
