@@ -37,7 +37,8 @@ async function ask(keyboard: Interface, server: RunningServer, approval: Approva
   process.stdout.write(`\n${approvalText(approval)}Expires: in ${seconds} s\n`);
   const approved = /^y(es)?$/i.test((await keyboard.question("Approve? [y/N] ")).trim());
   const counted = await new ServerRequest(server, "decide", { id: approval.id, approved }).result();
-  const outcome = approved ? "Approved. It happens when the call is repeated with its token." : "Declined.";
+  const when = approval.byPerson ? "" : " It happens when the call is repeated with its token.";
+  const outcome = approved ? `Approved.${when}` : "Declined.";
   process.stdout.write(`${counted ? outcome : "It has expired or was answered elsewhere, so that changed nothing."}\n`);
 }
 

@@ -28,7 +28,7 @@ class AttachView {
   readOnly = true;
   asking = false;
   /** The unfinished line that the guard holds back. It is redrawn at the cursor after each piece of output. */
-  private held = "";
+  private held = { left: "", right: "" };
   private readonly detachKeyName: string;
   private readonly filtered = process.stdout.isTTY ? keyModeFilter() : (output: Buffer) => output;
 
@@ -37,20 +37,24 @@ class AttachView {
   }
 
   async show(event: AttachEvent): Promise<void> {
-    const erase = "\b \b".repeat([...this.held].length);
+    const erase = this.held.right + "\b \b".repeat([...this.held.left, ...this.held.right].length);
     if (erase) process.stdout.write(erase);
     if ("output" in event) process.stdout.write(this.filtered(Buffer.from(event.output, "base64")));
-    else if ("held" in event) this.held = printable(event.held);
-    else if ("note" in event) process.stderr.write(`\n[${printable(event.note)}]\n`);
+    else if ("held" in event) {
+      const { held, cursor } = event;
+      this.held = { left: printable(held.slice(0, cursor)), right: printable(held.slice(cursor)) };
+    } else if ("note" in event) process.stderr.write(`\n[${printable(event.note)}]\n`);
     else if ("approval" in event) {
-      process.stdout.write(`\n${approvalText(event.approval)}Send it? [y/N] `);
-      this.asking = true;
+      if (this.asking) process.stdout.write("\n");
+      if (event.approval) process.stdout.write(`\n${approvalText(event.approval)}Send it? [y/N] `);
+      this.asking = event.approval !== null;
     } else {
       this.readOnly = event.readOnly;
       const keys = event.readOnly ? `, read-only. Ctrl-C or ${this.detachKeyName}` : `. ${this.detachKeyName}`;
       printNotice(`Attached to ${event.attached}${keys} detaches.`);
     }
-    if (this.held) process.stdout.write(this.held);
+    const { left, right } = this.held;
+    if (left || right) process.stdout.write(left + right + "\b".repeat([...right].length));
     if (process.stdout.writableNeedDrain) await once(process.stdout, "drain");
   }
 
@@ -59,7 +63,8 @@ class AttachView {
     this.asking = false;
     const approved = /^y\r?$/i.test(keys);
     process.stdout.write(approved ? "yes\n" : "no\n");
-    return { approved };
+    // Ctrl-C withdraws the line, and goes on to the device.
+    return keys.includes(CTRL_C) ? { typed: keys } : { approved };
   }
 }
 

@@ -110,7 +110,7 @@ export abstract class Connection implements Output {
     this.terminal = new Terminal(journal, size, {
       // Answer no query on a guarded port: the answer would become the start of the device's next line.
       mayAnswer: (query) => !this.guard.rules && this.mayAnswer(query),
-      type: async (text) => void (await this.write(Buffer.from(text), undefined, { person: this.writer.person })),
+      type: async (text) => void (await this.write(Buffer.from(text), undefined, { by: "bench" })),
     });
     this.monitor = new Monitor(size.cols, crashFormat, {
       lines: (text) => this.mirror?.append(text),

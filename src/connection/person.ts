@@ -1,22 +1,22 @@
-import type { Approval } from "../guard/approvals.ts";
-import { DryRun } from "../guard/approvals.ts";
+import { DryRun, type Ticket } from "../guard/approvals.ts";
 import { CallContext } from "../guard/call-context.ts";
 import type { Connection } from "./connection.ts";
+import { PendingLine } from "./pending-line.ts";
 import { LINE_ENDINGS } from "./settings.ts";
 
-export interface Typed {
-  /** On a guarded port, the line so far. The device has not seen it, so the front end shows it. */
+/** On a guarded port, the line so far. The device has not seen it, so the front end shows it. */
+export interface HeldLine {
   held: string;
-  /** Set if the line needs approval and was not sent. Show it, and pass the answer to `confirm`. */
-  approval?: Approval;
+  /** The cursor's index in `held`. */
+  cursor: number;
 }
 
 /** A person's keyboard on a connection. It passes the same guard as any call. */
 export class Person {
   private readonly connection: Connection;
   private readonly by: string;
-  private line: string[] = [];
-  private previewed: { bytes: Buffer; token: string; id: string } | undefined;
+  private readonly line = new PendingLine();
+  private previewed: { bytes: Buffer; ticket: Ticket } | undefined;
 
   /** `by` names the front end in the journal: "attach", "web". */
   constructor(connection: Connection, by: string) {
@@ -24,64 +24,52 @@ export class Person {
     this.by = by;
   }
 
-  /** Sends keys, or throws their refusal. Typing while a preview is open declines it. */
-  async type(keys: Buffer): Promise<Typed> {
-    if (this.previewed) await this.confirm(false);
-    if (!this.connection.guard.rules) return this.passOn(keys);
-    const lines = this.edit(keys.toString());
-    if (lines === "") return this.typed();
-    return this.send(Buffer.from(lines));
+  get heldLine(): HeldLine {
+    const { left, right } = this.line.text;
+    const shown = (text: string): string =>
+      text && this.connection.secrets.atPasswordPrompt ? text.replace(/./gsu, "*") : text;
+    return { held: shown(left + right), cursor: shown(left).length };
   }
 
-  async confirm(approved: boolean): Promise<Typed> {
+  /** Set while a line waits for approval. Call `sendApproved` or `withdraw` before typing on. */
+  get ticket(): Ticket | undefined {
+    return this.previewed?.ticket;
+  }
+
+  /** Sends keys, or throws their refusal. */
+  async type(keys: Buffer): Promise<void> {
+    if (!this.connection.guard.rules) return this.passOn(keys);
+    const entered = this.line.edit(keys, LINE_ENDINGS[this.connection.settings.eol]);
+    if (entered !== "") await this.send(Buffer.from(entered));
+  }
+
+  /** Sends the line that waited. The guard throws unless it was approved. */
+  async sendApproved(): Promise<void> {
     const { previewed } = this;
     this.previewed = undefined;
-    if (!previewed) return this.typed();
-    this.connection.guard.approvals.decide(previewed.id, approved, this.by);
-    return approved ? this.send(previewed.bytes, previewed.token) : this.typed();
+    if (previewed) await this.send(previewed.bytes, previewed.ticket.token);
   }
 
-  private passOn(keys: Buffer): Promise<Typed> {
+  /** Forgets the line that waits, and declines it if nobody has answered. */
+  withdraw(): void {
+    if (this.ticket) this.connection.guard.approvals.decide(this.ticket.approval.id, false, this.by);
+    this.previewed = undefined;
+  }
+
+  private passOn(keys: Buffer): Promise<void> {
     if (/[\r\n]/.test(keys.toString("latin1")) || keys.includes(0x03)) this.connection.prompts.noteLineTyped();
     // A guard that an edit has removed may have left the start of this line here.
-    return this.send(Buffer.concat([Buffer.from(this.line.splice(0).join("")), keys]));
+    return this.send(Buffer.concat([Buffer.from(this.line.take()), keys]));
   }
 
-  /**
-   * Edits the line locally, so that the guard judges exactly what the device gets. Returns finished lines and other
-   * control keys.
-   */
-  private edit(keys: string): string {
-    let entered = "";
-    // Keep an escape sequence in one piece for the guard.
-    const escapeAt = keys.includes("\x1b") ? keys.indexOf("\x1b") : keys.length;
-    for (const key of [...keys.slice(0, escapeAt).replaceAll("\r\n", "\n"), keys.slice(escapeAt)]) {
-      if (key === "\b" || key === "\x7f") this.line.pop();
-      else if (key === "\x15" || key === "\x03") this.line = [];
-      else if (key >= " ") this.line.push(key);
-      else if (key === "\r" || key === "\n")
-        entered += this.line.splice(0).join("") + LINE_ENDINGS[this.connection.settings.eol];
-      else entered += key;
-      if (key === "\x03") entered += key;
-    }
-    return entered;
-  }
-
-  private async send(bytes: Buffer, token?: string): Promise<Typed> {
+  private async send(bytes: Buffer, token?: string): Promise<void> {
     try {
       await new CallContext({ token, byPerson: true }).run(() =>
-        this.connection.write(bytes, undefined, { person: this.by }),
+        this.connection.write(bytes, undefined, { by: this.by }),
       );
-      return this.typed();
     } catch (error) {
       if (!(error instanceof DryRun)) throw error;
-      const { approval } = error.ticket;
-      this.previewed = { bytes, token: error.ticket.token, id: approval.id };
-      return { ...this.typed(), approval };
+      this.previewed = { bytes, ticket: error.ticket };
     }
-  }
-
-  private typed(): Typed {
-    return { held: this.connection.secrets.atPasswordPrompt ? "*".repeat(this.line.length) : this.line.join("") };
   }
 }

@@ -72,8 +72,8 @@ async function paceWholeLines(bytes: Buffer, signal: AbortSignal, pace: Pace, wr
 }
 
 export interface WriteOptions {
-  /** The front end at which a person typed this. */
-  person?: string;
+  /** Who writes, as the `writer` event names them. By default the agent. */
+  by?: string;
   /** After this time the write fails if it is still queued, or if the device is not reading. */
   deadlineMs?: number;
   /** True for the bytes of the protocol that has borrowed the wire. They are not searched for secrets. */
@@ -103,8 +103,8 @@ export class Writer {
   wroteAt: number;
   /** True if the last write did not end its line, so the device may hold a half-typed command. */
   midLine = false;
-  /** The front end at which a person typed the last write, if one did. */
-  person: string | undefined;
+  /** Who made the last write. */
+  private lastBy = "agent";
   private readonly host: WriterHost;
   private readonly writes = new Mutex();
   /** The lock that keeps two paced writes from mixing their characters. */
@@ -226,12 +226,12 @@ export class Writer {
     bytes: Buffer,
     recorded: Buffer,
     signal: AbortSignal | undefined,
-    { person, deadlineMs, binary }: WriteOptions,
+    { by = "agent", deadlineMs, binary }: WriteOptions,
   ): Promise<void> {
     const { journal, secrets, record, wrote } = this.host;
     const transport = this.host.transport();
-    if (person !== this.person) record("writer", { by: person ?? "agent" });
-    this.person = person;
+    if (by !== this.lastBy) record("writer", { by });
+    this.lastBy = by;
     // Record before writing, so that the journal has the write before its reply.
     journal.appendSent(binary ? recorded : secrets.typed(bytes, recorded), stampNow());
     this.wroteAt = journal.end;

@@ -16,6 +16,8 @@ export interface Approval {
   /** The exact bytes, with a secret's masked. Empty if there are none. */
   hex: string;
   warnings: string[];
+  /** True if a person asked for this. It then happens once it is approved, and no call has to be repeated. */
+  byPerson?: boolean;
   expires_at: string;
 }
 
@@ -77,6 +79,18 @@ export class Approvals {
     this.changed();
   }
 
+  /** Resolves once somebody has answered the ticket, wherever they did, or it has expired. */
+  async whenSettled(ticket: Ticket): Promise<void> {
+    while (this.awaiting(ticket.approval.id)) {
+      await new Promise<void>((resolve) => {
+        const stop = this.subscribe(() => {
+          stop();
+          resolve();
+        });
+      });
+    }
+  }
+
   /** Calls `listener` whenever `pending()` may have changed. Returns a function that unsubscribes. */
   subscribe(listener: () => void): () => void {
     this.listeners.add(listener);
@@ -108,14 +122,14 @@ export class Approvals {
     const warnings = [...new Set(stages.flatMap((stage) => stage.warnings))];
     const needsPerson = stages.some((stage) => stage.needsPerson);
     const preview = { ...last, needsPerson };
-    const { connection, device, hex, lifeMs } = preview;
+    const { connection, device, hex, byPerson, lifeMs } = preview;
     const [oldest] = this.tickets.keys();
     if (oldest && this.tickets.size >= MAX_TICKETS) this.remove(oldest, "expired");
     const id = randomBytes(4).toString("hex");
     const expires_at = new Date(Date.now() + lifeMs).toISOString();
     const ticket: Ticket = {
       token: `t-${randomBytes(12).toString("base64url")}`,
-      approval: { id, connection, device, actions, hex, warnings, expires_at },
+      approval: { id, connection, device, actions, hex, warnings, byPerson, expires_at },
       preview,
       stages,
       state: needsPerson ? "pending" : "approved",

@@ -338,6 +338,7 @@ export class Guard {
         irreversible.length > 0 && [permanenceWarnings(irreversible), this.input.text],
       ),
       held,
+      byPerson: call.options.byPerson,
       needsPerson: irreversible.length > 0 || Boolean(protection?.rules.needsPerson || call.options.byPerson),
       lifeMs: protection?.rules.tokenLifeMs ?? TOKEN_LIFE_MS,
       record: connection.record,

@@ -1,6 +1,8 @@
 // A reading is one way in which a device could interpret a line. How a device edits its input is not known, so a
 // line is refused if any of its likely readings is. Strings here have one character for each byte.
 
+import { EDIT_OF_KEY } from "../text/line-edits.ts";
+
 // biome-ignore-start lint/suspicious/noControlCharactersInRegex: control keys are the subject here
 const ESCAPE_OR_KEY = /\x1b(?:\[[0-?]*[@-~]|O[A-Z])|./gs;
 const UNPRINTABLE = /\x1b(?:\[[0-?]*[@-~]|O[A-Z])|[^ -~]/g;
@@ -13,25 +15,6 @@ const BINARY_CONTROL = /[\x00-\x07\x0b\x0c\x0e-\x1f]/;
 // biome-ignore-end lint/suspicious/noControlCharactersInRegex: control keys are the subject here
 
 export const PRINTABLE = /^[ -~]*$/;
-
-interface Editor {
-  left: string;
-  right: string;
-}
-
-const EDITS: [keys: string[], edit: (editor: Editor) => Editor][] = [
-  [["\b", "\x7f"], ({ left, right }) => ({ left: left.slice(0, -1), right })],
-  [["\x04", "\x1b[3~"], ({ left, right }) => ({ left, right: right.slice(1) })],
-  [["\x03"], () => ({ left: "", right: "" })],
-  [["\x15"], ({ right }) => ({ left: "", right })],
-  [["\x0b"], ({ left }) => ({ left, right: "" })],
-  [["\x17"], ({ left, right }) => ({ left: left.slice(0, left.trimEnd().lastIndexOf(" ") + 1), right })],
-  [["\x01", "\x1b[H", "\x1bOH", "\x1b[1~"], ({ left, right }) => ({ left: "", right: left + right })],
-  [["\x05", "\x1b[F", "\x1bOF", "\x1b[4~"], ({ left, right }) => ({ left: left + right, right: "" })],
-  [["\x02", "\x1b[D", "\x1bOD"], ({ left, right }) => ({ left: left.slice(0, -1), right: left.slice(-1) + right })],
-  [["\x06", "\x1b[C", "\x1bOC"], ({ left, right }) => ({ left: left + right.slice(0, 1), right: right.slice(1) })],
-];
-const EDIT_OF_KEY = new Map(EDITS.flatMap(([keys, edit]) => keys.map((key) => [key, edit] as const)));
 
 /** The line that a line editor ends up with. */
 export function edited(line: string): string {

@@ -6,7 +6,7 @@ import { eventsNamed } from "../journal/records.ts";
 import type { Workspace } from "../tools/tool.ts";
 import { sendOnChange } from "./feed.ts";
 import type { Link } from "./link.ts";
-import type { ConnectionSummary, Overview } from "./views.ts";
+import { type ConnectionSummary, HEARTBEAT_MS, type Overview } from "./views.ts";
 
 const PAUSE_MS = 200;
 
@@ -50,8 +50,10 @@ function subscribeToAll({ connections, approvals }: Workspace, changed: () => vo
     changed();
   };
   const lists = [connections.subscribe(renew), approvals.subscribe(changed)];
+  const heartbeat = setInterval(changed, HEARTBEAT_MS);
   renew();
   return () => {
+    clearInterval(heartbeat);
     for (const stop of [...lists, ...each]) stop();
   };
 }

@@ -1,6 +1,7 @@
 import type { State } from "../connection/output.ts";
+import type { HeldLine } from "../connection/person.ts";
 import type { Approval } from "../guard/approvals.ts";
-import type { JournalEvent } from "../journal/events.ts";
+import { isPerson, type JournalEvent } from "../journal/events.ts";
 import type { ResolvedCrash } from "../symbols/resolve.ts";
 import type { TerminalSize } from "../transport/transport.ts";
 
@@ -8,7 +9,8 @@ export interface ConnectionSummary {
   name: string;
   /** Distinguishes the connection from an earlier one of the same name. */
   openedMs: number;
-  state: State;
+  /** Only the page says "unknown", when it has lost touch with the server. */
+  state: State | "unknown";
   /** The port, or the command. */
   target: string;
   baud?: number;
@@ -33,7 +35,7 @@ export interface Write {
   sent: string;
   length: number;
   endsLine: boolean;
-  /** "agent", or the front end at which a person typed it. */
+  /** As in the `writer` event. */
   by: string;
 }
 
@@ -58,18 +60,20 @@ export interface Update {
   size?: TerminalSize;
 }
 
-/** The guard's feedback to a person who types. */
-export type InputFeedback = { note: string } | { held: string } | { approval: Approval };
+/** The guard's feedback to a person who types. `approval` is null once their line no longer waits for one. */
+export type InputFeedback = { note: string } | HeldLine | { approval: Approval | null };
 
+/** An overview is sent at least this often, so that the page can tell a quiet server from one that is suspended. */
+export const HEARTBEAT_MS = 1000;
 export const WRITE_BYTES_SHOWN = 256;
-const SAME_WRITE_MS = { person: 10_000, agent: 250 };
+const SAME_WRITE_MS = { person: 10_000, program: 250 };
 
 /**
  * Merges the keys of one line, or the pieces of a slow write. Returns undefined for two separate writes. The page uses
  * this too.
  */
 export function joinWrites(before: Write, next: Write): Write | undefined {
-  const soon = next.at - before.at < SAME_WRITE_MS[next.by === "agent" ? "agent" : "person"];
+  const soon = next.at - before.at < SAME_WRITE_MS[isPerson(next.by) ? "person" : "program"];
   if (before.endsLine || before.by !== next.by || !soon) return undefined;
   return { ...next, sent: (before.sent + next.sent).slice(0, WRITE_BYTES_SHOWN), length: before.length + next.length };
 }

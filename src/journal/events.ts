@@ -43,7 +43,7 @@ export interface EventDetails {
   settings: Line;
   control: { dtr?: boolean; rts?: boolean; break_ms?: number; pins?: Record<string, number | string | null> };
   resize: Size;
-  /** Who makes the writes that follow: "agent", or the front end at which a person types. */
+  /** Who makes the writes that follow: "agent", "bench" for its answers to terminal queries, or where a person types. */
   writer: { by: string };
   write_failed: { written: number; message: string };
   transfer: { direction: "send" | "receive"; method: string; path: string; bytes: number; crc32: string };
@@ -93,6 +93,9 @@ export interface EventDetails {
   match_found: { pattern: string; mode: string };
   truncated: { observed: number; returned: number };
 }
+
+/** True if the `by` of a `writer` event is a front end at which a person types. */
+export const isPerson = (by: string): boolean => by !== "agent" && by !== "bench";
 
 export type EventName = keyof EventDetails;
 

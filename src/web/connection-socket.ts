@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { invalidArgument, reportOf } from "../base/errors.ts";
 import { ServerRequest } from "../ipc/client.ts";
 import type { InputFeedback, Update } from "../ipc/views.ts";
@@ -8,11 +8,7 @@ import { type PageContext, serverNamed } from "./servers-socket.ts";
 import { Traces } from "./traces.ts";
 
 const SHOWN = z.strictObject({ shown: z.literal(true) });
-const INPUT: z.ZodType<ConnectionInput> = z.union([
-  SHOWN,
-  z.strictObject({ typed: z.string().max(MAX_TYPED_BYTES) }),
-  z.strictObject({ approved: z.boolean() }),
-]);
+const INPUT: z.ZodType<ConnectionInput> = z.union([SHOWN, z.strictObject({ typed: z.string().max(MAX_TYPED_BYTES) })]);
 
 async function relay(context: PageContext, query: URLSearchParams, page: PageSocket<ConnectionMessage>): Promise<void> {
   const server = serverNamed(context, query.get("server"));

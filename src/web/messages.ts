@@ -19,6 +19,7 @@ export interface Trace {
 export type ServerMessage =
   | { projectDir: string; watchOnly: boolean }
   | { server: string; title: string; overview?: Overview; problem?: string }
+  | { decided: Decision }
   | { note: string };
 
 export interface Decision {
@@ -30,5 +31,5 @@ export interface Decision {
 /** A message on a `connection` socket. The next update comes once the page has answered this one with `shown`. */
 export type ConnectionMessage = (Omit<Update, "stamps"> & { traces: Trace[] }) | InputFeedback;
 
-/** `typed` has one character for each byte. `approved` answers the approval of a line that was typed here. */
-export type ConnectionInput = { shown: true } | { typed: string } | { approved: boolean };
+/** `typed` has one character for each byte. */
+export type ConnectionInput = { shown: true } | { typed: string };

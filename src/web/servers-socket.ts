@@ -1,7 +1,7 @@
 import type { EventEmitter } from "node:events";
 import { watch } from "node:fs";
 import { basename } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { reportOf } from "../base/errors.ts";
 import { ServerRequest, titleOf } from "../ipc/client.ts";
 import { type Listing, listings, runFile } from "../ipc/registry.ts";
@@ -35,6 +35,7 @@ async function follow(server: Listing, page: PageSocket<ServerMessage>): Promise
   const leave = (): void => serverRequest.link.close();
   page.closed.addEventListener("abort", leave);
   try {
+    await page.send({ ...about, problem: "no answer yet" });
     await serverRequest.result((overview) => page.send({ ...about, overview }));
   } catch (error) {
     const { code, message, hint } = reportOf(error);
@@ -62,10 +63,10 @@ export function serveServers(context: PageContext, changes: EventEmitter, page: 
 
   page.receive<Decision>(context.watchOnly ? z.never() : DECISION, async ({ server, id, approved }) => {
     const listing = serverNamed(context, server);
-    const decision = listing && new ServerRequest(listing, "decide", { id, approved, by: "web" });
-    let note = "That write has expired or was answered elsewhere, so your answer changed nothing.";
+    const request = listing && new ServerRequest(listing, "decide", { id, approved, by: "web" });
+    let note = "That approval has expired or was answered elsewhere, so your answer changed nothing.";
     try {
-      if (await decision?.result()) return;
+      if (await request?.result()) return await page.send({ decided: { server, id, approved } });
     } catch (error) {
       const { code, message } = reportOf(error);
       if (code !== "bench_ended") note = message;

@@ -1,6 +1,7 @@
 import { limitExceeded } from "../../base/errors.ts";
 import type { TimeSlicer } from "../../base/time-slices.ts";
 import { type Span, within } from "../../connection/moments.ts";
+import { isPerson } from "../../journal/events.ts";
 import { type EventRecord, eventsNamed, type JournalReader } from "../../journal/records.ts";
 import { MAX_STEPS } from "./format.ts";
 import type { RecordedCall } from "./recording.ts";
@@ -55,7 +56,7 @@ async function readOpening(
       begun = record.wallUs === event?.wallUs;
     }
     if (!begun) continue;
-    if (record.kind === "event" && record.event === "writer") afterPerson ||= record.detail.by !== "agent";
+    if (record.kind === "event" && record.event === "writer") afterPerson ||= isPerson(record.detail.by);
     if (record.kind !== "call") continue;
     const recorded: RecordedCall = JSON.parse(record.bytes.toString());
     const { offset, wallUs } = record;

@@ -6,6 +6,7 @@ import { byteCount } from "./format.ts";
 import { openSocket, type Socket } from "./socket.ts";
 import { TerminalPane } from "./terminal.ts";
 import { Timeline } from "./timeline.ts";
+import { TypedLine } from "./typed-line.ts";
 
 /** The marker for skipped output. It starts with CAN, which ends any escape sequence that the skip has cut. */
 const skipMark = (bytes: number): string =>
@@ -22,6 +23,7 @@ function bytesOf(base64: string): Uint8Array {
 export class Console {
   connection: ListedConnection;
   readonly terminal = new TerminalPane((bytes) => this.type(bytes));
+  readonly typedLine = new TypedLine();
   private readonly charts = new Charts();
   private readonly timeline: Timeline;
   private readonly socket: Socket<ConnectionInput>;
@@ -29,9 +31,6 @@ export class Console {
   private heading = "";
   private skipped = 0;
   private ended = false;
-  private pending: string[] = [];
-  /** The approval of a line that was typed here, and whether the list of approvals has had it yet. */
-  private asking: { id: string; listed: boolean } | undefined;
 
   constructor(connection: ListedConnection, projectDir: string) {
     this.timeline = new Timeline(projectDir);
@@ -44,12 +43,12 @@ export class Console {
       () => {
         this.ended = true;
         this.terminal.acceptsInput = false;
+        this.typedLine.drop();
       },
     );
   }
 
-  /** `pending` has the ids of all approvals that wait. */
-  show(connection: ListedConnection, watchOnly: boolean, pending: string[]): void {
+  show(connection: ListedConnection, watchOnly: boolean): void {
     this.connection = connection;
     const { name, state, target, baud, guarded, received, sent, readOnly } = connection;
     const where = baud ? `${target} · ${baud} baud` : target;
@@ -61,34 +60,17 @@ export class Console {
     }
     setText(this.counts, `in ${byteCount(received)} · out ${byteCount(sent)}`);
     const acceptsInput = !watchOnly && !readOnly && !this.ended && state === "open";
-    this.pending = pending;
     this.terminal.acceptsInput = acceptsInput;
     const typing = `${guarded ? "Enter sends a line through the guard. " : ""}Ctrl-] leaves the terminal`;
     setText(requireElement("#keys"), acceptsInput ? typing : "Read-only");
-    if (this.asking && pending.includes(this.asking.id)) this.asking.listed = true;
-    else if (this.asking?.listed) this.answer(this.asking.id, false);
-  }
-
-  /**
-   * Answers the approval of a line typed on this page, which approving sends at once. Returns false for any other
-   * approval.
-   */
-  answer(id: string, approved: boolean): boolean {
-    if (this.asking?.id !== id) return false;
-    this.asking = undefined;
-    setText(requireElement("#note"), "");
-    this.socket.send({ approved });
-    return true;
   }
 
   dispose(): void {
-    if (this.asking) this.answer(this.asking.id, false);
     this.socket.close();
     for (const pane of [this.terminal, this.charts, this.timeline]) pane.dispose();
   }
 
   private type(typed: string): void {
-    if (this.asking) return;
     const fits = typed.length <= MAX_TYPED_BYTES;
     setText(
       requireElement("#note"),
@@ -98,13 +80,8 @@ export class Console {
   }
 
   private take(message: ConnectionMessage): void {
-    if ("held" in message) setText(requireElement("#held"), message.held);
-    else if ("note" in message) setText(requireElement("#note"), message.note);
-    else if ("approval" in message) {
-      // The list of approvals comes on another socket, so it may arrive before or after this.
-      this.asking = { id: message.approval.id, listed: this.pending.includes(message.approval.id) };
-      setText(requireElement("#note"), "Not sent yet: approve or decline your line.");
-    } else {
+    if (!("output" in message)) this.typedLine.take(message);
+    else {
       const { skipped, picture, output, size } = message;
       this.skipped += skipped;
       if (skipped > 0)

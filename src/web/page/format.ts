@@ -31,3 +31,8 @@ export function shortenPaths(text: string, projectDir: string): string {
   const relative = text.replaceAll(`${projectDir}/`, "").replaceAll(`${projectDir}\\`, "");
   return relative.replace(/ SHA-256 (\w{8})\w{56}/g, " $1");
 }
+
+export function minutesAndSeconds(ms: number): string {
+  const seconds = Math.max(0, Math.round(ms / 1000));
+  return `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
+}

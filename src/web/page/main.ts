@@ -1,9 +1,10 @@
 import type { Decision, ServerMessage } from "../messages.ts";
 import { Approvals } from "./approvals.ts";
-import { ConnectionList, connectionsOf, type ListedConnection, type Server } from "./connection-list.ts";
+import { ConnectionList, connectionsOf, type ListedConnection } from "./connection-list.ts";
 import { Console } from "./console.ts";
 import { requireElement, setText } from "./dom.ts";
 import { baseName } from "./format.ts";
+import { Servers } from "./servers.ts";
 import { openSocket } from "./socket.ts";
 
 const WELCOME = {
@@ -11,21 +12,23 @@ const WELCOME = {
     "No server is running for this project",
     "Start your MCP client, or run benchwire serve. This page follows.",
   ],
+  unknown: ["This page is out of touch", "It does not know which connections are open."],
   connection: ["No connection is open", "Ask the agent to open a port, or try benchwire open sim://uno."],
 } as const;
 
 const NOTICE_MS = 8000;
 
-const servers = new Map<string, Server>();
+const servers = new Servers(show);
 let projectDir = "";
 let noticeTimer: number | undefined;
 let watchOnly = true;
 let chosen: Console | undefined;
+/** The id of the agent's write that was last approved here. */
+let approvedForAgent: string | undefined;
 
 const socket = openSocket<ServerMessage, Decision>("servers", take, () => {
-  servers.clear();
+  servers.loseAll();
   show();
-  showLink("disconnected", "Disconnected");
   clearTimeout(noticeTimer);
   setText(requireElement("#notice"), "benchwire ui has ended. Run it again, and open the new address that it prints.");
 });
@@ -36,10 +39,11 @@ const list = new ConnectionList((connection) => {
   chosen?.terminal.focus();
 });
 
-const approvals = new Approvals(({ server, approval: { id } }, approved) => {
-  if (chosen?.answer(id, approved)) return chosen.terminal.focus();
+const approvals = new Approvals(({ server, approval: { id, byPerson } }, approved) => {
   socket.send({ server, id, approved });
-  notify(approved ? "Approved. It happens when the agent repeats its call." : "");
+  notify("");
+  if (approved && !byPerson) approvedForAgent = id;
+  if (chosen?.typedLine.awaits === id) chosen.terminal.focus();
 });
 
 function notify(text: string): void {
@@ -76,23 +80,27 @@ function keepChoice(connections: ListedConnection[]): ListedConnection | undefin
     connections.find(({ name }) => `#${name}` === location.hash) ??
     connections.find(({ key }) => !alreadyOpen.has(key));
   if (next) choose(next);
-  return next ?? (chosen && { ...chosen.connection, state: "closed", exitCode: undefined });
+  if (next || !chosen) return next;
+  const state = servers.knows(chosen.connection.server) ? "closed" : "unknown";
+  return { ...chosen.connection, state, exitCode: undefined };
 }
 
 function show(): void {
-  const all = [...servers.values()];
+  const { all, doubt } = servers;
   const pending = all.flatMap(({ server, overview }) =>
     (overview?.approvals ?? []).map((approval) => ({ server, approval })),
   );
   const current = keepChoice(all.flatMap(connectionsOf));
-  const ids = pending.map(({ approval }) => approval.id);
-  if (current) chosen?.show(current, watchOnly, ids);
+  if (current) chosen?.show(current, watchOnly);
   list.show(all, current?.key);
-  approvals.show(pending, watchOnly);
-  const [title, advice] = WELCOME[all.length > 0 ? "connection" : "server"];
+  approvals.show(pending, watchOnly, doubt);
+  const [title, advice] = WELCOME[doubt ? "unknown" : all.length > 0 ? "connection" : "server"];
   setText(requireElement("#welcome strong"), title);
   setText(requireElement("#welcome span"), advice);
-  if (all.length === 0) showLink("reconnecting", "Waiting for a server");
+  if (servers.lost) showLink("disconnected", "Disconnected");
+  else if (all.length === 0) showLink("reconnecting", "Waiting for a server");
+  else if (current?.state === "unknown" || all.every(({ overview }) => !overview))
+    showLink("reconnecting", "No answer");
   else showLink("open", watchOnly ? "Live, watching only" : "Live");
   document.title = `${pending.length > 0 ? `(${pending.length}) ` : ""}${baseName(projectDir)} · Benchwire`;
 }
@@ -102,7 +110,8 @@ function take(message: ServerMessage): void {
     ({ projectDir, watchOnly } = message);
     setText(requireElement("#project"), baseName(projectDir));
   } else if ("note" in message) notify(message.note);
-  else if (message.overview || message.problem) servers.set(message.server, message);
-  else servers.delete(message.server);
+  else if ("decided" in message) {
+    if (message.decided.id === approvedForAgent) notify("Approved. It happens when the agent repeats its call.");
+  } else servers.take(message);
   show();
 }

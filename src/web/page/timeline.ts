@@ -1,4 +1,5 @@
 import { type Entry, joinWrites, WRITE_BYTES_SHOWN, type Write } from "../../ipc/views.ts";
+import { isPerson } from "../../journal/events.ts";
 import type { ResolvedCrash } from "../../symbols/resolve.ts";
 import { element, requireElement } from "./dom.ts";
 import { describeEvent, type Tone } from "./event-words.ts";
@@ -15,9 +16,11 @@ function row(at: number, label: string, tone: Tone, ...body: (Node | string)[]):
 }
 
 function writeRow({ at, sent, length, by }: Write): HTMLElement {
-  const author = by === "agent" ? "agent" : "person";
+  const code = element("code", "", escapedBytes(sent));
+  if (by === "bench") return row(at, "bench", "plain", "answered a terminal query: ", code);
+  const author = isPerson(by) ? "person" : "agent";
   const rest = length > sent.length ? [element("span", "muted", ` … ${byteCount(length)} in all`)] : [];
-  return row(at, author, author, element("code", "", escapedBytes(sent)), ...rest);
+  return row(at, author, author, code, ...rest);
 }
 
 function crashRow(
