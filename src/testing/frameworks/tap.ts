@@ -56,8 +56,9 @@ export const tap: Framework = (suite) => {
   const diagnose = (text: string, shown: string): void => {
     if (!failing) return;
     const [, perlFile, perlLine, file = perlFile, line = perlLine] = PLACE.exec(text) ?? [];
-    if (file && !failing.file) Object.assign(failing, { file, line: Number(line) });
-    if (!perlFile) addToMessage(failing, shown);
+    const isFirstPlace = file && !failing.file;
+    if (isFirstPlace) Object.assign(failing, { file, line: Number(line) });
+    if (!perlFile) addToMessage(failing, isFirstPlace ? shown.replace(`${file}:${line}: `, "") : shown);
   };
 
   const readYaml = (block: NonNullable<typeof yaml>, indent: number, text: string): void => {

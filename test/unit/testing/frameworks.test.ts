@@ -169,6 +169,12 @@ test("TAP: only the planned tests fill the plan, in any order", () => {
   expect(readSuite("1..2\nok 2\nok 1\n")).toMatchObject({ ended: true, problem: undefined });
 });
 
+test("TAP: a failure's message does not repeat its own place, and keeps any other", () => {
+  expect(readSuite("1..1\nnot ok 1 - a\n# a.c:7: x == 1\n# b.c:9: called here\n").cases).toMatchObject([
+    { file: "a.c", line: 7, message: "x == 1\nb.c:9: called here" },
+  ]);
+});
+
 test("ztest fails without a failed test, and is read from its summary when it is not verbose", () => {
   const summary = "SUITE PASS - 100.00% [g]: pass = 1, fail = 0, skip = 0, total = 1 duration = 0.001 seconds\n";
   const quiet = `Running TESTSUITE g\n${summary} - PASS - [g.a] duration = 0.001 seconds\nPROJECT EXECUTION `;
