@@ -1,7 +1,7 @@
 import type { Table } from "../../base/table.ts";
 import { decodePayload, type PayloadEncoding } from "../../protocol/payload.ts";
 
-/** What the writer and the reader of a steps file agree on. docs/steps.md describes the format. */
+/** What the writer and the reader of a steps file agree on. docs/reference/formats.md describes the format. */
 export const STEPS_VERSION = 2;
 
 /** @limit Steps in a file. @past `export` and `run` fail. */

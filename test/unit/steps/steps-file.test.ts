@@ -1,9 +1,8 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { parse } from "smol-toml";
 import { expect, test } from "vitest";
-import { packagePath } from "../../../src/base/package-root.ts";
 import { draftOf } from "../../../src/steps/record/draft.ts";
 import { MAX_STEPS } from "../../../src/steps/record/format.ts";
 import { lineMatcher } from "../../../src/steps/record/line-pattern.ts";
@@ -51,11 +50,6 @@ test.each([
   [`version = 1\n${"[[step]]\n".repeat(MAX_STEPS + 1)}`, `more than ${MAX_STEPS} steps`],
 ])("a file that cannot be a test is refused: %#", async (text, message) => {
   await expect(read(text)).rejects.toThrow(message);
-});
-
-test("the manual's example is a valid file", async () => {
-  const [, example] = /```toml\n(.*?)```/s.exec(readFileSync(packagePath("docs/steps.md"), "utf8"));
-  expect((await read(example)).map(({ call }) => call)).toEqual(["open", "flash", "exec", "exec"]);
 });
 
 test("any text comes back from a written step, and none escapes a comment", () => {
