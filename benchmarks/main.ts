@@ -6,11 +6,12 @@ import { handOver, roundTrip, start, wakeUp } from "./latency.ts";
 import { loggingShell } from "./logging-shell.ts";
 import { busyPorts, idle } from "./many-ports.ts";
 import type { Row } from "./measure.ts";
+import { openings } from "./openings.ts";
 import { probe } from "./probe.ts";
 import { qemu } from "./qemu.ts";
 import { bisectTrials, flakyBoots, suiteSize } from "./testing.ts";
 import { transferMemory, transferNoise, transferRate } from "./transfer.ts";
-import { gibibyte, ingest } from "./volume.ts";
+import { gibibyte, ingest, search } from "./volume.ts";
 import { webPage } from "./web-page.ts";
 
 const BENCHMARKS: Record<string, () => Promise<Row[]> | Row[]> = {
@@ -21,6 +22,8 @@ const BENCHMARKS: Record<string, () => Promise<Row[]> | Row[]> = {
   "hand-over": handOver,
   ingest,
   gibibyte,
+  search,
+  openings,
   idle,
   "busy-ports": busyPorts,
   growth,

@@ -3,10 +3,10 @@ import { messageOf } from "../base/errors.ts";
 import { type FileLock, tryLockFile } from "../base/file-lock.ts";
 import type { FreshBatch } from "./batch.ts";
 import { encodeHeader, HEADER_BYTES, type SegmentSummary, storedSize } from "./batch-header.ts";
-import { lockFile, segmentFile } from "./file-names.ts";
+import { type Listing, lockFile, type SegmentFile, segmentFile } from "./file-names.ts";
 import type { JournalFolder } from "./folder.ts";
 import type { BatchLocation, History } from "./history.ts";
-import type { Retention } from "./retention.ts";
+import { isResumable, type Retention } from "./retention.ts";
 import type { Segment } from "./segment.ts";
 
 interface OpenSegment extends SegmentSummary {
@@ -36,34 +36,41 @@ export class Appender {
 
   /** Returns undefined if the journal already has a writer. */
   static open(name: string, folder: JournalFolder, retention: Retention): Appender | undefined {
-    // This throws for a journal in a newer format, before any file is made.
-    folder.segmentsOf(name);
-    let lock: FileLock | undefined;
-    let failure: string | undefined;
+    let appender: Appender | undefined;
     try {
-      lock = folder.withLock(true, () => tryLockFile(folder.pathOf(lockFile(name))));
-      if (!lock) return undefined;
+      return folder.withLock(true, () => {
+        const listing = folder.list();
+        const files = folder.segmentsOf(name, listing);
+        const lock = tryLockFile(folder.pathOf(lockFile(name)));
+        if (!lock) return undefined;
+        appender = new Appender(name, folder, retention, files, lock);
+        const usualBytes = appender.makeRoom(listing, 0);
+        appender.open =
+          appender.resumeSegment(listing, usualBytes) ??
+          appender.createSegment(listing, appender.initialEnd, usualBytes);
+        return appender;
+      });
     } catch (error) {
-      failure = messageOf(error);
+      // The journal goes on in memory, unless it is in a newer format: `segmentsOf` throws for that.
+      appender ??= new Appender(name, folder, retention, folder.segmentsOf(name), undefined);
+      appender.initialFailure = messageOf(error);
+      appender.waitsForLock = false;
+      return appender;
     }
-    const appender = new Appender(name, folder, retention, lock);
-    try {
-      if (lock) appender.beginSegment(appender.initialEnd, 0);
-    } catch (error) {
-      failure = messageOf(error);
-    }
-    appender.initialFailure = failure;
-    appender.waitsForLock = failure === undefined;
-    return appender;
   }
 
-  private constructor(name: string, folder: JournalFolder, retention: Retention, lock: FileLock | undefined) {
+  private constructor(
+    name: string,
+    folder: JournalFolder,
+    retention: Retention,
+    files: SegmentFile[],
+    lock: FileLock | undefined,
+  ) {
     this.name = name;
     this.folder = folder;
     this.retention = retention;
     this.lock = lock;
     this.maxBodyBytes = retention.segmentBytes(1) - HEADER_BYTES;
-    const files = folder.segmentsOf(name);
     this.sequence = files.at(-1)?.sequence ?? 0;
     this.history = folder.historyOf(files);
     this.initialEnd = this.history.findEnd(() => false) ?? folder.removedEnd(name);
@@ -116,28 +123,55 @@ export class Appender {
     this.waitsForLock = false;
     const open = this.folder.withLock(waitsForLock, () => {
       const listing = this.folder.list();
-      if (!this.lock || !listing.locks.includes(this.name)) this.retakeLock();
+      const lostLock = !this.lock || !listing.locks.includes(this.name);
+      if (lostLock) this.retakeLock();
       const newest = listing.segments.findLast((file) => file.journal === this.name);
-      if (newest && newest.sequence > this.sequence) {
+      if ((newest && newest.sequence > this.sequence) || (lostLock && this.history.newest?.hasGrown)) {
         this.lock?.release();
         this.lock = undefined;
         throw new Error("another server has written to it meanwhile");
       }
-      const usualBytes = this.retention.makeRoom(listing, this.name, atLeastBytes);
-      const capacity = Math.max(usualBytes, atLeastBytes);
-      const sequence = Math.max(this.sequence, listing.segments.at(-1)?.sequence ?? 0) + 1;
-      const file = segmentFile(this.name, sequence, start, capacity);
-      const fd = openSync(this.folder.pathOf(file.file), "wx", 0o600);
-      this.sequence = sequence;
-      this.maxBodyBytes = usualBytes - HEADER_BYTES;
-      this.history.forgetRemoved();
-      const segment = this.history.add(file);
-      segment.size = 0;
-      return { fd, segment, file: file.file, capacity, peakWallUs: Number.NEGATIVE_INFINITY, previousEvents: -1 };
+      return this.createSegment(listing, start, Math.max(this.makeRoom(listing, atLeastBytes), atLeastBytes));
     });
     this.waitsForLock = true;
     this.open = open;
     return open;
+  }
+
+  /** Returns the usual size of a segment now. */
+  private makeRoom(listing: Listing, atLeastBytes: number): number {
+    const usualBytes = this.retention.makeRoom(listing, this.name, atLeastBytes);
+    this.maxBodyBytes = usualBytes - HEADER_BYTES;
+    this.history.forgetRemoved();
+    return usualBytes;
+  }
+
+  private createSegment(listing: Listing, start: number, capacity: number): OpenSegment {
+    const sequence = Math.max(this.sequence, listing.segments.at(-1)?.sequence ?? 0) + 1;
+    const file = segmentFile(this.name, sequence, start, capacity);
+    const fd = openSync(this.folder.pathOf(file.file), "wx", 0o600);
+    this.sequence = sequence;
+    const segment = this.history.add(file);
+    segment.size = 0;
+    return { fd, segment, file: file.file, capacity, peakWallUs: Number.NEGATIVE_INFINITY, previousEvents: -1 };
+  }
+
+  /** Goes on in the journal's newest segment if it can. A file for every opening would slow down all later ones. */
+  private resumeSegment(listing: Listing, roomBytes: number): OpenSegment | undefined {
+    const file = listing.segments.findLast(({ journal }) => journal === this.name);
+    const segment = this.history.newest;
+    const last = segment?.last;
+    if (!file || !last || !isResumable(file, listing) || file.capacity > roomBytes) return undefined;
+    // After a torn batch, offsets skip ahead, and only a new segment's name can say so.
+    if (last.next !== segment.size) return undefined;
+    return {
+      fd: openSync(this.folder.pathOf(file.file), "r+"),
+      segment,
+      file: file.file,
+      capacity: file.capacity,
+      peakWallUs: last.peakWallUs,
+      previousEvents: last.hasEvents ? last.position : last.previousEvents,
+    };
   }
 
   /** Takes the journal's lock again: it could not be made at first, or someone has deleted its file. */

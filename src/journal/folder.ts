@@ -38,9 +38,8 @@ export class JournalFolder {
   }
 
   /** Throws if the journal is in a newer format. */
-  segmentsOf(name: string): SegmentFile[] {
-    const { segments, newer } = parseListing(filesOf(name, this.files()));
-    if (!newer.has(name)) return segments;
+  segmentsOf(name: string, { segments, newer } = parseListing(filesOf(name, this.files()))): SegmentFile[] {
+    if (!newer.has(name)) return segments.filter(({ journal }) => journal === name);
     throw new BenchError(
       "journal_too_new",
       `The journal "${name}" in ${this.directory} is in format ${newer.get(name)}, from a newer Benchwire.`,

@@ -31,9 +31,13 @@ export class History {
     return this.segments.find((segment) => segment.size > 0)?.start;
   }
 
+  get newest(): Segment | undefined {
+    return this.segments.at(-1);
+  }
+
   add(file: SegmentFile): Segment {
     const segment = new Segment(this.directory, file, (problem) => this.report(problem));
-    const previous = this.segments.at(-1);
+    const previous = this.newest;
     if (previous) previous.nextStart = file.start;
     this.segments.push(segment);
     return segment;
@@ -45,7 +49,7 @@ export class History {
 
   /** Finds where the journal ends. A torn tail keeps its offsets, since someone may have seen those bytes. */
   findEnd(isBeingWritten: () => boolean): number | undefined {
-    const newest = this.segments.at(-1);
+    const { newest } = this;
     if (!newest) return undefined;
     const { torn, wholeEnd, safeEnd } = newest.inspectTail();
     if (!torn) return wholeEnd;
@@ -86,7 +90,7 @@ export class History {
   }
 
   private spans(before: BatchLocation | undefined, first: number): [segment: Segment, limit: number][] {
-    const newest = this.segments.at(-1);
+    const { newest } = this;
     if (!newest) return [];
     const { sequence, position } = before ?? { sequence: newest.sequence, position: newest.size };
     return this.segments

@@ -8,7 +8,7 @@ const MIN_SEGMENT_BYTES = 512;
 const MAX_SEGMENT_BYTES = 16 * 1024 * 1024;
 /**
  * The number is bounded too: every session begins a segment, and opening a journal lists them all.
- * @limit Journal segments in a project, and so sessions kept.
+ * @limit Journal segments in a project.
  * @past The journal with the most loses its oldest.
  */
 const MAX_SEGMENTS = 4096;
@@ -16,6 +16,15 @@ const MAX_SEGMENTS = 4096;
 const OPEN_SEGMENTS_DIVISOR = 8;
 /** Tombstones are empty files, so only their number is bounded: one for this many bytes of the limit. */
 const BYTES_PER_TOMBSTONE = 4096;
+
+/** An opening may go on in one of the project's newest segments only, so the sizes of older ones can be cached. */
+const RESUMABLE_SEGMENTS = 32;
+
+const ageOf = ({ sequence }: SegmentFile, { segments }: Listing): number => (segments.at(-1)?.sequence ?? 0) - sequence;
+
+export function isResumable(file: SegmentFile, listing: Listing): boolean {
+  return ageOf(file, listing) < RESUMABLE_SEGMENTS;
+}
 
 interface Sealed {
   file: SegmentFile;
@@ -32,7 +41,7 @@ interface Usage {
 export class Retention {
   private readonly folder: JournalFolder;
   private readonly maxBytes: number;
-  /** Sealed segments never change, so each is measured once. */
+  /** The segments that can no longer change, so that each is measured once. */
   private measured = new Map<string, Sealed>();
 
   constructor(folder: JournalFolder, maxBytes: number) {
@@ -59,7 +68,10 @@ export class Retention {
     const isOpen = (file: SegmentFile): boolean => writers.has(file.journal) && isNewest(file);
     const files = all.filter((file) => !isTombstone(file));
     const tombstones = all.filter(isTombstone);
-    const journals = this.usageOf(files.filter((file) => !isOpen(file)));
+    const journals = this.usageOf(
+      files.filter((file) => !isOpen(file)),
+      listing,
+    );
     let total = OFFSETS_FILE_BYTES + Math.max(usualBytes, atLeastBytes);
     for (const file of files.filter(isOpen)) total += file.capacity;
     for (const { bytes } of journals) total += bytes;
@@ -110,9 +122,11 @@ export class Retention {
   }
 
   /** `files` come oldest first, so of two journals of one size, the older is listed first. */
-  private usageOf(files: SegmentFile[]): Usage[] {
+  private usageOf(files: SegmentFile[], listing: Listing): Usage[] {
     const sealed = files.map((file) => this.measured.get(file.file) ?? this.measure(file));
-    this.measured = new Map(sealed.map((entry) => [entry.file.file, entry]));
+    // The margin is for a segment that becomes resumable again, when newer ones are removed unused.
+    const final = sealed.filter(({ file }) => ageOf(file, listing) >= 2 * RESUMABLE_SEGMENTS);
+    this.measured = new Map(final.map((entry) => [entry.file.file, entry]));
     const journals = new Map<string, Usage>();
     for (const entry of sealed) {
       const usage = journals.get(entry.file.journal) ?? { segments: [], bytes: 0 };

@@ -47,6 +47,11 @@ export class Segment {
     this.knownSize = size;
   }
 
+  /** True if the file is now longer than `size`. */
+  get hasGrown(): boolean {
+    return (this.attempt(() => statSync(this.path).size) ?? 0) > this.size;
+  }
+
   /** The header of the newest batch that is not cut short. */
   get last(): Header | undefined {
     const { size } = this;

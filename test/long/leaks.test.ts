@@ -8,7 +8,7 @@ import { SOON } from "../support/usb-bench.ts";
 
 /** Feedback for the compiler and the journal's newest records grow for a while. One kept connection is far more. */
 const SETTLING_BYTES = 400_000;
-/** Each opening is a segment, which is remembered until retention removes it. */
+/** A low limit keeps the journal's newest records, which stay in memory, below `SETTLING_BYTES`. */
 const FEW_SEGMENTS = ["--journal-max-bytes", "100000"];
 
 const startProbed = (args = []) =>

@@ -16,8 +16,9 @@ function written() {
   const folder = tempDir();
   const random = randomFor(1, 1);
   let end = 0;
-  for (const batches of [3, 40, 10]) {
-    const writer = new JournalStore(folder, MAX_BYTES).openWriter("serial");
+  for (const [session, batches] of [3, 40, 10].entries()) {
+    // A lower limit than before makes each session begin a segment.
+    const writer = new JournalStore(folder, 2 ** (26 - session)).openWriter("serial");
     for (let batch = 0; batch < batches; batch++) {
       if (random.below(3) === 0) writer.appendEvent("mark", { end }, at(end));
       writer.appendCall(JSON.stringify({ end }), at(end));

@@ -2,6 +2,7 @@ import { readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "nod
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterEach, expect, test, vi } from "vitest";
+import { JournalFolder } from "../../../src/journal/folder.ts";
 import { JournalStore } from "../../../src/journal/store.ts";
 import { at, bytesOf, fill, GIB, intactRanges, pattern, scratchFolder, segmentsIn } from "./support.ts";
 
@@ -26,6 +27,14 @@ function written() {
   }
   writer.close();
   return { store, path, batches };
+}
+
+/** 100 bytes in each. Every opening has a lower limit than the last, so that it cannot go on in the same segment. */
+function threeSegments() {
+  const folder = scratchFolder();
+  for (const limit of [300_000, 200_000, 100_000])
+    fill(new JournalStore(folder, limit).openWriter("serial"), 100).close();
+  return { folder, store: new JournalStore(folder, GIB) };
 }
 
 function expectOnly(journal, kept) {
@@ -100,9 +109,7 @@ test("a write that is under way is not damage", () => {
 });
 
 test("a missing segment is reported", () => {
-  const folder = scratchFolder();
-  const store = new JournalStore(folder, GIB);
-  for (let session = 0; session < 3; session++) fill(store.openWriter("serial"), 100).close();
+  const { folder, store } = threeSegments();
   rmSync(segmentsIn(folder)[1]);
   const reader = store.openReader("serial");
   expect(intactRanges(reader).flat()).toEqual([0, 100, 200, 300]);
@@ -162,6 +169,21 @@ test("a writer that began without its lock never writes over another", () => {
   expect(bytesOf(late).toString()).toBe("late");
 });
 
+test("a writer that began without its lock notices that another went on in the same segment", () => {
+  const store = new JournalStore(scratchFolder(), GIB);
+  fill(store.openWriter("serial"), 100).close();
+  const lock = vi.spyOn(JournalFolder.prototype, "withLock").mockImplementationOnce(() => {
+    throw new Error("another server is holding the folder");
+  });
+  const late = store.openWriter("serial");
+  lock.mockRestore();
+  fill(store.openWriter("serial"), 100).close();
+  late.appendReceived(Buffer.from("late"), at(1));
+  late.close();
+  expect(late.problems.join()).toMatch(/another server has written/);
+  expect(intactRanges(store.openReader("serial"))).toEqual([[0, 200]]);
+});
+
 test.skipIf(process.platform === "win32")("a folder that someone removes is made again", () => {
   const folder = scratchFolder();
   const store = new JournalStore(folder, 64_000);
@@ -200,9 +222,7 @@ test.each([
   { source: 2, target: 1, kept: [0, 100, 200, 300] },
   { source: 0, target: 2, kept: [0, 200] },
 ])("segment $source copied over segment $target is damage, and nothing is read twice", ({ source, target, kept }) => {
-  const folder = scratchFolder();
-  const store = new JournalStore(folder, GIB);
-  for (let session = 0; session < 3; session++) fill(store.openWriter("serial"), 100).close();
+  const { folder, store } = threeSegments();
   const paths = segmentsIn(folder);
   writeFileSync(paths[target], readFileSync(paths[source]));
   const reader = store.openReader("serial");

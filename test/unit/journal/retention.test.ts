@@ -35,6 +35,18 @@ test("two servers stay within the limit together, and no offset goes back", () =
   );
 });
 
+test("a segment that grew after another server measured it counts in full", () => {
+  const folder = scratchFolder();
+  const [first, second] = [new JournalStore(folder, LIMIT), new JournalStore(folder, LIMIT)];
+  const names = ["a", "b", "c", "d", "e"];
+  for (const name of names) fill(first.openWriter(name), 10).close();
+  fill(second.openWriter("flood"), 10).close();
+  for (const name of names) fill(first.openWriter(name), 7000, 1000).close();
+  expect(segmentsIn(folder)).toHaveLength(names.length + 1);
+  fill(second.openWriter("flood"), 200_000).close();
+  expect(folderBytes(folder)).toBeLessThanOrEqual(LIMIT);
+});
+
 test("a flood uses most of the limit, and erases only its own history", () => {
   const store = new JournalStore(scratchFolder(), LIMIT);
   fill(store.openWriter("closed"), 15).close();

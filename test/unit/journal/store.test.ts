@@ -159,7 +159,7 @@ describe("the folder", () => {
     const store = new JournalStore(folder, 64_000);
     expect(() => store.openWriter("serial")).toThrow(/format 2, from a newer Benchwire/);
     expect(() => store.openReader("serial")).toThrow(expect.objectContaining({ code: "journal_too_new" }));
-    expect(readdirSync(folder)).toHaveLength(2);
+    expect(readdirSync(folder).filter((file) => file.includes("serial"))).toHaveLength(2);
     fill(store.openWriter("other"), 200_000).close();
     expect(readFileSync(join(folder, "j-serial@anything.v2"), "utf8")).toBe("future");
     expect(readFileSync(join(folder, "j-serial@1-0-512.v1"), "utf8")).toBe("past");
