@@ -19,6 +19,7 @@ import { GuardPolicy } from "../guard/policy.ts";
 import { CaptureFolder, type CaptureQuotas, DEFAULT_CAPTURE_QUOTAS } from "../journal/capture-folder.ts";
 import { JournalStore } from "../journal/store.ts";
 import type { ProtocolsSection } from "../protocol/framing-spec.ts";
+import { RecentJobs } from "../tools/recent-jobs.ts";
 import type { Reply, Workspace } from "../tools/tool.ts";
 import { CONFIG_FILE, readConfig } from "./config.ts";
 import { crashFormatOf } from "./crash-section.ts";
@@ -44,6 +45,7 @@ export class ProjectWorkspace implements Workspace {
   readonly profiles: Profiles;
   readonly cursors = new NamedCallers();
   readonly jobs = new Jobs<Reply>();
+  readonly recentJobs = new RecentJobs();
   readonly builds = new KeyedMutex();
   readonly policy: GuardPolicy;
   readonly approvals: Approvals;

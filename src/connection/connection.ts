@@ -254,6 +254,11 @@ export abstract class Connection implements Output {
     this.changed();
   };
 
+  /** Tells every caller what a person did to the board, which they would otherwise think is where they left it. */
+  announceIntervention(by: string, message: string): void {
+    this.announce("intervention", { by, message });
+  }
+
   conceal(bytes: Buffer): Buffer {
     return this.secrets.conceal(bytes);
   }

@@ -3,7 +3,7 @@ import type { CrashSighting } from "../journal/events.ts";
 /** An event that is added to each caller's next reply, unasked. */
 export interface Notice {
   /** What happened. Each type has further fields of its own. */
-  type: "crash" | "reboot" | "download_mode" | "disconnect" | "reconnect" | "exit" | "problem";
+  type: "crash" | "reboot" | "download_mode" | "disconnect" | "reconnect" | "exit" | "intervention" | "problem";
   /** Where in the journal. */
   offset: number;
   /** When, as an ISO time. */

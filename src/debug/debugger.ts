@@ -92,6 +92,11 @@ export async function whileHalted<T>(
   return lock.use(signal, (either) => debuggerOf(lock).use(board, toReset, either, work));
 }
 
+/** Lets a held core run. Call it with the lock in use. `by` is for the `resume` event. */
+export function endHold(lock: DebugLock, by: string): Promise<void> {
+  return debuggerOf(lock).leave(by);
+}
+
 /** Starts gdb and reads the symbols ahead of `whileHalted`. The chip is not touched. */
 export function loadDebugger(board: Board, access: DebugAccess, signal: AbortSignal): Promise<void> {
   return access.lock.use(signal, () => debuggerOf(access.lock).preload(board, access));
@@ -209,7 +214,7 @@ class Debugger {
     await this.lock.use(new AbortController().signal, leave).catch(() => {});
   }
 
-  private async leave(by: string): Promise<void> {
+  async leave(by: string): Promise<void> {
     const { attached } = this;
     this.forgetCaller?.();
     heldChips.delete(this.lock);

@@ -1,7 +1,7 @@
-import { readFile, stat } from "node:fs/promises";
 import { isTuple, type MiTuple, type MiValue, miString } from "../board/gdb/mi.ts";
 import { GdbError, type GdbSession } from "../board/gdb/session.ts";
 import type { ResolvedFrame } from "../symbols/backtrace.ts";
+import { readSourceLines } from "../symbols/source-lines.ts";
 
 /** A stack frame as gdb sees it. Only the innermost have variables. @shared Debug frame */
 export interface DebugFrame extends ResolvedFrame {
@@ -28,7 +28,6 @@ const VARIABLES_IN_FRAME = 12;
 const VARIABLE_CHARACTERS = 120;
 /** @limit A printed value. @past Cut. */
 const VALUE_CHARACTERS = 1000;
-const SOURCE_FILE_BYTES = 4 * 1024 * 1024;
 
 /** gdb reads a whole value before it prints any of it, and a probe reads slowly. */
 export const INSPECTOR_SETTINGS = [
@@ -193,13 +192,9 @@ export class Inspector {
 
   private async sourceLine({ file, line }: DebugFrame): Promise<string | undefined> {
     if (!file || !line || !this.elf) return undefined;
-    const [source, elf] = await Promise.all([file, this.elf].map((path) => stat(path).catch(() => undefined)));
-    if (!source?.isFile() || !elf || source.size > SOURCE_FILE_BYTES) return undefined;
-    if (source.mtimeMs > elf.mtimeMs) {
-      this.warnings.add(`${file} has changed since this firmware was built, so its lines may have moved.`);
-      return undefined;
-    }
-    const text = (await readFile(file, "utf8").catch(() => "")).split("\n")[line - 1];
+    const { lines, warning } = await readSourceLines(file, this.elf);
+    if (warning) this.warnings.add(warning);
+    const text = lines?.[line - 1];
     return text && shorten(text.trim(), VARIABLE_CHARACTERS * 2);
   }
 }

@@ -2,10 +2,11 @@ import type { Bench } from "../bench/bench.ts";
 import type { Connection } from "../connection/connection.ts";
 import { PortConnection } from "../connection/port/port-connection.ts";
 import type { CrashSighting } from "../journal/events.ts";
-import { eventsNamed } from "../journal/records.ts";
 import type { Workspace } from "../tools/tool.ts";
 import { sendOnChange } from "./feed.ts";
+import { jobView } from "./job-views.ts";
 import type { Link } from "./link.ts";
+import { crashTime, Stops } from "./stops.ts";
 import { type ConnectionSummary, HEARTBEAT_MS, type Overview } from "./views.ts";
 
 const PAUSE_MS = 200;
@@ -14,12 +15,8 @@ function latestCrash(connection: Connection): ConnectionSummary["crash"] {
   let latest: CrashSighting | undefined;
   for (let next = connection.crashAfter(connection.start); next; next = connection.crashAfter(next.to)) latest = next;
   if (connection instanceof PortConnection) latest = connection.standingCrash ?? latest;
-  // A silent fault has no bytes whose time could be asked for.
-  const [stamp] =
-    latest && latest.from === latest.to
-      ? eventsNamed(connection.journal, "crash")
-      : [latest && connection.journal.stampAt(latest.from)];
-  return latest && stamp && { reason: latest.crash.reason, at: stamp.wallUs / 1000 };
+  const at = latest && crashTime(connection, latest);
+  return latest && at !== undefined ? { reason: latest.crash.reason, at } : undefined;
 }
 
 async function summaryOf(connection: Connection): Promise<ConnectionSummary> {
@@ -42,14 +39,14 @@ async function summaryOf(connection: Connection): Promise<ConnectionSummary> {
   };
 }
 
-function subscribeToAll({ connections, approvals }: Workspace, changed: () => void): () => void {
+function subscribeToAll({ connections, approvals, recentJobs }: Workspace, changed: () => void): () => void {
   let each: (() => void)[] = [];
   const renew = (): void => {
     for (const stop of each) stop();
     each = connections.all().map((connection) => connection.subscribe(changed));
     changed();
   };
-  const lists = [connections.subscribe(renew), approvals.subscribe(changed)];
+  const lists = [connections.subscribe(renew), approvals.subscribe(changed), recentJobs.subscribe(changed)];
   const heartbeat = setInterval(changed, HEARTBEAT_MS);
   renew();
   return () => {
@@ -58,11 +55,18 @@ function subscribeToAll({ connections, approvals }: Workspace, changed: () => vo
   };
 }
 
-/** Sends the bench's connections and pending approvals, and sends them again whenever they change. */
+/** Sends the bench's connections, pending approvals, stops and jobs, and sends them again whenever they change. */
 export function sendOverviews(bench: Bench, link: Link): Promise<void> {
-  const send = async (): Promise<void> => {
-    const connections = await Promise.all(bench.workspace.connections.all().map(summaryOf));
-    const event: Overview = { connections, approvals: bench.workspace.approvals.pending(), readOnly: bench.readOnly };
+  const { connections, approvals, recentJobs } = bench.workspace;
+  const stops = new Stops(bench);
+  const send = async (again: () => void): Promise<void> => {
+    const event: Overview = {
+      connections: await Promise.all(connections.all().map(summaryOf)),
+      stops: await stops.list(again),
+      approvals: approvals.pending(),
+      jobs: recentJobs.list().map(jobView),
+      readOnly: bench.readOnly,
+    };
     link.send({ event });
   };
   return sendOnChange(link, PAUSE_MS, (changed) => subscribeToAll(bench.workspace, changed), send);

@@ -5,6 +5,7 @@ import type { Approval } from "../guard/approvals.ts";
 import type { Fields } from "../tools/tool.ts";
 import type { TerminalSize } from "../transport/transport.ts";
 import type { InputFeedback, Overview, Update } from "./views.ts";
+import type { RecoverRequest } from "./work-views.ts";
 
 export interface ServerInfo {
   version: string;
@@ -64,10 +65,12 @@ export interface Requests {
   follow: { request: { args: Fields }; event: string; result: string };
   /** The client then sends `PersonInput` messages. The result says why the connection ended. */
   attach: { request: AttachRequest; event: AttachEvent; result: string };
-  /** Each event has the connections and pending approvals. One is sent at each change. */
+  /** An event is sent at each change, and as a heartbeat. */
   overview: { request: object; event: Overview; result: never };
   /** Streams one connection to the web page. The client then sends `PersonInput` messages. */
   watch: { request: WatchRequest; event: Update | InputFeedback; result: never };
+  /** Resumes or resets a board for a person. The result is a note for them. */
+  recover: { request: RecoverRequest; event: never; result: string };
   pending: { request: object; event: never; result: Approval[] };
   /** The result is false if the approval is no longer pending. */
   decide: { request: { id: string; approved: boolean; by?: "web" }; event: never; result: boolean };

@@ -81,6 +81,7 @@ const HANDLERS: { [Type in RequestType]: Handler<Type> } = {
   attach: (request, { bench }, link) => attach(bench, request, link),
   overview: async (_, { bench }, link) => void (await (await import("./overview.ts")).sendOverviews(bench, link)),
   watch: async (request, { bench }, link) => void (await (await import("./watch.ts")).watch(bench, request, link)),
+  recover: async (request, { bench }, link) => (await import("./recover.ts")).recover(bench, request, link),
   pending: async (_, { bench }) => bench.workspace.approvals.pending(),
 
   async decide({ id, approved, by = "terminal" }, { bench }, link) {

@@ -4,6 +4,7 @@ import type { Approval } from "../guard/approvals.ts";
 import { isPerson, type JournalEvent } from "../journal/events.ts";
 import type { ResolvedCrash } from "../symbols/resolve.ts";
 import type { TerminalSize } from "../transport/transport.ts";
+import type { JobView, Stop } from "./work-views.ts";
 
 export interface ConnectionSummary {
   name: string;
@@ -25,6 +26,9 @@ export interface ConnectionSummary {
 export interface Overview {
   connections: ConnectionSummary[];
   approvals: Approval[];
+  stops: Stop[];
+  /** Oldest first. */
+  jobs: JobView[];
   readOnly: boolean;
 }
 

@@ -74,8 +74,10 @@ export interface EventDetails {
   halt: { stop: string; backtrace: Omit<Frame, "role">[] };
   /** The core stays halted after the call, until a `resume`. */
   hold: Nothing;
-  /** `by` is "debug", or what took the chip from the debugger, such as "flash". */
+  /** `by` is "debug", "web" for a person, or what took the chip from the debugger, such as "flash". */
   resume: { by: string; halted_ms: number };
+  /** A person resumed or reset the board. `by` is their front end. */
+  intervention: { by: string; message: string };
   /** An assignment or a gdb command. */
   debug_write: { set: string } | { command: string };
 

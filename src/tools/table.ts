@@ -17,6 +17,7 @@ import { modbusTool } from "./modbus.ts";
 import { openTool } from "./open.ts";
 import { profileTool } from "./profile.ts";
 import { readTool } from "./read.ts";
+import { listedAsJob } from "./recent-jobs.ts";
 import { resetTool } from "./reset.ts";
 import { sendTool } from "./send.ts";
 import { spawnTool } from "./spawn.ts";
@@ -59,10 +60,14 @@ function withToken(tool: Tool, guarded: boolean): Tool {
   return { ...tool, input: { ...tool.input, token: tokenArgument({ guarded, listed: tool.dryRun === "always" }) } };
 }
 
-const UNGUARDED_TOOLS = TOOLS.map((tool) => withToken(tool, false));
+/** The tools whose progress and results the web page shows. */
+const LONG_WORK: readonly Tool[] = [buildTool, flashTool, testTool, transferTool];
+const SERVED_TOOLS = TOOLS.map((tool) => (LONG_WORK.includes(tool) ? listedAsJob(tool) : tool));
+
+const UNGUARDED_TOOLS = SERVED_TOOLS.map((tool) => withToken(tool, false));
 
 /** The tools of a project that has a guard. */
-export const GUARDED_TOOLS: readonly Tool[] = [...TOOLS, ...BRIDGE_TOOLS].map((tool) => withToken(tool, true));
+export const GUARDED_TOOLS: readonly Tool[] = [...SERVED_TOOLS, ...BRIDGE_TOOLS].map((tool) => withToken(tool, true));
 
 interface Selection {
   tools?: string[];

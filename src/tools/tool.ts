@@ -16,6 +16,7 @@ import type { CaptureFolder, CaptureQuotas } from "../journal/capture-folder.ts"
 import type { CrashSighting } from "../journal/events.ts";
 import type { ProtocolsSection } from "../protocol/framing-spec.ts";
 import type { Shape, Values } from "./arguments.ts";
+import type { RecentJobs } from "./recent-jobs.ts";
 
 /** What a running instance offers its tools. */
 export interface Workspace {
@@ -28,6 +29,7 @@ export interface Workspace {
   readonly profiles: Profiles;
   readonly cursors: NamedCallers;
   readonly jobs: Jobs<Reply>;
+  readonly recentJobs: RecentJobs;
   readonly policy: GuardPolicy;
   readonly approvals: Approvals;
   readonly allowlist: Allowlist;

@@ -1,4 +1,5 @@
 import type { InputFeedback, Overview, Update } from "../ipc/views.ts";
+import type { RecoverRequest } from "../ipc/work-views.ts";
 
 export const MAX_TYPED_BYTES = 64 * 1024;
 
@@ -27,6 +28,11 @@ export interface Decision {
   id: string;
   approved: boolean;
 }
+
+export type RecoverInput = RecoverRequest & { server: string };
+
+/** What the page sends on the `servers` socket. */
+export type ServerInput = Decision | RecoverInput;
 
 /** A message on a `connection` socket. The next update comes once the page has answered this one with `shown`. */
 export type ConnectionMessage = (Omit<Update, "stamps"> & { traces: Trace[] }) | InputFeedback;

@@ -2,10 +2,10 @@ import type { EventEmitter } from "node:events";
 import { watch } from "node:fs";
 import { basename } from "node:path";
 import * as z from "zod";
-import { reportOf } from "../base/errors.ts";
+import { messageOf, reportOf } from "../base/errors.ts";
 import { ServerRequest, titleOf } from "../ipc/client.ts";
 import { type Listing, listings, runFile } from "../ipc/registry.ts";
-import type { Decision, ServerMessage } from "./messages.ts";
+import type { Decision, RecoverInput, ServerInput, ServerMessage } from "./messages.ts";
 import type { PageSocket } from "./page-socket.ts";
 
 /** The project that a page is about. */
@@ -16,7 +16,10 @@ export interface PageContext {
   watchOnly: boolean;
 }
 
-const DECISION: z.ZodType<Decision> = z.strictObject({ server: z.string(), id: z.string(), approved: z.boolean() });
+const INPUT: z.ZodType<ServerInput> = z.union([
+  z.strictObject({ server: z.string(), id: z.string(), approved: z.boolean() }),
+  z.strictObject({ server: z.string(), connection: z.string(), at: z.number(), action: z.enum(["resume", "reset"]) }),
+]);
 
 const idOf = ({ file }: Listing): string => basename(file, ".json");
 
@@ -44,6 +47,26 @@ async function follow(server: Listing, page: PageSocket<ServerMessage>): Promise
   page.closed.removeEventListener("abort", leave);
 }
 
+async function decide(server: Listing, decision: Decision, page: PageSocket<ServerMessage>): Promise<void> {
+  const { id, approved } = decision;
+  const late = { note: "That approval has expired or was answered elsewhere, so your answer changed nothing." };
+  const reply = await new ServerRequest(server, "decide", { id, approved, by: "web" }).result().then(
+    (counted) => (counted ? { decided: decision } : late),
+    (error: unknown) => ({ note: messageOf(error) }),
+  );
+  await page.send(reply);
+}
+
+async function recover(server: Listing, input: RecoverInput, page: PageSocket<ServerMessage>): Promise<void> {
+  const { connection, at, action } = input;
+  const serverRequest = new ServerRequest(server, "recover", { connection, at, action });
+  const leave = (): void => serverRequest.link.close();
+  page.closed.addEventListener("abort", leave);
+  const note = await serverRequest.result().catch((error: unknown) => `No ${action}: ${messageOf(error)}`);
+  page.closed.removeEventListener("abort", leave);
+  await page.send({ note });
+}
+
 /**
  * Streams the overview of every server of the project, including those that start later, so that a page outlives a
  * client's restart.
@@ -61,16 +84,11 @@ export function serveServers(context: PageContext, changes: EventEmitter, page: 
   page.closed.addEventListener("abort", () => changes.off("change", followNew));
   followNew();
 
-  page.receive<Decision>(context.watchOnly ? z.never() : DECISION, async ({ server, id, approved }) => {
-    const listing = serverNamed(context, server);
-    const request = listing && new ServerRequest(listing, "decide", { id, approved, by: "web" });
-    let note = "That approval has expired or was answered elsewhere, so your answer changed nothing.";
-    try {
-      if (await request?.result()) return await page.send({ decided: { server, id, approved } });
-    } catch (error) {
-      const { code, message } = reportOf(error);
-      if (code !== "bench_ended") note = message;
-    }
-    await page.send({ note });
+  page.receive<ServerInput>(context.watchOnly ? z.never() : INPUT, async (input) => {
+    const server = serverNamed(context, input.server);
+    if (!server) await page.send({ note: "That server has ended, so nothing was done." });
+    else if ("approved" in input) await decide(server, input, page);
+    // A recovery may wait for an approval, which comes on this same socket.
+    else void recover(server, input, page);
   });
 }

@@ -11,7 +11,7 @@ export interface PastCall extends RecordedCall {
   offset: number;
   beganUs: number;
   endedUs: number;
-  /** True if a person typed since the previous call. */
+  /** True if a person typed, resumed or reset since the previous call. */
   afterPerson: boolean;
 }
 
@@ -57,6 +57,7 @@ async function readOpening(
     }
     if (!begun) continue;
     if (record.kind === "event" && record.event === "writer") afterPerson ||= isPerson(record.detail.by);
+    if (record.kind === "event" && record.event === "intervention") afterPerson = true;
     if (record.kind !== "call") continue;
     const recorded: RecordedCall = JSON.parse(record.bytes.toString());
     const { offset, wallUs } = record;

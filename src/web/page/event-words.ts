@@ -1,5 +1,6 @@
+import type { Frame } from "../../journal/crash.ts";
 import type { EventDetails, EventName, JournalEvent } from "../../journal/events.ts";
-import { baseName } from "./format.ts";
+import { baseName, byteCount } from "./format.ts";
 
 export type Tone = "plain" | "agent" | "person" | "good" | "wait" | "bad";
 type EventText = [label: string, tone: Tone, text: unknown];
@@ -11,6 +12,9 @@ const listed = (detail: object): string =>
 
 const PLACES: Record<string, string> = { web: "on the page", attach: "in attach", terminal: "in a terminal" };
 const place = (by: string): string => PLACES[by] ?? `in the ${by}`;
+
+const frameText = ({ function: name, address, file, line }: Frame): string =>
+  `${name ?? address}${file ? `, ${baseName(file)}:${line}` : ""}`;
 
 /** The timeline's wording for each event. `write` describes the write that an approval event refers to. */
 const EVENT_TEXTS: { [Name in EventName]?: (detail: EventDetails[Name], write: string) => EventText } = {
@@ -37,6 +41,18 @@ const EVENT_TEXTS: { [Name in EventName]?: (detail: EventDetails[Name], write: s
   approved: ({ by }, write) => ["approved", "good", `${place(by)}: ${write}`],
   declined: ({ by }, write) => ["declined", "bad", `${place(by)}: ${write}`],
   expired: (_, write) => ["expired", "plain", write],
+  halt: ({ stop, backtrace: [frame] }) => ["halted", "plain", frame ? `${stop} in ${frameText(frame)}` : "by debug"],
+  hold: () => ["held", "wait", "the core stays halted"],
+  resume: ({ by, halted_ms }) => ["resumed", "plain", `${PLACES[by] ?? `by ${by}`}, after ${halted_ms} ms`],
+  intervention: ({ message }) => ["person", "person", message],
+  debug_write: (detail) => ["debug", "agent", "set" in detail ? detail.set : detail.command],
+  test_failed: ({ run, commit, reason }) => ["test", "bad", `run ${run}${commit ? ` of ${commit}` : ""}: ${reason}`],
+  transfer: ({ direction, method, path, bytes }) => [
+    direction === "send" ? "sent" : "received",
+    "good",
+    `${path}, ${byteCount(bytes)} by ${method}`,
+  ],
+  guard_changed: ({ guarded }) => ["guard", "plain", guarded ? "changed" : "removed"],
   resize: ({ cols, rows }) => ["resized", "plain", `${cols} × ${rows}`],
   keep_alive: ({ line, interval_ms }) => ["keep-alive", "plain", `${line} every ${interval_ms} ms`],
 };

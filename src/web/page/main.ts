@@ -1,11 +1,13 @@
-import type { Decision, ServerMessage } from "../messages.ts";
+import type { ServerInput, ServerMessage } from "../messages.ts";
 import { Approvals } from "./approvals.ts";
 import { ConnectionList, connectionsOf, type ListedConnection } from "./connection-list.ts";
 import { Console } from "./console.ts";
 import { requireElement, setText } from "./dom.ts";
 import { baseName } from "./format.ts";
+import { Jobs } from "./jobs.ts";
 import { Servers } from "./servers.ts";
 import { openSocket } from "./socket.ts";
+import { Stops } from "./stops.ts";
 
 const WELCOME = {
   server: [
@@ -26,7 +28,7 @@ let chosen: Console | undefined;
 /** The id of the agent's write that was last approved here. */
 let approvedForAgent: string | undefined;
 
-const socket = openSocket<ServerMessage, Decision>("servers", take, () => {
+const socket = openSocket<ServerMessage, ServerInput>("servers", take, () => {
   servers.loseAll();
   show();
   clearTimeout(noticeTimer);
@@ -45,6 +47,12 @@ const approvals = new Approvals(({ server, approval: { id, byPerson } }, approve
   if (approved && !byPerson) approvedForAgent = id;
   if (chosen?.typedLine.awaits === id) chosen.terminal.focus();
 });
+
+const stops = new Stops((input) => {
+  socket.send(input);
+  notify(`Asked to ${input.action} ${input.connection}.`);
+});
+const jobs = new Jobs();
 
 function notify(text: string): void {
   setText(requireElement("#notice"), text);
@@ -94,6 +102,8 @@ function show(): void {
   if (current) chosen?.show(current, watchOnly);
   list.show(all, current?.key);
   approvals.show(pending, watchOnly, doubt);
+  stops.show(all, watchOnly, projectDir);
+  jobs.show(all, projectDir);
   const [title, advice] = WELCOME[doubt ? "unknown" : all.length > 0 ? "connection" : "server"];
   setText(requireElement("#welcome strong"), title);
   setText(requireElement("#welcome span"), advice);

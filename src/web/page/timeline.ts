@@ -1,6 +1,7 @@
 import { type Entry, joinWrites, WRITE_BYTES_SHOWN, type Write } from "../../ipc/views.ts";
 import { isPerson } from "../../journal/events.ts";
 import type { ResolvedCrash } from "../../symbols/resolve.ts";
+import { frameItems } from "./backtrace.ts";
 import { element, requireElement } from "./dom.ts";
 import { describeEvent, type Tone } from "./event-words.ts";
 import { byteCount, clockTime, escapedBytes, shortenPaths } from "./format.ts";
@@ -29,16 +30,7 @@ function crashRow(
   projectDir: string,
 ): HTMLElement {
   const facts = [kind.replace("_", " "), task && `task ${task}`, fault_address && `address ${fault_address}`];
-  const frames = backtrace.map(({ function: name, address, file, line, inlined, guess, repeats }) => {
-    const place = [
-      file && `${shortenPaths(file, projectDir)}:${line ?? "?"}`,
-      inlined && "(inlined)",
-      repeats && `(${repeats} calls)`,
-      guess && "(a guess from the stack)",
-    ];
-    const where = element("span", "muted", place.filter(Boolean).join(" "));
-    return element("li", "", element("code", "", name ?? address ?? "?", " ", where));
-  });
+  const frames = frameItems(backtrace, projectDir);
   const node = row(at, "crash", "bad", element("strong", "", reason));
   const more = [element("p", "muted", facts.filter(Boolean).join(" · ")), element("ol", "", ...frames)];
   node.append(element("div", "crash", ...more, element("p", "muted", warning ?? "")));
