@@ -25,7 +25,12 @@ function rethrow(error: unknown): never {
   throw new BenchwireError(reportOf(error));
 }
 
-/** Joins the project's running server, or else starts a bench in this process. */
+/**
+ * Joins the project's running server, or else starts a bench in this process. Clients in one process share that bench,
+ * and `benchwire ui`, `attach` and `approve` reach it. It installs no signal handler, and keeps the process alive while
+ * a connection is open. It runs on your event loop, so synchronous work delays its reads. Another program's `connect`
+ * joins it only by `pid`. With TypeScript 5.2 or Node 24, `await using` disconnects the client.
+ */
 export async function connect(options: ConnectOptions = {}): Promise<BenchClient> {
   try {
     return await openClient(options, rethrow);

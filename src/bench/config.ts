@@ -58,10 +58,15 @@ export const configSchema = z.strictObject({
   /**
    * The debug probe that flashes and resets the board, and carries RTT and `debug`. For several boards, write
    * `[[probe]]` tables that each have a `port`. A built Zephyr, PlatformIO or ESP-IDF project needs none. It is read
-   * from the server's own file, also for a `project` in another folder.
+   * from the server's own file, also for a `project` in another folder. An edit makes open RTT connections reconnect.
+   * With `--allowlist`, list `rtt://` or `probe://`, or the probe's own port or its `port`.
    */
   probe: probesSection.optional(),
-  /** How `qemu://` boards are started, from the next flash on. Relative paths start from the project. */
+  /**
+   * How `qemu://` boards are started, from the next flash on. Relative paths start from the project. `open` starts the
+   * ELF that the project last built, and each `flash` a new QEMU. After a lockup or an exit, `reset` starts the same
+   * firmware again.
+   */
   qemu: qemuSection.optional(),
   /** By connection name, the command that `reset` runs for mode `power`. */
   power: z.record(z.string(), commandSchema).optional(),

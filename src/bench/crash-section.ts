@@ -40,8 +40,8 @@ export const crashSection = z
   .array(
     z.strictObject({
       /**
-       * An RE2 regex for one line, tried with and without its log prefix. Its groups are optional: `reason`, `pc`, `lr`,
-       * `address`, `file` and `line`.
+       * An RE2 regex for one line, tried with and without its log prefix. Its groups are optional: `reason`, `pc`,
+       * `lr`, `address`, `file` and `line`. Cortex-M registers on the lines that follow are read too.
        */
       pattern,
     }),

@@ -112,7 +112,10 @@ function afterProgressDots(lines: Line[], from: number): number {
   return text.endsWith("..", at) ? from + text.slice(at).search(/[^.]|$/) : from;
 }
 
-/** The offset of the boot's first byte, or the journal's end if it has not begun. The earlier run began at `runFrom`. */
+/**
+ * The offset of the boot's first byte, or the journal's end if it has not begun. The earlier run began at `runFrom`. A
+ * rare line that the old firmware printed just before the halt can pass for the new boot.
+ */
 export function findBootStart(journal: JournalReader, runFrom: number, window: RestartWindow): number {
   const { beganUs, earlierBoot } = window;
   const earliest = Math.max(window.from, journal.end - WINDOW_BYTES);

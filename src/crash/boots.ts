@@ -5,7 +5,10 @@ const LOOP_BOOTS = 3;
 /** A boot that lasts longer does not count towards a loop. ESP-IDF's hello_world restarts on purpose after 11 s. */
 const MAX_LOOP_PERIOD_MS = 8000;
 
-/** Tells a new boot from the next stage of the same one, and notices the crashes that show only as boots. */
+/**
+ * Tells a new boot from the next stage of the same one, and notices the crashes that show only as boots. Resets by
+ * Benchwire and wakes from deep sleep never count towards a boot loop.
+ */
 export class BootTracker {
   #expected = false;
   #stage = Number.POSITIVE_INFINITY;

@@ -19,6 +19,7 @@ export type Finding = { from: number; to: number } & (
   | { type: "elf_hash"; prefix: string }
 );
 
+/** A dump ends after this much silence, if not at its end marker, the next boot or crash, or a few unrelated lines. */
 const SETTLE_MS = 300;
 /** Firmware often logs why it last crashed, in the words of that crash. */
 const RECALLED = /^.{0,40}\b(?:last|previous|prior) (?:crash|panic|reset|boot|fault|error)\b.{0,20}[:=]/i;

@@ -20,6 +20,10 @@ export const LOG_COMMAND_MARKERS = [
 
 const timed = ({ raw, text }: Line): string => `${PRINTK_TIME.exec(raw)?.[1]} ${text}`;
 
+/**
+ * An oops that is first seen in the output of dmesg, logread or journalctl counts as survived. One that was seen before
+ * is not reported again.
+ */
 export class KernelLog {
   /** True from a typed command that prints the log until the next prompt. */
   replaying = false;

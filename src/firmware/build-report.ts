@@ -29,7 +29,10 @@ export interface Diagnostic {
 }
 
 export interface BuildSummary {
-  /** The errors and warnings. */
+  /**
+   * The errors and warnings. Errors come first, and of each kind those in the project. An incremental build warns only
+   * of the files that it compiled.
+   */
   diagnostics: Diagnostic[];
   /** How many more the log has. */
   diagnostics_omitted?: number;

@@ -8,20 +8,38 @@ export type ProbeServerName = (typeof PROBE_SERVER_NAMES)[number];
 export interface ProbeSettings {
   /**
    * `openocd`, `jlink`, `pyocd`, or a command that serves gdb on 127.0.0.1 at `{gdb_port}`. A command may use
-   * `{serial_number}`. Default: `openocd`.
+   * `{serial_number}`, and is started for each flash, reset and `debug`. If it resets the chip as it starts, run it
+   * yourself and give `address`. pyOCD follows the project's `pyocd.yaml`, but never erases a locked chip. Default:
+   * `openocd`.
    */
   server: ProbeServerName | string[];
-  /** The console of the board that this probe is wired to. */
+  /**
+   * The console of the board that this probe is wired to. Waits on that port then see silent faults. From the server's
+   * next start, other boards' guards no longer hold on the probe.
+   */
   port?: string;
-  /** OpenOCD commands that run before the `config` files. */
+  /**
+   * OpenOCD commands that run before the `config` files. An `adapter speed` is repeated after them, so that it holds. A
+   * command that can never be undone is refused.
+   */
   commands?: string[];
-  /** OpenOCD files, relative to the project or to OpenOCD's scripts folder. Default: the project's `openocd.cfg`. */
+  /**
+   * OpenOCD files, relative to the project or to OpenOCD's scripts folder. A `program` command in them is skipped.
+   * Default: the project's `openocd.cfg`.
+   */
   config?: string[];
   /** The chip's name in SEGGER's device list, or in `pyocd list --targets`. Not for OpenOCD. */
   chip?: string;
-  /** The probe's USB serial number, in quotes. Default: that of the console, if the probe provides it. */
+  /**
+   * The probe's USB serial number, in quotes. `rtt://?serial_number=066DFF` and `probe://?serial_number=066DFF` also
+   * name one. On macOS and Windows, a second probe is noticed only if it has a serial port. Default: that of the
+   * console, if the probe provides it.
+   */
   serial_number?: string;
-  /** `HOST:PORT` of a gdb server that already runs, in place of `server`. */
+  /**
+   * `HOST:PORT` of a gdb server that already runs, in place of `server`. gdb connects only during a flash, a reset or
+   * `debug`. The server must know `monitor reset halt` or `monitor reset`, or be QEMU's.
+   */
   address?: string;
   /** The gdb to run. Default: the toolchain's, else `gdb-multiarch`, else `gdb`. */
   gdb?: string;

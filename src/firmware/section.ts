@@ -9,7 +9,10 @@ export const firmwareSection = z.strictObject({
   /** Builds the firmware, in the project folder. Default: the detected toolchain. */
   build: commandSchema.optional(),
   /**
-   * Writes it to the board. `{port}`, `{serial_number}` and `{elf}` are replaced. Default: the toolchain or the probe.
+   * Writes it to the board. `{port}`, `{serial_number}` and `{elf}` are replaced. For avrdude, esptool and idf.py, a
+   * network port is spelt as they need it. A command without `{port}` chooses its board itself, so every guard applies
+   * to it. With two probes of one kind attached, a probe's flasher needs `{serial_number}`. Default: the toolchain or
+   * the probe.
    */
   flash: commandSchema.optional(),
   /** Removes what the build made. Default: the toolchain. */

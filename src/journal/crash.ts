@@ -42,7 +42,10 @@ export interface Crash {
   kind: CrashKind;
   /** The firmware's own words, or the fault status decoded. */
   reason: string;
-  /** The firmware went on, so this ends no wait. */
+  /**
+   * The firmware went on, so this ends no wait. That holds for ESP-IDF's default task watchdog report, a Linux soft
+   * lockup, an oops first seen in `dmesg`, and an exception that ends `boot.py`, a thread or an asyncio task.
+   */
   survived?: true;
   /** Innermost first. */
   frames: Frame[];
@@ -58,7 +61,9 @@ export interface Crash {
   task?: string;
   /** The core that crashed. */
   core?: number;
-  /** The address whose access faulted, in hex. */
+  /**
+   * The address whose access faulted, in hex. A Cortex-M gives it only for some faults, and an M0, M0+ or M23 never.
+   */
   fault_address?: string;
   /** What is missing, or cannot be trusted. */
   warning?: string;

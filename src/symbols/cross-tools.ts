@@ -29,7 +29,10 @@ async function* toolFolders(): AsyncGenerator<string> {
   yield* binsBelow(join(PLATFORMIO_CORE_DIR || join(homedir(), ".platformio"), "packages"), 1);
 }
 
-/** The installed cross toolchains' `tool` for an ELF of this machine, such as arm-none-eabi-gdb. Best first. */
+/**
+ * The installed cross toolchains' `tool` for an ELF of this machine, such as arm-none-eabi-gdb. Best first. They are
+ * looked for on the PATH, and where ESP-IDF and PlatformIO install theirs.
+ */
 export async function* findCrossTools(machine: number, tool: "addr2line" | "gdb"): AsyncGenerator<string> {
   const prefix = PREFIXES[machine];
   if (!prefix) return;

@@ -40,7 +40,10 @@ async function environment(project: FirmwareProject, given: string | undefined):
   );
 }
 
-/** The target to build for the virtual Uno. Throws before the build if its result could not run there. */
+/**
+ * The target to build for the virtual Uno. Throws before the build if its result could not run there. A sketch that
+ * names no board is built for arduino:avr:uno, and a platformio.ini with no default for its one ATmega328P environment.
+ */
 export async function targetForUno(project: FirmwareProject, given: string | undefined): Promise<string | undefined> {
   const { toolchain, section } = project;
   if (toolchain === "arduino-cli") return sketchTarget(project, given);

@@ -320,7 +320,10 @@ export class GdbServer implements ProbeServer {
   }
 }
 
-/** For `address`. Connecting halts the core, so nothing is checked before a flash or reset. */
+/**
+ * For `address`. Connecting halts the core, so nothing is checked before a flash or reset. A QEMU behind it must be
+ * started with -S and without -kernel, whose image some machines restore at each reset.
+ */
 export async function useRunningGdbServer(launch: ProbeLaunch): Promise<ProbeServer> {
   return new GdbServer(launch, { address: launch.settings.address ?? "" });
 }

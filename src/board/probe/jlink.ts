@@ -165,6 +165,7 @@ class Jlink extends GdbServer {
   }
 }
 
+/** Uses SWD at automatic speed, unless `args` has `-if` or `-speed`. */
 export async function startJlink(launch: ProbeLaunch): Promise<ProbeServer> {
   const { cwd, settings, signal } = launch;
   const ports = await freePorts(4);

@@ -5,6 +5,7 @@ import type { RttPlace } from "./server.ts";
 const SYMBOL = "_SEGGER_RTT";
 /** Where the Cortex-M memory map has its SRAM. A search ends early where the chip's RAM does. */
 const SRAM = 0x20000000;
+/** While the ELF's address has no control block, this much is searched from SRAM and from that address's region. */
 const SEARCH_BYTES = 256 * 1024;
 const REGION_BYTES = 64 * 1024;
 const RECHECK_MS = 1000;

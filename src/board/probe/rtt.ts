@@ -18,6 +18,7 @@ const WRITE_OFFSET = 12;
 const READ_OFFSET = 16;
 const MAX_BUFFERS = 255;
 
+/** The pause after a read that found nothing. What overflows the firmware's buffer meanwhile is lost in the chip. */
 const IDLE_POLL_MS = 20;
 const CHUNK_BYTES = 2048;
 /** Firmware sets up its block just after the boot, so a search starts only when the known places stay empty. */

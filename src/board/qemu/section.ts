@@ -7,6 +7,7 @@ export const qemuSection = z.strictObject({
   program: z.string().min(1).optional(),
   /**
    * More arguments. `-semihosting` lets firmware print and exit that way, but also use this computer's files and shell.
+   * `-no-reboot` takes a reset for an exit. What QEMU itself prints is in the console too.
    */
   args: z.preprocess(
     (args) => (args === "" || (Array.isArray(args) && args.length === 0) ? undefined : args),

@@ -70,7 +70,10 @@ class Sum {
   }
 }
 
-/** The files of a MicroPython board. Old firmware lacks base64, hashes, folders and renaming. */
+/**
+ * The files of a MicroPython board. Old firmware lacks base64, hashes, folders and renaming. A file is summed with
+ * SHA-256, or Adler-32 without `hashlib`. Without `os.rename`, the board needs room for two more copies.
+ */
 export class BoardFiles {
   private readonly repl: RawRepl;
   private readonly has: { base64: boolean; sha256: boolean; rename: boolean; folders: boolean };

@@ -149,6 +149,10 @@ async function printedCore(
   return start < 0 ? undefined : bytes.subarray(start, end < 0 ? undefined : end);
 }
 
+/**
+ * Uses the kept ELF whose hash the dump names, or else the one that was flashed before the crash. It touches no board,
+ * so the connection may be closed.
+ */
 export async function inspectLastCrash(
   output: Output,
   request: DebugRequest,

@@ -42,7 +42,11 @@ interface Watched {
   elf: string;
 }
 
-/** Polls a board's core during one wait, until it finds a fault. */
+/**
+ * Polls a board's core during one wait, until it finds a fault. It holds the probe meanwhile. If another program has
+ * the probe, the wait goes on unwatched. Starting OpenOCD runs its target file, which on some chips keeps clocks on in
+ * sleep. An unexpected interrupt that spins in a default handler is a hang, not a fault.
+ */
 export class Lookout {
   private readonly board: Board;
   private readonly found: (sighting: CrashSighting) => void;

@@ -14,6 +14,10 @@ const INSTALL =
 const ENGLISH = { env: { ARDUINO_LOCALE: "en" } };
 const compileCommands = z.array(z.object({ arguments: z.array(z.string()) }));
 
+/**
+ * The board is `target`, else the last one named, else the default in sketch.yaml. The console's baud rate comes from
+ * sketch.yaml, else from `Serial.begin` in the main file.
+ */
 export const arduino: Toolchain = {
   name: "arduino-cli",
   marker: "an Arduino sketch (.ino)",

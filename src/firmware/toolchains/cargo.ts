@@ -16,6 +16,7 @@ const metadata = z.object({
   packages: z.array(z.object({ targets: z.array(z.object({ name: z.string(), kind: z.array(z.string()) })) })),
 });
 
+/** Passes no `--target`: the chip's target triple belongs in the project's .cargo/config.toml. */
 export const cargo: Toolchain = {
   name: "cargo",
   marker: "Cargo.toml",

@@ -26,6 +26,10 @@ const cmakeTarget = z.object({
 });
 type CmakeTarget = z.infer<typeof cmakeTarget>;
 
+/**
+ * Finds the ELF through CMake's file API, which needs CMake 3.14. A full clean keeps a build folder's toolchain file,
+ * build type, generator and the -D variables that the project does not declare.
+ */
 export const cmake: Toolchain = {
   name: "cmake",
   marker: "CMakeLists.txt",

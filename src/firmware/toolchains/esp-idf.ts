@@ -38,6 +38,10 @@ const projectDescription = z
 
 type Idf = (...args: string[]) => Promise<void>;
 
+/**
+ * Builds in `build`. The console's baud rate comes from sdkconfig. Variables such as ESPBAUD reach idf.py. Naming the
+ * target that the project already has does nothing, and a change that fails leaves sdkconfig as it was.
+ */
 export const espIdf: Toolchain = {
   name: "esp-idf",
   marker: "a CMakeLists.txt that includes ESP-IDF's project.cmake",

@@ -26,6 +26,10 @@ const SUITE_UPLOADED = {
     "`pio test` uploaded nothing. It skips a suite in test_ignore, and a platform with no uploader among its packages.",
 };
 
+/**
+ * Builds one environment: `target`, else the last one named, else the only one in `default_envs` or in the file. The
+ * console gets `monitor_speed`, `monitor_parity`, `monitor_dtr` and `monitor_rts`, and for a suite `test_speed`.
+ */
 export const platformio: Toolchain = {
   name: "platformio",
   marker: "platformio.ini",

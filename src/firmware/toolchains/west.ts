@@ -10,6 +10,10 @@ import { WestRunners } from "./west-runners.ts";
 const INSTALL =
   "Follow Zephyr's Getting Started Guide, which installs west in ~/zephyrproject/.venv, or put `west` on the PATH that Benchwire starts with.";
 
+/**
+ * Builds in `build`. A change of board or a full clean forgets the CMake options that were given by hand, unless they
+ * are in `west config build.cmake-args`.
+ */
 export const west: Toolchain = {
   name: "west",
   marker: "a CMakeLists.txt with find_package(Zephyr)",

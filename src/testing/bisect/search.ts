@@ -25,7 +25,10 @@ const MAX_BAD_RUNS = 200;
 /** A commit runs until a faulty one would have passed with only this chance. The search may come back for more. */
 const MISS_CHANCE = 0.1;
 
-/** Commits are numbered parents first: 0 is `good`, and the last is `bad`. */
+/**
+ * Commits are numbered parents first: 0 is `good`, and the last is `bad`. The search assumes that one commit brought
+ * the fault, and that the fault shows at one rate from then on.
+ */
 export class Search {
   /** In the order in which the commits were first tried. */
   readonly evidence = new Map<number, Evidence>();

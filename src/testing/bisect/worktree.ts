@@ -35,6 +35,7 @@ async function submodulesOf(folder: string, signal: AbortSignal): Promise<Map<st
   return new Map(links);
 }
 
+/** The checkout fetches nothing. Its folder, `bisect` in the state folder, can be deleted between bisects. */
 export class Worktree {
   /** It has the name of the user's folder, since an Arduino sketch is named after its own. */
   readonly folder: string;

@@ -11,7 +11,10 @@ const OPCODE = { sleep: 0x9588, sei: 0x9478, reti: 0x9518 };
 /** The bits of MCUSR. */
 export const RESET_CAUSE = { powerOn: 0x01, external: 0x02, watchdog: 0x08 };
 
-/** The chip from one reset to the next. avr8js cannot reset its peripherals, so each reset makes a new one. */
+/**
+ * The chip from one reset to the next. avr8js cannot reset its peripherals, so each reset makes a new one. Every sleep
+ * mode acts as idle, and the firmware cannot program its own flash.
+ */
 export class Atmega328p {
   readonly cpu: avr.CPU;
   readonly usart: avr.AVRUSART;

@@ -19,7 +19,9 @@ function rawTemperature(celsius: number): number {
   return Math.round((x + T1 / 1024) * 16384);
 }
 
-/** A BME280 at I2C address 0x76, as far as temperature goes. A measurement takes no time. */
+/**
+ * A BME280 at I2C address 0x76, as far as temperature goes. A measurement takes no time, and has no noise or filter.
+ */
 export class Bme280 {
   private readonly registers = Buffer.alloc(256);
   private readonly celsius: () => number;

@@ -33,7 +33,10 @@ function placeOf({ portB, portC, portD }: Atmega328p, pin: number): [port: AVRIO
   return pin < FIRST_ANALOG_PIN ? [portB, pin - FIRST_PORT_B_PIN] : [portC, pin - FIRST_ANALOG_PIN];
 }
 
-/** The board's headers. An input has the voltage that it is driven to, or else its pull-up's, or else none. */
+/**
+ * The board's headers. An input has the voltage that it is driven to, or else its pull-up's, or else none. A drive
+ * raises interrupts, lasts through resets and flashes, and has no effect while the pin is an output.
+ */
 export class Pins implements Peripheral {
   private readonly driven = new Map<number, number>();
   private chip: Atmega328p | undefined;

@@ -23,7 +23,10 @@ export interface Traffic {
   taken: number;
 }
 
-/** The line between the host and the chip's USART. The host's bytes wait until the firmware has read the one before. */
+/**
+ * The line between the host and the chip's USART. The host's bytes wait until the firmware has read the one before. A
+ * baud rate more than 5% off, or other data bits or parity, garbles every byte. Stop bits and flow control are ignored.
+ */
 export class SerialWire {
   settings: LineSettings;
   private queue: number[] = [];

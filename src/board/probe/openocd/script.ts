@@ -102,7 +102,11 @@ benchwire_ports`;
 /** A project's openocd.cfg often ends with one of these, which exist only after `init`. */
 const DISTURBING = "reset halt soft_reset_halt";
 
-/** OpenOCD's arguments. Its own `-f` pastes the path into Tcl, so files are loaded by `script`. */
+/**
+ * OpenOCD's arguments. Its own `-f` pastes the path into Tcl, so files are loaded by `script`. Unless a flash or reset
+ * follows, `reset`, `halt` and `connect_assert_srst` in the project's files are skipped. OpenOCD itself halts a RISC-V
+ * core for a moment as it attaches.
+ */
 export function openocdArguments({ settings, mayReset, debug }: ProbeLaunch): string[] {
   const { commands = [], config = [], args = [], serial_number } = settings;
   const init = [
