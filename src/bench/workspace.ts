@@ -45,7 +45,7 @@ export class ProjectWorkspace implements Workspace {
   readonly profiles: Profiles;
   readonly cursors = new NamedCallers();
   readonly jobs = new Jobs<Reply>();
-  readonly recentJobs = new RecentJobs();
+  readonly recentJobs = new RecentJobs<Reply>();
   readonly builds = new KeyedMutex();
   readonly policy: GuardPolicy;
   readonly approvals: Approvals;

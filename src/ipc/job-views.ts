@@ -119,7 +119,7 @@ function resultOutcome(kind: string, reply: Reply): JobOutcome {
   return (kind === "bisect" ? bisectOutcome : testOutcome)(reply as Reply<TestResult>);
 }
 
-function outcomeOf(kind: string, end: NonNullable<RecentJob["end"]>): JobOutcome {
+function outcomeOf(kind: string, end: NonNullable<RecentJob<Reply>["end"]>): JobOutcome {
   if ("error" in end) {
     const { message, hint } = reportOf(end.error);
     return end.cancelled ? { state: "cancelled", summary: "Cancelled." } : { state: "failed", summary: message, hint };
@@ -136,7 +136,7 @@ function outcomeOf(kind: string, end: NonNullable<RecentJob["end"]>): JobOutcome
   };
 }
 
-export function jobView({ id, tool, args, startedAt, progress, end }: RecentJob): JobView {
+export function jobView({ id, tool, args, startedAt, progress, end }: RecentJob<Reply>): JobView {
   const kind = args.good === undefined ? tool : "bisect";
   const { connection, port, project, target, suite, direction, path } = args;
   const about = (end && "reply" in end && end.reply.about?.name) || (connection ?? port);

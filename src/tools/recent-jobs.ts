@@ -1,14 +1,14 @@
 import type { Progress } from "../base/jobs.ts";
+import type { Invocation } from "../connection/caller.ts";
 import { ApprovalPending, DryRun } from "../guard/approvals.ts";
-import type { Call, Fields, Reply, Tool } from "./tool.ts";
 
 /** @limit Finished builds, flashes, tests and transfers on the web page. @past The oldest is dropped. */
 const FINISHED_KEPT = 8;
 
-export interface RecentJob {
+export interface RecentJob<Reply> {
   readonly id: number;
   readonly tool: string;
-  readonly args: Fields;
+  readonly args: Record<string, unknown>;
   /** Unix time in milliseconds. */
   readonly startedAt: number;
   progress?: Progress;
@@ -16,13 +16,13 @@ export interface RecentJob {
 }
 
 /** The long work that runs now or ran last, for a person who follows the agent. */
-export class RecentJobs {
-  private jobs: RecentJob[] = [];
+export class RecentJobs<Reply> {
+  private jobs: RecentJob<Reply>[] = [];
   private count = 0;
   private readonly listeners = new Set<() => void>();
 
   /** Oldest first. */
-  list(): readonly RecentJob[] {
+  list(): readonly RecentJob<Reply>[] {
     return this.jobs;
   }
 
@@ -32,8 +32,13 @@ export class RecentJobs {
     return () => this.listeners.delete(listener);
   }
 
-  async run(tool: Tool, args: Fields, call: Call): Promise<Reply> {
-    const job: RecentJob = { id: ++this.count, tool: tool.name, args, startedAt: Date.now() };
+  async run(
+    tool: string,
+    args: Record<string, unknown>,
+    call: Invocation,
+    work: (progress: Invocation["progress"]) => Promise<Reply>,
+  ): Promise<Reply> {
+    const job: RecentJob<Reply> = { id: ++this.count, tool, args, startedAt: Date.now() };
     const progress = (latest: Progress): void => {
       job.progress = latest;
       call.progress(latest);
@@ -42,7 +47,7 @@ export class RecentJobs {
     this.jobs.push(job);
     this.changed();
     try {
-      const reply = await tool.run(args, { ...call, progress });
+      const reply = await work(progress);
       job.end = { at: Date.now(), cancelled: call.signal.aborted, reply };
       return reply;
     } catch (error) {
@@ -61,9 +66,4 @@ export class RecentJobs {
   private changed(): void {
     for (const listener of this.listeners) listener();
   }
-}
-
-/** The same tool, whose calls are listed among the recent jobs, also when a dialect makes them. */
-export function listedAsJob(tool: Tool): Tool {
-  return { ...tool, run: (args, call) => call.workspace.recentJobs.run(tool, args, call) };
 }

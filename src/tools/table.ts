@@ -17,7 +17,6 @@ import { modbusTool } from "./modbus.ts";
 import { openTool } from "./open.ts";
 import { profileTool } from "./profile.ts";
 import { readTool } from "./read.ts";
-import { listedAsJob } from "./recent-jobs.ts";
 import { resetTool } from "./reset.ts";
 import { sendTool } from "./send.ts";
 import { spawnTool } from "./spawn.ts";
@@ -58,6 +57,13 @@ export type AnyTool = (typeof TOOLS)[number] | (typeof BRIDGE_TOOLS)[number];
 function withToken(tool: Tool, guarded: boolean): Tool {
   if (!tool.dryRun) return tool;
   return { ...tool, input: { ...tool.input, token: tokenArgument({ guarded, listed: tool.dryRun === "always" }) } };
+}
+
+/** The same tool, whose calls are listed among the recent jobs, also when a dialect makes them. */
+function listedAsJob(tool: Tool): Tool {
+  const run: Tool["run"] = (args, call) =>
+    call.workspace.recentJobs.run(tool.name, args, call, (progress) => tool.run(args, { ...call, progress }));
+  return { ...tool, run };
 }
 
 /** The tools whose progress and results the web page shows. */

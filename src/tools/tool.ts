@@ -29,7 +29,7 @@ export interface Workspace {
   readonly profiles: Profiles;
   readonly cursors: NamedCallers;
   readonly jobs: Jobs<Reply>;
-  readonly recentJobs: RecentJobs;
+  readonly recentJobs: RecentJobs<Reply>;
   readonly policy: GuardPolicy;
   readonly approvals: Approvals;
   readonly allowlist: Allowlist;
