@@ -39,7 +39,11 @@ export interface BuildResult extends BuildSummary {
   tail?: string;
   /** After a failure, what the tools advise. */
   hint?: string;
-  /** The file with the whole output: the build's, or the flasher's once that has run. */
+  /**
+   * The file with the whole output: the build's, or the flasher's once that has run. It is in the project's
+   * `.benchwire/logs`, unless that cannot be written or `--state-dir` is given. Over MCP it starts at the project, and
+   * the text of a `flash` that worked leaves it out.
+   */
   log_path: string;
   /** How long the build took. */
   elapsed_ms: number;
