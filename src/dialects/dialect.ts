@@ -3,9 +3,9 @@ import type { Shape, Values } from "../tools/arguments.ts";
 import type { PromptPhrases } from "../tools/prompt-phrases.ts";
 import type { Call, Fields, Reply, Tool, Workspace } from "../tools/tool.ts";
 
-/** The flags that a dialect reads. */
+/** The flags that a dialect reads. All but `profilesPath` apply to one client of a shared bench. */
 export interface DialectOptions {
-  /** Applies to the whole bench. The other flags apply to one client of a shared bench. */
+  /** Default: `profiles.toml` in the user's configuration folder. */
   profilesPath?: string;
   maxProgramBufferedBytes?: number;
   maxToolBufferedBytes?: number;

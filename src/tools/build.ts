@@ -19,8 +19,10 @@ export const buildTool = defineTool({
   input: {
     project: text("Folder. Default: the server's project"),
     target: text("Chip, PlatformIO environment, FQBN, Zephyr board, make goal, CMake preset or executable"),
+    /** Clean first. `full` also drops caches and the build's configuration. */
     clean: choice(["outputs", "full"]),
     compile: withDefault(true, flag("false: only clean, or set the target")),
+    /** After this long, return a job. Default 45000. */
     wait_ms: milliseconds(),
   },
   async run({ project: folder, target, clean, compile }, call): Promise<Reply<BuildResult>> {

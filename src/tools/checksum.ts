@@ -26,8 +26,11 @@ export const checksumTool = defineTool({
   description: "Checksum data or a project file.",
   effect: "none",
   input: {
+    /** The bytes to sum. Give this or `file`. */
     data: verbatim(),
+    /** A file of any size in the project. */
     file: text(),
+    /** How `data` is written. Default utf8. */
     encoding: choice(PAYLOAD_ENCODINGS),
     algorithm: required(text(`${[...CHECKSUM_NAMES, ...HASH_NAMES].join(", ")}, or a CRC's catalogue name`)),
   },

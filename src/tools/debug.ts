@@ -9,6 +9,7 @@ import { choice, flag, list, text } from "./arguments.ts";
 import { connection, milliseconds } from "./shared-arguments.ts";
 import { defineTool, type Reply, readOnlyRefusal, type Workspace } from "./tool.ts";
 
+/** @limit Items in a list of `debug`. @past Refused. */
 const ITEMS = 16;
 const TEXT_BYTES = 1000;
 
@@ -69,7 +70,9 @@ export const debugTool = defineTool({
     hold: flag("Stay halted until a debug without it"),
     dump: flag("Inspect the last printed crash or core dump; needs no probe"),
     core: text("Inspect this core file"),
+    /** How long to run towards `break` or `watch`. Default 10000. */
     timeout_ms: milliseconds(),
+    /** After this long, return a job. Default 45000. */
     wait_ms: milliseconds(),
   },
   async run(args, { workspace, session, caller, signal }): Promise<Reply<DebugResult>> {

@@ -23,6 +23,7 @@ export const execTool = defineTool({
     command: verbatim("One or more lines. Omit it to wait on after a timeout"),
     prompt: text("Regex, if the learned prompt is wrong"),
     exit_code: flag("Also get it from the shell"),
+    /** The command that prints the exit code. */
     exit_code_command: text("Default: echo $?"),
     interrupt: flag("On timeout, send Ctrl-C and recover the prompt"),
     secret,

@@ -11,9 +11,13 @@ import { defineTool, type Reply } from "./tool.ts";
 
 /** A steps file has the summary's fields. The other formats have `from` and `next`. */
 export interface ExportResult extends Capture, Partial<StepsSummary> {
+  /** The format that was written. */
   format: Format;
+  /** The first offset that it covers. Absent for steps. */
   from?: number;
+  /** The offset after it. Give it as `since` to continue in another file. */
   next?: number;
+  /** Bytes asked for that retention had removed. */
   lost?: number;
 }
 
@@ -43,8 +47,10 @@ export const exportTool = defineTool({
         "A bare name. Its ending sets format: .txt, .bin, .jsonl (with times, sent bytes and events), .toml (steps)",
       ),
     ),
+    /** If given, it must agree with the file's ending. */
     format: choice(FORMATS),
     since: text("As for log"),
+    /** Save only what came before this. */
     before: text(),
   },
   async run(args, { workspace, signal }): Promise<Reply<ExportResult>> {

@@ -21,6 +21,7 @@ export const flashTool = defineTool({
     connection,
     port: text("As for open, in place of connection"),
     project: text("As for build. Remembered, like target"),
+    /** What to build for, as in `build`. */
     target: text(),
     settle_ms: milliseconds(`Then watch this long for a crash. Default ${DEFAULT_SETTLE_MS}`),
     ...WRITING_WAIT,

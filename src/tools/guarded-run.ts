@@ -5,11 +5,13 @@ import { type Argument, text } from "./arguments.ts";
 import { SEND_WAIT } from "./shared-arguments.ts";
 import type { Call, Fields, Reply, Tool } from "./tool.ts";
 
-/** What a guard adds to the result of a call that went ahead. */
+/** What a guard adds to the result of a call that went ahead. @shared Guard fields */
 export interface GuardFields {
   /** The start of a line, which is sent once its ending follows. */
   held?: string;
+  /** What to do about `held`. */
   hint?: string;
+  /** The guard's warnings about what was sent. */
   warnings?: string[];
 }
 

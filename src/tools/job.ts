@@ -7,14 +7,30 @@ import { milliseconds } from "./shared-arguments.ts";
 import { defineTool, type Fields, type Reply, readOnlyRefusal } from "./tool.ts";
 
 /** A job that is done has the fields of its tool's result too. */
-export type JobResult = (RunningJob | { state: "done" | "cancelled"; job: string }) & Fields;
+export type JobResult = (
+  | RunningJob
+  | {
+      /** A job that is `done` also has the fields of its tool's result. */
+      state: "done" | "cancelled";
+      /** The job's id. */
+      job: string;
+    }
+) &
+  Fields;
 
 export const jobTool = defineTool({
   name: "job",
   description: "Wait for the result of a call that returned a job, or cancel it.",
   effect: "bench",
   neverJob: true,
-  input: { job: required(text()), cancel: flag(), wait_ms: milliseconds() },
+  input: {
+    /** The job's id. */
+    job: required(text()),
+    /** End it. */
+    cancel: flag(),
+    /** How long to wait for it. Default 45000. */
+    wait_ms: milliseconds(),
+  },
   async run(
     { job: id, cancel, wait_ms = DEFAULTS.jobWaitMs },
     { workspace, session, signal, progress },

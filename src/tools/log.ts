@@ -14,21 +14,30 @@ import { type Call, defineTool, type Reply } from "./tool.ts";
 
 /** Only the newest crashes have a backtrace. */
 export interface PastCrash extends Partial<ResolvedCrash> {
+  /** Where it happened. */
   connection: string;
+  /** When, as an ISO time. */
   at: string;
+  /** The offset at which its dump begins. */
   from: number;
+  /** The offset after the dump. A silent fault has the same as `from`. */
   to: number;
 }
 
 export interface LogToolResult extends LogResult, Partial<NewEvents> {
-  /** Only when several were merged. */
+  /** The connections, if several were merged. */
   connections?: string[];
+  /** The newest crashes, oldest first. Only the last few have a backtrace. */
   crashes?: PastCrash[];
+  /** How many crashes the range has in all. */
   crash_count?: number;
 }
 
+/** @limit `context` of `log`. @past Refused. */
 const MAX_CONTEXT = 1000;
+/** @limit Past crashes that `log` lists. @past Counted in `crash_count`. */
 const CRASHES_LISTED = 20;
+/** @limit Past crashes with a backtrace in `log`. @past `before` reaches older ones. */
 const BACKTRACES_LISTED = 3;
 
 /** Lists past crashes, oldest first. Only the newest have backtraces: the caller reaches older ones with `before`. */
@@ -66,18 +75,23 @@ export const logTool = defineTool({
   effect: "none",
   input: {
     connection,
+    /** How many of the newest lines or matches to show. */
     lines: withDefault(50, integer(0, LIMITS.logLines)),
     grep: text("Regex (RE2). `matches` counts them all", LIMITS.patternLength),
+    /** `grep` matches any letter case. */
     ignore_case: flag(),
     context: integer(0, MAX_CONTEXT, "Lines around each match"),
     last_n: integer(1, Number.MAX_SAFE_INTEGER, "Search only this many newest lines"),
     since: moment,
+    /** Show only what came before this. */
     before: text("As since"),
     level: choice(LOG_LEVELS, "This level and worse"),
+    /** Put each line's receipt time before it, in local time. */
     timestamps: flag(),
     events: flag("Also resets, flashes, disconnects"),
     crashes: flag("Also list past crashes"),
     connections: list(text(), LIMITS.connections, "Merged by time"),
+    /** The most output in the reply. Default 16384. */
     max_bytes: described(undefined, maxBytes),
   },
   async run(args, call): Promise<Reply<LogToolResult>> {

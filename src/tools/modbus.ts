@@ -35,13 +35,18 @@ export const modbusTool = defineTool({
   step: "recorded",
   input: {
     connection,
+    /** The unit's address. 0 is a broadcast. */
     unit: required(integer(0, 255)),
     function: required(functionCode),
     address: required(integer(0, 0xffff, "From 0: a manual's 40001 is 0")),
     count: integer(1, MAX_READ_BITS, "Values to read. Default 1"),
+    /** What to write. */
     values: list(value, MAX_WRITE_BITS, "To write"),
+    /** How registers are read and written as values. */
     type: choice(MODBUS_TYPES, "Default uint16"),
+    /** `big` puts a value's most significant register first. Default big. */
     word_order: choice(WORD_ORDERS),
+    /** How long to wait for the reply. */
     timeout_ms: milliseconds(`Default ${MODBUS_TIMEOUT_MS}`),
   },
   async run(args, { workspace, caller, signal }): Promise<Reply<ModbusResult>> {

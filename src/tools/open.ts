@@ -20,13 +20,21 @@ export interface OpenResult
   extends PortSettings,
     Partial<Omit<DetectedBaud, "baud">>,
     Partial<Omit<WaitedResult, "prompt">> {
+  /** The port that was opened. */
   port: string;
+  /** The board that its USB IDs belong to. */
   board?: string;
+  /** The connection's state, as in `status`. */
   state: State;
+  /** A guard matches this port. */
   guarded?: boolean;
+  /** The line that the guard sends while the port is open. */
   keep_alive?: GuardSection["keep_alive"];
+  /** The port was open before this call. */
   already_open?: true;
+  /** The file that its text is copied to. */
   log_path?: string;
+  /** Whether the reset that was asked for was possible. */
   reset?: boolean;
 }
 
@@ -54,11 +62,13 @@ export const openTool = defineTool({
     port: text(
       "Path, COMn, tcp://HOST:PORT, rfc2217://HOST:PORT, rtt://, probe:// (no console), qemu://MACHINE or sim://uno. Default: the only likely board",
     ),
+    /** The connection's name. Default: the one that the board had before, else `serial`. */
     name: text(),
     reset: flag("Also reset, and return the boot"),
     profile: text("A saved profile's name, or none"),
     log_path: text("A project .log file to copy the text to"),
     ...SETTINGS,
+    /** It sends nothing, so the device must be printing. */
     detect_baud: detectBaud,
   },
   async run(args, call): Promise<Reply<OpenResult>> {

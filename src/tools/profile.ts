@@ -11,8 +11,11 @@ import { defineTool, type Reply } from "./tool.ts";
 
 /** `save` and `set` give `profile` and `created`, `list` gives `profiles`, and `rollback` gives the revisions. */
 export interface ProfileResult extends Partial<SavedProfile>, Partial<Rollback> {
+  /** `list`: how many profiles there are. */
   count?: number;
+  /** `list`: the profiles. */
   profiles?: ProfileView[];
+  /** `delete`: the name of the profile. */
   deleted?: string;
 }
 
@@ -24,7 +27,12 @@ const usbId = z.preprocess(
   selectorSchema.shape.vid,
 );
 const selectorAsListed = selectorSchema.extend({ vid: usbId.optional(), pid: usbId.optional() });
-type SelectorAsListed = Omit<Selector, "vid" | "pid"> & { vid?: number | string; pid?: number | string };
+type SelectorAsListed = Omit<Selector, "vid" | "pid"> & {
+  /** The USB vendor ID, also in hex as `list_ports` shows it. */
+  vid?: number | string;
+  /** The USB product ID, likewise. */
+  pid?: number | string;
+};
 
 function needed<Value>(value: Value | undefined, name: string, action: string): Value {
   if (value === undefined)
@@ -39,16 +47,28 @@ export const profileTool = defineTool({
   effect: "host",
   destructive: true,
   input: {
+    /** What to do. `rollback` restores an earlier revision as a new one. */
     action: required(choice(["list", "save", "set", "delete", "rollback"])),
+    /** The profile's name. Only `list` can do without. */
     name: text(),
+    /** For `save`: the port whose settings are stored. */
     connection,
-    settings: nested({ ...SETTINGS, name: text() }, "As for open"),
+    settings: nested(
+      {
+        ...SETTINGS,
+        /** What connections to the device are named after. */
+        name: text(),
+      },
+      "As for open",
+    ),
     selector: checkedBy<Selector, SelectorAsListed>(
       selectorAsListed,
       "Which ports: vid, pid, serial_number, port_pattern...",
     ),
+    /** Let `save` and `set` change a profile that exists. */
     overwrite: flag(),
     revision: described("To roll back to", revision),
+    /** Roll back only if the profile is still at this revision. */
     expected_revision: revision,
   },
   async run(args, { workspace }): Promise<Reply<ProfileResult>> {

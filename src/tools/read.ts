@@ -32,6 +32,7 @@ export const readTool = defineTool({
     ...WAIT,
     ...BARE_FRAMING,
     max_frames: integer(1, Number.MAX_SAFE_INTEGER, "Stop after this many"),
+    /** The server keeps it, for a client that restarts or has no identity. */
     cursor: text("A named cursor, in place of yours"),
   },
   async run(args, { workspace, caller, signal }): Promise<Reply<WaitedResult>> {

@@ -6,12 +6,15 @@ import { defineTool, type Reply } from "./tool.ts";
 import { protocolFor, type WaitedResult, waitedReply, withFields } from "./waiting.ts";
 
 export interface SendResult extends Omit<WaitedResult, "elapsed_ms"> {
+  /** How many bytes were written. */
   sent_bytes: number;
-  /** Absent if the call did not wait. */
+  /** How long the wait took. Absent if the call did not wait. */
   elapsed_ms?: number;
 }
 
+/** @limit `keys`. @past Refused. */
 const MAX_KEYS = 1000;
+/** @limit `char_delay_ms`, `line_delay_ms`. @past Refused. */
 const MAX_DELAY_MS = 60_000;
 
 export const sendTool = defineTool({
@@ -25,13 +28,17 @@ export const sendTool = defineTool({
   input: {
     connection,
     data: verbatim("Sent as given: no escapes, no line ending"),
+    /** How `data` is written. Default utf8. */
     encoding: choice(PAYLOAD_ENCODINGS),
     enter: flag("Add the line ending"),
     keys: list(text(), MAX_KEYS, "Sent after data: ctrl-c, up, tab, esc, enter, f1..."),
+    /** A pause after each byte, for a device with a small buffer. */
     char_delay_ms: integer(0, MAX_DELAY_MS),
+    /** A pause after each line ending. */
     line_delay_ms: integer(0, MAX_DELAY_MS),
     secret,
     ...BARE_FRAMING,
+    /** With a protocol, stop after this many frames. */
     max_frames: integer(1, Number.MAX_SAFE_INTEGER),
     ...SEND_WAIT,
   },

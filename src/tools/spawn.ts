@@ -10,10 +10,13 @@ import { terminalSide } from "./shared-arguments.ts";
 import { defineTool, type Reply } from "./tool.ts";
 
 export interface SpawnResult {
+  /** The connection's state, as in `status`. */
   state: State;
+  /** The program's process id. */
   pid?: number;
 }
 
+/** @limit `command` of `spawn`. @past Refused. */
 const MAX_COMMAND_LENGTH = 128 * 1024;
 
 /** As in a shell, `NAME=value` before the program sets a variable. */
@@ -35,10 +38,15 @@ export const spawnTool = defineTool({
   step: "recorded",
   input: {
     command: required(text("With its arguments. For pipes, use sh -c", MAX_COMMAND_LENGTH)),
+    /** The connection's name. Default: the program's. */
     name: text(),
+    /** Its working folder. Default: the project. */
     cwd: text(),
+    /** More environment variables. */
     env: dictionary(verbatim()),
+    /** The terminal's height. */
     rows: withDefault(40, terminalSide),
+    /** The terminal's width. */
     cols: withDefault(120, terminalSide),
   },
   async run(

@@ -7,11 +7,13 @@ import { connection } from "./shared-arguments.ts";
 import { defineTool, type Reply } from "./tool.ts";
 
 export interface TelemetryResult extends TelemetrySummary, NewEvents {
+  /** Says that `events` were shortened to fit. */
   events_hint?: string;
   /** The chart, in base64. */
   png?: string;
 }
 
+/** @limit Names in `fields` of `telemetry`. @past Refused. */
 const MAX_FIELDS = 64;
 const field = (description?: string): ReturnType<typeof text> => text(description, 256);
 
@@ -22,11 +24,15 @@ export const telemetryTool = defineTool({
   effect: "none",
   input: {
     connection,
+    /** Only these, in this order and in any letter case. */
     fields: list(field(), MAX_FIELDS),
     since: text("As for log"),
+    /** Read only what came before this. */
     before: text(),
     time_field: field("The device's clock. Default: receipt time"),
+    /** The unit of `time_field`. Default: guessed. */
     time_unit: choice(TIME_UNITS),
+    /** The field whose changes are steps. */
     setpoint_field: field("Default: sp, setpoint or target"),
     plot: flag("Add a PNG chart"),
   },

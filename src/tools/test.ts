@@ -5,6 +5,7 @@ import { connection, milliseconds, WRITING_WAIT } from "./shared-arguments.ts";
 import { defineTool, type Reply } from "./tool.ts";
 import { consoleWait } from "./waiting.ts";
 
+/** @limit `times` of `test`. @past Refused. */
 const MAX_TIMES = 100_000;
 
 export const testTool = defineTool({
@@ -19,16 +20,21 @@ export const testTool = defineTool({
   writesWholeMessages: true,
   input: {
     connection,
+    /** The board's port, if no connection is open on it. */
     port: text(),
+    /** The firmware's folder, as in `build`. */
     project: text(),
+    /** What to build for, as in `build`. */
     target: text(),
     suite: text("A PlatformIO test folder"),
     flash: withDefault(true, flag("false: use the firmware that is on it")),
     command: text("Typed to start the tests"),
     times: integer(1, MAX_TIMES, "Runs, with a reset between"),
     good: text("Bisect from this passing commit"),
+    /** The commit that fails, in a bisect. */
     bad: text("Default HEAD"),
     junit: text("Report file to write"),
+    /** After the summary or the match, watch this long for a crash. Default 1000. */
     settle_ms: milliseconds(),
     ...WRITING_WAIT,
   },

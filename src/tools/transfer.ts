@@ -3,6 +3,7 @@ import { choice, required, text } from "./arguments.ts";
 import { connection, milliseconds } from "./shared-arguments.ts";
 import { defineTool, type Reply } from "./tool.ts";
 
+/** @limit Silence of a transfer's other end, unless `timeout_ms` is given. @past `transfer_timeout`. */
 const START_TIMEOUT_MS = 30_000;
 
 export const transferTool = defineTool({
@@ -14,12 +15,16 @@ export const transferTool = defineTool({
   step: "recorded",
   input: {
     connection,
+    /** `send` copies to the device. */
     direction: required(choice(["send", "receive"])),
     path: required(text("The local file, in the project")),
+    /** The file or folder on the device. */
     remote_path: text("Default: the same name"),
+    /** How the file travels. */
     method: choice(["shell", "micropython", "xmodem", "xmodem-1k", "ymodem"], "Default: by the prompt, else ymodem"),
     command: text("Typed first to start X/YMODEM, such as loady"),
     timeout_ms: milliseconds(`For the device to answer. Default ${START_TIMEOUT_MS}`),
+    /** After this long, return a job. Default 45000. */
     wait_ms: milliseconds(),
   },
   async run(

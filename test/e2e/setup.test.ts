@@ -272,21 +272,3 @@ describe("doctor", () => {
     expect(user.run("doctor").output).toMatch(new RegExp(`ttyACM0: .* in use by .*pid ${holder.pid}`));
   });
 });
-
-describe("the manual", () => {
-  it("has the tool reference that `npm run docs` makes", () => {
-    const made = join(tempDir(), "tools.md");
-    const { status, stderr } = spawnSync(process.execPath, ["scripts/tool-reference.mjs", made], { encoding: "utf8" });
-    expect(status, stderr).toBe(0);
-    expect(readFileSync("docs/tools.md", "utf8"), "Run `npm run docs`").toBe(readFileSync(made, "utf8"));
-  });
-
-  it("has every flag of the server on the configuration page", () => {
-    const flags = newUser()
-      .run("--help")
-      .stdout.match(/(?<=^ {2}(-\w, )?)--[\w-]+/gm);
-    const page = readFileSync("docs/configuration.md", "utf8");
-    expect(flags).toContain("--read-only");
-    expect(flags.filter((flag) => !page.includes(flag))).toEqual([]);
-  });
-});

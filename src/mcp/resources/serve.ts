@@ -5,6 +5,7 @@ import { RESOURCE_LIST } from "./changes.ts";
 import { Subscriptions } from "./subscriptions.ts";
 import { isResourceUri } from "./uris.ts";
 
+/** @limit A client's resource subscriptions. @past A protocol error. */
 const MAX_SUBSCRIPTIONS = 1024;
 
 const contents = (): Promise<typeof import("./contents.ts")> => import("./contents.ts");

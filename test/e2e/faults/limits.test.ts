@@ -1,7 +1,8 @@
 import { execFileSync } from "node:child_process";
-import { readFileSync, truncateSync, writeFileSync } from "node:fs";
+import { truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { readLimits } from "../../../scripts/reference/limits.mjs";
 import { readHistory } from "../../../src/testing/bisect/history.ts";
 import { startServer } from "../../support/client.ts";
 import { startDevice } from "../../support/device.ts";
@@ -10,20 +11,15 @@ import { tempDir } from "../../support/scratch.ts";
 import { folderWith, withFirmware } from "../../support/stand-ins.ts";
 import { serve } from "../../unit/transport/tcp-support.ts";
 
-const UNITS = { KiB: 2 ** 10, MiB: 2 ** 20, s: 1000, h: 3_600_000 };
-
-/** The rows of docs/limits.md that promise a refusal, by what they limit. */
+/** The limits whose comments promise a refusal, by what they limit. */
 const STATED = new Map(
-  [
-    ...readFileSync("docs/limits.md", "utf8").matchAll(/\| ([^|]+?) +\| ([\d,]*\d) ?(\w*)[^|]*\| (Refused[^|]*)\|$/gm),
-  ].map(([, what, number, unit, past]) => [
-    what,
-    {
-      limit: Number(number.replaceAll(",", "")) * (UNITS[unit] ?? 1),
-      code: /with `(\w+)`/.exec(past)?.[1] ?? "limit_exceeded",
-    },
-  ]),
+  readLimits()
+    .filter(({ past }) => past.startsWith("Refused"))
+    .map(({ what, value, past }) => [what, { limit: value, code: /with `(\w+)`/.exec(past)?.[1] ?? "limit_exceeded" }]),
 );
+
+/** One limit with two uses, which are tried apart. */
+const GUARDED_WRITE = "One write to a guarded port, or a call with a command that can never be undone";
 
 const text = (length) => "z".repeat(length);
 const many = (count, item) => Array(count).fill(item);
@@ -43,22 +39,20 @@ const ARGUMENTS = {
     ]),
   "Patterns in `until`, or in `fail_on`": (n) =>
     ["until", "fail_on"].map((name) => ["send", { data: "x", timeout_ms: 0, [name]: many(n, "a") }]),
-  "A pattern, a path or other short text": (n) => [
-    ["read", { until: text(n), timeout_ms: 0 }],
-    ["read", { cursor: text(n) }],
-  ],
+  "A pattern": (n) => [["read", { until: text(n), timeout_ms: 0 }]],
+  "A path or other short text": (n) => [["read", { cursor: text(n) }]],
   // Two steps are the program's own.
-  "A compiled regex": (n) => [["log", { grep: `a{1000}b{${n - 1002}}` }]],
+  "Steps of a compiled regex": (n) => [["log", { grep: `a{1000}b{${n - 1002}}` }]],
   "A connection's name": (n) => [["spawn", { command: "true", name: text(n) }]],
   "`baud`": (n) => [["control", { baud: n }]],
   "`rows`, `cols`": (n) => ["rows", "cols"].map((name) => ["spawn", { command: "true", [name]: n }]),
-  "`spawn`'s command": (n) => [["spawn", { command: `true ${text(n - 5)}` }]],
+  "`command` of `spawn`": (n) => [["spawn", { command: `true ${text(n - 5)}` }]],
   "One write": (n) => [["send", { data: text(n) }]],
   "`keys`": (n) => [["send", { keys: many(n, "tab") }]],
   "`char_delay_ms`, `line_delay_ms`": (n) =>
     ["char_delay_ms", "line_delay_ms"].map((name) => ["send", { data: "x", [name]: n }]),
-  "`lines`": (n) => [["log", { lines: n }]],
-  "`context`": (n) => [["log", { grep: "a", context: n }]],
+  "`lines` of `log`": (n) => [["log", { lines: n }]],
+  "`context` of `log`": (n) => [["log", { grep: "a", context: n }]],
   "A capture's name": (n) => [["export", { file: `${text(n - 4)}.txt` }]],
   "A Modbus message before its checksum": (n) => [["send", { data: text(n), protocol: "modbus_rtu", timeout_ms: 0 }]],
   "Registers in a Modbus read": (n) => [modbus({ function: 3, count: n })],
@@ -68,7 +62,7 @@ const ARGUMENTS = {
   "A marker or delimiter": (n) => [framed({ type: "delimiter", delimiter: text(n) })],
   "Start markers": (n) => [framed({ type: "start_end", start: many(n, "<"), end: ">" })],
   "`custom_prompt`": (n) => [framed({ type: "line", parser: { type: "shell_prompt", custom_prompt: text(n) } })],
-  "Names in `fields`": (n) => [["telemetry", { fields: many(n, "t") }]],
+  "Names in `fields` of `telemetry`": (n) => [["telemetry", { fields: many(n, "t") }]],
   "A profile's name": (n) => [["profile", { action: "set", name: text(n), settings: { baud: 9600 } }]],
 };
 
@@ -82,11 +76,19 @@ function sparseFile(folder, name, size) {
 const PAST = {
   "`break_ms`": (n) => ["control", { break_ms: n }],
   "A frame, as escaped on the wire": (n) => ["send", { data: text(n - 1), protocol: "cobs" }],
-  "A file": (n, { project }) => ["transfer", { direction: "send", path: sparseFile(project, "big.bin", n) }],
-  "One write to a guarded port": (n) => ["send", { connection: "guarded", data: `${text(n - 1)}\n` }],
-  "Bytes in `i2c_write`": (n) => ["i2c_write", { connection: "guarded", address: 118, data: many(n, 1) }],
-  "Bytes in `i2c_read`": (n) => ["i2c_read", { connection: "guarded", address: 118, register: 0, length: n }],
-  async "A line to a terminal without a line editor"(n, { call }) {
+  "A transferred file": (n, { project }) => [
+    "transfer",
+    { direction: "send", path: sparseFile(project, "big.bin", n) },
+  ],
+  "`remote_path`": (n) => [
+    "transfer",
+    { direction: "receive", path: "new.bin", remote_path: text(n), method: "shell" },
+  ],
+  "Items in a list of `debug`": (n) => ["debug", { print: many(n, "x") }],
+  [GUARDED_WRITE]: (n) => ["send", { connection: "guarded", data: `${text(n - 1)}\n` }],
+  "`data` of `i2c_write`": (n) => ["i2c_write", { connection: "guarded", address: 118, data: many(n, 1) }],
+  "`length` of `i2c_read`": (n) => ["i2c_read", { connection: "guarded", address: 118, register: 0, length: n }],
+  async "A line to a terminal without a line editor, on Linux"(n, { call }) {
     await call("spawn", { command: "cat" });
     return ["send", { connection: "cat", data: `${text(n)}\n` }];
   },
@@ -100,15 +102,15 @@ const PAST = {
       await call(...(await open()));
     return open();
   },
-  async "One capture"(n, { call, device }) {
+  async "One capture, unless `--capture-max-file-bytes` is given"(n, { call, device }) {
     await Promise.all([device.write(`${text(n - 1)}!`), call("read", { until: "!", timeout_ms: 40_000 })]);
     return ["export", { file: "all.bin" }];
   },
-  "The capture folder"(n, { captures }) {
+  "The capture folder, unless `--capture-max-total-bytes` is given"(n, { captures }) {
     sparseFile(captures, "old.bin", n - 1);
     return ["export", { file: "new.jsonl" }];
   },
-  "Files in the capture folder"(n, { captures }) {
+  "Files in the capture folder, unless `--capture-max-files` is given"(n, { captures }) {
     for (let count = 1; count < n; count++) sparseFile(captures, `${count}.bin`, 0);
     return ["export", { file: "new.jsonl" }];
   },
@@ -116,10 +118,10 @@ const PAST = {
 
 /** Limits that need a project of their own. Each gives the error for `n`. */
 const IN_A_PROJECT = {
-  async "`times`"(n) {
+  async "`times` of `test`"(n) {
     return (await startServer()).refused("test", { times: n });
   },
-  async "A call with a command that [can never be undone](irreversible.md)"(n) {
+  async [GUARDED_WRITE](n) {
     const { call, refused } = await startServer();
     await call("open", { port: startDevice().path });
     return refused("send", { data: "fuse prog 0 0 1\n".padEnd(n, "\n") });
@@ -172,7 +174,7 @@ async function openBench() {
   };
 }
 
-test("every refusal in docs/limits.md is tried here", () => {
+test("every refusal that the reference states is tried here", () => {
   expect([...STATED.keys()].sort()).toEqual(Object.keys({ ...ARGUMENTS, ...PAST, ...IN_A_PROJECT }).sort());
 });
 
