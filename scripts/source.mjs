@@ -57,8 +57,8 @@ export const commentOf = (symbol) => symbol?.declarations?.map(commentOn).find(B
 export function splitDefault(...texts) {
   const sentences = texts
     .filter(Boolean)
-    .flatMap((text) => text.replace(/(?<![.?])$/, ".").split(/(?<=\.) (?=Default\b)/));
-  const parts = sentences.map((text) => /^(Default\b.*?\.(?= |$))? ?(.*)$/.exec(text));
+    .flatMap((text) => text.replace(/(?<![.?…])$/, ".").split(/(?<=\.) (?=Default\b)/));
+  const parts = sentences.map((text) => /^(Default\b.*?[.?](?= |$))? ?(.*)$/.exec(text));
   const joined = (group) => [...new Set(parts.map((part) => part[group]).filter(Boolean))].join(" ");
   return { meaning: joined(2), fallback: joined(1) };
 }

@@ -26,8 +26,9 @@ export function inSourceOrder(fields) {
 }
 
 export class Fields {
-  constructor({ program, checker }) {
+  constructor({ program, checker, exported }) {
     this.checker = checker;
+    this.errorCode = checker.getDeclaredTypeOfSymbol(exported("src/base/error-codes.ts", "ErrorCode"));
     const isShared = (node) =>
       (ts.isInterfaceDeclaration(node) || ts.isTypeAliasDeclaration(node) || ts.isVariableDeclaration(node)) &&
       tagOn(node, "shared");
@@ -85,6 +86,7 @@ export class Fields {
   /** Names a type in words. Returns the rows of its nested fields too, whose names start with `path`. */
   describe(types, path) {
     const { checker } = this;
+    if (types.includes(this.errorCode)) return { words: "[error code](errors.md)", rows: [] };
     const members = [...new Set(types.flatMap(membersOf))];
     const isList = (type) => checker.isArrayType(type);
     const lists = members.filter(isList);

@@ -5,18 +5,24 @@ import { code, link, page, prose, table } from "./markdown.mjs";
 const INTRODUCTION = `Every tool, with its arguments and the fields of its result.
 
 - An argument is optional unless it says Required. \`null\` means omitted, and one item may stand for a list.
-- A result leaves out what is empty, also an empty list. A field marked ? may be absent.
+- A result leaves out what is empty, also an empty list. A field marked ? may be absent, and so may a shared
+  group of fields, such as the wait result of a \`flash\` whose build failed.
 - A timeout, a crash or a failed build is a result. A call that cannot be made is an [error](errors.md).
 - Over MCP a result is in \`structuredContent\`, and again as shorter text for the model.
 - A tool that takes \`token\` may return a [dry run](#dry-run) in place of its result. One that outlasts \`wait_ms\` returns a
   [running job](#running-job).`;
 
-const EFFECTS = { none: "Only looks", bench: "Benchwire's own state", host: "This computer", device: "The device" };
+const EFFECTS = {
+  none: "Only looks",
+  bench: "Changes only Benchwire's state",
+  host: "Runs programs or stores settings",
+  device: "May not be undoable",
+};
 const COMMON = ["connection", "token"];
 const ARGUMENT_HEAD = ["Argument", "Type", "Meaning"];
 const FIELD_HEAD = ["Field", "Type", "Meaning"];
 
-const listing = (opening, names) => names.length > 0 && `${opening} ${names.join("; ")}.`;
+const listing = (opening, names) => names.length > 0 && `${opening}: ${names.join("; ")}.`;
 
 function overview({ GUARDED_TOOLS, selectTools }) {
   const among = (selection, name) => selectTools(selection).some((tool) => tool.name === name);
@@ -26,7 +32,7 @@ function overview({ GUARDED_TOOLS, selectTools }) {
     among({}, name) ? "Always" : "With a guard",
     among({ guarded: true, readOnly: true }, name) ? "Yes" : "No",
   ]);
-  return table(["Tool", "Acts on", "Listed", "Under `--read-only`"], rows);
+  return table(["Tool", "Effect", "Listed", "Under `--read-only`"], rows);
 }
 
 export function toolsPage(source, values) {

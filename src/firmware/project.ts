@@ -35,9 +35,9 @@ export interface BuildResult extends BuildSummary {
   target?: string;
   /** What Benchwire did unasked, such as setting a configuration aside. */
   notes?: string[];
-  /** The end of the output, when the build failed and no error points at a line of the user's. */
+  /** The last lines of a flasher that failed, or of a failed build with no error in your files. */
   tail?: string;
-  /** After a failure, what the tools advise. */
+  /** After a failure, what to try. */
   hint?: string;
   /**
    * The file with the whole output: the build's, or the flasher's once that has run. It is in the project's

@@ -1,5 +1,5 @@
 export interface Size {
-  /** As the toolchain names it: `app`, `flash`, `ram`, `iram`… */
+  /** As the toolchain names it, such as `app`, `flash`, `ram` or `iram`. */
   region: string;
   /** What the firmware takes. */
   used_bytes: number;

@@ -46,7 +46,7 @@ function isStricter(now: Preview, before: Preview): boolean {
 
 const DECLINED_IN_CLIENT = "This was declined in the agent's client, by you or by the client itself.";
 
-/** When there are more tickets, the oldest is removed. */
+/** @limit Unused dry runs. @past The oldest expires. */
 const MAX_TICKETS = 64;
 
 /** The previews that have not been used, and the people's answers to them. No tool reaches `decide`. */
@@ -171,18 +171,23 @@ export class Approvals {
 
 /** What a call returns in place of acting, when it needs approval. */
 export interface DryRunResult {
+  /** Nothing was sent or done. */
   dry_run: true;
+  /** The bytes, or the action in words. */
   would_send: string;
   /** Set if `would_send` is in hex. */
   encoding?: "hex";
   /** Each thing that would happen, if there are several. */
   actions?: string[];
+  /** Risks to check first. */
   warnings?: string[];
   /** Repeat the call with this to go ahead. */
   token: string;
   /** Set if a person must approve first, with `benchwire approve`. */
   approval_id?: string;
+  /** When the token expires, as an ISO time. */
   expires_at: string;
+  /** How to go on. */
   hint: string;
 }
 

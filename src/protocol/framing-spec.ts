@@ -190,17 +190,13 @@ export const framingSpec = z.preprocess(asObject("type"), framingFields);
  */
 export type FramingSpec = z.output<typeof framingSpec>;
 
+/** What a caller may write in place of a list or an object. */
+type Shorthands = { start: string; checksum: string; parser: ParserType };
+
 /** A framing as a caller may write it, with a bare name in place of an object. */
 export type FramingInput =
   | FramingType
-  | (Omit<FramingSpec, "start" | "checksum" | "parser"> & {
-      /** For `start_end`: one start marker, or a list. */
-      start?: string | string[];
-      /** The checksum, or only the name of its algorithm. */
-      checksum?: string | FramingSpec["checksum"];
-      /** The parser, or only its type. */
-      parser?: ParserType | ParserSpec;
-    });
+  | { [Name in keyof FramingSpec]: FramingSpec[Name] | (Name extends keyof Shorthands ? Shorthands[Name] : never) };
 
 /** `[protocols.NAME]` in benchwire.toml: a framing, which may build on a preset. */
 export const protocolsSection = z

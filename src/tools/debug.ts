@@ -63,6 +63,7 @@ export const debugTool = defineTool({
     watch: items("First run until one of these values changes"),
     condition: text("C condition for break or watch", 1000),
     reset: flag("Restart first"),
+    /** Takes one step in the source: into a call, over it, or out of this function. */
     step: choice(STEPS, "Stays halted"),
     set: items('At the stop, such as "gain = 3"'),
     commands: items("gdb commands, at the stop"),

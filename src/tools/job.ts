@@ -14,6 +14,8 @@ export type JobResult = (
       state: "done" | "cancelled";
       /** The job's id. */
       job: string;
+      /** After a cancel, what may be half done. */
+      hint?: string;
     }
 ) &
   Fields;

@@ -82,8 +82,9 @@ export const logTool = defineTool({
     ignore_case: flag(),
     context: integer(0, MAX_CONTEXT, "Lines around each match"),
     last_n: integer(1, Number.MAX_SAFE_INTEGER, "Search only this many newest lines"),
+    /** The start of the range. */
     since: moment,
-    /** Show only what came before this. */
+    /** The end of the range. */
     before: text("As since"),
     level: choice(LOG_LEVELS, "This level and worse"),
     /** Put each line's receipt time before it, in local time. */

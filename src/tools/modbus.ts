@@ -40,7 +40,7 @@ export const modbusTool = defineTool({
     function: required(functionCode),
     address: required(integer(0, 0xffff, "From 0: a manual's 40001 is 0")),
     count: integer(1, MAX_READ_BITS, "Values to read. Default 1"),
-    /** What to write. */
+    /** Coils take booleans, and a 64-bit integer may be text. */
     values: list(value, MAX_WRITE_BITS, "To write"),
     /** How registers are read and written as values. */
     type: choice(MODBUS_TYPES, "Default uint16"),

@@ -67,6 +67,7 @@ export const profileTool = defineTool({
     ),
     /** Let `save` and `set` change a profile that exists. */
     overwrite: flag(),
+    /** `list` shows a profile's revisions. */
     revision: described("To roll back to", revision),
     /** Roll back only if the profile is still at this revision. */
     expected_revision: revision,

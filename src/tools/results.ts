@@ -15,6 +15,26 @@ export interface ReportedEvent extends Pick<Notice, "type" | "at" | "offset"> {
   crash?: Partial<ResolvedCrash>;
   /** How many events of this kind it stands for, if more than one. */
   count?: number;
+  /** Which connection, if `log` merged several. */
+  connection?: string;
+  /** For `disconnect`, `download_mode`, `intervention` and `problem`: what happened, in words. */
+  message?: string;
+  /** For `reboot`: the cause that the boot printed. */
+  reason?: string;
+  /** For `reboot`: it was a wake from deep sleep. */
+  deep_sleep?: true;
+  /** For `disconnect` and `reconnect`: the port. */
+  port?: string;
+  /** For `reconnect`: how long the port was gone. */
+  gone_ms?: number;
+  /** For `exit`: the program's exit code. */
+  exit_code?: number;
+  /** For `exit`: the signal that ended it. */
+  signal?: string;
+  /** For `exit`: what to try. */
+  hint?: string;
+  /** For `intervention`: where a person resumed or reset the board. */
+  by?: string;
   /** The other fields depend on `type`. */
   [detail: string]: unknown;
 }
@@ -29,7 +49,7 @@ export interface NewEvents {
   problems: readonly string[];
 }
 
-/** What `deliver` adds to a result that is about one connection. @shared Connection fields */
+/** What every result about one connection can have. @shared Connection fields */
 export interface ConnectionFields extends Partial<NewEvents>, SkippedOutput {
   /** The connection's name. */
   connection?: string;
@@ -37,7 +57,7 @@ export interface ConnectionFields extends Partial<NewEvents>, SkippedOutput {
   crash?: ResolvedCrash;
   /** Unread bytes from before the write, which the cursor has passed over. */
   skipped?: number;
-  /** Set while `debug` holds the board's core. */
+  /** Set while `debug` holds the board's core. A `hint` then says how to let it run. */
   halted?: true;
 }
 

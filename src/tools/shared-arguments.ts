@@ -33,7 +33,6 @@ export const terminalSide = integer(1, LIMITS.terminalSide);
 
 /**
  * When a wait ends, and what it returns. `read` starts at your cursor, and the other tools at their own write or reset.
- * Only `read` lists these with their descriptions.
  * @shared Wait arguments
  */
 export const WAIT = {
@@ -42,7 +41,7 @@ export const WAIT = {
   fail_on: patterns('Like until, but gives stop "fail"'),
   /** A literal may span lines, a glob must match a whole line, and `hex` matches raw bytes. */
   match: choice(MATCH_MODES, "Default literal. regex (RE2) and glob see one line at a time"),
-  /** Otherwise, give up after this long. */
+  /** With a condition, the longest wait for it. */
   timeout_ms: milliseconds("Default 10000. Alone: watch this long"),
   idle_ms: integer(1, LIMITS.timeoutMs, "Stop after this much silence"),
   /** Whether a crash ends the wait. */
@@ -51,6 +50,7 @@ export const WAIT = {
   format: choice(FORMATS, "screen: what a full-screen program shows"),
   /** The most output in the reply. */
   max_bytes: maxBytes,
+  /** This bounds the call, and the work goes on. */
   wait_ms: waitMs,
 };
 

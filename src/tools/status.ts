@@ -21,7 +21,10 @@ export interface ConnectionStatus
   state: State;
   /** Set while `debug` holds the board's core. */
   halted?: true;
-  /** The bounds that its guards set. */
+  /**
+   * What its guards come to, under the keys of `[[guard]]`. A setpoint also has its last `value`, `held` is your
+   * unfinished line, and `note` says when a restart is needed.
+   */
   guard?: Record<string, unknown>;
   /** Bytes received since it was opened. */
   received_bytes: number;

@@ -97,7 +97,7 @@ export interface DetectedBaud extends ProfileFields {
   baud?: number;
   /** Bytes that were received at wrong rates, which the caller's cursor has passed over. */
   noise_skipped?: number;
-  /** Why no rate was found. */
+  /** What to try, such as when no rate was found. */
   hint?: string;
 }
 

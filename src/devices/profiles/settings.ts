@@ -12,7 +12,7 @@ export interface StoredSettings extends Partial<LineSettings> {
   prompt?: string;
   /** The protocol's name. */
   protocol?: string;
-  /** The wire format. */
+  /** The wire format, with the fields of a framing. */
   framing?: Framing;
   /** The sequence of control lines that resets the board. */
   reset_style?: ResetStyle;
