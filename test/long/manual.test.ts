@@ -27,6 +27,8 @@ function validate({ language, mark, body, offset, headings }: Block, page: strin
     const section = page.slice(page.lastIndexOf(`# ${headings.at(-1)}\n`, offset), offset);
     expect(`${headings[0]} ${section}`, "The text must say what this needs").toMatch(/\b(real|physical)\b/i);
   }
+  if (language !== "mcp" && language !== "console")
+    expect(body, "A call in this kind of block would not be run").not.toMatch(/^(→ \w|\$ benchwire)/m);
   if (language === "toml") validateToml(body, FILE_COMMENT.exec(body)?.[2]);
   if (language === "json") JSON.parse(body);
   if (language === "sh") validateCommands(body);
