@@ -4,6 +4,8 @@ import { join } from "node:path";
 import { parse } from "smol-toml";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { packagePath } from "../../src/base/package-root.ts";
+import { Environment } from "../../src/steps/replay/environment.ts";
+import { readSteps } from "../../src/steps/replay/steps-file.ts";
 import { startDesk } from "../support/command-line.ts";
 import { startDevice } from "../support/device.ts";
 import { guardToml, projectWith } from "../support/guarded.ts";
@@ -88,6 +90,19 @@ describe.skipIf(!requireRig("avr-gcc") || !requireRig("python3"))("steps recorde
     expect(suite).toMatchObject({ tests: "6", failures: "1", skipped: "3" });
     expect(suite.children[2].children[0]).toMatchObject({ tag: "failure", text: expect.stringContaining("is dark") });
   });
+});
+
+test("a pin that was disconnected, with a null that TOML lacks, is disconnected on replay", async () => {
+  const desk = startDesk();
+  const { call, save } = await agentAt(desk);
+  await call("open", { port: "sim://uno" });
+  await call("read", { until: "uno> " });
+  await call("control", { pins: { 2: null } });
+  await call("close");
+  const { result } = await save();
+  const steps = await readSteps(result.path, new Environment({}));
+  expect(steps.at(-1).args.pins).toEqual({ 2: null });
+  expect(await desk.run("run", "t.toml")).toMatchObject({ code: 0 });
 });
 
 test("exported steps keep values, except those that were seen to differ, and a miss shows both lines", async () => {

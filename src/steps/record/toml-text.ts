@@ -27,7 +27,7 @@ function pairs(table: object, prefix = ""): string[] {
 function inline(value: unknown): string {
   if (typeof value === "string") return quoted(value);
   if (isTable(value)) return `{ ${pairs(value).join(", ")} }`;
-  // The journal's JSON stored NaN as null.
+  // TOML has no null. In the journal's JSON, null stands for NaN or for a pin that was disconnected.
   if (!Array.isArray(value))
     return Number.isInteger(value) && !Number.isSafeInteger(value)
       ? Number(value).toExponential()
