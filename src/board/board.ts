@@ -129,6 +129,11 @@ export class Board {
     return this.driver.console !== "none";
   }
 
+  /** False for a kind of board that no configuration can give a gdb server. */
+  get mayHaveDebugger(): boolean {
+    return this.driver.debugAccess !== undefined;
+  }
+
   get mayHaveOtherConsoles(): boolean {
     return this.driver.otherConsoles !== undefined;
   }

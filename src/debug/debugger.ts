@@ -45,6 +45,12 @@ export interface Halted {
 export async function requireDebugAccess(board: Board): Promise<DebugAccess> {
   const access = await board.debugAccess();
   if (access) return access;
+  if (!board.mayHaveDebugger) {
+    throw unsupported(
+      `${board.connection.address.port} has no debugger.`,
+      "Have the firmware print what you need to see. `debug` works on qemu://MACHINE, and on a board with a probe.",
+    );
+  }
   throw unsupported(
     `${board.connection.name} has no debug probe.`,
     `Run the firmware on qemu://MACHINE, or add OpenOCD's files for your probe and chip to benchwire.toml (see benchwire://docs/guides/probes.md):\n${EXAMPLE_TABLES.probe}`,

@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { EXAMPLE_LINES, EXAMPLE_TABLES } from "../../src/base/config-examples.ts";
 import { readConfig } from "../../src/bench/config.ts";
 import { startServer } from "../support/client.ts";
+import { startDevice } from "../support/device.ts";
 import { folderWith } from "../support/stand-ins.ts";
 
 const SRC = fileURLToPath(new URL("../../src", import.meta.url));
@@ -46,8 +47,15 @@ test.for([
   ["reset", { mode: "power" }, "power"],
 ])("%s %j ends its hint with a [%s] to add", async ([tool, args, table]) => {
   const { call, refused } = await startServer();
-  await call("open", { port: "sim://uno", name: "rev.b" });
+  await call("open", { port: startDevice().path, name: "rev.b" });
   expect(Object.keys(configOf(linesIn((await refused(tool, args)).hint)))).toEqual([table]);
+});
+
+test("debug on the virtual board does not ask for a probe's table, which could not help", async () => {
+  const { call, refused } = await startServer();
+  await call("open", { port: "sim://uno" });
+  const { message, hint } = await refused("debug");
+  expect([message, linesIn(hint)]).toEqual(["sim://uno has no debugger.", undefined]);
 });
 
 test("a refused spawn gives the line that would allow it", async () => {
