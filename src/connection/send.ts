@@ -159,7 +159,7 @@ export async function sendAndWait<Report>(
     return target.exchange(signal, deadlineMs, async () => {
       const from = target.journal.end;
       const sent = { sentBytes: await write(), wait };
-      const waited = await waitOn(target, wait, { from, signal, request });
+      const waited = await waitOn(target, wait, { from, signal, request, sent: bytes });
       const unanswered = waited.stop === "timeout" && waited.next === from && target.line !== undefined;
       const how = { framedAs: request && protocol, ended: Boolean(args.enter) };
       return report({ ...sent, waited, hint: unanswered ? silenceHint(target, how) : undefined });

@@ -54,6 +54,11 @@ export class BuildReport {
   private readonly readers: Reader[] = [];
   private readonly groups = new Map<Group, { kept: Diagnostic[]; count: number }>();
   private readonly seen = new Set<string>();
+  /** The file name, line and message of each warning so far. A warning with a new one is no repeat. */
+  private readonly names = new Set<string>();
+  /** Warnings that are counted but not placed, by that name, because finding their files is most of the work. */
+  private readonly unplaced = new Map<string, [finding: Finding, compilesIn: string | undefined]>();
+  private unplacedCount = 0;
   private readonly sizes = new Map<string, Size>();
 
   constructor(directory: string) {
@@ -72,7 +77,11 @@ export class BuildReport {
     return (line) => {
       reader.read(line);
       const entered = ENTERING.exec(line)?.[1];
-      if (entered) this.paths.enter(entered);
+      if (entered) {
+        // A relative path may lead elsewhere from now on.
+        for (const name of this.unplaced.keys()) this.placeEarlier(name);
+        this.paths.enter(entered);
+      }
       const size = sizeIn(line);
       if (size?.used_bytes && (this.sizes.size < MAX_SIZES || this.sizes.has(size.region))) {
         this.sizes.set(size.region, size);
@@ -93,7 +102,7 @@ export class BuildReport {
     const diagnostics = distinct.slice(0, MAX_DIAGNOSTICS);
     const omitted = groups.reduce(
       (sum, { kept, count }) => sum + count - kept.length,
-      distinct.length - diagnostics.length,
+      this.unplacedCount + distinct.length - diagnostics.length,
     );
     return {
       diagnostics,
@@ -103,6 +112,32 @@ export class BuildReport {
   }
 
   private add(finding: Finding, compilesIn: string | undefined): void {
+    const { file = "", line, severity, message, callers, search, vague } = finding;
+    if (severity === "warning") {
+      const name = [file.slice(Math.max(file.lastIndexOf("/"), file.lastIndexOf("\\")) + 1), line, message].join("\n");
+      const isNew = !this.names.has(name);
+      const remembers = this.names.size < MAX_SEEN;
+      if (remembers) this.names.add(name);
+      const replyIsFull = this.groups.get("warning inside")?.kept.length === MAX_DIAGNOSTICS;
+      if (isNew && replyIsFull && !callers?.length && !search && !vague) {
+        if (remembers) this.unplaced.set(name, [finding, compilesIn]);
+        this.unplacedCount++;
+        return;
+      }
+      this.placeEarlier(name);
+    }
+    this.addPlaced(finding, compilesIn);
+  }
+
+  private placeEarlier(name: string): void {
+    const earlier = this.unplaced.get(name);
+    if (!earlier) return;
+    this.unplaced.delete(name);
+    this.unplacedCount--;
+    this.addPlaced(...earlier);
+  }
+
+  private addPlaced(finding: Finding, compilesIn: string | undefined): void {
     const { diagnostic, identity, explains } = this.place(finding, compilesIn);
     const key = JSON.stringify([identity.file, identity.line, identity.column, diagnostic.severity, finding.message]);
     if (this.seen.has(key)) return;

@@ -12,7 +12,11 @@ export const MAX_PRINTED_CORE_BYTES = 2 * 1024 * 1024;
 const NOT_BASE64 = /[^A-Za-z0-9+/=\r\n]/;
 /** Fewer characters than the mark has are not worth folding. */
 const STARTS_IN_BASE64 = /^[A-Za-z0-9+/=\n]{64}/;
-const LOOK_BYTES = [1024, MAX_PRINTED_CORE_BYTES];
+const LAST_NOT_BASE64 = /[^A-Za-z0-9+/=\r\n][A-Za-z0-9+/=\r\n]*$/;
+const FIRST_LOOK_BYTES = 1024;
+
+/** Each journal's latest stretch of base64, so that paging through a long one does not read it again for every page. */
+const knownBase64 = new WeakMap<JournalReader, { from: number; to: number }>();
 
 /** Where the lines of base64 that start at `from` end. */
 function base64End(text: string, from: number): number {
@@ -20,16 +24,33 @@ function base64End(text: string, from: number): number {
   return other < 0 ? text.length : Math.max(from, text.lastIndexOf("\n", from + other) + 1);
 }
 
+/** Where the base64 that ends at `offset` starts. Undefined if it is too long for a core dump, or not in short lines. */
+function base64Start(journal: JournalReader, offset: number): number | undefined {
+  const floor = Math.max(0, offset - MAX_PRINTED_CORE_BYTES);
+  const known = knownBase64.get(journal);
+  let from = offset;
+  let found = false;
+  for (let length = FIRST_LOOK_BYTES; !found; length *= 4) {
+    if (known && from <= known.to) from = Math.min(from, known.from);
+    if (from <= floor) break;
+    const start = Math.max(floor, from - length);
+    const before = readBytes(journal, start, from).toString("latin1");
+    const other = before.search(LAST_NOT_BASE64);
+    found = other >= 0;
+    if (!found && !/[\r\n]/.test(before)) return undefined;
+    from = found ? from - (before.length - other - 1) : start;
+  }
+  knownBase64.set(journal, { from, to: offset });
+  return found ? from : undefined;
+}
+
 /** True if only base64 lies between a start marker and `offset`. */
 function inCoreDump(journal: JournalReader, offset: number): boolean {
-  for (const length of LOOK_BYTES) {
-    const before = readBytes(journal, Math.max(0, offset - length), offset).toString("latin1");
-    const start = before.lastIndexOf(CORE_DUMP_START);
-    if (start >= 0) return !NOT_BASE64.test(before.slice(start + CORE_DUMP_START.length));
-    // Other base64, such as a certificate, ends the search early. The marker itself may be cut by the window.
-    if (NOT_BASE64.test(before.slice(CORE_DUMP_START.length))) return false;
-  }
-  return false;
+  const start = base64Start(journal, offset);
+  if (start === undefined || start === offset) return false;
+  // The marker's last character is itself one of base64's.
+  const end = start + 1;
+  return readBytes(journal, Math.max(0, end - CORE_DUMP_START.length), end).toString("latin1") === CORE_DUMP_START;
 }
 
 /** Puts a mark in place of each core dump's base64. `offset` is where the first line of `text` starts. */

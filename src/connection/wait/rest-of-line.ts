@@ -2,7 +2,7 @@ import { readBytes } from "../../journal/read-bytes.ts";
 import { page } from "../../text/excerpt.ts";
 import { isQuestion, looksLikePrompt } from "../exec/line-shapes.ts";
 import type { Output } from "../output.ts";
-import { type Condition, follow } from "./follow.ts";
+import { type Condition, follow, type Outcome } from "./follow.ts";
 import { PrimedStream } from "./primed-stream.ts";
 
 const WAIT_MS = 20;
@@ -23,12 +23,12 @@ function isPrompt(output: Output, line: string): boolean {
   );
 }
 
-/** What follows a match on its line. `from` is the match's end. A line that is still arriving gets a moment to finish. */
+/** What follows a match on its line. A line that is still arriving gets a moment to finish. */
 export async function restOfLine(
   output: Output,
-  from: number,
+  { from: waitedFrom, next: from }: Outcome,
   maxBytes: number,
-  signal: AbortSignal,
+  { signal, sent }: { signal: AbortSignal; sent?: Buffer },
 ): Promise<string | undefined> {
   const { journal } = output;
   if (lineEndIn(readBytes(journal, from - 1, from)) === 0) return undefined;
@@ -36,7 +36,13 @@ export async function restOfLine(
   const isWhole = (bytes: Buffer): boolean => lineEndIn(bytes) >= 0 || bytes.length === MAX_BYTES;
   let rest = arrived();
   const timeoutMs = WAIT_MS - (performance.now() - output.lastHeardMs);
-  if (!isWhole(rest) && timeoutMs > 0 && !isPrompt(output, lineAt(output, from + rest.length))) {
+  // The echo of a long block is no line of the device's own, so nothing is due after it.
+  const onlyEchoed =
+    sent &&
+    sent.length > MAX_BYTES &&
+    journal.end - waitedFrom === sent.length &&
+    readBytes(journal, journal.end - MAX_BYTES, journal.end).equals(sent.subarray(-MAX_BYTES));
+  if (!isWhole(rest) && timeoutMs > 0 && !onlyEchoed && !isPrompt(output, lineAt(output, from + rest.length))) {
     const lineEnds: Condition = { push: () => (isWhole(arrived()) ? { stop: "data", next: from } : undefined) };
     await follow(output, { from: journal.end, conditions: [lineEnds], timeoutMs, stopOnCrash: false, signal });
     rest = arrived();

@@ -39,6 +39,8 @@ export interface WaitStart {
   typed?: Typed;
   also?: Condition;
   timeoutMs?: number;
+  /** The bytes that were written just before the wait. */
+  sent?: Buffer;
   /** True after a reset or flash. With no other condition, the wait ends at the first silence after some output. */
   boot?: boolean;
 }
@@ -161,7 +163,7 @@ export class Wait {
     if (outcome.stop !== "match" && outcome.stop !== "fail") return { ...outcome, frames };
     if (format === "screen") await this.letDraw(output, signal);
     const inLine = format === "text" && outcome.matched !== undefined && args.match !== "hex";
-    const rest = inLine ? await restOfLine(output, outcome.next, this.maxBytes, signal) : undefined;
+    const rest = inLine ? await restOfLine(output, outcome, this.maxBytes, start) : undefined;
     return { ...outcome, frames, restOfLine: rest };
   }
 

@@ -72,19 +72,17 @@ export class CompilerReader implements Reader {
     if (!this.open) return;
     const { finding, callers, related, includes } = this.open;
     this.open = undefined;
-    this.findings.report({
-      ...finding,
-      callers: [...callers, ...(finding.callers ?? [])],
-      leads: [...related, ...includes],
-    });
+    finding.callers = callers.concat(finding.callers ?? []);
+    finding.leads = related.concat(includes);
+    this.findings.report(finding);
   }
 
   private begin(finding: Finding): void {
     this.end();
     // gcc does not repeat a scope for the later messages in it.
     this.scope.file ??= finding.file;
-    const callers = this.scope.file === finding.file ? [...this.scope.callers] : [];
-    this.open = { finding: { ...finding, callers }, callers: [], related: [], includes: this.includesOf(finding.file) };
+    finding.callers = this.scope.file === finding.file ? [...this.scope.callers] : [];
+    this.open = { finding, callers: [], related: [], includes: this.includesOf(finding.file) };
   }
 
   private readNote(place: Place, note: string): void {

@@ -52,16 +52,17 @@ export const MAX_PLACES = 100;
 const MAX_MESSAGE_LENGTH = 400;
 
 export function placeOf({ file = "", line, column }: Groups): Place {
-  return { file, ...(line && { line: Number(line) }), ...(column && { column: Number(column) }) };
+  const place: Place = { file };
+  if (line) place.line = Number(line);
+  if (column) place.column = Number(column);
+  return place;
 }
 
 /** Named groups fill the finding. The severity is `error` unless the line says otherwise. */
 export function findingOf(groups: Groups): Finding {
-  return {
-    ...(groups.file && placeOf(groups)),
-    severity: groups.severity?.toLowerCase() === "warning" ? "warning" : "error",
-    message: extended("", groups.message ?? ""),
-  };
+  const severity: Severity = groups.severity?.toLowerCase() === "warning" ? "warning" : "error";
+  // Spreading would take several times as long, and a build can print a finding on every line.
+  return Object.assign(groups.file ? placeOf(groups) : {}, { severity, message: extended("", groups.message ?? "") });
 }
 
 /** The text with one more line of it, cut at `limit`. */

@@ -129,6 +129,18 @@ describe("diagnostics", () => {
     expect(report.diagnostics_omitted).toBe(2981);
   });
 
+  test("warnings that the reply has no room for count once for each file, however its path is spelled", () => {
+    const directory = folderWith({ "a/x.c": "", "b/x.c": "", "c/x.c": "" });
+    const filling = Array.from({ length: 20 }, (_, n) => `a/x.c:${n + 1}:1: warning: w\n`);
+    const omitted = (...lines) => reportOf([...filling, lines.join("\n")], directory).diagnostics_omitted;
+    const at = (file) => `${file}:99:1: warning: w`;
+    const entering = (folder) => `make: Entering directory '${join(directory, folder)}'`;
+    expect(omitted("./a/x.c:1:1: warning: w")).toBeUndefined();
+    expect(omitted(at("a/x.c"), at("../a/x.c"), at(join(directory, "a", "x.c")))).toBe(1);
+    expect(omitted(at("a/x.c"), at("b/x.c"), at("a/x.c"))).toBe(2);
+    expect(omitted(entering("b"), at("x.c"), entering("c"), at("x.c"))).toBe(2);
+  });
+
   test("chunking, colours and line ends change nothing", () => {
     const lines = [
       "é.c:3:1: error: ‘x’ undeclared",
