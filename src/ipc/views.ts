@@ -60,8 +60,10 @@ export interface Update {
   entriesOmitted: boolean;
   /** True while a full-screen program such as vi is drawing, so the output has no lines. */
   fullScreen: boolean;
-  /** The size of a program's terminal. A port has none. */
-  size?: TerminalSize;
+  /** The size that the far end draws for. */
+  size: TerminalSize;
+  /** True for a program, whose lines wrap at `size`. A port needs that size only to draw a full screen. */
+  resizable: boolean;
 }
 
 /** The guard's feedback to a person who types. `approval` is null once their line no longer waits for one. */

@@ -52,11 +52,13 @@ export async function watch(bench: Bench, request: WatchRequest, link: Link): Pr
     const skipped = from - (position ?? from);
     position = Math.min(journal.end, from + MAX_UPDATE_BYTES);
     if (position < journal.end) again();
-    const size = connection.resizable ? connection.terminal.size : undefined;
     const output = outputOf(connection, from, position);
-    const { fullScreen } = connection.terminal;
+    const {
+      resizable,
+      terminal: { size, fullScreen },
+    } = connection;
     const entries = await timeline.advance(position, link.closed);
-    const update: Update = { skipped, picture, size, fullScreen, ...output, ...entries };
+    const update: Update = { skipped, picture, size, resizable, fullScreen, ...output, ...entries };
     link.send({ event: update });
   };
   return sendOnChange(link, PAUSE_MS, (changed) => connection.subscribe(changed), send);

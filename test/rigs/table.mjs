@@ -102,6 +102,7 @@ export const RIGS = {
     programs: ["bash", "gdb", "less", "top", "vi"],
     apt: ["bash", "gdb", "less", "procps", "vim-tiny"],
   },
+  vim: { needs: ["terminal"], programs: ["vim"], apt: ["vim"] },
   ser2net: { needs: ["pty"], files: ["/usr/sbin/ser2net"], apt: ["ser2net"] },
   pyelftools: { needs: ["python3", "probe"], modules: ["elftools"], apt: ["python3-pyelftools"] },
   pyserial: { needs: ["python3"], modules: ["serial"], apt: ["python3-serial"] },

@@ -27,11 +27,14 @@ function partsOf(connection: ConnectionSummary): HTMLElement[] {
   return [element("strong", "", name), stateBadge(connection), element("code", "", target), ...crashed];
 }
 
+type Choose = (connection: ListedConnection, byPointer: boolean) => void;
+
 export class ConnectionList {
   private rows = new Map<string, HTMLElement>();
-  private readonly choose: (connection: ListedConnection) => void;
+  private readonly choose: Choose;
+  private chosen: string | undefined;
 
-  constructor(choose: (connection: ListedConnection) => void) {
+  constructor(choose: Choose) {
     this.choose = choose;
   }
 
@@ -50,11 +53,13 @@ export class ConnectionList {
           button.replaceChildren(...parts);
         button.title = connection.target;
         button.ariaCurrent = String(key === chosen);
-        button.onclick = () => this.choose(connection);
+        button.onclick = ({ detail: clicks }) => this.choose(connection, clicks > 0);
         rows.set(key, button);
       }
     }
     this.rows = rows;
     arrange(requireElement("#connections"), [...rows.values()]);
+    if (chosen && chosen !== this.chosen) rows.get(chosen)?.scrollIntoView({ block: "nearest", inline: "nearest" });
+    this.chosen = chosen;
   }
 }

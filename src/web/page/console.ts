@@ -1,3 +1,4 @@
+import { RESET_MODES } from "../../text/terminal-modes.ts";
 import { type ConnectionInput, type ConnectionMessage, MAX_TYPED_BYTES } from "../messages.ts";
 import { Charts } from "./charts.ts";
 import { type ListedConnection, stateBadge } from "./connection-list.ts";
@@ -10,7 +11,17 @@ import { TypedLine } from "./typed-line.ts";
 
 /** The marker for skipped output. It starts with CAN, which ends any escape sequence that the skip has cut. */
 const skipMark = (bytes: number): string =>
-  `\x18\x1b[?1049l\x1b[m\x1b[999B\r\n\x1b[7m ${byteCount(bytes)} skipped \x1b[m\r\n`;
+  `\x18${RESET_MODES}\x1b[999B\r\n\x1b[7m ${byteCount(bytes)} skipped \x1b[m\r\n`;
+
+/** Why nothing can be typed, in each state but "open". */
+const NO_TYPING: Record<Exclude<ListedConnection["state"], "open">, string> = {
+  reconnecting: "Unplugged. You can type when it is back",
+  disconnected: "Unplugged. Ask the agent to reconnect it",
+  lent: "Lent to another program. You can type when it is back",
+  exited: "The program has ended",
+  closed: "The connection is closed",
+  unknown: "No answer from the server",
+};
 
 function bytesOf(base64: string): Uint8Array {
   const text = atob(base64);
@@ -22,7 +33,7 @@ function bytesOf(base64: string): Uint8Array {
 /** The chosen connection: its terminal, charts and timeline. */
 export class Console {
   connection: ListedConnection;
-  readonly terminal = new TerminalPane((bytes) => this.type(bytes));
+  readonly terminal: TerminalPane;
   readonly typedLine = new TypedLine();
   private readonly charts = new Charts();
   private readonly timeline: Timeline;
@@ -32,7 +43,9 @@ export class Console {
   private skipped = 0;
   private ended = false;
 
-  constructor(connection: ListedConnection, projectDir: string) {
+  /** `changed` asks for another call of `show`. */
+  constructor(connection: ListedConnection, projectDir: string, changed: () => void) {
+    this.terminal = new TerminalPane(connection.key, (bytes) => this.type(bytes), changed);
     this.timeline = new Timeline(projectDir);
     this.connection = connection;
     for (const name of ["#held", "#note", "#skipped"]) setText(requireElement(name), "");
@@ -61,13 +74,19 @@ export class Console {
     setText(this.counts, `in ${byteCount(received)} · out ${byteCount(sent)}`);
     const acceptsInput = !watchOnly && !readOnly && !this.ended && state === "open";
     this.terminal.acceptsInput = acceptsInput;
-    const typing = `${guarded ? "Enter sends a line through the guard. " : ""}Ctrl-] leaves the terminal`;
-    setText(requireElement("#keys"), acceptsInput ? typing : "Read-only");
+    setText(requireElement("#keys"), state === "open" ? this.keysHint(acceptsInput) : NO_TYPING[state]);
+    requireElement("#newest").hidden = this.terminal.showsNewest;
   }
 
   dispose(): void {
     this.socket.close();
     for (const pane of [this.terminal, this.charts, this.timeline]) pane.dispose();
+  }
+
+  private keysHint(acceptsInput: boolean): string {
+    if (this.terminal.scrollsByKey) return `${acceptsInput ? "Press Enter to type" : "Read-only"}. Arrow keys scroll`;
+    if (!acceptsInput) return "Read-only";
+    return `Ctrl-] leaves the terminal${this.connection.guarded ? ". Enter sends a line through the guard" : ""}`;
   }
 
   private type(typed: string): void {
@@ -82,12 +101,12 @@ export class Console {
   private take(message: ConnectionMessage): void {
     if (!("output" in message)) this.typedLine.take(message);
     else {
-      const { skipped, picture, output, size } = message;
+      const { skipped, picture, output } = message;
       this.skipped += skipped;
       if (skipped > 0)
         setText(requireElement("#skipped"), `${byteCount(this.skipped)} skipped to keep up. benchwire log has it.`);
-      this.terminal.write((skipped > 0 ? skipMark(skipped) : "") + picture, size);
-      this.terminal.write(bytesOf(output), size, () => this.socket.send({ shown: true }));
+      const before = (skipped > 0 ? skipMark(skipped) : "") + picture;
+      this.terminal.write(before, bytesOf(output), message, () => this.socket.send({ shown: true }));
       this.timeline.add(message.entries, message.entriesOmitted);
       this.charts.add(message.traces);
     }

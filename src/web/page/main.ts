@@ -35,10 +35,18 @@ const socket = openSocket<ServerMessage, ServerInput>("servers", take, () => {
   setText(requireElement("#notice"), "benchwire ui has ended. Run it again, and open the new address that it prints.");
 });
 
-const list = new ConnectionList((connection) => {
+const list = new ConnectionList((connection, byPointer) => {
   choose(connection);
   show();
-  chosen?.terminal.focus();
+  // After a choice by key, the next Tab must not go to the device.
+  if (byPointer) chosen?.terminal.focus();
+});
+
+window.addEventListener("hashchange", () => {
+  const named = servers.all.flatMap(connectionsOf).find(isInAddress);
+  if (named) choose(named);
+  else if (location.hash) notify(`No open connection is named ${location.hash.slice(1)}.`);
+  show();
 });
 
 const approvals = new Approvals(({ server, approval: { id, byPerson } }, approved) => {
@@ -65,12 +73,16 @@ function showLink(state: string, text: string): void {
   setText(requireElement("#link"), text);
 }
 
+function isInAddress({ name }: ListedConnection): boolean {
+  return `#${name}` === location.hash;
+}
+
 function choose(connection: ListedConnection): void {
   if (chosen?.connection.key === connection.key) return;
   chosen?.dispose();
   requireElement("#welcome").hidden = true;
   requireElement("#console").hidden = requireElement("#telemetry").hidden = false;
-  chosen = new Console(connection, projectDir);
+  chosen = new Console(connection, projectDir, show);
   history.replaceState(null, "", `#${connection.name}`);
 }
 
@@ -83,10 +95,7 @@ let alreadyOpen = new Set<string>();
 function keepChoice(connections: ListedConnection[]): ListedConnection | undefined {
   const same = connections.find(({ key }) => key === chosen?.connection.key);
   if (same) alreadyOpen = new Set(connections.map(({ key }) => key));
-  const next =
-    same ??
-    connections.find(({ name }) => `#${name}` === location.hash) ??
-    connections.find(({ key }) => !alreadyOpen.has(key));
+  const next = same ?? connections.find(isInAddress) ?? connections.find(({ key }) => !alreadyOpen.has(key));
   if (next) choose(next);
   if (next || !chosen) return next;
   const state = servers.knows(chosen.connection.server) ? "closed" : "unknown";
@@ -111,6 +120,7 @@ function show(): void {
   else if (all.length === 0) showLink("reconnecting", "Waiting for a server");
   else if (current?.state === "unknown" || all.every(({ overview }) => !overview))
     showLink("reconnecting", "No answer");
+  else if (chosen && !chosen.terminal.showsNewest) showLink("", "Scrolled back");
   else showLink("open", watchOnly ? "Live, watching only" : "Live");
   document.title = `${pending.length > 0 ? `(${pending.length}) ` : ""}${baseName(projectDir)} · Benchwire`;
 }

@@ -1,9 +1,14 @@
 import { FitAddon } from "@xterm/addon-fit";
 import { type IFunctionIdentifier, type ITheme, Terminal } from "@xterm/xterm";
+import type { Update } from "../../ipc/views.ts";
+import { clampCounts } from "../../text/clamp-counts.ts";
 import type { TerminalSize } from "../../transport/transport.ts";
 import { darkScheme, requireElement, styleValue } from "./dom.ts";
+import { Scroller } from "./scroller.ts";
+import { restoreSelection, type SavedSelection, saveSelection } from "./selection.ts";
 
-const [FONT_PX, SMALLEST_FONT_PX] = [13, 9];
+/** A program that does not fit gets the smaller font. If it still does not fit, the pane scrolls. */
+const [FONT_PX, SMALL_FONT_PX] = [13, 12];
 const COLOURS = ["red", "green", "yellow", "blue", "magenta", "cyan"] as const;
 const QUERIES: IFunctionIdentifier[] = [
   { final: "c" },
@@ -17,6 +22,7 @@ const QUERIES: IFunctionIdentifier[] = [
 /** The OSC commands to ignore: colours, which a device can query, and hyperlinks. */
 const IGNORED_COMMANDS = [4, 8, 10, 11, 12];
 const FOCUS_REPORTS = ["\x1b[I", "\x1b[O"];
+const MOUSE_REPORT = "\x1b[<";
 
 function theme(): ITheme {
   const [background, foreground] = [styleValue("screen"), styleValue("text")];
@@ -40,17 +46,34 @@ function ignoreQueries({ parser }: Terminal): void {
   parser.registerDcsHandler({ intermediates: "$", final: "q" }, () => true);
 }
 
-export class TerminalPane {
-  private readonly terminal: Terminal;
-  private readonly fitter = new FitAddon();
-  private readonly resizes = new ResizeObserver(() => this.fit());
-  private size: TerminalSize | undefined;
-  private readonly recolour = (): void => {
-    this.terminal.options.theme = theme();
-  };
+const pane = requireElement("#terminal");
 
-  /** `typed` gets one character for each byte. */
-  constructor(typed: (bytes: string) => void) {
+/** What was selected on each connection when the person left it. */
+const selections = new Map<string, SavedSelection | undefined>();
+
+/**
+ * The terminal and its pane. Tab stops at the pane, where keys scroll. Enter or a click goes in to type, and Ctrl-]
+ * comes back out.
+ */
+export class TerminalPane {
+  private readonly key: string;
+  private readonly terminal: Terminal;
+  private readonly scroller: Scroller;
+  private readonly fitter = new FitAddon();
+  private readonly disposed = new AbortController();
+  private readonly resizes = new ResizeObserver(() => this.fit());
+  private readonly sightings = new IntersectionObserver((changes) => {
+    this.inSight = changes.at(-1)?.isIntersecting ?? true;
+    this.fit();
+  });
+  private inSight = true;
+  private far: Pick<Update, "size" | "resizable"> | undefined;
+
+  /**
+   * `key` names the connection. `typed` gets one character for each byte. `changed` is called when `showsNewest` or
+   * `scrollsByKey` may have changed.
+   */
+  constructor(key: string, typed: (bytes: string) => void, changed: () => void) {
     const terminal = new Terminal({
       fontFamily: styleValue("mono"),
       fontSize: FONT_PX,
@@ -62,35 +85,63 @@ export class TerminalPane {
       // xterm.js would flood the browser's console with complaints about binary output.
       logLevel: "off",
     });
+    const { signal } = this.disposed;
+    this.key = key;
     this.terminal = terminal;
+    this.scroller = new Scroller(terminal, pane, changed, signal);
     terminal.loadAddon(this.fitter);
     ignoreQueries(terminal);
+    clampCounts(terminal);
     terminal.onData((keys) => {
       if (FOCUS_REPORTS.includes(keys)) return;
+      if (!keys.startsWith(MOUSE_REPORT)) this.scroller.follow();
       typed(Array.from(new TextEncoder().encode(keys), (byte) => String.fromCharCode(byte)).join(""));
     });
     terminal.onBinary(typed);
+    terminal.buffer.onBufferChange(() => this.far?.resizable || this.fit());
     terminal.attachCustomKeyEventHandler((event) => this.isForDevice(event));
-    terminal.open(requireElement("#terminal"));
+    terminal.open(pane);
+    terminal.textarea?.setAttribute("tabindex", "-1");
     // Clear the selection after a copy, so that the next Ctrl-C goes to the device.
     terminal.element?.addEventListener("copy", () => terminal.clearSelection());
-    this.resizes.observe(requireElement("#terminal"));
-    darkScheme.addEventListener("change", this.recolour);
+    pane.addEventListener("keydown", (event) => this.takeKey(event), { signal, capture: true });
+    pane.addEventListener("click", () => terminal.focus(), { signal });
+    for (const name of ["focus", "blur"]) pane.addEventListener(name, changed, { signal });
+    requireElement("#newest").addEventListener("click", () => this.followAndFocus(), { signal });
+    darkScheme.addEventListener("change", () => (terminal.options.theme = theme()), { signal });
+    this.resizes.observe(pane);
+    this.sightings.observe(pane);
   }
 
   set acceptsInput(accepts: boolean) {
     this.terminal.options.disableStdin = !accepts;
   }
 
-  /** `size` is the size of a program's terminal. The pane adopts it, since watching must not resize the program. */
-  write(output: Uint8Array | string, size: TerminalSize | undefined, done?: () => void): void {
-    if (size?.cols !== this.size?.cols || size?.rows !== this.size?.rows) {
-      this.size = size;
-      this.fit();
-    }
-    // Much firmware ends its lines with LF alone.
-    this.terminal.options.convertEol = size === undefined;
-    this.terminal.write(output, done);
+  get showsNewest(): boolean {
+    return this.scroller.following;
+  }
+
+  /** True while the keyboard is at the pane, and not in the terminal. */
+  get scrollsByKey(): boolean {
+    return document.activeElement === pane;
+  }
+
+  /** Writes `picture` and then `output`, and calls `done` once both are parsed. */
+  write(
+    picture: string,
+    output: Uint8Array,
+    { size, resizable }: Pick<Update, "size" | "resizable">,
+    done: () => void,
+  ): void {
+    const { terminal, far, key } = this;
+    this.far = { size, resizable };
+    if (size.cols !== far?.size.cols || size.rows !== far.size.rows) this.fit();
+    terminal.write(picture);
+    terminal.write(output, () => {
+      restoreSelection(terminal, selections.get(key));
+      selections.delete(key);
+      done();
+    });
   }
 
   focus(): void {
@@ -98,26 +149,62 @@ export class TerminalPane {
   }
 
   dispose(): void {
-    darkScheme.removeEventListener("change", this.recolour);
+    if (this.terminal.hasSelection()) selections.set(this.key, saveSelection(this.terminal));
+    this.disposed.abort();
     this.resizes.disconnect();
+    this.sightings.disconnect();
     this.terminal.dispose();
   }
 
+  private followAndFocus(): void {
+    this.scroller.follow();
+    pane.focus({ preventScroll: true });
+  }
+
+  /**
+   * The size that the far end draws for, which the terminal adopts: watching must not resize a program. A port's lines
+   * fill the pane, until it starts a full-screen program.
+   */
+  private get givenSize(): TerminalSize | undefined {
+    return this.far?.resizable || this.terminal.buffer.active.type === "alternate" ? this.far?.size : undefined;
+  }
+
   private fit(): void {
-    const { terminal, fitter, size } = this;
-    terminal.options.fontSize = FONT_PX;
-    const room = fitter.proposeDimensions();
-    if (size && room) {
-      const scale = Math.min(1, room.cols / size.cols, room.rows / size.rows);
-      terminal.options.fontSize = Math.max(SMALLEST_FONT_PX, Math.floor(FONT_PX * scale));
-      terminal.resize(size.cols, size.rows);
-    } else fitter.fit();
+    const { terminal, fitter, givenSize: size, inSight } = this;
+    const selection = saveSelection(terminal);
+    // Much firmware ends its lines with LF alone.
+    terminal.options.convertEol = !size;
+    pane.classList.toggle("sized", size !== undefined);
+    if (size) terminal.resize(size.cols, size.rows);
+    // xterm.js does not measure itself while it is out of sight, and a resize then would scroll it back.
+    if (inSight && pane.clientHeight > 0) {
+      terminal.options.fontSize = FONT_PX;
+      const room = fitter.proposeDimensions();
+      if (!size) fitter.fit();
+      else if (room && (room.cols < size.cols || room.rows < size.rows)) terminal.options.fontSize = SMALL_FONT_PX;
+    }
+    // A resize clears the selection.
+    if (!terminal.hasSelection()) restoreSelection(terminal, selection);
+    this.scroller.resized();
+  }
+
+  private get typing(): boolean {
+    return !this.scrollsByKey && !this.terminal.options.disableStdin;
+  }
+
+  /** Takes the keys that are for the pane, before xterm.js sees them. */
+  private takeKey(event: KeyboardEvent): void {
+    const { key, ctrlKey, shiftKey, altKey, metaKey } = event;
+    const scrolls = this.typing ? shiftKey && key.startsWith("Page") : !altKey && !metaKey;
+    if (ctrlKey && key === "]") pane.focus({ preventScroll: true });
+    else if (key === "Enter" && this.scrollsByKey && !this.terminal.options.disableStdin) this.focus();
+    else if (!scrolls || !this.scroller.press(key)) return;
+    event.preventDefault();
+    event.stopPropagation();
   }
 
   private isForDevice({ ctrlKey, key }: KeyboardEvent): boolean {
-    if (ctrlKey && key === "]") requireElement("#approvals-title").focus();
     // Copying must not interrupt the device.
-    else return !this.terminal.options.disableStdin && !(ctrlKey && key === "c" && this.terminal.hasSelection());
-    return false;
+    return this.typing && !(ctrlKey && key === "c" && this.terminal.hasSelection());
   }
 }

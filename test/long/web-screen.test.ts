@@ -1,0 +1,242 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { launchBrowser } from "../support/chromium.ts";
+import { pause } from "../support/device.ts";
+import { openPage, shows, startUi, startWatched } from "../support/page.ts";
+import { requireRig } from "../support/rigs.ts";
+
+const PHONE = { viewport: { width: 360, height: 700 } };
+const LAPTOP = { viewport: { width: 1280, height: 800 } };
+const SHORT = { viewport: { width: 1366, height: 620 } };
+
+const numbered = (count) => Array.from({ length: count }, (_, index) => `line ${index + 1}\r\n`).join("");
+
+/** The rows that have text and that a person can see: whole, within both the pane and the window. */
+const rowsInView = (page) =>
+  page.locator("#terminal").evaluate((pane) => {
+    const { top } = pane.getBoundingClientRect();
+    const [from, to] = [Math.max(0, top), Math.min(innerHeight, top + pane.clientHeight)];
+    return [...pane.querySelectorAll(".xterm-rows > div")]
+      .filter((row) => row.getBoundingClientRect().top >= from - 1 && row.getBoundingClientRect().bottom <= to + 1)
+      .map((row) => row.textContent.replaceAll("\xa0", " ").trimEnd())
+      .filter(Boolean);
+  });
+const firstRow = (page) => expect.poll(async () => (await rowsInView(page)).at(0));
+const lastRow = (page) => expect.poll(async () => (await rowsInView(page)).at(-1));
+const header = (page) => expect.poll(() => page.locator("#link").textContent());
+const colourOf = (locator) => locator.evaluate((span) => getComputedStyle(span).color);
+const focusedId = (page) => page.evaluate(() => document.activeElement.id);
+
+async function choose(page, name) {
+  await page.locator("#connections button", { hasText: new RegExp(`^${name}`) }).click();
+  await shows(page, "#heading h2", name);
+}
+
+async function tabTo(page, id) {
+  for (let presses = 0; presses < 20 && (await focusedId(page)) !== id; presses++) await page.keyboard.press("Tab");
+  expect(await focusedId(page)).toBe(id);
+}
+
+const paste = (page, text) =>
+  page.locator("#terminal textarea").evaluate((input, pasted) => {
+    const clipboardData = new DataTransfer();
+    clipboardData.setData("text/plain", pasted);
+    input.dispatchEvent(new ClipboardEvent("paste", { clipboardData }));
+  }, text);
+
+/** Lines that come at different times, which a chart needs. */
+async function chartSomething(page, print) {
+  for (let value = 1; (await page.locator("#charts figure").count()) === 0; value++) {
+    await print(`temp=${value}`);
+    await pause();
+  }
+}
+
+/** Beside the port "board", the shell "sh" at its default size of 40 by 120. */
+async function startShell() {
+  const watched = await startWatched();
+  await watched.agent.call("spawn", { command: "bash --norc", name: "sh", env: { PS1: "sh$ " } });
+  const send = (data, until) => watched.agent.call("send", { connection: "sh", data, until, timeout_ms: 30_000 });
+  return { ...watched, send, url: `${watched.ui.url}#sh` };
+}
+
+describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
+  let browser: Awaited<ReturnType<typeof launchBrowser>>;
+  beforeAll(async () => {
+    browser = await launchBrowser();
+  });
+  afterAll(() => browser.close());
+
+  test.skipIf(!requireRig("vim"))("gives vim its paste mode, colours and mouse back, and then the shell", async () => {
+    const { desk, send, url } = await startShell();
+    await send("seq -f 'before %g' 3; vim -u DEFAULTS q.c\r", 'q.c" [New]');
+    const page = await openPage(browser, url, LAPTOP);
+    await choose(page, "board");
+    await choose(page, "sh");
+    await shows(page, "#terminal", '"q.c" [New]');
+    await page.keyboard.type("i");
+    await paste(page, "// note\nint a;\n");
+    await shows(page, "#terminal", "int a;");
+    await page.keyboard.press("Escape");
+    await shows(page, "#terminal", "3,0-1");
+    await page.keyboard.type("ggV");
+    await shows(page, "#terminal", "VISUAL LINE");
+
+    await page.reload();
+    const word = (text) => page.locator(".xterm-rows span", { hasText: text }).first();
+    await shows(page, "#terminal", "VISUAL LINE");
+    expect(await colourOf(word("int"))).not.toBe(await colourOf(word("a;")));
+    expect(await word("note").getAttribute("class")).toMatch(/xterm-bg-/);
+    await page.locator("#terminal").press("Enter");
+    await page.keyboard.type("V");
+    await word("VISUAL").waitFor({ state: "detached" });
+    const { x, y, height } = await word("int").boundingBox();
+    await page.mouse.click(x + 2, y + height / 2);
+    await shows(page, "#terminal", "2,1");
+    await page.keyboard.type(":wq\n");
+    await lastRow(page).toBe("sh$");
+    expect(await rowsInView(page)).toEqual(expect.arrayContaining(["before 1", "before 3"]));
+    expect(readFileSync(join(desk.project, "q.c"), "utf8")).toBe("// note\nint a;\n\n");
+  });
+
+  test.skipIf(!requireRig("terminal"))("keeps a shell's prompt, less's and top's heading in view", async () => {
+    const { send, url } = await startShell();
+    const page = await openPage(browser, url, SHORT);
+    await lastRow(page).toBe("sh$");
+    await send("seq 100\r", "100\nsh$ ");
+    await chartSomething(page, (line) => send(`echo ${line}\r`, "sh$ "));
+    await lastRow(page).toBe("sh$");
+    await header(page).toBe("Live");
+
+    await send("seq 500 | less\r", "39\n");
+    await page.reload();
+    await lastRow(page).toBe(":");
+    await page.locator("#terminal").click();
+    // less takes the arrow keys only in their application mode.
+    await page.keyboard.press("ArrowDown");
+    await expect.poll(async () => (await rowsInView(page)).at(-2)).toBe("40");
+    await page.keyboard.type("q");
+    await lastRow(page).toBe("sh$");
+    await page.keyboard.type("top\n");
+    await firstRow(page).toMatch(/^top - /);
+    await page.reload();
+    await firstRow(page).toMatch(/^top - /);
+    await send("q", "sh$ ");
+    await lastRow(page).toBe("sh$");
+  });
+
+  test.skipIf(!requireRig("terminal"))("draws a program legibly, and scrolls it sideways by key", async () => {
+    const { agent, url } = await startShell();
+    await agent.call("control", { connection: "sh", rows: 10, cols: 300 });
+    const page = await openPage(browser, url, LAPTOP);
+    await lastRow(page).toBe("sh$");
+    const fontSize = () => page.locator(".xterm-rows").evaluate((rows) => getComputedStyle(rows).fontSize);
+    await expect.poll(fontSize).toBe("12px");
+
+    const pane = page.locator("#terminal");
+    await pane.click({ position: { x: 300, y: 400 } });
+    await page.keyboard.type("echo $((6 * 7))\n");
+    await expect.poll(async () => (await rowsInView(page)).slice(-2)).toEqual(["42", "sh$"]);
+    await page.keyboard.press("Control+]");
+    await page.keyboard.press("ArrowRight");
+    await expect.poll(() => pane.evaluate(({ scrollLeft }) => scrollLeft)).toBeGreaterThan(0);
+  });
+
+  test("gives a port's full-screen program the size that it draws for", async () => {
+    const { device, ui } = await startWatched();
+    const page = await openPage(browser, ui.url, LAPTOP);
+    await device.write(`${numbered(60)}$ less\r\n\x1b[?1049h\x1b[H${numbered(30)}:`);
+    await lastRow(page).toBe(":");
+    await firstRow(page).toBe("line 8");
+    await device.write("\x1b[?1049l$ done\n$ ");
+    await expect.poll(async () => (await rowsInView(page)).slice(-4)).toEqual(["line 60", "$ less", "$ done", "$"]);
+  });
+
+  test("keeps what the person selected while they look at another connection", async () => {
+    const { device, agent, ui } = await startWatched();
+    await agent.call("spawn", { command: "cat", name: "other" });
+    await device.write("first\r\nchosen\r\n");
+    const page = await openPage(browser, `${ui.url}#board`, { permissions: ["clipboard-read"] });
+    await lastRow(page).toBe("chosen");
+    const { x, y } = await page.locator(".xterm-rows > div", { hasText: "chosen" }).boundingBox();
+    await page.mouse.dblclick(x + 5, y + 5);
+    await page.evaluate(() => (location.hash = "other"));
+    await shows(page, "#heading h2", "other");
+    await device.write("later\r\n");
+    await choose(page, "board");
+    await lastRow(page).toBe("later");
+    await page.keyboard.press("Control+c");
+    await expect.poll(() => page.evaluate(() => navigator.clipboard.readText())).toBe("chosen");
+  });
+
+  test("lets Tab pass the terminal, Enter go in and Ctrl-] come out", async () => {
+    const { device, ui } = await startWatched();
+    await device.write(numbered(100));
+    const page = await openPage(browser, ui.url, SHORT);
+    await chartSomething(page, (line) => device.write(`${line}\r\n`));
+    await device.write("quiet\r\n");
+    await page.reload();
+    await page.locator("#charts figure").waitFor();
+    await tabTo(page, "terminal");
+    await tabTo(page, "span");
+    await page.keyboard.press("Shift+Tab");
+    await page.keyboard.press("Enter");
+    await page.keyboard.type("a\tb");
+    await page.keyboard.press("Control+]");
+    await page.keyboard.press("Tab");
+    expect(await focusedId(page)).toBe("span");
+    await device.sees("b");
+    expect(device.received().toString()).toBe("a\tb");
+    await lastRow(page).toBe("quiet");
+    await expect.poll(async () => (await rowsInView(page)).length).toBeGreaterThan(12);
+
+    device.unplug();
+    await shows(page, "#keys", "Unplugged");
+  });
+
+  test("scrolls by key and wheel when read-only, and says so while the newest output is out of view", async () => {
+    const { desk, device } = await startWatched();
+    await device.write(numbered(200));
+    const page = await openPage(browser, (await startUi(desk, "--read-only")).url, SHORT);
+    await lastRow(page).toBe("line 200");
+    await tabTo(page, "terminal");
+    await page.keyboard.press("ArrowUp");
+    await header(page).toBe("Scrolled back");
+    await page.keyboard.press("Home");
+    await firstRow(page).toBe("line 1");
+    await page.keyboard.press("End");
+    await header(page).toBe("Live, watching only");
+    await lastRow(page).toBe("line 200");
+
+    await page.locator("#terminal").hover();
+    await page.mouse.wheel(0, -300);
+    await header(page).toBe("Scrolled back");
+    await device.write("more\r\n");
+    await page.getByRole("button", { name: "Newest" }).click();
+    await lastRow(page).toBe("more");
+    await header(page).toBe("Live, watching only");
+  });
+
+  test("shows the newest line on a phone, under three approvals and a long name", async () => {
+    const { device, agent, ui } = await startWatched({ guarded: true });
+    const name = "a-board-with-a-name-of-forty-six-characters-xy";
+    await agent.call("close");
+    await agent.call("open", { port: device.path, name });
+    const page = await openPage(browser, ui.url, PHONE);
+    await device.write(numbered(100));
+    await lastRow(page).toBe("line 100");
+    // The terminal changes its size while it is out of sight.
+    await page.addStyleTag({ content: "body { padding-bottom: 100dvh }" });
+    await page.evaluate(() => scrollTo(0, 10_000));
+    for (const value of [1, 2, 3]) await agent.call("send", { data: `CAL ${value}\n` });
+    await chartSomething(page, (line) => device.write(`${line}\r\n`));
+    await shows(page, "#approvals", "CAL 3");
+    await device.write("\x1b[7mreverse\x1b[m\r\n");
+    await page.evaluate(() => scrollTo(0, 0));
+    await lastRow(page).toBe("reverse");
+    await header(page).toBe("Live");
+    expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
+    await expect.poll(() => colourOf(page.getByText("reverse", { exact: true }))).toBe("rgb(255, 255, 255)");
+  });
+});
