@@ -96,7 +96,8 @@ function asJournalled({ halt, sighting }: Standstill): Omit<Stop, "connection" |
     return { state: "halted", reason: HALT_REASONS[stop] ?? "Interrupted", backtrace };
   }
   const { reason, task, fault_address, frames } = sighting.crash;
-  return { state: "faulted", reason, task, fault_address, backtrace: frames.map(asPrinted) };
+  const state = sighting.from === sighting.to ? "faulted" : "crashed";
+  return { state, reason, task, fault_address, backtrace: frames.map(asPrinted) };
 }
 
 /** Lists a bench's stops without waiting for addr2line or gdb, which would hold up the approvals that are sent with them. */

@@ -16,7 +16,8 @@ export interface SourceExcerpt {
 /** A board whose core `debug` holds, or which has crashed and not booted since. */
 export interface Stop extends Pick<ResolvedCrash, "reason" | "task" | "fault_address" | "backtrace" | "warning"> {
   connection: string;
-  state: "halted" | "faulted";
+  /** "faulted" was read from the core. "crashed" was only printed, so the board may have restarted unnoticed. */
+  state: "halted" | "faulted" | "crashed";
   /** Unix time in milliseconds. It also tells this stop from the board's next. */
   at: number;
   source?: SourceExcerpt;

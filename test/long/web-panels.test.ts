@@ -94,6 +94,24 @@ describe.skipIf(!requireRig("chromium"))("the page's side panels", () => {
     expect(device.received().toString()).toBe("STATUS\n");
   });
 
+  test("attach edits its line, sends it when the page approves it, and passes Ctrl-C on", async () => {
+    const { desk, device, agent, ui } = await startWatched({ guarded: true });
+    const [page, person] = [await openPage(browser, ui.url), desk.terminal("attach", "board")];
+    await person.sees("Attached");
+    person.type("CL 1\x1b[H\x1b[CA\r");
+    await person.sees("Send it?");
+    await button(page, "Approve").click();
+    await device.sees("CAL 1\n");
+    // The question is over once the terminal has been told, which it shows by leaving the question's line.
+    await person.sees("\n");
+    person.type("CAL 2\r");
+    await person.sees("Send it?");
+    person.type("\x03");
+    await device.sees("\x03");
+    expect(await waiting(agent)).toEqual([]);
+    expect(device.received().toString()).toBe("CAL 1\n\x03");
+  });
+
   test("says that it does not know while a server is silent, and once ui has ended", async () => {
     const { agent, ui } = await startWatched({ guarded: true });
     await agent.call("send", { data: "CAL 1\n" });

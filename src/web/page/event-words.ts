@@ -46,7 +46,11 @@ const EVENT_TEXTS: { [Name in EventName]?: (detail: EventDetails[Name], write: s
   resume: ({ by, halted_ms }) => ["resumed", "plain", `${PLACES[by] ?? `by ${by}`}, after ${halted_ms} ms`],
   intervention: ({ message }) => ["person", "person", message],
   debug_write: (detail) => ["debug", "agent", "set" in detail ? detail.set : detail.command],
-  test_failed: ({ run, commit, reason }) => ["test", "bad", `run ${run}${commit ? ` of ${commit}` : ""}: ${reason}`],
+  test_failed: ({ run, commit, reason }) => [
+    "failed",
+    "bad",
+    `test run ${run}${commit ? ` of ${commit.slice(0, 7)}` : ""}: ${reason}`,
+  ],
   transfer: ({ direction, method, path, bytes }) => [
     direction === "send" ? "sent" : "received",
     "good",

@@ -6,14 +6,13 @@ import { clockTime, minutesAndSeconds, shortenPaths } from "./format.ts";
 /** Makes the paths in a text relative to the project. */
 type Shorten = (text: string) => string;
 
+const duration = (ms: number): string =>
+  ms < 59_500 ? `${(ms / 1000).toFixed(ms < 950 ? 1 : 0)} s` : minutesAndSeconds(ms);
+
 function findingItem({ tone, name, file, line, text = "" }: Finding, shorten: Shorten): HTMLElement {
   const place = file && `${shorten(file)}${line ? `:${line}` : ""}`;
-  const heading = [name && element("strong", "", name), place && element("span", "muted", place)];
-  return element(
-    "li",
-    tone,
-    element("code", "", ...heading.flatMap((part) => (part ? [part, " "] : [])), shorten(text)),
-  );
+  const heading = element("code", "", element("strong", "", name ?? ""), " ", element("span", "muted", place ?? ""));
+  return element("li", tone, heading, " ", element("code", place ? "message" : "", shorten(text)));
 }
 
 function detailsOf(outcome: JobOutcome, shorten: Shorten): HTMLElement[] {
@@ -38,19 +37,18 @@ class JobRow {
   private ended = false;
   private prominent = false;
 
-  constructor({ kind, startedAt }: JobView) {
+  constructor({ kind }: JobView) {
     this.heading = [element("strong", "", kind), this.subject, this.time, this.status];
-    this.time.title = `Started at ${clockTime(startedAt)}`;
     this.bar.ariaLabel = kind;
     this.item.append(element("div", "job", ...this.heading, this.bar));
   }
 
   /** The newest job shows its failure in full, until the person or a newer job closes it. */
-  show({ subject, elapsedMs, progress, outcome }: JobView, newest: boolean, shorten: Shorten): void {
+  show({ subject, startedAt, elapsedMs, progress, outcome }: JobView, newest: boolean, shorten: Shorten): void {
     if (!this.ended) {
       this.item.className = outcome?.state ?? "running";
       setText(this.subject, subject);
-      setText(this.time, minutesAndSeconds(elapsedMs));
+      setText(this.time, `${clockTime(startedAt)} · ${duration(elapsedMs)}`);
       setText(this.status, shorten(outcome?.summary ?? progress?.message ?? "Running"));
       if (progress?.fraction === undefined) this.bar.removeAttribute("value");
       else this.bar.value = progress.fraction;

@@ -60,15 +60,23 @@ export class Stops {
         this.recover({ server, connection, at, action }),
       ),
     );
-    const title = element("strong", "", connection, " is ", element("span", "verdict", state));
-    const facts = [task && `task ${task}`, fault_address && `address ${fault_address}`, `since ${clockTime(at)}`];
+    const title = element(
+      "strong",
+      "",
+      connection,
+      state === "crashed" ? " has " : " is ",
+      element("span", "verdict", state),
+    );
+    const when = state === "crashed" ? `At ${clockTime(at)}, and no boot seen since` : `Since ${clockTime(at)}`;
+    const facts = [when, task && `task ${task}`, fault_address && `address ${fault_address}`];
     const frames = frameItems(backtrace, projectDir);
     if (source) frames[source.frame]?.append(sourceView(source, backtrace[source.frame]?.line));
     return element(
       "article",
       `card ${state}`,
       element("header", "", title, ...buttons),
-      element("p", "", reason, element("span", "muted", ` · ${facts.filter(Boolean).join(" · ")}`)),
+      element("p", "", reason),
+      element("p", "muted", facts.filter(Boolean).join(" · ")),
       element("ol", "", ...frames),
       element("p", "muted", shortenPaths(warning ?? "", projectDir)),
     );
