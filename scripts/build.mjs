@@ -90,8 +90,8 @@ const bundles = await Promise.all([
     ...FOR_NODE,
     ...COMMON_JS,
     entryPoints: { library: "src/api/index.ts" },
-    // Node prints the source line of an uncaught error, which would be kilobytes long if it were minified.
-    minifyWhitespace: false,
+    // Node prints the source line of an uncaught error, which would otherwise be kilobytes long.
+    lineLimit: 120,
     plugins: [loadLate],
     banner: { js: '"use strict"; const libraryUrl = require("node:url").pathToFileURL(__filename).href;' },
     define: { "import.meta.url": "libraryUrl" },

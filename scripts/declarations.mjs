@@ -3,16 +3,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import ts from "typescript";
-import {
-  argumentComment,
-  commentOf,
-  commentOn,
-  compile,
-  load,
-  meaningOf,
-  pascalCase,
-  toolDeclarations,
-} from "./source.mjs";
+import { argumentComment, commentOn, compile, load, meaningOf, pascalCase, toolDeclarations } from "./source.mjs";
 
 const outdir = join(process.env.BENCHWIRE_DIST ?? "dist", "types");
 
@@ -24,6 +15,20 @@ const comment = (text, indent) =>
   text ? `${indent}/** ${text.replaceAll("*/", "*\\/").replaceAll("\n", " ")} */\n` : "";
 
 const definitions = toolDeclarations(source);
+
+/** Each argument's description, by its declaration. Of the tools that share an argument, only one describes it. */
+const descriptions = new Map(
+  GUARDED_TOOLS.flatMap(({ name, input }) =>
+    checker
+      .getTypeOfSymbol(checker.getTypeAtLocation(definitions.get(name)).getProperty("input"))
+      .getProperties()
+      .map((argument) => [argument.declarations[0], input[argument.name].schema.description])
+      .filter(([, description]) => description),
+  ),
+);
+
+const describe = (property) =>
+  meaningOf(descriptions.get(property.declarations[0]), argumentComment(checker, property));
 
 /** The interfaces that results refer to by name: each one's type, and its text once that is known. */
 const named = new Map();
@@ -41,7 +46,7 @@ function printUnion(types, indent) {
   return [...members].join(" | ");
 }
 
-function printMembers(type, indent, describe = commentOf) {
+function printMembers(type, indent) {
   const inner = `${indent}  `;
   const properties = checker.getPropertiesOfType(type).map((property) => {
     const optional = property.flags & ts.SymbolFlags.Optional;
@@ -73,13 +78,9 @@ function print(type, indent) {
 /** Declares one type for each tool, and an interface that maps the tools' names to them. */
 function declarePerTool(mapName, map, suffix) {
   const types = [];
-  const entries = GUARDED_TOOLS.map(({ name, description, input }) => {
+  const entries = GUARDED_TOOLS.map(({ name, description }) => {
     const type = checker.getTypeOfSymbol(map.getProperty(name));
-    const describe =
-      suffix === "Arguments"
-        ? (argument) => meaningOf(input[argument.name].schema.description, argumentComment(checker, argument))
-        : commentOf;
-    const members = (type.isUnion() ? type.types : [type]).map((member) => printMembers(member, "", describe));
+    const members = (type.isUnion() ? type.types : [type]).map((member) => printMembers(member, ""));
     // TypeScript lets anything pass for `{}`.
     const text = members.join(" | ").replace(/^\{\n\}$/, "Record<string, never>");
     types.push(`export type ${pascalCase(name)}${suffix} = ${text};`);

@@ -72,7 +72,7 @@ export function meaningOf(...texts) {
 /** The comment on an argument's key in a tool's `input`, or else on the constant that the key is set to. */
 export function argumentComment(checker, symbol) {
   const [node] = symbol.declarations;
-  if (commentOn(node) || ts.isPropertySignature(node)) return commentOn(node);
+  if (commentOf(symbol) || ts.isPropertySignature(node)) return commentOf(symbol);
   const constant = ts.isShorthandPropertyAssignment(node)
     ? checker.getShorthandAssignmentValueSymbol(node)
     : checker.getSymbolAtLocation(node.initializer);

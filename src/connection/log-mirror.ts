@@ -4,11 +4,7 @@ import { invalidArgument, messageOf } from "../base/errors.ts";
 import { makeFolder, resolveInside } from "../base/paths.ts";
 import { keepOutOfGit } from "./git-ignore.ts";
 
-/**
- * Past this size, the file becomes NAME.log.1, replacing the one before.
- * @limit The file of `log_path`.
- * @past It becomes `NAME.log.1`.
- */
+/** @limit The file of `log_path`. @past It becomes `NAME.log.1`, replacing the one before. */
 const MAX_FILE_BYTES = 256 * 1024 * 1024;
 const FLUSH_MS = 20;
 const APPEND =

@@ -10,11 +10,7 @@ import {
   passwordTypedAhead,
 } from "./password-prompt.ts";
 
-/**
- * A longer write is a file, and is not searched for credentials.
- * @limit A write that is searched for credentials.
- * @past Not searched.
- */
+/** @limit A write that is searched for credentials. @past It is taken for a file, and not searched. */
 const MAX_COMMAND_BYTES = 128 * 1024;
 const MAX_PASSWORD_BYTES = 4096;
 const RECENT_OUTPUT_BYTES = 4096;

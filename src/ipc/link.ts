@@ -9,11 +9,7 @@ import { limitExceeded } from "../base/errors.ts";
  * @past The client is disconnected.
  */
 export const MAX_REQUEST_LENGTH = 10 * 1024 * 1024;
-/**
- * The most unsent data for a client that has stopped reading. Beyond this, its link is closed.
- * @limit Replies that a local client has not read.
- * @past The client is disconnected.
- */
+/** @limit Replies that a local client has not read. @past The client is disconnected. */
 const MAX_UNSENT_BYTES = 32 * 1024 * 1024;
 
 /** Yields a stream's lines, with backpressure. */

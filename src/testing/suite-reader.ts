@@ -1,7 +1,7 @@
 import { FRAMEWORKS } from "./frameworks/table.ts";
 import { type FrameworkReader, Suite } from "./suite.ts";
 
-/** The rest of a longer line is dropped. @limit A line of a test framework's output. @past The rest is not read. */
+/** @limit A line of a test framework's output. @past The rest is not read. */
 const LINE_CHARACTERS = 2048;
 /** A line of ESP-IDF's or Zephyr's log. Another task can print one in the middle of a result. */
 const LOG_LINE = /[EWIDV] \([\d:.]+\) [^\s:]+: |\[[\d:.,]+\] <(?:err|wrn|inf|dbg)> /;

@@ -12,7 +12,7 @@ export const WANT_CRC = 0x43;
 
 export const SHORT_BLOCK = 128;
 export const LONG_BLOCK = 1024;
-/** Attempts for one block, including the first. @limit Tries for a block of a transfer. @past `transfer_failed`. */
+/** @limit Tries for a block of a transfer, with the first. @past `transfer_failed`. */
 export const MAX_ATTEMPTS = 10;
 
 export type Method = "xmodem" | "xmodem-1k" | "ymodem";

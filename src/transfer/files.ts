@@ -12,7 +12,7 @@ export interface OutgoingFile {
   modified: Date;
 }
 
-/** The largest file. It takes over an hour and a half at 115200 baud. @limit A transferred file. @past Refused. */
+/** The largest file takes over an hour and a half at 115200 baud. @limit A transferred file. @past Refused. */
 export const MAX_TRANSFER_BYTES = 64 * 1024 * 1024;
 
 export function checkSize(what: string, bytes: number): void {

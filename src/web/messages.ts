@@ -1,6 +1,7 @@
 import type { InputFeedback, Overview, Update } from "../ipc/views.ts";
 import type { RecoverRequest } from "../ipc/work-views.ts";
 
+/** @limit A paste in the page. @past Not sent, and a note says so. */
 export const MAX_TYPED_BYTES = 64 * 1024;
 
 /**

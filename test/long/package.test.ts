@@ -41,6 +41,11 @@ describe.skipIf(!requireRig("git"))("installed outside the checkout", () => {
     expect(await run(prefix, join(prefix, "bin", "benchwire"), "demo")).toContain("The loop works");
   });
 
+  it("has the schema of benchwire.toml where the reference says", () => {
+    const schema = JSON.parse(readFileSync(join(installed, "docs/reference/benchwire.schema.json"), "utf8"));
+    expect(schema.properties).toHaveProperty("firmware");
+  });
+
   it("runs the demo from a git URL", async () => {
     const project = tempDir();
     writeFileSync(join(project, "package.json"), "{}");

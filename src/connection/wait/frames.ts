@@ -14,7 +14,10 @@ export interface FrameReport {
   encoding: "utf8" | "hex";
   /** When it was received. */
   at?: string;
-  /** What the parser and the checksum made of it. */
+  /**
+   * What the parser and the checksum made of it. Its fields depend on the parser, and `json_lines` gives the device's
+   * own.
+   */
   parsed?: object;
   /** The frame's real size, when `data` had to be cut. */
   length?: number;
