@@ -4,13 +4,16 @@ import { reportOf } from "../base/errors.ts";
 import { clipped, type TestResult } from "../testing/result.ts";
 import type { FlashResult } from "../tools/flash.ts";
 import type { RecentJob } from "../tools/recent-jobs.ts";
-import type { Reply } from "../tools/tool.ts";
+import type { Fields, Reply } from "../tools/tool.ts";
 import type { TransferReport } from "../transfer/over-connection.ts";
 import type { Finding, JobOutcome, JobView } from "./work-views.ts";
 
 const FINDINGS_SHOWN = 12;
 const OUTPUT_CHARACTERS = 1500;
+const OUTPUT_LINES = 12;
 const HASH_DIGITS = 7;
+/** A hint that points at a field of the result means nothing on the page. */
+const RESULT_FIELD = /`(?:tail|log_path|events|suspects)`/;
 
 /** What the results of `build`, `flash` and `test` have in common. */
 type Built = Partial<Omit<FlashResult, "backtrace">>;
@@ -51,7 +54,9 @@ function flashOutcome({ fields, sighting }: Reply<Built>): JobOutcome {
   }
   if (stage === "flash")
     return { state: "failed", summary: sentences("The flasher failed.", cause), output: tail, hint, logPath };
-  const summary = sighting ? `Flashed, but it crashed: ${sighting.crash.reason}` : "Flashed, but its boot failed.";
+  const summary = sighting
+    ? `Flashed, but it crashed: ${sighting.crash.reason}`
+    : "Flashed, but it did not boot as expected.";
   return { state: "failed", summary, output: text, hint };
 }
 
@@ -114,6 +119,8 @@ function resultOutcome(kind: string, reply: Reply): JobOutcome {
   const built: Built = reply.fields;
   if (kind === "transfer") return transferOutcome(reply as Reply<TransferReport>);
   if (kind === "build") return buildOutcome(built);
+  if (kind === "clean" || kind === "set target")
+    return built.ok ? { state: "done", summary: "Done." } : { ...buildOutcome(built), summary: "It failed." };
   // A test that got no firmware onto the board reports as `flash` does.
   if (kind === "flash" || built.stage === "build" || built.stage === "flash") return flashOutcome(reply);
   return (kind === "bisect" ? bisectOutcome : testOutcome)(reply as Reply<TestResult>);
@@ -124,7 +131,7 @@ function outcomeOf(kind: string, end: NonNullable<RecentJob<Reply>["end"]>): Job
     const { message, hint } = reportOf(end.error);
     return end.cancelled ? { state: "cancelled", summary: "Cancelled." } : { state: "failed", summary: message, hint };
   }
-  const { findings = [], findingsOmitted = 0, output, ...outcome } = resultOutcome(kind, end.reply);
+  const { findings = [], findingsOmitted = 0, output, hint, ...outcome } = resultOutcome(kind, end.reply);
   const shown = findings.slice(0, FINDINGS_SHOWN);
   const cancelled = (end.reply.fields as TestResult).state === "cancelled";
   return {
@@ -132,12 +139,18 @@ function outcomeOf(kind: string, end: NonNullable<RecentJob<Reply>["end"]>): Job
     ...(cancelled && { state: "cancelled" }),
     findings: shown.map((finding) => ({ ...finding, text: finding.text && clipped(finding.text) })),
     findingsOmitted: findingsOmitted + findings.length - shown.length,
-    output: output?.slice(-OUTPUT_CHARACTERS),
+    output: output?.slice(-OUTPUT_CHARACTERS).trimEnd().split("\n").slice(-OUTPUT_LINES).join("\n"),
+    hint: hint && !RESULT_FIELD.test(hint) ? hint : undefined,
   };
 }
 
+function kindOf(tool: string, { good, compile, clean }: Fields): string {
+  if (compile === false) return clean ? "clean" : "set target";
+  return good === undefined ? tool : "bisect";
+}
+
 export function jobView({ id, tool, args, startedAt, progress, end }: RecentJob<Reply>): JobView {
-  const kind = args.good === undefined ? tool : "bisect";
+  const kind = kindOf(tool, args);
   const { connection, port, project, target, suite, direction, path } = args;
   const about = (end && "reply" in end && end.reply.about?.name) || (connection ?? port);
   const parts = [about, project && basename(String(project)), target, suite, path && `${direction} ${path}`];

@@ -12,6 +12,7 @@ import type { RecoverRequest } from "./work-views.ts";
 
 /** The front end, as the journal names it. */
 const BY = "web";
+/** How long a board may take to print its first line after a reset. */
 const BOOT_MS = 5000;
 
 /** Throws unless the board is still in the stop that the person saw, and the bench allows the action. */
@@ -43,7 +44,7 @@ async function resume(bench: Bench, board: Board, request: RecoverRequest, signa
 
 async function reset(bench: Bench, board: Board, request: RecoverRequest, signal: AbortSignal): Promise<string> {
   await requireAllowed(bench, board, request);
-  const wait = await consoleWait(bench.workspace, board.connection, { timeout_ms: BOOT_MS });
+  const wait = await consoleWait(bench.workspace, board.connection, { until: ["\n"], timeout_ms: BOOT_MS });
   const { hint = "" } = await board.reset("run", wait, { signal, progress: () => {} });
   board.connection.announceIntervention(BY, "The user reset the board.");
   return hint === NO_BOOT ? `${request.connection} printed nothing after the reset. Try its own button.` : hint;

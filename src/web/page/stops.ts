@@ -49,7 +49,9 @@ export class Stops {
       ]),
     );
     arrange(list, [...this.cards.values()]);
-    if (focused && !list.contains(document.activeElement)) requireElement("#work-title").focus();
+    // The whole section goes with its last card, unless it has jobs.
+    const title = document.querySelector("#work :is(article, li)") ? "#work-title" : "#approvals-title";
+    if (focused && !list.contains(document.activeElement)) requireElement(title).focus();
     this.buttons.settle();
   }
 
