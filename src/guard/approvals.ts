@@ -16,7 +16,7 @@ export interface Approval {
   /** The exact bytes, with a secret's masked. Empty if there are none. */
   hex: string;
   warnings: string[];
-  /** True if a person asked for this. It then happens once it is approved, and no call has to be repeated. */
+  /** True if this comes from the page or `attach`. It then happens once it is approved, and no call has to be repeated. */
   byPerson?: boolean;
   expires_at: string;
 }

@@ -43,7 +43,9 @@ export async function standstillOf(board: Board): Promise<Standstill | undefined
   const [last] = (await isHeld(board)) ? eventsNamed(connection.journal, "halt", "resume") : [];
   const halt = last?.event === "halt" && last.offset >= connection.start ? last : undefined;
   // A board that is unplugged or being flashed may have left its fault.
-  const sighting = ["open", "exited"].includes(connection.state) ? connection.standingCrash : undefined;
+  const present = connection.state === "open" || connection.state === "exited";
+  // A core that the debugger found outside a fault has left it too.
+  const sighting = present && (!halt || halt.detail.stop === "crash") ? connection.standingCrash : undefined;
   const at = halt ? halt.wallUs / 1000 : sighting && crashTime(connection, sighting);
   return at === undefined ? undefined : { at, halt, sighting };
 }

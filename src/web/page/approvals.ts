@@ -48,7 +48,7 @@ export class Approvals {
   }
 
   private card(pending: Pending, watchOnly: boolean): HTMLElement {
-    const { connection, device, actions, hex, warnings, byPerson, expires_at } = pending.approval;
+    const { connection, device, actions, hex, warnings, expires_at } = pending.approval;
     const expiry = Object.assign(element("time", "muted"), { dateTime: expires_at, ariaLive: "off" });
     const facts = [
       ...field("Action", ...actions.map((action) => element("code", "action", action))),
@@ -62,8 +62,7 @@ export class Approvals {
           this.buttons.create("Decline", "decline", () => this.decide(pending, false)),
           this.buttons.create("Approve", "approve primary", () => this.decide(pending, true)),
         ];
-    const asker = element("span", "muted", byPerson ? "from a person" : "from the agent");
-    const heading = element("header", "", element("strong", "", connection), asker, expiry);
+    const heading = element("header", "", element("strong", "", connection), expiry);
     return element("article", "card", heading, element("dl", "", ...facts), element("footer", "", ...answers));
   }
 }
