@@ -12,7 +12,7 @@ import { qemu } from "./qemu.ts";
 import { bisectTrials, flakyBoots, suiteSize } from "./testing.ts";
 import { transferMemory, transferNoise, transferRate } from "./transfer.ts";
 import { gibibyte, ingest, search } from "./volume.ts";
-import { webPage } from "./web-page.ts";
+import { webPage, webSearch } from "./web-page.ts";
 
 const BENCHMARKS: Record<string, () => Promise<Row[]> | Row[]> = {
   "round-trip": roundTrip,
@@ -39,6 +39,7 @@ const BENCHMARKS: Record<string, () => Promise<Row[]> | Row[]> = {
   "transfer-memory": transferMemory,
   "transfer-noise": transferNoise,
   "web-page": webPage,
+  "web-search": webSearch,
 };
 
 const print = (...cells: string[]): void =>

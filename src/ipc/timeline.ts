@@ -23,9 +23,9 @@ const CRASHES_DECODED = 8;
 
 type Item = Write | EventRecord;
 
-function writeOf({ wallUs, bytes }: SentRecord, by: string): Write {
+function writeOf({ wallUs, offset, bytes }: SentRecord, by: string): Write {
   const [sent, last] = [bytes.toString("latin1", 0, WRITE_BYTES_SHOWN), bytes.at(-1)];
-  return { at: wallUs / 1000, sent, length: bytes.length, by, endsLine: last === 0x0a || last === 0x0d };
+  return { at: wallUs / 1000, offset, sent, length: bytes.length, by, endsLine: last === 0x0a || last === 0x0d };
 }
 
 function addWrite(items: Item[], write: Write): void {
@@ -98,13 +98,15 @@ export class Timeline {
   private async entryOf(item: Item, decode: boolean): Promise<Entry> {
     if ("sent" in item) return item;
     const at = item.wallUs / 1000;
+    // A boot or a crash is recorded after its first bytes.
+    const offset = item.event === "boot" || item.event === "crash" ? item.detail.from : item.offset;
     if (item.event !== "crash") {
       const { kind: _kind, offset: _offset, wallUs: _wallUs, monoUs: _monoUs, ...event } = item;
-      return { at, ...event };
+      return { at, offset, ...event };
     }
     const sighting = item.detail;
-    if (decode) return { at, crash: await crashReport(this.workspace, this.connection, sighting) };
+    if (decode) return { at, offset, crash: await crashReport(this.workspace, this.connection, sighting) };
     const { kind, reason, frames } = sighting.crash;
-    return { at, crash: { kind, reason, backtrace: frames.map(asPrinted) } };
+    return { at, offset, crash: { kind, reason, backtrace: frames.map(asPrinted) } };
   }
 }

@@ -35,6 +35,8 @@ export interface Overview {
 export interface Write {
   /** Unix time in milliseconds, like every `at` in this file. */
   at: number;
+  /** Its place in the output, as a journal offset. */
+  offset: number;
   /** The first bytes of the write, one in each character. `length` counts all of them. */
   sent: string;
   length: number;
@@ -43,7 +45,7 @@ export interface Write {
   by: string;
 }
 
-export type Entry = Write | { at: number; crash: ResolvedCrash } | ({ at: number } & JournalEvent);
+export type Entry = Write | (Pick<Write, "at" | "offset"> & ({ crash: ResolvedCrash } | JournalEvent));
 
 /** What has happened on a connection since the last update. */
 export interface Update {
@@ -53,13 +55,13 @@ export interface Update {
   picture: string;
   /** The received bytes, in base64. */
   output: string;
-  /** `output` in pieces: the length of each, and when it was received. */
-  stamps: [length: number, at: number][];
+  /** The journal offset after `output`. */
+  end: number;
+  /** True if the journal has output before `output` that no update has had. */
+  hasOlder: boolean;
   entries: Entry[];
   /** True if some entries are left out, before or among these. */
   entriesOmitted: boolean;
-  /** True while a full-screen program such as vi is drawing, so the output has no lines. */
-  fullScreen: boolean;
   /** The size that the far end draws for. */
   size: TerminalSize;
   /** True for a program, whose lines wrap at `size`. A port needs that size only to draw a full screen. */
@@ -81,5 +83,10 @@ const SAME_WRITE_MS = { person: 10_000, program: 250 };
 export function joinWrites(before: Write, next: Write): Write | undefined {
   const soon = next.at - before.at < SAME_WRITE_MS[isPerson(next.by) ? "person" : "program"];
   if (before.endsLine || before.by !== next.by || !soon) return undefined;
-  return { ...next, sent: (before.sent + next.sent).slice(0, WRITE_BYTES_SHOWN), length: before.length + next.length };
+  return {
+    ...next,
+    offset: before.offset,
+    sent: (before.sent + next.sent).slice(0, WRITE_BYTES_SHOWN),
+    length: before.length + next.length,
+  };
 }

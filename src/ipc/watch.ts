@@ -1,5 +1,5 @@
 import type { Bench } from "../bench/bench.ts";
-import type { Connection } from "../connection/connection.ts";
+import { readBytes } from "../journal/read-bytes.ts";
 import { sendOnChange } from "./feed.ts";
 import { forwardKeys } from "./keyboard.ts";
 import type { Link } from "./link.ts";
@@ -19,21 +19,6 @@ const REPLAY_BYTES = 128 * 1024;
 const MAX_UPDATE_BYTES = 512 * 1024;
 /** @limit Output that a page is behind. @past It skips to the present, and marks the gap. */
 const MAX_BEHIND_BYTES = 4 * 1024 * 1024;
-/** Reads that are closer together than this share a timestamp. */
-const STAMP_MS = 5;
-
-function outputOf({ journal }: Connection, from: number, to: number): Pick<Update, "output" | "stamps"> {
-  const pieces: Buffer[] = [];
-  const stamps: Update["stamps"] = [];
-  for (const record of journal.records(from, to)) {
-    if (record.kind !== "received") continue;
-    pieces.push(record.bytes);
-    const [last, at] = [stamps.at(-1), Math.round(record.wallUs / 1000)];
-    if (last && Math.abs(at - last[1]) < STAMP_MS) last[0] += record.bytes.length;
-    else stamps.push([record.bytes.length, at]);
-  }
-  return { output: Buffer.concat(pieces).toString("base64"), stamps };
-}
 
 /** Streams one connection to the web page. Unlike `attach`, it skips output to keep up, and says how much. */
 export async function watch(bench: Bench, request: WatchRequest, link: Link): Promise<void> {
@@ -49,16 +34,14 @@ export async function watch(bench: Bench, request: WatchRequest, link: Link): Pr
       position !== undefined && position >= Math.max(journal.start, journal.end - MAX_BEHIND_BYTES)
         ? { from: position, picture: "" }
         : await replayStart(connection, REPLAY_BYTES);
+    const hasOlder = from > (position ?? journal.start);
     const skipped = from - (position ?? from);
     position = Math.min(journal.end, from + MAX_UPDATE_BYTES);
     if (position < journal.end) again();
-    const output = outputOf(connection, from, position);
-    const {
-      resizable,
-      terminal: { size, fullScreen },
-    } = connection;
+    const output = readBytes(journal, from, position).toString("base64");
+    const [resizable, size] = [connection.resizable, connection.terminal.size];
     const entries = await timeline.advance(position, link.closed);
-    const update: Update = { skipped, picture, size, resizable, fullScreen, ...output, ...entries };
+    const update: Update = { skipped, picture, size, resizable, output, end: position, hasOlder, ...entries };
     link.send({ event: update });
   };
   return sendOnChange(link, PAUSE_MS, (changed) => connection.subscribe(changed), send);

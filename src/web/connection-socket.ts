@@ -5,7 +5,6 @@ import type { InputFeedback, Update } from "../ipc/views.ts";
 import { type ConnectionInput, type ConnectionMessage, MAX_TYPED_BYTES } from "./messages.ts";
 import type { PageSocket } from "./page-socket.ts";
 import { type PageContext, serverNamed } from "./servers-socket.ts";
-import { Traces } from "./traces.ts";
 
 const SHOWN = z.strictObject({ shown: z.literal(true) });
 const INPUT: z.ZodType<ConnectionInput> = z.union([SHOWN, z.strictObject({ typed: z.string().max(MAX_TYPED_BYTES) })]);
@@ -17,7 +16,6 @@ async function relay(context: PageContext, query: URLSearchParams, page: PageSoc
     connection: query.get("name") ?? "",
     readOnly: context.watchOnly,
   });
-  const traces = new Traces();
   let shown = (): void => {};
   page.closed.addEventListener("abort", () => {
     serverRequest.link.close();
@@ -32,9 +30,8 @@ async function relay(context: PageContext, query: URLSearchParams, page: PageSoc
   await serverRequest.result(async (event: Update | InputFeedback) => {
     if (page.closed.aborted) return;
     if (!("output" in event)) return page.send(event);
-    const { stamps: _stamps, ...update } = event;
     const wanted = new Promise<void>((resolve) => (shown = resolve));
-    await Promise.all([page.send({ ...update, traces: traces.take(event) }), wanted]);
+    await Promise.all([page.send(event), wanted]);
   });
 }
 

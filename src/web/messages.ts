@@ -4,19 +4,6 @@ import type { RecoverRequest } from "../ipc/work-views.ts";
 /** @limit A paste in the page. @past Not sent, and a note says so. */
 export const MAX_TYPED_BYTES = 64 * 1024;
 
-/**
- * The new points of one telemetry field. Times are Unix seconds, and null is a value that the device could not give.
- */
-export interface Trace {
-  name: string;
-  unit?: string;
-  /** How many readings the points stand for, and the last of them. */
-  count: number;
-  newest: number | null;
-  times: number[];
-  values: (number | null)[];
-}
-
 /** A message on the `servers` socket. A server with neither `overview` nor `problem` has ended. */
 export type ServerMessage =
   | { projectDir: string; watchOnly: boolean }
@@ -36,7 +23,7 @@ export type RecoverInput = RecoverRequest & { server: string };
 export type ServerInput = Decision | RecoverInput;
 
 /** A message on a `connection` socket. The next update comes once the page has answered this one with `shown`. */
-export type ConnectionMessage = (Omit<Update, "stamps"> & { traces: Trace[] }) | InputFeedback;
+export type ConnectionMessage = Update | InputFeedback;
 
 /** `typed` has one character for each byte. */
 export type ConnectionInput = { shown: true } | { typed: string };

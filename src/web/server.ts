@@ -4,10 +4,13 @@ import { readFileSync } from "node:fs";
 import { createServer, type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { Duplex } from "node:stream";
-import { WebSocketServer } from "ws";
+import { type WebSocket, WebSocketServer } from "ws";
 import { invalidArgument, messageOf } from "../base/errors.ts";
 import { HttpAccess } from "../bench/http-access.ts";
+import { serveCharts } from "./charts-socket.ts";
 import { serveConnection } from "./connection-socket.ts";
+import { Journals } from "./journals.ts";
+import { serveLog } from "./log-socket.ts";
 import { MAX_TYPED_BYTES } from "./messages.ts";
 import { PageSocket } from "./page-socket.ts";
 import { type PageContext, serveServers, watchListings } from "./servers-socket.ts";
@@ -64,6 +67,13 @@ export async function servePage(context: PageContext, port: number): Promise<str
   // Turn off autoPong: browsers send no pings, and pongs would pile up for a client that does not read.
   const sockets = new WebSocketServer({ noServer: true, maxPayload: MAX_MESSAGE_BYTES, autoPong: false });
   const changes = watchListings(context);
+  const journals = new Journals(context.stateDir);
+  const socketRoutes = new Map<string | undefined, (opened: WebSocket, query: URLSearchParams) => void>([
+    ["servers", (opened) => serveServers(context, changes, new PageSocket(opened))],
+    ["connection", (opened, query) => void serveConnection(context, query, new PageSocket(opened))],
+    ["log", (opened) => serveLog(journals, new PageSocket(opened))],
+    ["charts", (opened, query) => serveCharts(journals, query.get("name") ?? "", new PageSocket(opened))],
+  ]);
 
   function answer(request: IncomingMessage, response: ServerResponse): void {
     const { token = "", route } = parseUrl(request);
@@ -80,17 +90,14 @@ export async function servePage(context: PageContext, port: number): Promise<str
 
   function upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void {
     const { token = "", route, query } = parseUrl(request);
-    const known = route === "servers" || route === "connection";
-    const status = access.refusal(request, token)?.status ?? (known ? undefined : 404);
+    const serve = socketRoutes.get(route);
+    const status = access.refusal(request, token)?.status ?? (serve ? undefined : 404);
     if (status) {
       const refusal = `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\nconnection: close\r\ncontent-length: 0\r\n\r\n`;
       socket.on("error", () => {}).end(refusal, () => socket.destroy());
       return;
     }
-    sockets.handleUpgrade(request, socket, head, (opened) => {
-      if (route === "servers") serveServers(context, changes, new PageSocket(opened));
-      else void serveConnection(context, query, new PageSocket(opened));
-    });
+    sockets.handleUpgrade(request, socket, head, (opened) => serve?.(opened, query));
   }
 
   const server = createServer(answer).on("upgrade", upgrade).listen(port, HOST);

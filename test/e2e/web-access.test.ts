@@ -69,6 +69,9 @@ test("no token, a wrong one, the MCP token, a foreign Origin and a foreign Host 
     [404, "servers", {}],
     [101, "servers", { headers: UPGRADE }],
     [101, "connection?server=none&name=none", { headers: UPGRADE }],
+    [101, "log", { headers: UPGRADE }],
+    [101, "charts?name=none", { headers: UPGRADE }],
+    [404, "log", {}],
     [404, "other", { headers: UPGRADE }],
   ];
   const faults = [

@@ -1,17 +1,21 @@
 import uPlot from "uplot";
-import type { Trace } from "../messages.ts";
+import { type ChartsInput, type ChartsMessage, MAX_CHART_SECONDS, type Trace } from "../chart-messages.ts";
 import { arrange, darkScheme, element, requireElement, setText, styleValue } from "./dom.ts";
 import { clockTime, shortNumber } from "./format.ts";
+import { Series } from "./series.ts";
+import { openSocket, type Socket } from "./socket.ts";
 
 const MAX_FIELDS = 64;
+/** @limit Charts on the page, of the 64 fields that were printed last. @past The others are not drawn. */
 const MAX_CHARTS = 16;
-/** Enough for ten minutes, at two points for each update. */
-const MAX_POINTS = 60_000;
-/** A field needs this many readings to be charted, so that a number in a boot message is not. */
-const MIN_READINGS = 3;
+/** The pause between requests for new readings. */
+const POLL_MS = 100;
 const REDRAW_MS = 150;
+/** Time passes on a chart also when no reading comes. */
+const TICK_MS = 1000;
 const HEIGHT = 92;
 const TIME_LABEL_PX = 48;
+const DOT_PX = 4;
 
 const span = requireElement<HTMLSelectElement>("#span");
 
@@ -21,9 +25,28 @@ function timeLabel(plot: uPlot, time: number): string {
   return fits && Number.isInteger(time) ? clockTime(time * 1000) : "";
 }
 
+function ageText(seconds: number): string {
+  if (seconds < 60) return `${Math.floor(seconds)} s ago`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)} min ago`;
+  return `${Math.floor(seconds / 3600)} h ago`;
+}
+
+/** The points that no line shows: those alone between two gaps, and bursts that are narrower than a dot. */
+function lonePoints(plot: uPlot): number[] {
+  const [times, values = []] = plot.data;
+  const dotSeconds = plot.posToVal(DOT_PX, "x") - plot.posToVal(0, "x");
+  const lone: number[] = [];
+  for (let [first, index] = [0, 0]; index <= times.length; index++) {
+    if (typeof values[index] === "number") continue;
+    if (index > first && (times[index - 1] ?? 0) - (times[first] ?? 0) < dotSeconds) lone.push(index - 1);
+    first = index + 1;
+  }
+  return lone;
+}
+
 /** Pads the value range, so that a constant is drawn through the middle. */
 function valueRange(_: uPlot, min: number | null, max: number | null): uPlot.Range.MinMax {
-  if (min === null || max === null) return [0, 1];
+  if (min === null || max === null) return [null, null];
   const margin = (max - min || Math.abs(max) || 10) / 10;
   return [min - margin, max + margin];
 }
@@ -52,47 +75,36 @@ function axes(): uPlot.Axis[] {
 
 /** The chart of one field, with its own scale. */
 class Chart {
+  readonly name: string;
   readonly figure: HTMLElement;
-  readonly trace: Trace;
+  readonly series = new Series();
+  private readonly unit: string;
   private readonly value = element("output");
+  private readonly age = element("small");
   private plot: uPlot | undefined;
 
-  constructor({ name, unit }: Trace) {
-    this.trace = { name, unit, count: 0, newest: null, times: [], values: [] };
+  constructor({ name, unit = "" }: Trace) {
+    this.name = name;
+    this.unit = unit;
     this.value.ariaLive = "off";
-    this.figure = element("figure", "", element("figcaption", "", element("span", "", name), this.value));
+    this.figure = element("figure", "", element("figcaption", "", element("span", "", name), this.age, this.value));
   }
 
-  get latest(): number {
-    return this.trace.times.at(-1) ?? 0;
-  }
-
-  /** False until there are enough readings, at more than one time, to draw a line. */
-  get drawable(): boolean {
-    return this.trace.count >= MIN_READINGS && this.trace.times[0] !== this.latest;
-  }
-
-  add(more: Trace): void {
-    const { times, values } = this.trace;
-    this.trace.count += more.count;
-    this.trace.newest = more.newest;
-    // Start over if the clock was set back.
-    if ((more.times[0] ?? 0) < this.latest) times.length = values.length = 0;
-    for (const time of more.times) times.push(time);
-    for (const value of more.values) values.push(value);
-    // Drop old points in batches, since each splice moves all the rest.
-    if (times.length > MAX_POINTS * 1.1) for (const list of [times, values]) list.splice(0, list.length - MAX_POINTS);
-  }
-
-  draw(min: number, max: number): void {
-    const width = this.figure.clientWidth;
-    this.plot ??= new uPlot(this.options(width), [[], []], this.figure);
-    const { plot, trace } = this;
+  draw(min: number, now: number, breaks: number[]): void {
+    const { figure, series } = this;
+    const width = figure.clientWidth;
+    this.plot ??= new uPlot(this.options(width), [[], []], figure);
+    const { plot } = this;
+    const isEmpty = series.latest < min;
     plot.batch(() => {
       if (plot.width !== width) plot.setSize({ width, height: HEIGHT });
-      plot.setData([trace.times, trace.values], false);
-      plot.setScale("x", { min, max });
+      plot.setData(isEmpty ? [[], []] : series.since(min, breaks), false);
+      plot.setScale("x", { min, max: now });
     });
+    const isSilent = series.isSilent(now);
+    figure.classList.toggle("silent", isSilent);
+    plot.over.dataset.note = isEmpty ? `No reading since ${clockTime(series.latest * 1000)}` : "";
+    setText(this.age, isSilent ? ageText(now - series.latest) : "");
     this.showValue(plot);
   }
 
@@ -102,17 +114,18 @@ class Chart {
   }
 
   /** Shows the value under the pointer, or else the newest. */
-  private showValue({ cursor }: uPlot): void {
-    const { values, newest, unit = "" } = this.trace;
-    const value = typeof cursor.idx === "number" ? values[cursor.idx] : newest;
-    setText(this.value, `${shortNumber(value)} ${unit}`.trim());
+  private showValue({ cursor, data }: uPlot): void {
+    const isPointedAt = typeof cursor.idx === "number";
+    const value = typeof cursor.idx === "number" ? data[1]?.[cursor.idx] : this.series.newest;
+    this.age.hidden = isPointedAt;
+    setText(this.value, `${shortNumber(value)} ${this.unit}`.trim());
   }
 
   private options(width: number): uPlot.Options {
     return {
       width,
       height: HEIGHT,
-      padding: [6, 0, 0, 0],
+      padding: [6, DOT_PX, 0, 0],
       scales: { y: { range: valueRange } },
       legend: { show: false },
       cursor: { y: false, drag: { x: false }, sync: { key: "time" } },
@@ -124,7 +137,7 @@ class Chart {
           fill: () => `${styleValue("accent")}18`,
           fillTo: ({ scales }) => scales.y?.min ?? 0,
           width: 1.5,
-          points: { show: false },
+          points: { show: false, filter: lonePoints, size: DOT_PX, fill: () => styleValue("accent") },
         },
       ],
       hooks: { setCursor: [(plot) => this.showValue(plot)] },
@@ -132,60 +145,90 @@ class Chart {
   }
 }
 
+/** The charts of one connection. They come from its journal, so they are the same whenever the page is opened. */
 export class Charts {
   private readonly charts = new Map<string, Chart>();
+  private readonly socket: Socket<ChartsInput>;
   private readonly resizes = new ResizeObserver(() => this.drawSoon());
-  private timer: number | undefined;
+  private readonly ticker = window.setInterval(() => this.drawSoon(), TICK_MS);
+  private breaks: number[] = [];
+  /** How far the bench's clock is ahead of the browser's, in seconds. */
+  private skew = 0;
+  private isLoading = false;
+  private drawTimer: number | undefined;
+  private pollTimer: number | undefined;
   private readonly drawSoon = (): void => {
-    this.timer ??= window.setTimeout(() => this.draw(), REDRAW_MS);
+    this.drawTimer ??= window.setTimeout(() => this.draw(), REDRAW_MS);
   };
 
-  constructor() {
+  constructor(name: string) {
     span.onchange = darkScheme.onchange = this.drawSoon;
     this.resizes.observe(requireElement("#charts"));
-  }
-
-  add(traces: Trace[]): void {
-    for (const trace of traces) {
-      const chart = this.charts.get(trace.name) ?? new Chart(trace);
-      this.charts.set(trace.name, chart);
-      chart.add(trace);
-    }
-    for (const chart of this.newestFirst().slice(MAX_FIELDS)) {
-      chart.remove();
-      this.charts.delete(chart.trace.name);
-    }
-    if (traces.length > 0) this.drawSoon();
+    this.socket = openSocket<ChartsMessage, ChartsInput>(
+      `charts?${new URLSearchParams({ name })}`,
+      (message) => this.take(message),
+      () => {
+        this.isLoading = false;
+      },
+    );
+    this.poll();
   }
 
   dispose(): void {
-    clearTimeout(this.timer);
+    for (const timer of [this.drawTimer, this.pollTimer, this.ticker]) clearTimeout(timer);
+    this.socket.close();
     this.resizes.disconnect();
-    for (const chart of this.charts.values()) chart.remove();
+    this.drop([...this.charts.values()]);
   }
 
-  private newestFirst(): Chart[] {
-    return [...this.charts.values()].sort((a, b) => b.latest - a.latest);
+  private poll(): void {
+    this.socket.send({ seconds: Number(span.value) });
+  }
+
+  private take({ now, restart, newer, older, breaks, more }: ChartsMessage): void {
+    this.skew = now - Date.now() / 1000;
+    this.isLoading = more;
+    if (restart) this.drop([...this.charts.values()]);
+    for (const trace of newer) this.chartOf(trace).series.append(trace);
+    for (const trace of older) this.chartOf(trace).series.prepend(trace);
+    this.drop([...this.charts.values()].sort((a, b) => b.series.latest - a.series.latest).slice(MAX_FIELDS));
+    const all = new Set([...this.breaks, ...breaks]);
+    this.breaks = [...all].filter((time) => time >= now - MAX_CHART_SECONDS).sort((a, b) => a - b);
+    if (newer.length + older.length > 0) this.drawSoon();
+    if (more) this.poll();
+    else this.pollTimer = window.setTimeout(() => this.poll(), POLL_MS);
+  }
+
+  private chartOf(trace: Trace): Chart {
+    const chart = this.charts.get(trace.name) ?? new Chart(trace);
+    this.charts.set(trace.name, chart);
+    return chart;
+  }
+
+  private drop(charts: Chart[]): void {
+    for (const chart of charts) {
+      chart.remove();
+      this.charts.delete(chart.name);
+    }
   }
 
   private draw(): void {
-    this.timer = undefined;
-    const all = [...this.charts.values()].filter(({ drawable }) => drawable);
-    const end = Math.max(...all.map(({ latest }) => latest));
-    const from = Math.max(
-      end - Number(span.value),
-      Math.min(end - 1, ...all.map(({ trace }) => trace.times[0] ?? end)),
-    );
-    const current = all.filter(({ latest }) => latest >= from);
-    const shown = current.slice(0, MAX_CHARTS);
+    this.drawTimer = undefined;
+    const now = Date.now() / 1000 + this.skew;
+    const drawable = [...this.charts.values()].filter(({ series }) => series.drawable);
+    const latest = Math.max(...drawable.map(({ series }) => series.latest));
+    // A field that has fallen silent keeps its chart until it is far behind the others, or its place is needed.
+    const all = drawable.filter(({ series }) => series.latest >= latest - MAX_CHART_SECONDS);
+    const from = Math.max(now - Number(span.value), Math.min(now - 1, ...all.map(({ series }) => series.earliest)));
+    const isStale = ({ series }: Chart): number => Number(series.latest < from);
+    const chosen = all.toSorted((a, b) => isStale(a) - isStale(b)).slice(0, MAX_CHARTS);
+    const shown = all.filter((chart) => chosen.includes(chart));
     arrange(
       requireElement("#charts"),
       shown.map(({ figure }) => figure),
     );
-    for (const chart of shown) chart.draw(from, end);
-    setText(
-      requireElement("#uncharted"),
-      current.length > MAX_CHARTS ? `The first ${MAX_CHARTS} of ${current.length} fields` : "",
-    );
+    for (const chart of shown) chart.draw(from, now, this.breaks);
+    const uncharted = all.length > MAX_CHARTS ? `The first ${MAX_CHARTS} of ${all.length} fields` : "";
+    setText(requireElement("#uncharted"), this.isLoading && shown.length > 0 ? "Reading the journal…" : uncharted);
   }
 }

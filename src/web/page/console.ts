@@ -4,6 +4,7 @@ import { Charts } from "./charts.ts";
 import { type ListedConnection, stateBadge } from "./connection-list.ts";
 import { element, requireElement, setText } from "./dom.ts";
 import { byteCount } from "./format.ts";
+import type { ScrollBack } from "./older-output.ts";
 import { openSocket, type Socket } from "./socket.ts";
 import { TerminalPane } from "./terminal.ts";
 import { Timeline } from "./timeline.ts";
@@ -35,7 +36,7 @@ export class Console {
   connection: ListedConnection;
   readonly terminal: TerminalPane;
   readonly typedLine = new TypedLine();
-  private readonly charts = new Charts();
+  private readonly charts: Charts;
   private readonly timeline: Timeline;
   private readonly socket: Socket<ConnectionInput>;
   private readonly counts = element("span", "counts");
@@ -44,8 +45,9 @@ export class Console {
   private ended = false;
 
   /** `changed` asks for another call of `show`. */
-  constructor(connection: ListedConnection, projectDir: string, changed: () => void) {
-    this.terminal = new TerminalPane(connection.key, (bytes) => this.type(bytes), changed);
+  constructor(connection: ListedConnection, projectDir: string, changed: () => void, scrollBack: ScrollBack) {
+    this.terminal = new TerminalPane(connection.key, (bytes) => this.type(bytes), changed, scrollBack);
+    this.charts = new Charts(connection.name);
     this.timeline = new Timeline(projectDir);
     this.connection = connection;
     for (const name of ["#held", "#note", "#skipped"]) setText(requireElement(name), "");
@@ -69,7 +71,7 @@ export class Console {
       this.heading = `${state} ${where} ${guarded}`;
       const guard = guarded ? [element("span", "tag", "guarded")] : [];
       const parts = [element("h2", "", name), stateBadge(connection), ...guard, element("code", "", where)];
-      requireElement("#heading").replaceChildren(...parts, this.counts);
+      requireElement("#heading").replaceChildren(...parts, this.counts, requireElement("#log-open"));
     }
     setText(this.counts, `in ${byteCount(received)} · out ${byteCount(sent)}`);
     const acceptsInput = !watchOnly && !readOnly && !this.ended && state === "open";
@@ -104,11 +106,13 @@ export class Console {
       const { skipped, picture, output } = message;
       this.skipped += skipped;
       if (skipped > 0)
-        setText(requireElement("#skipped"), `${byteCount(this.skipped)} skipped to keep up. benchwire log has it.`);
+        setText(requireElement("#skipped"), `${byteCount(this.skipped)} skipped to keep up. The history has it.`);
       const before = (skipped > 0 ? skipMark(skipped) : "") + picture;
-      this.terminal.write(before, bytesOf(output), message, () => this.socket.send({ shown: true }));
+      this.terminal.write(before, bytesOf(output), message, () => {
+        this.terminal.older.shown(message.end, message.hasOlder);
+        this.socket.send({ shown: true });
+      });
       this.timeline.add(message.entries, message.entriesOmitted);
-      this.charts.add(message.traces);
     }
   }
 }

@@ -5,6 +5,7 @@ import { Console } from "./console.ts";
 import { requireElement, setText } from "./dom.ts";
 import { baseName } from "./format.ts";
 import { Jobs } from "./jobs.ts";
+import { LogView } from "./log-view.ts";
 import { Servers } from "./servers.ts";
 import { openSocket } from "./socket.ts";
 import { Stops } from "./stops.ts";
@@ -35,7 +36,10 @@ const socket = openSocket<ServerMessage, ServerInput>("servers", take, () => {
   setText(requireElement("#notice"), "benchwire ui has ended. Run it again, and open the new address that it prints.");
 });
 
+const log = new LogView(show);
+
 const list = new ConnectionList((connection, byPointer) => {
+  log.close();
   choose(connection);
   show();
   // After a choice by key, the next Tab must not go to the device.
@@ -44,6 +48,7 @@ const list = new ConnectionList((connection, byPointer) => {
 
 window.addEventListener("hashchange", () => {
   const named = servers.all.flatMap(connectionsOf).find(isInAddress);
+  log.close();
   if (named) choose(named);
   else if (location.hash) notify(`No open connection is named ${location.hash.slice(1)}.`);
   show();
@@ -82,7 +87,7 @@ function choose(connection: ListedConnection): void {
   chosen?.dispose();
   requireElement("#welcome").hidden = true;
   requireElement("#console").hidden = requireElement("#telemetry").hidden = false;
-  chosen = new Console(connection, projectDir, show);
+  chosen = new Console(connection, projectDir, show, (end, linesUp) => log.scrollBack(end, linesUp));
   history.replaceState(null, "", `#${connection.name}`);
 }
 
@@ -109,7 +114,11 @@ function show(): void {
   );
   const current = keepChoice(all.flatMap(connectionsOf));
   if (current) chosen?.show(current, watchOnly);
-  list.show(all, current?.key);
+  log.show(
+    current?.name,
+    all.flatMap(connectionsOf).map(({ name }) => name),
+  );
+  list.show(all, log.isElsewhere ? undefined : current?.key);
   approvals.show(pending, watchOnly, doubt);
   stops.show(all, watchOnly, projectDir);
   jobs.show(all, projectDir);
@@ -120,7 +129,7 @@ function show(): void {
   else if (all.length === 0) showLink("reconnecting", "Waiting for a server");
   else if (current?.state === "unknown" || all.every(({ overview }) => !overview))
     showLink("reconnecting", "No answer");
-  else if (chosen && !chosen.terminal.showsNewest) showLink("", "Scrolled back");
+  else if (log.isOpen || (chosen && !chosen.terminal.showsNewest)) showLink("", "Scrolled back");
   else showLink("open", watchOnly ? "Live, watching only" : "Live");
   document.title = `${pending.length > 0 ? `(${pending.length}) ` : ""}${baseName(projectDir)} · Benchwire`;
 }

@@ -15,7 +15,9 @@ export function openSocket<Message, Input>(
   socket.onclose = ended;
   return {
     send(input) {
-      if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(input));
+      const send = (): void => socket.send(JSON.stringify(input));
+      if (socket.readyState === WebSocket.OPEN) send();
+      else if (socket.readyState === WebSocket.CONNECTING) socket.addEventListener("open", send);
     },
     close() {
       socket.onmessage = socket.onclose = null;

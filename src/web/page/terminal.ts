@@ -4,6 +4,7 @@ import type { Update } from "../../ipc/views.ts";
 import { clampCounts } from "../../text/clamp-counts.ts";
 import type { TerminalSize } from "../../transport/transport.ts";
 import { darkScheme, requireElement, styleValue } from "./dom.ts";
+import { OlderOutput, type ScrollBack } from "./older-output.ts";
 import { Scroller } from "./scroller.ts";
 import { restoreSelection, type SavedSelection, saveSelection } from "./selection.ts";
 
@@ -57,6 +58,7 @@ const selections = new Map<string, SavedSelection | undefined>();
  */
 export class TerminalPane {
   private readonly key: string;
+  readonly older: OlderOutput;
   private readonly terminal: Terminal;
   private readonly scroller: Scroller;
   private readonly fitter = new FitAddon();
@@ -73,7 +75,7 @@ export class TerminalPane {
    * `key` names the connection. `typed` gets one character for each byte. `changed` is called when `showsNewest` or
    * `scrollsByKey` may have changed.
    */
-  constructor(key: string, typed: (bytes: string) => void, changed: () => void) {
+  constructor(key: string, typed: (bytes: string) => void, changed: () => void, scrollBack: ScrollBack) {
     const terminal = new Terminal({
       fontFamily: styleValue("mono"),
       fontSize: FONT_PX,
@@ -88,6 +90,7 @@ export class TerminalPane {
     const { signal } = this.disposed;
     this.key = key;
     this.terminal = terminal;
+    this.older = new OlderOutput(terminal, scrollBack, signal);
     this.scroller = new Scroller(terminal, pane, changed, signal);
     terminal.loadAddon(this.fitter);
     ignoreQueries(terminal);

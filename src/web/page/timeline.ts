@@ -54,7 +54,11 @@ export class Timeline {
     }
     for (const entry of entries) {
       const node = this.rowOf(entry);
-      if (node) list.prepend(node);
+      if (!node) continue;
+      // The history opens at this place when the row is chosen.
+      Object.assign(node.dataset, { at: entry.at, offset: (this.lastWrite ?? entry).offset });
+      node.tabIndex = -1;
+      list.prepend(node);
     }
     while (list.childElementCount > MAX_ROWS) list.lastElementChild?.remove();
   }
