@@ -73,6 +73,7 @@ export type InputFeedback = { note: string } | HeldLine | { approval: Approval |
 
 /** An overview is sent at least this often, so that the page can tell a quiet server from one that is suspended. */
 export const HEARTBEAT_MS = 1000;
+/** @limit A write shown in the timeline. @past Cut. */
 export const WRITE_BYTES_SHOWN = 256;
 const SAME_WRITE_MS = { person: 10_000, program: 250 };
 
