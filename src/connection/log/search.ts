@@ -81,7 +81,7 @@ function matchesAcross(source: TextSource, grep: LineRegex, windowBytes: Buffer,
   return matches(before, after) && !matches(before) && !matches(after);
 }
 
-/** A window with the number of its newest line. The journal's newest line is number 0. */
+/** A window with the number of its newest line. Numbers rise from 0 towards older lines. */
 interface NumberedWindow extends Window {
   newest: number;
   count: number;
@@ -108,14 +108,16 @@ export async function searchLog(source: TextSource, search: Search, slicer: Time
       break;
     }
     const text = textOf(source, raw);
-    const numbered = collecting() || seen <= (hits.at(-1) ?? 0) + context || search.lastN !== undefined;
-    const count = numbered ? countLines(text) : 0;
-    if (numbered) windows.push({ from, to, newest: seen, count });
     const candidates = grep ? await matchInSlices(grep, text, sizer, slicer) : indexedLines(text);
     if (grep && endsMidLine && matchesAcross(source, grep, raw, to)) {
       const last = indexedLines(text).at(-1);
       if (last && last[0] !== candidates.at(-1)?.[0]) candidates.push(last);
     }
+    // Only a window from which lines may be shown needs numbers, unless `lastN` counts all lines.
+    const mayShow = collecting() ? candidates.length > 0 || context > 0 : seen <= (hits.at(-1) ?? 0) + context;
+    const numbered = mayShow || search.lastN !== undefined;
+    const count = numbered ? countLines(text) : 0;
+    if (numbered) windows.push({ from, to, newest: seen, count });
     for (const [index, line] of candidates.reverse()) {
       const number = seen + count - 1 - index;
       if ((numbered && number >= lastN) || (levels && !levels.includes(levelOf(line)))) continue;
