@@ -60,6 +60,7 @@ describe.runIf(["chromium", "qemu", "probe", "git"].every((rig) => requireRig(ri
       const frames = await page.locator("#stops li > code").allInnerTexts();
       expect(frames.map((frame) => frame.split(" ")[0])).toEqual(["scale", "heartbeat", "main"]);
       await shows(page, "#jobs .done", "Flashed, and it booted.");
+      await shows(page, "#heading .state", "halted");
       await button(page, "Resume").dblclick();
       await shows(page, "#timeline", "The user resumed the core.");
       const { halted, events } = await agent.call("read", { from: "now", until: ["beat"], ...PATIENT });

@@ -1,4 +1,5 @@
 import type { ConnectionSummary } from "../../ipc/views.ts";
+import type { Stop } from "../../ipc/work-views.ts";
 import type { ServerMessage } from "../messages.ts";
 import { arrange, element, requireElement, setText } from "./dom.ts";
 import { clockTime } from "./format.ts";
@@ -9,19 +10,25 @@ export interface ListedConnection extends ConnectionSummary {
   server: string;
   key: string;
   readOnly: boolean;
+  /** Set while the board's core is known to stand still. */
+  stopped?: Stop["state"];
 }
 
 export function connectionsOf({ server, overview }: Server): ListedConnection[] {
   if (!overview) return [];
-  const { connections, readOnly } = overview;
-  return connections.map((each) => ({ ...each, server, readOnly, key: `${server} ${each.name} ${each.openedMs}` }));
+  const { connections, readOnly, stops } = overview;
+  return connections.map((each) => {
+    const stopped = stops.find(({ connection, state }) => connection === each.name && state !== "crashed")?.state;
+    return { ...each, server, readOnly, stopped, key: `${server} ${each.name} ${each.openedMs}` };
+  });
 }
 
-export function stateBadge({ state, exitCode }: ConnectionSummary): HTMLElement {
-  return element("span", `state ${state}`, exitCode === undefined ? state : `${state} ${exitCode}`);
+export function stateBadge({ state, stopped, exitCode }: ListedConnection): HTMLElement {
+  const shown = (state === "open" && stopped) || state;
+  return element("span", `state ${shown}`, exitCode === undefined ? shown : `${shown} ${exitCode}`);
 }
 
-function partsOf(connection: ConnectionSummary): HTMLElement[] {
+function partsOf(connection: ListedConnection): HTMLElement[] {
   const { name, target, crash } = connection;
   const crashed = crash ? [element("span", "crashed", `${clockTime(crash.at)} ${crash.reason}`)] : [];
   return [element("strong", "", name), stateBadge(connection), element("code", "", target), ...crashed];

@@ -65,10 +65,10 @@ export class Console {
 
   show(connection: ListedConnection, watchOnly: boolean): void {
     this.connection = connection;
-    const { name, state, target, baud, guarded, received, sent, readOnly } = connection;
+    const { name, state, stopped, target, baud, guarded, received, sent, readOnly } = connection;
     const where = baud ? `${target} · ${baud} baud` : target;
-    if (this.heading !== `${state} ${where} ${guarded}`) {
-      this.heading = `${state} ${where} ${guarded}`;
+    if (this.heading !== `${state} ${stopped} ${where} ${guarded}`) {
+      this.heading = `${state} ${stopped} ${where} ${guarded}`;
       const guard = guarded ? [element("span", "tag", "guarded")] : [];
       const parts = [element("h2", "", name), stateBadge(connection), ...guard, element("code", "", where)];
       requireElement("#heading").replaceChildren(...parts, this.counts, requireElement("#log-open"));
