@@ -44,8 +44,14 @@ export function findAll(root, test, found = []) {
 
 const oneLine = (comment) => (ts.getTextOfJSDocComment(comment) ?? "").replace(/\s+/g, " ").trim();
 
-/** A declaration's doc comment, without its tags. */
-export const commentOn = (node) => oneLine(ts.getJSDocCommentsAndTags(node).findLast(ts.isJSDoc)?.comment);
+/** The paragraphs of a declaration's doc comment, without its tags. */
+export function paragraphsOn(node) {
+  const comment = ts.getJSDocCommentsAndTags(node).findLast(ts.isJSDoc)?.comment;
+  return (ts.getTextOfJSDocComment(comment) ?? "").split(/\n\s*\n/).map(oneLine);
+}
+
+/** The same on one line. */
+export const commentOn = (node) => paragraphsOn(node).join(" ");
 
 /** The text after `@name` in a declaration's doc comment. */
 export const tagOn = (node, name) => oneLine(ts.getJSDocTags(node).find((tag) => tag.tagName.text === name)?.comment);

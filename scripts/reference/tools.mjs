@@ -1,4 +1,4 @@
-import { argumentComment, commentOf, commentOn, meaningOf, toolDeclarations } from "../source.mjs";
+import { argumentComment, commentOf, meaningOf, paragraphsOn, toolDeclarations } from "../source.mjs";
 import { Fields, inSourceOrder } from "./fields.mjs";
 import { code, link, page, prose, table } from "./markdown.mjs";
 
@@ -81,7 +81,7 @@ export function toolsPage(source, values) {
     return [
       `## ${name}`,
       prose(description),
-      prose(commentOn(declarations.get(name))),
+      paragraphsOn(declarations.get(name)).map(prose),
       table(ARGUMENT_HEAD, inSourceOrder(own).flatMap(argumentRows)),
       listing(own.length > 0 ? "Also takes" : "Takes", [...commonLinks, ...given.links]),
       table(FIELD_HEAD, fields.rows(result.own)),

@@ -8,6 +8,17 @@ export function workOf({ signal, progress }: Call): Work {
   return { signal, progress: (message, fraction) => progress({ message, fraction }) };
 }
 
+/**
+ * It never writes to a board, so a make goal such as `flash` is refused. If a build makes several firmware ELFs, name
+ * one as `target`, or set `elf` under `[firmware]`.
+ *
+ * ESP-IDF is taken from an activated environment or `IDF_PATH`. Otherwise the project keeps the version that it was
+ * configured with, from Espressif's Installation Manager or a usual folder such as `~/esp/esp-idf`. A change of chip
+ * sets `sdkconfig` aside as `sdkconfig.CHIP.saved`, and changing back restores it.
+ *
+ * Beside the `PATH`, `pio` is looked for in `~/.platformio/penv`, `west` in the `.venv` of the project's workspace or
+ * of `~/zephyrproject`, and `arduino-cli` in `~/bin` and `~/.local/bin`.
+ */
 export const buildTool = defineTool({
   name: "build",
   description:
@@ -19,7 +30,10 @@ export const buildTool = defineTool({
   input: {
     project: text("Folder. Default: the server's project"),
     target: text("Chip, PlatformIO environment, FQBN, Zephyr board, make goal, CMake preset or executable"),
-    /** Clean first. `full` also drops caches and the build's configuration. */
+    /**
+     * Clean first. `full` also drops caches and the build's configuration. With PlatformIO that includes downloaded
+     * libraries, and with Zephyr the CMake options that are not in `west config build.cmake-args`.
+     */
     clean: choice(["outputs", "full"]),
     compile: withDefault(true, flag("false: only clean, or set the target")),
     /** After this long, return a job. Default 45000. */

@@ -34,7 +34,7 @@ export const controlTool = defineTool({
     break_ms: integer(1, MAX_BREAK_MS),
     /** `output` drops what the system has not sent yet. */
     flush: choice(["input", "output", "both"], "input moves your cursor to now"),
-    /** A pin also takes `high` or `low`. In a steps file, write `nan` for null. */
+    /** In a steps file, write `nan` for null. */
     pins: dictionary(pinInput, 'sim://uno inputs: {"2":0,"A0":2.5}; null frees one. Returns outputs'),
     /** The height of a program's terminal. */
     rows: terminalSide,

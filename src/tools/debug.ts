@@ -49,6 +49,15 @@ async function debugDump(
   return { fields: about instanceof Connection ? concealed(result, about) : result, about };
 }
 
+/**
+ * The arguments act in this order: `reset`, `break` and `watch`, `step`, `set`, `commands`, `print`. gdb is connected
+ * only during a call or a hold, and runs no `.gdbinit`. A probe's gdb server listens on 127.0.0.1, where other users of
+ * this computer can reach it. With `rtt://` open, OpenOCD's does so until that connection closes.
+ *
+ * On a guarded board it is a dry run unless `permit` has `debug`, which lets `set` bypass every setpoint. Under
+ * `--read-only`, only `dump` and `core` work. Behind a probe only 4 kB of the ELF are compared with the chip, so a
+ * changed constant can go unnoticed.
+ */
 export const debugTool = defineTool({
   name: "debug",
   description:
@@ -58,18 +67,37 @@ export const debugTool = defineTool({
   dryRun: "guarded",
   input: {
     connection,
+    /**
+     * An SVD name such as `DMA.CH[2].CTRL` stands alone: `USART1.SR & 32` goes to gdb as C. A C variable wins over a
+     * peripheral of the same name. Naming a data register reads it, with a warning.
+     */
     print: items("C expressions, or SVD names such as USART1.SR"),
     break: items("First run to a function or file:line"),
     watch: items("First run until one of these values changes"),
     condition: text("C condition for break or watch", 1000),
+    /** The breakpoints are in place by then, and a `watch` begins at `main`. */
     reset: flag("Restart first"),
     /** Takes one step in the source: into a call, over it, or out of this function. */
     step: choice(STEPS, "Stays halted"),
+    /**
+     * An SVD register or field takes `=`, `|=`, `&=` and `^=`, and a field its named values. The other fields of a
+     * write-only register get their reset values.
+     */
     set: items('At the stop, such as "gain = 3"'),
+    /**
+     * They run up to the first that fails. `gcore FILE` saves a core file, without a Cortex-M's fault status. While a
+     * guard exists or `spawn` is not offered, only commands that act on the chip are taken.
+     */
     commands: items("gdb commands, at the stop"),
     threads: flag("List RTOS tasks"),
+    /** `flash`, `reset`, `close` and the client's leaving also let the core run. */
     hold: flag("Stay halted until a debug without it"),
+    /** Memory that the dump lacks gives an error. `frame 2` in `commands` chooses the frame for `print`. */
     dump: flag("Inspect the last printed crash or core dump; needs no probe"),
+    /**
+     * An ELF core file, or ESP-IDF's core dump in its ELF format: raw, in base64 or within a log. An Xtensa ESP32's
+     * needs that chip's own gdb.
+     */
     core: text("Inspect this core file"),
     /** How long to run towards `break` or `watch`. Default 10000. */
     timeout_ms: milliseconds(),

@@ -9,6 +9,17 @@ import { type BootResult, bootReply, consoleWait, withFields } from "./waiting.t
 /** The wait's fields are present once the firmware is written. */
 export interface FlashResult extends FlashReport, Partial<BootResult> {}
 
+/**
+ * Without `connection` or `port`, the board is the open one that last ran `project`, else the only open one, else
+ * `ESPPORT` in an ESP-IDF project, else the only likely board. A named port that is absent gets 10 s to appear.
+ *
+ * A toolchain's flasher is told which debug probe is the board's. If two probes of one kind are attached and it cannot
+ * be told, the call is refused. With a flasher that leaves the console open and no `[probe]`, the start of the boot is
+ * inferred, and a last line of the old firmware can remain.
+ *
+ * A flasher that has started ends only on a cancel or at `flash_timeout_ms`. It finishes if its client leaves or the
+ * server is told to end, and on Linux and macOS even if the server is killed.
+ */
 export const flashTool = defineTool({
   name: "flash",
   description:
@@ -23,6 +34,7 @@ export const flashTool = defineTool({
     project: text("As for build. Remembered, like target"),
     /** What to build for, as in `build`. */
     target: text(),
+    /** With `repeat`, the default is 0. `text` still ends at the match. */
     settle_ms: milliseconds(`Then watch this long for a crash. Default ${DEFAULT_SETTLE_MS}`),
     ...WRITING_WAIT,
   },

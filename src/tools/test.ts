@@ -8,6 +8,13 @@ import { consoleWait } from "./waiting.ts";
 /** @limit `times` of `test`. @past Refused. */
 const MAX_TIMES = 100_000;
 
+/**
+ * `timeout_ms` counts from the last result, so a long suite does not time out. A suite that the firmware runs in a loop
+ * counts once. For tests that fault on purpose, set `on_crash` to `ignore`.
+ *
+ * An unplug ends the call with the results so far, and is no failed run. On a guarded board, one approval covers one
+ * image with its resets and its `command`: repeat the call with each new token, and it goes on from there.
+ */
 export const testTool = defineTool({
   name: "test",
   description:
@@ -30,9 +37,14 @@ export const testTool = defineTool({
     flash: withDefault(true, flag("false: use the firmware that is on it")),
     command: text("Typed to start the tests"),
     times: integer(1, MAX_TIMES, "Runs, with a reset between"),
+    /**
+     * The commits are built with your working tree's `benchwire.toml` and target. `benchwire test` exits with 0 if it
+     * names `first_bad` and restores the board.
+     */
     good: text("Bisect from this passing commit"),
     /** The commit that fails, in a bisect. */
     bad: text("Default HEAD"),
+    /** An `.xml` file in the project. It replaces only an earlier report of `test`. */
     junit: text("Report file to write"),
     /** After the summary or the match, watch this long for a crash. Default 1000. */
     settle_ms: milliseconds(),

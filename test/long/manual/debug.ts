@@ -30,7 +30,6 @@ int main(void) {
 `;
 
 async function runToTheHang(reader: Reader): Promise<void> {
-  await flashToQemu(reader);
   const { call } = await reader.server();
   expect(await call("debug", { reset: true, break: ["main.c:19"] })).toMatchObject({ stop: "break" });
 }
@@ -42,6 +41,7 @@ export default {
     replaceIn(project, "Makefile", "-Os", "-O0");
     writeFileSync(join(project, "main.c"), MAIN);
     writeFileSync(join(project, "STM32F100.svd"), RIG_SVD);
-    return { before: { 'debug {"print"': runToTheHang }, varying: [/(?<="name":")0x\w+/g] };
+    const start = (reader: Reader) => flashToQemu(reader).then(() => runToTheHang(reader));
+    return { before: { 'debug {"print"': start, 'debug {"set"': runToTheHang }, varying: [/(?<="name":")0x\w+/g] };
   },
 } satisfies Fixture;
