@@ -34,12 +34,13 @@ function summaryOf(markdown: string): Pick<Resource, "title" | "description"> {
   };
 }
 
-/** The part of a page under one heading. Undefined if it has no such heading. */
+/** The part of a page under the heading that has this anchor, or else one that starts with it. */
 function sectionOf(markdown: string, anchor: string): string | undefined {
   const headings = [...markdown.matchAll(CODE_OR_HEADING)].flatMap(({ 1: marks, 2: title = "", index }) =>
     marks ? [{ level: marks.length, anchor: anchorOf(title), index }] : [],
   );
-  const first = headings.find((heading) => heading.anchor === anchor);
+  const first =
+    headings.find((each) => each.anchor === anchor) ?? headings.find((each) => each.anchor.startsWith(anchor));
   const next = first && headings.find(({ level, index }) => index > first.index && level <= first.level);
   return first && markdown.slice(first.index, next?.index);
 }
