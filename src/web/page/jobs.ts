@@ -48,7 +48,7 @@ class JobRow {
     if (!this.ended) {
       this.item.className = outcome?.state ?? "running";
       setText(this.subject, subject);
-      setText(this.time, `${clockTime(startedAt)} · ${duration(elapsedMs)}`);
+      setText(this.time, `${outcome ? `${clockTime(startedAt)} · ` : ""}${duration(elapsedMs)}`);
       setText(this.status, shorten(outcome?.summary ?? progress?.message ?? "Running"));
       if (progress?.fraction === undefined) this.bar.removeAttribute("value");
       else this.bar.value = progress.fraction;
