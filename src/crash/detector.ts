@@ -89,9 +89,10 @@ export class CrashDetector {
 
   /** Ends an open dump. Call it after silence, a disconnect or an exit. */
   settle(): Finding[] {
-    const line = lineOf(this.#unfinished, this.#history.end, 0);
+    // Opening a port settles too, and need not compile the patterns of a line for that.
+    const line = this.#unfinished ? lineOf(this.#unfinished, this.#history.end, 0) : undefined;
     if (
-      line.text !== "" &&
+      line?.text &&
       (this.#heldReset.length > 0 ? SAVED_PC.test(line.text) : this.#dump?.owns(line) || this.#formatOpenedBy(line))
     ) {
       this.#read(line);

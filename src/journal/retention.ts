@@ -7,7 +7,7 @@ const MIN_SEGMENT_BYTES = 512;
 /** @limit A journal segment. @past The next one begins. */
 const MAX_SEGMENT_BYTES = 16 * 1024 * 1024;
 /**
- * The number is bounded too: every session begins a segment, and opening a journal lists them all.
+ * The number is bounded too: opening a journal lists all segments.
  * @limit Journal segments in a project.
  * @past The journal with the most loses its oldest.
  */
