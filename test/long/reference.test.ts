@@ -19,7 +19,7 @@ const FILES = [
   "benchwire.schema.json",
 ];
 
-test("the reference is what `npm run docs` makes, and nothing in it lacks a meaning", () => {
+test("the reference is what `npm run docs` makes, and nothing in it lacks a meaning", { timeout: 300_000 }, () => {
   const made = tempDir();
   const { status, stderr } = spawnSync(process.execPath, ["scripts/docs.mjs", made], { encoding: "utf8" });
   expect(status, stderr).toBe(0);

@@ -35,6 +35,8 @@ export interface Outcome {
 }
 
 const LINES_AROUND = 30;
+/** @limit Output that `expect.lines` searches, unless the step has `max_bytes`. @past Not searched. */
+const SEARCHED_BYTES = LIMITS.replyBytes;
 /** An added last step, which gives a crash that the file's last step caused the time to be printed. */
 const LAST_STEP: PlannedStep = {
   call: "read",
@@ -105,7 +107,7 @@ export class Replay {
     const positions = this.positions.get(connection) ?? (await this.join(connection));
     if (call === "read") args.from = positions.resolve(args.from);
     if (isGiven(expect.lines) && ["read", "send", "exec", "reset", "flash"].includes(call))
-      args.max_bytes ??= LIMITS.replyBytes;
+      args.max_bytes ??= SEARCHED_BYTES;
     if (call === "send" && !isGiven(args.until)) {
       const before = await this.call("read", { connection, from: "now" });
       if (crashesIn(before).length > 0 && args.on_crash !== "ignore") return before;
