@@ -105,7 +105,7 @@ export async function webSearch(): Promise<Row[]> {
   const [page, other] = [await browser.newPage({ viewport: { width: 1440, height: 860 } }), await browser.newPage()];
   await Promise.all([page.goto(ui.url), other.goto(ui.url)]);
   await other.locator("#terminal").click();
-  await page.getByText("Recorded").click();
+  await page.locator("#recorded summary").click();
   await page.getByRole("button", { name: "large" }).click();
   const field = page.getByLabel("Search all output");
   const shows = (selector: string, pattern: string) =>

@@ -3,6 +3,7 @@ import { TimeSlicer } from "../base/time-slices.ts";
 import { storedOutput } from "../connection/output.ts";
 import type { EventName } from "../journal/events.ts";
 import { eventsNamed, type JournalReader } from "../journal/records.ts";
+import type { Sample } from "../telemetry/sample-parser.ts";
 import { type LineFeed, scanSamples, startFeed } from "../telemetry/scan.ts";
 import { type Layout, NO_LAYOUT } from "../telemetry/survey.ts";
 import type { TextSource } from "../text/excerpt.ts";
@@ -22,15 +23,12 @@ const MAX_BEHIND_BYTES = 8 * STEP_BYTES;
 const BREAKS = new Set<EventName>(["open", "close", "exit", "disconnect", "lend"]);
 
 type Reading = Omit<ChartsMessage, "now" | "restart">;
+const NO_PAST: Pick<Reading, "older" | "breaks"> = { older: [], breaks: [] };
 
-/** The times of the breaks in a range, as far back as a chart can show them. */
 function breaksIn(journal: JournalReader, from: number, to: number): number[] {
-  const oldestUs = (Date.now() - MAX_CHART_SECONDS * 1000) * 1000;
   const times: number[] = [];
-  for (const { event, offset, wallUs } of journal.eventsNewestFirst()) {
-    if (offset < from || wallUs < oldestUs) break;
-    if (offset <= to && BREAKS.has(event)) times.push(wallUs / 1e6);
-  }
+  for (const record of journal.records(from, to))
+    if (record.kind === "event" && BREAKS.has(record.event)) times.push(record.wallUs / 1e6);
   return times;
 }
 
@@ -41,14 +39,11 @@ async function traceFeed(
   traces: Traces,
   slicer: TimeSlicer,
 ): Promise<LineFeed> {
-  // The numbers in a file that vi shows are no readings.
-  const feed: LineFeed = await startFeed(
-    source,
-    from,
-    layout,
-    (sample) => feed.modes.fullScreen || traces.add(sample),
-    slicer,
-  );
+  const sink = (sample: Sample): void => {
+    // The numbers in a file that vi shows are no readings.
+    if (!feed.modes.fullScreen) traces.add(sample);
+  };
+  const feed = await startFeed(source, from, layout, sink, slicer);
   return feed;
 }
 
@@ -58,6 +53,8 @@ class ChartReader {
   private readonly feed: LineFeed;
   private readonly traces: Traces;
   private oldest: number;
+  /** The longest time that has been read in full. */
+  private seconds = 0;
 
   private constructor(width: number, feed: LineFeed, traces: Traces) {
     this.width = width;
@@ -83,32 +80,39 @@ class ChartReader {
     return this.feed.position >= Math.max(start, end - MAX_BEHIND_BYTES);
   }
 
-  async read(journal: JournalReader, sinceUs: number, slicer: TimeSlicer): Promise<Reading> {
-    const { feed, oldest } = this;
-    const from = feed.position;
-    await feed.readTo(journal, Math.min(journal.end, from + STEP_BYTES), slicer);
+  async read(journal: JournalReader, seconds: number, slicer: TimeSlicer): Promise<Reading> {
+    const { feed } = this;
+    const [from, to] = [feed.position, Math.min(journal.end, feed.position + STEP_BYTES)];
+    await feed.readTo(journal, to, slicer);
     // The lines to come are read by what the lines so far have shown.
     feed.parser.layout = feed.parser.survey.layout;
-    const wanted = Math.max(journal.start, journal.offsetAt(sinceUs));
     // Catching up with the device comes before history.
-    const behind = feed.position < journal.end;
-    const older = !behind && wanted < oldest ? await this.readOlder(journal, wanted, slicer) : [];
-    const breaks = breaksIn(journal, from, feed.position).concat(
-      this.oldest < oldest ? breaksIn(journal, this.oldest, oldest) : [],
-    );
-    return { newer: this.traces.take(), older, breaks, more: behind || wanted < this.oldest };
+    const past =
+      to === journal.end && seconds > this.seconds ? await this.readOlder(journal, seconds, slicer) : NO_PAST;
+    const breaks = [...past.breaks, ...breaksIn(journal, from, to)];
+    return { newer: this.traces.take(), older: past.older, breaks, more: to < journal.end || seconds > this.seconds };
   }
 
-  private async readOlder(journal: JournalReader, wanted: number, slicer: TimeSlicer): Promise<Reading["older"]> {
-    const to = this.oldest;
+  private async readOlder(journal: JournalReader, seconds: number, slicer: TimeSlicer): Promise<typeof NO_PAST> {
+    const [wanted, to] = [Math.max(journal.start, journal.offsetAt((Date.now() - seconds * 1000) * 1000)), this.oldest];
+    if (wanted >= to) {
+      this.seconds = seconds;
+      return NO_PAST;
+    }
     // Steps meet at the start of a line, so that no reading is cut in two.
-    this.oldest = linesBack(journal, Math.max(wanted, to - STEP_BYTES), 0);
+    const from = linesBack(journal, Math.max(wanted, to - STEP_BYTES), 0);
     const traces = new Traces();
-    const source = { journal, start: 0, width: this.width };
-    const feed = await traceFeed(source, this.oldest, this.feed.parser.layout, traces, slicer);
+    const feed = await traceFeed(
+      { journal, start: 0, width: this.width },
+      from,
+      this.feed.parser.layout,
+      traces,
+      slicer,
+    );
     await feed.readTo(journal, to, slicer);
     feed.finish();
-    return traces.take();
+    this.oldest = from;
+    return { older: traces.take(), breaks: breaksIn(journal, from, to) };
   }
 }
 
@@ -123,7 +127,7 @@ export function serveCharts(journals: Journals, name: string, page: PageSocket<C
       return page.send({ now: Date.now() / 1000, restart: false, newer: [], older: [], breaks: [], more: false });
     const restart = !reader?.canContinue(journal);
     if (!reader || restart) reader = await ChartReader.start(journal, slicer);
-    const reading = await reader.read(journal, (Date.now() - seconds * 1000) * 1000, slicer);
+    const reading = await reader.read(journal, seconds, slicer);
     await page.send({ now: Date.now() / 1000, restart, ...reading });
   });
 }

@@ -207,7 +207,10 @@ describe.skipIf(!requireRig("chromium"))("the page's history in Chromium", () =>
 
     const page = await openPage(browser, (await startUi(desk, "--read-only")).url);
     await shows(page, "#welcome", "No server is running");
-    await page.getByText("Recorded").click();
+    await page.getByRole("button", { name: "Search recorded output" }).click();
+    await shows(page, "#log-name", "router");
+    await page.keyboard.press("Escape");
+    await page.locator("#recorded summary").click();
     await page.getByRole("button", { name: "router" }).click();
     await expect.poll(() => rowsInView(page)).toContain("line 500 of the log");
     await search(page, "hunter2", "No matches");

@@ -9,7 +9,7 @@ const MAX_FIELDS = 64;
 /** @limit Charts on the page, of the 64 fields that were printed last. @past The others are not drawn. */
 const MAX_CHARTS = 16;
 /** The pause between requests for new readings. */
-const POLL_MS = 100;
+const POLL_MS = 150;
 const REDRAW_MS = 150;
 /** Time passes on a chart also when no reading comes. */
 const TICK_MS = 1000;
@@ -21,7 +21,12 @@ const span = requireElement<HTMLSelectElement>("#span");
 
 /** Formats an axis label. It is empty between whole seconds, and where the chart's edge would cut it. */
 function timeLabel(plot: uPlot, time: number): string {
-  const fits = plot.bbox.width / devicePixelRatio - plot.valToPos(time, "x") >= TIME_LABEL_PX / 2;
+  const [left, width, x] = [
+    plot.bbox.left / devicePixelRatio,
+    plot.bbox.width / devicePixelRatio,
+    plot.valToPos(time, "x"),
+  ];
+  const fits = Math.min(left + x, width - x) >= TIME_LABEL_PX / 2;
   return fits && Number.isInteger(time) ? clockTime(time * 1000) : "";
 }
 

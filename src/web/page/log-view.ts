@@ -14,6 +14,7 @@ const COPIED_MS = 1500;
 
 const view = requireElement("#log");
 const rows = requireElement("#log-rows");
+const hint = requireElement("#log-hint");
 const copyButton = requireElement("#log-copy");
 
 const report = (problem: string): void => setText(requireElement("#log-note"), problem);
@@ -68,7 +69,7 @@ export class LogView {
     // This listens in the capture phase, so that the terminal never gets the key.
     window.addEventListener("keydown", (event) => this.press(event), true);
     requireElement("#log-close").onclick = () => this.close();
-    requireElement("#log-open").onclick = () => this.search();
+    requireElement("#log-open").onclick = requireElement("#welcome-search").onclick = () => this.search();
     copyButton.onclick = () => this.copy();
     onTimelineChoice((entry) => this.browse(this.live, { around: Number(entry.dataset.offset) }, atEntry(entry)));
   }
@@ -97,6 +98,8 @@ export class LogView {
     if (name === undefined) return;
     if (!this.isOpen) {
       this.open(name, NEWEST);
+      // A person who was typing may have meant the key for the device.
+      hint.hidden = !(this.opener instanceof HTMLTextAreaElement);
       this.bar.search();
     }
     this.bar.focus();
@@ -126,6 +129,7 @@ export class LogView {
     if (!view.contains(document.activeElement)) this.opener = document.activeElement;
     if (name !== this.name) this.pane.clear();
     setText(requireElement("#log-name"), name);
+    hint.hidden = true;
     this.cover(name);
     view.scrollIntoView({ block: "nearest" });
     void this.pane.jump(place, aim);

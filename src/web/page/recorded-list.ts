@@ -14,6 +14,13 @@ function describe({ bytes, at }: RecordedJournal): string {
   return at > 0 ? `${byteCount(bytes)} · ${when}` : "";
 }
 
+/** In a narrow window the list is a drop-down, which covers other parts while it is open. */
+function closeDropDown(): void {
+  if (!fold.open || getComputedStyle(list).position !== "absolute") return;
+  if (list.contains(document.activeElement)) requireElement("#recorded summary").focus();
+  fold.open = false;
+}
+
 /** The journals of the connections that no server has open. */
 export class RecordedList {
   private journals: RecordedJournal[] = [];
@@ -26,6 +33,9 @@ export class RecordedList {
     this.choose = choose;
     fold.ontoggle = () => fold.open && refresh();
     window.addEventListener("focus", refresh);
+    for (const name of ["pointerdown", "focusin"])
+      window.addEventListener(name, ({ target }) => fold.contains(target as Node) || closeDropDown(), true);
+    fold.addEventListener("keydown", ({ key }) => key === "Escape" && closeDropDown());
   }
 
   get newest(): string | undefined {
@@ -41,7 +51,7 @@ export class RecordedList {
     [this.open, this.chosen] = [open, chosen];
     const closed = this.journals.filter(({ name }) => !open.includes(name));
     this.buttons = new Map(closed.map((journal) => [journal.name, this.buttonOf(journal)]));
-    fold.hidden = closed.length === 0;
+    fold.hidden = requireElement("#welcome-search").hidden = closed.length === 0;
     setText(requireElement("#recorded small"), String(closed.length));
     arrange(list, [...this.buttons.values()]);
   }
@@ -53,11 +63,7 @@ export class RecordedList {
     button.title = name;
     button.ariaCurrent = String(name === this.chosen);
     button.onclick = () => {
-      // In a narrow window the list is a drop-down, which would cover the lines.
-      if (getComputedStyle(list).position === "absolute") {
-        fold.open = false;
-        requireElement("#recorded summary").focus();
-      }
+      closeDropDown();
       this.choose(name);
     };
     return button;
