@@ -25,8 +25,19 @@ const rowsInView = (page) =>
 const firstRow = (page) => expect.poll(async () => (await rowsInView(page)).at(0));
 const lastRow = (page) => expect.poll(async () => (await rowsInView(page)).at(-1));
 const header = (page) => expect.poll(() => page.locator("#link").textContent());
-const colourOf = (locator) => locator.evaluate((span) => getComputedStyle(span).color);
 const focusedId = (page) => page.evaluate(() => document.activeElement.id);
+
+/** How `text` is drawn. It is found and read in one step, since xterm.js replaces a row's elements at any time. */
+const styleOf = (page, text, property = "color") =>
+  page.evaluate(
+    ([wanted, name]) => {
+      const span = [...document.querySelectorAll(".xterm-rows span")].find((each) => each.textContent.includes(wanted));
+      return getComputedStyle(span)[name];
+    },
+    [text, property],
+  );
+
+const rowBox = (page, text) => page.locator(".xterm-rows > div", { hasText: text }).boundingBox();
 
 async function choose(page, name) {
   await page.locator("#connections button", { hasText: new RegExp(`^${name}`) }).click();
@@ -74,7 +85,7 @@ describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
     const page = await openPage(browser, url, LAPTOP);
     await choose(page, "board");
     await choose(page, "sh");
-    await shows(page, "#terminal", '"q.c" [New]');
+    await shows(page, "#terminal", "0,0-1");
     await page.keyboard.type("i");
     await paste(page, "// note\nint a;\n");
     await shows(page, "#terminal", "int a;");
@@ -84,23 +95,26 @@ describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
     await shows(page, "#terminal", "VISUAL LINE");
 
     await page.reload();
-    const word = (text) => page.locator(".xterm-rows span", { hasText: text }).first();
     await shows(page, "#terminal", "VISUAL LINE");
-    expect(await colourOf(word("int"))).not.toBe(await colourOf(word("a;")));
-    expect(await word("note").getAttribute("class")).toMatch(/xterm-bg-/);
+    expect(await styleOf(page, "int")).not.toBe(await styleOf(page, "a;"));
+    expect(await styleOf(page, "note", "backgroundColor")).not.toBe(await styleOf(page, "a;", "backgroundColor"));
     await page.locator("#terminal").press("Enter");
     await page.keyboard.type("V");
-    await word("VISUAL").waitFor({ state: "detached" });
-    const { x, y, height } = await word("int").boundingBox();
+    await lastRow(page).not.toContain("VISUAL");
+    const { x, y, height } = await rowBox(page, "int a;");
     await page.mouse.click(x + 2, y + height / 2);
     await shows(page, "#terminal", "2,1");
+    await page.setViewportSize(SHORT.viewport);
+    await lastRow(page).toBe("~");
+    await page.mouse.wheel(0, 1000);
+    await lastRow(page).toContain("2,1");
     await page.keyboard.type(":wq\n");
     await lastRow(page).toBe("sh$");
-    expect(await rowsInView(page)).toEqual(expect.arrayContaining(["before 1", "before 3"]));
+    await expect.poll(() => rowsInView(page)).toEqual(expect.arrayContaining(["before 1", "before 3"]));
     expect(readFileSync(join(desk.project, "q.c"), "utf8")).toBe("// note\nint a;\n\n");
   });
 
-  test.skipIf(!requireRig("terminal"))("keeps a shell's prompt, less's and top's heading in view", async () => {
+  test.skipIf(!requireRig("terminal"))("keeps the prompts of a shell and less in view, and top's heading", async () => {
     const { send, url } = await startShell();
     const page = await openPage(browser, url, SHORT);
     await lastRow(page).toBe("sh$");
@@ -122,8 +136,11 @@ describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
     await firstRow(page).toMatch(/^top - /);
     await page.reload();
     await firstRow(page).toMatch(/^top - /);
+    await shows(page, "#keys", "Scroll for the rest of the screen");
     await send("q", "sh$ ");
     await lastRow(page).toBe("sh$");
+    await send("tput civis; clear; seq 100\r", "100\nsh$ ");
+    await expect.poll(async () => (await rowsInView(page)).slice(-2)).toEqual(["100", "sh$"]);
   });
 
   test.skipIf(!requireRig("terminal"))("draws a program legibly, and scrolls it sideways by key", async () => {
@@ -153,13 +170,21 @@ describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
     await expect.poll(async () => (await rowsInView(page)).slice(-4)).toEqual(["line 60", "$ less", "$ done", "$"]);
   });
 
+  test("has all rows of a port's dashboard in a small pane, long after its labels were drawn", async () => {
+    const { device, agent, ui } = await startWatched();
+    await device.write(`\x1b[2J\x1b[23;1Hfan\x1b[24;1Hheater${"\x1b[23;9H1200".repeat(20_000)}\x1b[24;9Hoff`);
+    await agent.call("read", { until: "off", timeout_ms: 30_000 });
+    const page = await openPage(browser, ui.url, { viewport: { width: 800, height: 480 } });
+    await expect.poll(() => rowsInView(page)).toEqual(["fan     1200", "heater  off"]);
+  });
+
   test("keeps what the person selected while they look at another connection", async () => {
     const { device, agent, ui } = await startWatched();
     await agent.call("spawn", { command: "cat", name: "other" });
     await device.write("first\r\nchosen\r\n");
     const page = await openPage(browser, `${ui.url}#board`, { permissions: ["clipboard-read"] });
     await lastRow(page).toBe("chosen");
-    const { x, y } = await page.locator(".xterm-rows > div", { hasText: "chosen" }).boundingBox();
+    const { x, y } = await rowBox(page, "chosen");
     await page.mouse.dblclick(x + 5, y + 5);
     await page.evaluate(() => (location.hash = "other"));
     await shows(page, "#heading h2", "other");
@@ -237,6 +262,6 @@ describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
     await lastRow(page).toBe("reverse");
     await header(page).toBe("Live");
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
-    await expect.poll(() => colourOf(page.getByText("reverse", { exact: true }))).toBe("rgb(255, 255, 255)");
+    expect(await styleOf(page, "reverse")).toBe("rgb(255, 255, 255)");
   });
 });

@@ -86,9 +86,15 @@ export class Console {
   }
 
   private keysHint(acceptsInput: boolean): string {
-    if (this.terminal.scrollsByKey) return `${acceptsInput ? "Press Enter to type" : "Read-only"}. Arrow keys scroll`;
-    if (!acceptsInput) return "Read-only";
-    return `Ctrl-] leaves the terminal${this.connection.guarded ? ". Enter sends a line through the guard" : ""}`;
+    const { scrollsByKey, cutsScreen } = this.terminal;
+    const typing = acceptsInput && !scrollsByKey;
+    const hints = [
+      typing ? "Ctrl-] leaves the terminal" : acceptsInput ? "Press Enter to type" : "Read-only",
+      typing && this.connection.guarded && "Enter sends a line through the guard",
+      scrollsByKey && "Arrow keys scroll",
+      cutsScreen && "Scroll for the rest of the screen",
+    ];
+    return hints.filter(Boolean).join(". ");
   }
 
   private type(typed: string): void {

@@ -1,6 +1,10 @@
 import type { Terminal } from "@xterm/xterm";
 
 const SIDEWAYS_COLUMNS = 8;
+/** A browser goes on scrolling for a while after a turn of the wheel. */
+const GESTURE_MS = 1000;
+/** The longest that a program takes to draw its screen once. */
+const REDRAW_MS = 2000;
 
 /** xterm.js's private core. Its public modes do not say whether the cursor is shown. */
 interface TerminalCore {
@@ -22,13 +26,14 @@ export class Scroller {
   private readonly pane: HTMLElement;
   private readonly changed: () => void;
   private frame: number | undefined;
-  /** True if the person has used the wheel, a key or the pointer since the last frame. */
-  private touched = false;
+  /** When the person last used the wheel, a key or the pointer. Undefined once that can scroll no more. */
+  private touchedMs: number | undefined;
   /** Where the pane and the cursor were at the last frame. */
   private last = { scrollTop: 0, cursorX: 0 };
-  private cleared = false;
-  /** True while a program such as top redraws with a hidden cursor, whose place then means nothing. */
-  private redrawing = false;
+  /** True if a program has begun a new screen since the last frame. */
+  private newScreen = false;
+  /** Set while a program such as top redraws with a hidden cursor, whose place then means nothing. */
+  private redraw: { beganMs: number; lines: number } | undefined;
 
   /** `changed` is called when `following` changes. `signal` removes the listeners. */
   constructor(terminal: Terminal, pane: HTMLElement, changed: () => void, signal: AbortSignal) {
@@ -37,25 +42,39 @@ export class Scroller {
     terminal.onScroll(soon);
     terminal.onWriteParsed(soon);
     terminal.parser.registerCsiHandler({ final: "H" }, () => {
-      this.redrawing ||= this.cursorHidden;
+      if (!this.cursorHidden) return false;
+      this.newScreen ||= !this.redraw && terminal.buffer.active.type === "normal";
+      this.redraw = { beganMs: performance.now(), lines: 0 };
       return false;
+    });
+    // More lines than a screen has, or lines that come later, are a log that was started on a clear screen.
+    terminal.onLineFeed(() => {
+      const { redraw } = this;
+      if (redraw && (++redraw.lines > terminal.rows || performance.now() - redraw.beganMs > REDRAW_MS))
+        this.redraw = undefined;
     });
     terminal.parser.registerCsiHandler({ final: "J" }, ([part]) => {
-      this.cleared ||= part === 2;
+      this.newScreen ||= part === 2;
       return false;
     });
-    // On the alternate screen, xterm.js would take every turn of the wheel for the program.
-    terminal.attachCustomWheelEventHandler(
-      ({ deltaY, shiftKey }) => !shiftKey && deltaY !== 0 && !this.paneCanScroll(deltaY),
-    );
     const options = { signal, capture: true, passive: true };
     pane.addEventListener("scroll", soon, options);
-    for (const name of ["pointerdown", "wheel"]) pane.addEventListener(name, () => this.touch(), options);
+    pane.addEventListener("pointerdown", () => this.touch(), options);
+    pane.addEventListener("wheel", (event) => this.turnWheel(event), options);
     signal.addEventListener("abort", () => cancelAnimationFrame(this.frame ?? 0));
+  }
+
+  /** True if the pane cuts off the sides of the screen, or rows that are not merely older output. */
+  get cutsScreen(): boolean {
+    const { terminal, pane, redraw } = this;
+    if (!pane.matches(".sized")) return false;
+    const drawn = redraw !== undefined || terminal.buffer.active.type === "alternate";
+    return pane.scrollWidth > pane.clientWidth || (drawn && pane.scrollHeight > pane.clientHeight + this.cell.padding);
   }
 
   /** Goes to the newest output, and stays there. */
   follow(): void {
+    this.touchedMs = undefined;
     this.setFollowing(true);
     this.resized();
   }
@@ -70,9 +89,8 @@ export class Scroller {
   press(key: string): boolean {
     const { terminal, pane, cell } = this;
     const page = Math.max(1, Math.floor(pane.clientHeight / cell.height) - 1);
-    const rows = { ArrowUp: -1, ArrowDown: 1, PageUp: -page, PageDown: page, Home: -terminal.buffer.active.length }[
-      key
-    ];
+    const all = terminal.buffer.active.length;
+    const rows = { ArrowUp: -1, ArrowDown: 1, PageUp: -page, PageDown: page, Home: -all }[key];
     const cols = { ArrowLeft: -SIDEWAYS_COLUMNS, ArrowRight: SIDEWAYS_COLUMNS }[key];
     if (rows) this.scrollRows(rows);
     else if (cols) pane.scrollLeft += cols * cell.width;
@@ -85,7 +103,7 @@ export class Scroller {
     return (this.terminal as unknown as { _core: TerminalCore })._core.coreService.isCursorHidden;
   }
 
-  /** A character's size, and the terminal's padding: what it has beside its rows and columns. */
+  /** A character's size, and the padding above and below the rows. */
   private get cell(): { width: number; height: number; padding: number } {
     const { element, rows, cols } = this.terminal;
     const { offsetWidth = 0, offsetHeight = 0 } = element?.querySelector<HTMLElement>(".xterm-screen") ?? {};
@@ -96,13 +114,19 @@ export class Scroller {
     };
   }
 
-  private paneCanScroll(direction: number): boolean {
+  /** Keeps a turn of the wheel from xterm.js while the pane can take it. xterm.js would send it to a program. */
+  private turnWheel(event: WheelEvent): void {
+    const { deltaX, deltaY, shiftKey } = event;
     const { scrollTop, scrollHeight, clientHeight } = this.pane;
-    return this.pane.matches(".sized") && (direction < 0 ? scrollTop > 0 : scrollTop + clientHeight < scrollHeight - 1);
+    const { viewportY, baseY } = this.terminal.buffer.active;
+    const hasRoom = deltaY < 0 ? scrollTop > 0 : viewportY === baseY && scrollTop + clientHeight < scrollHeight - 1;
+    const sideways = shiftKey || Math.abs(deltaX) > Math.abs(deltaY);
+    if (this.pane.matches(".sized") && (sideways || hasRoom)) event.stopPropagation();
+    this.touch();
   }
 
   private touch(): void {
-    this.touched = true;
+    this.touchedMs = performance.now();
     this.settleSoon();
   }
 
@@ -125,16 +149,17 @@ export class Scroller {
     const { terminal, pane, last } = this;
     const { viewportY, baseY, cursorX } = terminal.buffer.active;
     const sized = pane.matches(".sized");
-    this.redrawing &&= this.cursorHidden;
+    if (!this.cursorHidden) this.redraw = undefined;
     const inOldRows = viewportY < baseY;
-    const paneMoved = sized && pane.scrollTop !== last.scrollTop;
-    // xterm.js also scrolls by itself, when it was resized out of sight. Only the person's scrolling ends the following.
-    if (paneMoved || !this.following || (inOldRows && (this.touched || pane.matches(":active"))))
-      this.setFollowing(!inOldRows && (!sized || this.cursorInView()));
+    // A change of layout also scrolls the pane, and xterm.js itself. Only the person's scrolling ends the following.
+    const byPerson = this.touchedMs !== undefined || pane.matches(":active");
+    const scrolled = byPerson && (inOldRows || (sized && pane.scrollTop !== last.scrollTop));
+    if (scrolled || !this.following) this.setFollowing(!inOldRows && (!sized || this.cursorInView()));
     if (this.following && inOldRows) terminal.scrollToBottom();
-    if (this.following && sized && !paneMoved) this.revealCursor();
+    if (this.following && sized && !scrolled) this.revealCursor();
     this.last = { scrollTop: sized ? pane.scrollTop : 0, cursorX };
-    this.touched = this.cleared = false;
+    if (performance.now() - (this.touchedMs ?? 0) > GESTURE_MS) this.touchedMs = undefined;
+    this.newScreen = false;
     this.frame = undefined;
   }
 
@@ -147,14 +172,14 @@ export class Scroller {
   private cursorInView(): boolean {
     const { height, padding } = this.cell;
     const below = this.terminal.buffer.active.cursorY * height - this.pane.scrollTop;
-    return this.redrawing || (below >= -padding && below + height + padding / 2 <= this.pane.clientHeight);
+    return this.redraw !== undefined || (below >= -padding && below + height + padding / 2 <= this.pane.clientHeight);
   }
 
   private revealCursor(): void {
     const { terminal, pane } = this;
     const { type, cursorX, cursorY, baseY } = terminal.buffer.active;
-    if (this.cleared) pane.scrollTop = 0;
-    if (this.redrawing) return;
+    if (this.newScreen) pane.scrollTop = 0;
+    if (this.redraw) return;
     const { width, height, padding } = this.cell;
     // A shell may list completions below its cursor.
     let lastRow = type === "normal" ? terminal.rows - 1 : cursorY;

@@ -47,6 +47,9 @@ function ignoreQueries({ parser }: Terminal): void {
   parser.registerDcsHandler({ intermediates: "$", final: "q" }, () => true);
 }
 
+/** What an update says about the far end's terminal. */
+type FarEnd = Pick<Update, "size" | "resizable">;
+
 const pane = requireElement("#terminal");
 
 /** What was selected on each connection when the person left it. */
@@ -57,8 +60,8 @@ const selections = new Map<string, SavedSelection | undefined>();
  * comes back out.
  */
 export class TerminalPane {
-  private readonly key: string;
   readonly older: OlderOutput;
+  private readonly key: string;
   private readonly terminal: Terminal;
   private readonly scroller: Scroller;
   private readonly fitter = new FitAddon();
@@ -69,7 +72,9 @@ export class TerminalPane {
     this.fit();
   });
   private inSight = true;
-  private far: Pick<Update, "size" | "resizable"> | undefined;
+  private far: FarEnd | undefined;
+  /** True once a port has put its cursor at a row and column, as a dashboard does. */
+  private addressed = false;
 
   /**
    * `key` names the connection. `typed` gets one character for each byte. `changed` is called when `showsNewest` or
@@ -102,6 +107,7 @@ export class TerminalPane {
     });
     terminal.onBinary(typed);
     terminal.buffer.onBufferChange(() => this.far?.resizable || this.fit());
+    terminal.parser.registerCsiHandler({ final: "H" }, ([row, col]) => this.beforeMove(Number(row), Number(col)));
     terminal.attachCustomKeyEventHandler((event) => this.isForDevice(event));
     terminal.open(pane);
     terminal.textarea?.setAttribute("tabindex", "-1");
@@ -124,18 +130,17 @@ export class TerminalPane {
     return this.scroller.following;
   }
 
+  get cutsScreen(): boolean {
+    return this.scroller.cutsScreen;
+  }
+
   /** True while the keyboard is at the pane, and not in the terminal. */
   get scrollsByKey(): boolean {
     return document.activeElement === pane;
   }
 
   /** Writes `picture` and then `output`, and calls `done` once both are parsed. */
-  write(
-    picture: string,
-    output: Uint8Array,
-    { size, resizable }: Pick<Update, "size" | "resizable">,
-    done: () => void,
-  ): void {
+  write(picture: string, output: Uint8Array, { size, resizable }: FarEnd, done: () => void): void {
     const { terminal, far, key } = this;
     this.far = { size, resizable };
     if (size.cols !== far?.size.cols || size.rows !== far.size.rows) this.fit();
@@ -164,27 +169,43 @@ export class TerminalPane {
     pane.focus({ preventScroll: true });
   }
 
-  /**
-   * The size that the far end draws for, which the terminal adopts: watching must not resize a program. A port's lines
-   * fill the pane, until it starts a full-screen program.
-   */
-  private get givenSize(): TerminalSize | undefined {
-    return this.far?.resizable || this.terminal.buffer.active.type === "alternate" ? this.far?.size : undefined;
+  /** Returns false, so that xterm.js goes on to move the cursor. A move past the edge only asks for the size. */
+  private beforeMove(row: number, col: number): false {
+    const { far } = this;
+    if (this.addressed || far?.resizable !== false || !(row <= far.size.rows && col <= far.size.cols)) return false;
+    this.addressed = this.terminal.buffer.active.type === "normal";
+    if (this.addressed) this.fit();
+    return false;
   }
 
-  private fit(): void {
-    const { terminal, fitter, givenSize: size, inSight } = this;
-    const selection = saveSelection(terminal);
-    // Much firmware ends its lines with LF alone.
-    terminal.options.convertEol = !size;
-    pane.classList.toggle("sized", size !== undefined);
-    if (size) terminal.resize(size.cols, size.rows);
+  /** How many characters of the usual font the pane holds. */
+  private measure(): TerminalSize | undefined {
     // xterm.js does not measure itself while it is out of sight, and a resize then would scroll it back.
-    if (inSight && pane.clientHeight > 0) {
-      terminal.options.fontSize = FONT_PX;
-      const room = fitter.proposeDimensions();
-      if (!size) fitter.fit();
-      else if (room && (room.cols < size.cols || room.rows < size.rows)) terminal.options.fontSize = SMALL_FONT_PX;
+    if (!this.inSight || pane.clientHeight === 0) return undefined;
+    this.terminal.options.fontSize = FONT_PX;
+    return this.fitter.proposeDimensions();
+  }
+
+  /**
+   * A program keeps its own size, since watching must not resize it, and so does a port's full-screen program. A port's
+   * lines fill the pane, and its dashboard gets at least the size that it draws for.
+   */
+  private fit(): void {
+    const { terminal, far, addressed } = this;
+    if (!far) return;
+    const { size } = far;
+    const selection = saveSelection(terminal);
+    const room = this.measure();
+    const keepsSize = far.resizable || terminal.buffer.active.type === "alternate";
+    // Much firmware ends its lines with LF alone.
+    terminal.options.convertEol = !keepsSize;
+    pane.classList.toggle("sized", keepsSize || addressed);
+    if (keepsSize) {
+      if (room && (room.cols < size.cols || room.rows < size.rows)) terminal.options.fontSize = SMALL_FONT_PX;
+      terminal.resize(size.cols, size.rows);
+    } else if (room) {
+      const least = addressed ? size : room;
+      terminal.resize(Math.max(room.cols, least.cols), Math.max(room.rows, least.rows));
     }
     // A resize clears the selection.
     if (!terminal.hasSelection()) restoreSelection(terminal, selection);
