@@ -1,4 +1,4 @@
-// Starts the built server once, and saves the bytecode of all that it ran on the way to its tool list.
+// Starts the built server once, and saves the bytecode of all that it ran for its tool list and a first exchange.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
@@ -15,6 +15,8 @@ const REQUESTS = [
   },
   { method: "notifications/initialized" },
   { id: 2, method: "tools/list" },
+  { id: 3, method: "tools/call", params: { name: "open", arguments: { port: "sim://uno" } } },
+  { id: 4, method: "tools/call", params: { name: "send", arguments: { data: "help\r", until: "led" } } },
 ];
 
 export async function saveCodeCache(executable) {
@@ -28,9 +30,14 @@ export async function saveCodeCache(executable) {
     env: { ...process.env, XDG_STATE_HOME: folder, XDG_CONFIG_HOME: folder },
     stdio: ["pipe", "pipe", "inherit"],
   });
-  for (const request of REQUESTS) server.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", ...request })}\n`);
-  createInterface(server.stdout).on("line", (line) => JSON.parse(line).id === 2 && server.stdin.end());
-  const [code] = await once(server, "exit");
+  const exited = once(server, "exit");
+  const replies = createInterface(server.stdout)[Symbol.asyncIterator]();
+  for (const request of REQUESTS) {
+    server.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", ...request })}\n`);
+    if (request.id && (await replies.next()).done) break;
+  }
+  server.stdin.end();
+  const [code] = await exited;
   rmSync(folder, { recursive: true });
   if (code !== 0) throw new Error("The built server does not start.");
 }
