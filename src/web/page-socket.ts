@@ -1,5 +1,5 @@
 import type { WebSocket } from "ws";
-import type { z } from "zod";
+import type * as z from "zod";
 
 const POLICY_VIOLATION = 1008;
 
