@@ -22,7 +22,7 @@ export type JobResult = (
 
 export const jobTool = defineTool({
   name: "job",
-  description: "Wait for the result of a call that returned a job, or cancel it.",
+  description: "Await the result of a call that returned a job, or cancel it.",
   effect: "bench",
   neverJob: true,
   input: {
