@@ -20,10 +20,17 @@ export function withShortLogPaths(result: Fields, projectDir: string): Fields {
   return short;
 }
 
+/** Leaves out the usual settings, and a profile's bookkeeping unless something is wrong with it. */
+function neededOfOpen(result: Fields): Fields {
+  const needed = Object.fromEntries(Object.entries(result).filter(([name, value]) => value !== USUAL_SETTINGS[name]));
+  const { profile, profile_persistence: saved } = result as { profile?: Fields; profile_persistence?: Fields };
+  if (!profile?.persistent || profile.dirty || profile.stale || saved?.state === "failed") return needed;
+  return { ...needed, profile: { profile_name: profile.profile_name }, profile_persistence: undefined };
+}
+
 /** Leaves out the fields that a model would not act on. A flash is known by its fields, since `job` returns it too. */
 export function neededByModel(tool: string, result: Fields): Fields {
-  if (tool === "open")
-    return Object.fromEntries(Object.entries(result).filter(([name, value]) => value !== USUAL_SETTINGS[name]));
+  if (tool === "open") return neededOfOpen(result);
   if (result.ok !== true || result.stage !== "boot") return result;
   // `skipped_text` is what the replaced firmware printed. `skipped` still counts it, and its crashes are in `events`.
   const { toolchain: _toolchain, skipped_text: _skipped, ...needed } = result;

@@ -32,7 +32,7 @@ test.for(["--state-dir", "a file", "a link"])("with %s in the way, the log is in
   expect(logOf(built)).toMatch(/^built$/m);
 });
 
-test("only a flash that worked loses fields in the model's text", () => {
+test("a flash loses fields only if it worked", () => {
   const flashed = { ok: true, stage: "boot", toolchain: "make", log_path: "a.log", skipped: 3, skipped_text: "old" };
   const shown = (fields) => JSON.parse(textOf(neededByModel("job", fields)));
   expect(shown({ ...flashed, reset: true })).toEqual({ ok: true, stage: "boot", skipped: 3 });
@@ -41,6 +41,19 @@ test("only a flash that worked loses fields in the model's text", () => {
     log_path: "a.log",
   });
   expect(shown({ ...flashed, ok: false })).toEqual({ ...flashed, ok: false });
+});
+
+test("open's text has only the name of a profile, unless something is wrong with it", () => {
+  const profile = { profile_name: "gps", persistent: true, revision: 1, dirty: false, stale: false };
+  const shown = (fields) => JSON.parse(textOf(neededByModel("open", fields)));
+  expect(shown({ profile, profile_persistence: { state: "persisted" } })).toEqual({ profile: { profile_name: "gps" } });
+  const troubles = [
+    { profile, profile_persistence: { state: "failed", error: "The disk is full." } },
+    { profile: { ...profile, dirty: true } },
+    { profile: { ...profile, stale: true } },
+    { profile: { ...profile, profile_name: "", persistent: false, candidates: ["a", "b"] } },
+  ];
+  expect(troubles.map(shown)).toEqual(troubles);
 });
 
 test("paths in the model's text start at the project, and a device's data stays as it came", () => {
