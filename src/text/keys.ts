@@ -44,6 +44,6 @@ export function keyText(key: string, terminal: { enter: string; applicationKeys:
   const nearest = nearestName(name, ["enter", "ctrl-c", ...CURSOR_KEYS.keys(), ...KEYS.keys()]);
   throw invalidArgument(
     `keys has no key named "${key}". Did you mean "${nearest}"?`,
-    "Keys: enter, tab, esc, space, backspace, delete, up, down, left, right, home, end, pageup, pagedown, f1 to f12, ctrl-X, alt-X, or one character. Text goes in data.",
+    "Keys: enter, tab, esc, space, backspace, insert, delete, up, down, left, right, home, end, pageup, pagedown, f1 to f12, ctrl-X, alt-X, or one character. Text goes in data.",
   );
 }
