@@ -9,7 +9,19 @@ import type { AnyTool } from "../tools/table.ts";
 export type { ErrorCode } from "../base/error-codes.ts";
 export type { RunningJob } from "../tools/results.ts";
 
-/** What a call returns in place of acting, when it needs approval. @shared Dry run */
+/**
+ * What a call returns in place of acting, when it needs approval.
+ *
+ * With or without a guard, it is returned for the known commands that can never be undone: those of espefuse, `idf.py`,
+ * U-Boot, mmc-utils, Zephyr's shell, OpenOCD, STM32CubeProgrammer, st-flash, nrfjprog, nrfutil, SEGGER's tools,
+ * stm32flash, bossac, blhost, Simplicity Commander, picotool and avrdude, and memory writes to STM32 option bytes or
+ * Nordic's `APPROTECT`. They are recognised when typed, spawned, or run from `[firmware]` or `[power]`. If one comes in
+ * several writes, the write with its line ending is the dry run.
+ *
+ * A build that burns eFuses is asked about once for each board and option. A board is known by its USB serial number,
+ * so boards that share one adapter count as one. A board without a number counts as new after a close or an unplug.
+ * @shared Dry run
+ */
 export interface DryRunResult extends Preview, ConnectionFields {}
 
 /** The tools that can answer with a dry run. */

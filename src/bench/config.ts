@@ -73,6 +73,15 @@ export const configSchema = z.strictObject({
   /**
    * What may be sent to a device, and what needs a person. A guard matches a port if every one of `port`, `vid`, `pid`
    * and `serial_number` that it gives does. Of several that match, any refusal wins, and then any permission.
+   *
+   * A line is refused if any likely reading of it is: in another letter case, after editing keys, over seven data bits,
+   * split at `;`, `&` or `|`, or joined to what the device already has. So are keys that recall or complete a command,
+   * and pins and setpoints that are not plain decimals. An unfinished line is held back until its ending comes. Setting
+   * 1200 baud, or 134, starts many bootloaders and counts as a reset.
+   *
+   * A no in `benchwire approve` or on the page is final. After a no in the client, `benchwire approve` still works,
+   * since some clients decline without asking. On macOS, your own tmux cannot approve if you started it after the
+   * server, in the same terminal app.
    */
   guard: usableGuards.optional(),
   /** The lines that your own fault handler prints. Each is a crash of kind `panic`. */

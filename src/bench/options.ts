@@ -8,10 +8,18 @@ export interface BenchOptions extends DialectOptions {
   /** Default: the current folder. */
   project?: string;
   config?: string;
+  /**
+   * A project's state follows a rename within its file system, but a copy or a fresh clone starts empty. Where the file
+   * system keeps no birth times, the state goes by the path. `benchwire doctor` names the folder in use.
+   */
   stateDir?: string;
+  /** Segments that are being written are never removed, so a bound of a few KiB can be exceeded. */
   journalMaxBytes?: number;
   tools?: string[];
-  /** Opening a port still raises DTR and RTS. */
+  /**
+   * Opening a port still raises DTR and RTS. On a shared bench, such a client cannot close or change another's
+   * connection, or cancel another's job.
+   */
   readOnly?: boolean;
   /**
    * A glob must match the whole path or URL, such as `/dev/ttyUSB*` or `sim://*`. Relative paths start from the

@@ -13,6 +13,7 @@ import { printable, printNotice } from "./output.ts";
 
 export interface AttachFlags extends CommandFlags {
   escape: string;
+  /** True if a program's terminal follows this window. It gets its own size back on detaching. */
   resize: boolean;
 }
 

@@ -6,7 +6,9 @@ import { printNotice } from "./output.ts";
 export interface HttpFlags {
   transport?: "stdio" | "http";
   bind?: { host: string; port: number };
+  /** Only its owner can read it. On Windows it has the permissions of its folder. */
   tokenFile?: string;
+  /** A `Host` that is none of these, loopback or the bound address gets status 403, and so does a foreign `Origin`. */
   allowedHosts?: string[];
 }
 

@@ -111,7 +111,11 @@ const guard = z
     token_life_ms: z.int().min(1).max(LIMITS.timeoutMs).default(TOKEN_LIFE_MS),
     /** By name, the values that may be set without approval, within bounds. */
     setpoints: z.record(z.string().regex(/^[A-Za-z][\w.-]*$/), setpoint).default({}),
-    /** A line that is sent without approval while the port is open, so that firmware can notice a dead host. */
+    /**
+     * A line that is sent without approval while the port is open, so that firmware can notice a dead host. Every port
+     * that matches gets it, so name the board exactly. Read-only clients do not start it, and on a shared bench it goes
+     * on with no client left.
+     */
     keep_alive: z
       .strictObject({
         /** The line, without its ending. */

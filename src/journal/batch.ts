@@ -1,7 +1,7 @@
 import type { Stamp } from "../base/clock.ts";
 import type { CallRecord, JournalRecord } from "./records.ts";
 
-/** Consecutive records, stored and checked together. docs/journal.md gives the encoding. */
+/** Consecutive records, stored and checked together. docs/reference/formats.md gives the encoding. */
 export interface Batch {
   offset: number;
   /** The batch's received bytes in one piece, so that reading them needs no decoding. */

@@ -44,6 +44,11 @@ async function overBridge<Read>(
   return { ...(await command(new Bridge(port, signal, args.timeout_ms))), about: port };
 }
 
+/**
+ * A read first writes its register byte, which a port expander or multiplexer takes for a write. So at 0x20 to 0x27,
+ * 0x38 to 0x3F and 0x70 to 0x77 it is a dry run, unless the guard's `i2c_read` or `i2c_write` lists the address. It is
+ * also one at the reserved addresses below 0x08 and above 0x77.
+ */
 const i2cRead = defineTool({
   name: "i2c_read",
   description: "Read registers of an I2C part through the firmware on a guarded port.",
@@ -82,6 +87,11 @@ const i2cWrite = defineTool({
     overBridge(args, call, (bridge) => bridge.command(i2cWriteLine(args))),
 });
 
+/**
+ * Firmware may read a pin by making it an input. So reading a pin in the guard's `never_drive` is a dry run, and
+ * reading a flash or USB pin of its `chip` is refused. Driving a strapping or console pin gives a warning. A module may
+ * reserve more pins than its chip: list those in `never_drive`.
+ */
 const gpio = defineTool({
   name: "gpio",
   description: "Read a pin (IN), or drive it (OUT), which is a dry run first. Power, flash and USB pins are refused.",
@@ -103,6 +113,10 @@ const gpio = defineTool({
   },
 });
 
+/**
+ * `max_step` is measured from the last value sent, which survives a close and, under the same connection name, a
+ * restart of the server. A boot sets it to `initial`, but `reset` with mode `none` does not.
+ */
 const setpoint = defineTool({
   name: "setpoint",
   description:

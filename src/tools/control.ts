@@ -18,6 +18,11 @@ const pinInput: Argument<PinInput, false> = {
   },
 };
 
+/**
+ * It changes only what it names, and loses no input. A rate that the driver misses by over 3% is refused. On Linux and
+ * macOS, a change waits up to 5 s for queued output, so a command that switches the device's rate leaves at the old
+ * one. Bytes that are already inside a USB adapter are not waited for.
+ */
 export const controlTool = defineTool({
   name: "control",
   description: "Change a connection's settings (see open), control lines or terminal size.",

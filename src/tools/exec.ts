@@ -10,6 +10,16 @@ export type ExecResult = WaitedResult & Executed["fields"];
 
 const AT_COMMAND = /^AT/i;
 
+/**
+ * The prompt is the unfinished line before the write, and nothing is sent to learn it. A connection remembers its 16
+ * newest prompts, also with another directory or count in them. Any other unfinished line gives `input` after 500 ms of
+ * silence. If that was only a slow line, such as `Erasing: `, call `exec` without a command.
+ *
+ * Nothing matches inside the command's echo, and log lines after a prompt do not hide it. On a console without echo,
+ * the first call can take 2 s longer. If the prompt comes before `until`, the call ends, and `read` waits on. A tab is
+ * pasted where the line editor allows that: to ask for a completion, `send` the key. In cmd.exe and PowerShell, the
+ * exit code is asked for in their own way.
+ */
 export const execTool = defineTool({
   name: "exec",
   description:

@@ -36,6 +36,11 @@ function formatOf(file: string): Format {
   );
 }
 
+/**
+ * The file appears whole or not at all, and only you can read it. No capture is ever deleted: an export past a quota is
+ * refused. Quotas count every regular file directly in the folder, which other servers and serial-mcp may share.
+ * Working files named `.serial-mcp-*` that a killed server left are not counted, and are yours to delete.
+ */
 export const exportTool = defineTool({
   name: "export",
   description: "Save recorded output in .benchwire/captures, or your calls as a replayable test.",

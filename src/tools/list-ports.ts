@@ -40,6 +40,10 @@ export interface ListPortsResult {
 
 const hex4 = (id: number | undefined): string | undefined => id?.toString(16).padStart(4, "0");
 
+/**
+ * It opens no port, so it resets nothing. On Linux it needs no udev, and leaves out ptys, virtual consoles and `ttyS`
+ * slots without a UART. On macOS, ports are listed as `/dev/cu.*`.
+ */
 export const listPortsTool = defineTool({
   name: "list_ports",
   description: "List serial ports with USB identity, likely board, holder and profile.",

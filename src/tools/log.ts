@@ -69,6 +69,15 @@ async function pastCrashes(
   return { listed, count };
 }
 
+/**
+ * Lines read as a person last saw them: backspaces are applied, and a redrawn progress bar shows its final state. With
+ * `timestamps`, a line that resumes after 50 ms or more continues on a row of its own, so that a stall shows. `level`
+ * leaves out lines that state none in their first 80 characters. If the clock was set back, a time means the first byte
+ * that was received at or after it.
+ *
+ * `benchwire log --follow` prints each line once it is complete. It does not take `--before`, `--context`, `--events`,
+ * `--crashes` or `--json`.
+ */
 export const logTool = defineTool({
   name: "log",
   description: "Show the newest lines, or search all recorded output, also after a close or a restart.",

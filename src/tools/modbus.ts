@@ -26,6 +26,10 @@ const functionCode: Argument<string | number, false> = {
   },
 };
 
+/**
+ * `function` also takes a name, such as `read_holding_registers`. `count` counts values, so 3 of `float32` reads 6
+ * registers, but for a `string` it counts registers. The default timeout grows by the exchange's time on the wire.
+ */
 export const modbusTool = defineTool({
   name: "modbus",
   description: "One Modbus request, decoded. RTU, unless the protocol is modbus_ascii.",

@@ -50,6 +50,25 @@ async function refuseChangingOthers(own: WeakSet<Connection>, args: Fields, work
   }
 }
 
+/**
+ * Opening raises DTR and RTS, which restarts an Uno and holds an ESP32-CAM-MB in reset until `reset` or `flash`. On
+ * Linux, a port echoes for an instant at its first opening after it is plugged in, so a waiting banner can be sent back
+ * to the board. A program that reads the port without locking it, such as `cat`, takes part of the output.
+ *
+ * After an unplug, a board is found by its USB serial number, or else by its socket, also if its bootloader has another
+ * product ID. It keeps its name, project and target. A board without a number of its own that moves to another socket
+ * must be opened again. Two clones with one number are told apart only while both are attached, and so are two
+ * native-USB boards of one family that use one socket in turn, if either shows no number.
+ *
+ * `detect_baud` tries the present rate and twelve usual ones from 1200 to 921600, for up to 2.2 s each. One short
+ * message that repeats can read as text at a wrong rate, so check the first `read`.
+ *
+ * Over `rfc2217://`, the connection's settings replace the server's, and pyserial's URL options are ignored. A line
+ * change that the server does not acknowledge is taken as made. ser2net opens its device when a client connects, which
+ * can reset an Arduino. It reports CTS, DSR, DCD and RI up to a second late, and without `nodelay` a busy port can give
+ * `port_not_found`. A raw server passes the request `FF FB 2C` on to its device. A host that vanishes is noticed by TCP
+ * keep-alive, which starts after 10 s of silence. An IPv6 address goes in brackets.
+ */
 export const openTool = defineTool({
   name: "open",
   description:

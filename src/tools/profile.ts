@@ -40,6 +40,14 @@ function needed<Value>(value: Value | undefined, name: string, action: string): 
   return value;
 }
 
+/**
+ * Settings that `open` or `control` apply are saved in the connection's profile. Of several profiles that fit a board,
+ * the most recently used wins. A profile that `open` names applies whatever its selector says, and without `port`
+ * exactly one attached port must match it. To give an open port another profile, close it first.
+ *
+ * `save` selects the connection's device, or its path if it has no USB identity. `set` keeps the settings that it is
+ * not given, and changes no open connection. A new profile without a selector is used only by name.
+ */
 export const profileTool = defineTool({
   name: "profile",
   description:

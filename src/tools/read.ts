@@ -20,6 +20,15 @@ function offsetOf(from: string, output: Output, reader: Caller): number {
   }
 }
 
+/**
+ * A pattern is also found if your last read ended in the middle of it. A line that a bare CR overwrites counts as
+ * ended, so no state of a progress bar is missed. A regex or glob tries an unfinished line after 20 ms of silence, so
+ * that it does not capture half a number.
+ *
+ * A cancelled call moves no cursor. A named cursor moves when its reply is sent, so a client that may die before it
+ * gets one should keep `next` and give it as `from`. Calls that write and then wait take turns on a connection, but
+ * `read` and a `send` with no wait never queue behind them.
+ */
 export const readTool = defineTool({
   name: "read",
   description:

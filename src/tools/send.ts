@@ -17,6 +17,19 @@ const MAX_KEYS = 1000;
 /** @limit `char_delay_ms`, `line_delay_ms`. @past Refused. */
 const MAX_DELAY_MS = 60_000;
 
+/**
+ * `keys` are `enter`, `tab`, `esc`, `space`, `backspace`, `insert`, `delete`, `up`, `down`, `left`, `right`, `home`,
+ * `end`, `pageup`, `pagedown`, `f1` to `f12`, `ctrl-X`, `alt-X`, or one character.
+ *
+ * The delays are pauses that the device sees, on top of the time on the wire, and a wait's `timeout_ms` starts after
+ * the last byte. `timeout_ms` also bounds the wait for earlier calls. Bytes that count as sent may still be in the
+ * driver's queue, so a short write to a stopped device succeeds, and goes out when it resumes.
+ *
+ * A secret stays masked in both directions until the connection closes. An unmarked password that is under four bytes,
+ * a factory default or a name that the device has just printed is masked only where it is typed and echoed, since
+ * masking it everywhere would give it away. A marked one under four bytes is masked for two seconds. A credential is
+ * not recognised in a command that is typed a key at a time, or after an option that is not known to take one.
+ */
 export const sendTool = defineTool({
   name: "send",
   description:

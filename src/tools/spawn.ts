@@ -29,6 +29,11 @@ function splitVariables(words: string[]): { command: string[]; variables: Record
   return { command: words.slice(first), variables };
 }
 
+/**
+ * `command` is quoted as in a shell, and `NAME=value` before the program sets a variable. For pipes on Windows, use
+ * `cmd /c`. A program that asks its terminal for its cursor, size, colours or identity gets an answer. A port is told
+ * only the cursor's place, and only once someone has typed on it, so that line noise never causes a write.
+ */
 export const spawnTool = defineTool({
   name: "spawn",
   description: "Run a program (bash, ssh, python3) on a terminal that stays open, for exec, send and read.",

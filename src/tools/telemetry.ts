@@ -17,6 +17,21 @@ export interface TelemetryResult extends TelemetrySummary, NewEvents {
 const MAX_FIELDS = 64;
 const field = (description?: string): ReturnType<typeof text> => text(description, 256);
 
+/**
+ * Nested JSON and lists give fields such as `imu.x.0`. Bare columns are `value 1`, `value 2` and so on, unless a header
+ * names them. Teleplot's time is the field `timestamp`. Free wording, such as `Altitude = 12 m`, counts once it has
+ * come three times. Sensors that print the same names in turn get a field each, and so does a value in another unit. A
+ * point is always a decimal point, and `temp=23,5` is `invalid`. A last line without its ending is not read yet, unless
+ * it is whole JSON.
+ *
+ * The device's clock may wrap at 16, 24, 31 or 32 bits. Any other step back is a reboot, which is bridged with receipt
+ * time.
+ *
+ * A step's final value is the setpoint, unless the response has held another level for as long as it took to get there.
+ * For a second-order step with damping from 0.1 to 0.7 and five samples in its rise, the figures are within 2% of the
+ * analytic ones. Noise of 1% of the step brings errors of about 1%, and at times 10%. Settling time jumps by half a
+ * period when a peak lies at the edge of the band.
+ */
 export const telemetryTool = defineTool({
   name: "telemetry",
   description:

@@ -6,6 +6,19 @@ import { defineTool, type Reply } from "./tool.ts";
 /** @limit Silence of a transfer's other end, unless `timeout_ms` is given. @past `transfer_timeout`. */
 const START_TIMEOUT_MS = 30_000;
 
+/**
+ * If you give `remote_path` and no prompt shows, Ctrl-U and Enter are pressed to get one, which drops a half-typed
+ * line. A bare `>` is taken for an unfinished command, unless `method` is `shell`.
+ *
+ * A shell needs `md5sum`, `sha256sum`, `sha1sum` or `cksum`. Sending uses `base64`, `uudecode` or the slower `printf`,
+ * and fetching uses `dd` with `base64`, `uuencode`, `hexdump` or `od`. A replaced file keeps its mode and owner, a link
+ * is followed, and a device node is refused. Only a leading `~/` is expanded. The payload stays out of `log`, except
+ * through tmux or screen. If the server was killed meanwhile, Ctrl-C restores the terminal.
+ *
+ * X/YMODEM needs 8 data bits and no software flow control. An XMODEM download keeps its padding, and U-Boot removes a
+ * final run of three or more 0x1A, also the file's own. Of several files that a YMODEM sender offers, only the first is
+ * kept.
+ */
 export const transferTool = defineTool({
   name: "transfer",
   description: "Copy a file to or from the device, over its shell, MicroPython or X/YMODEM.",

@@ -7,6 +7,7 @@ const POSITIONS = new Map<string, { at: number; noFix(fields: string[]): boolean
   ["RMC", { at: 2, noFix: (fields) => !/^[AD]$/.test(fields[1] ?? "") || fields[11] === "N" }],
   // The oldest form of GLL ends before its status.
   ["GLL", { at: 0, noFix: (fields) => (fields[5] ?? "A") !== "A" || fields[6] === "N" }],
+  // A GNS position goes by its mode, even if its navigational status is V. gpsdecode 3.22 drops such a position.
   ["GNS", { at: 1, noFix: (fields) => /^N*$/.test(fields[5] ?? "") }],
 ]);
 

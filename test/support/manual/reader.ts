@@ -53,6 +53,7 @@ export async function startReader(fixture: Fixture) {
   });
   let server: ReturnType<typeof startServer>;
   let shell: ReturnType<typeof startShell>;
+  let newestToken: string | undefined;
 
   const real = (text: string): string => standIns.reduce((all, [shown, used]) => all.replaceAll(shown, used), text);
   const asShown = (text: string): string =>
@@ -74,7 +75,10 @@ export async function startReader(fixture: Fixture) {
     /** Makes a call such as `read {"from": "start"}`, and returns the text that a model is shown. */
     async call(request: string): Promise<string> {
       const { tool, args } = callOf(await prepared(request));
-      const { content } = await (await reader.server()).raw(tool, args);
+      // A token on the page stands for that of the newest dry run.
+      if ("token" in args) args.token = newestToken;
+      const { content, structuredContent } = await (await reader.server()).raw(tool, args);
+      newestToken = structuredContent?.token ?? newestToken;
       return asShown(content.map((part) => part.text ?? `[${part.type}]`).join("\n"));
     },
 
