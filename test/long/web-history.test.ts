@@ -196,6 +196,19 @@ describe.skipIf(!requireRig("chromium"))("the page's history in Chromium", () =>
     await expect.poll(() => aroundCurrent(page)).toEqual([`opened ${bench.device.path}`, "line 1 of the log"]);
   });
 
+  test("an entry whose output retention has removed is given no false place", async () => {
+    const [desk, device] = [startDesk(), startDevice()];
+    const [agent, ui] = await Promise.all([desk.client(["--journal-max-bytes", "4194304"]), startUi(desk)]);
+    await agent.call("open", { port: device.path });
+    const page = await openPage(browser, ui.url);
+    await shows(page, "#timeline", "opened");
+    await page.keyboard.press("Control+f");
+    await print({ device, agent }, [...Array(5000).fill("x".repeat(1000)), "the end"]);
+    await page.locator("#timeline li", { hasText: "opened" }).click();
+    await shows(page, "#log-note", "has left the journal");
+    expect(await page.locator("#log-rows .current").count()).toBe(0);
+  });
+
   test("a closed connection is searched with no server running, by a page that only watches, and its secrets stay masked", async () => {
     const [desk, device] = [startDesk(), startDevice()];
     const agent = await desk.client();

@@ -18,8 +18,11 @@ interface ShownPage extends Pick<LogPage, "from" | "to" | "start" | "end"> {
   node: HTMLElement;
 }
 
-/** Chooses where in the pane a page's target goes, and may mark it. It returns the row to scroll to. */
-export type Aim = (page: HTMLElement, target: Element | null) => [row: Element | null, share: number];
+/**
+ * Returns the row of a new page to scroll to, and how far down the pane it goes. It may also mark that row. `start` is the
+ * oldest offset that the journal holds.
+ */
+export type Aim = (page: HTMLElement, target: Element | null, start: number) => [row: Element | null, share: number];
 
 /** The lines of a journal, which scroll without end. It holds only the pages near those in view. */
 export class LogPane {
@@ -58,7 +61,7 @@ export class LogPane {
     const shown = this.render(page);
     this.pages = [shown];
     pane.replaceChildren(shown.node);
-    const [row, share] = aim(shown.node, shown.node.children[page.target ?? 0] ?? null);
+    const [row, share] = aim(shown.node, shown.node.children[page.target ?? 0] ?? null, page.start);
     // In a line that is taller than the pane, it is the match that must be in view.
     const sought = row?.querySelector("mark") ?? row;
     if (!sought) pane.scrollTop = pane.scrollHeight;

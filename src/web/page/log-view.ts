@@ -28,7 +28,11 @@ const atMatch: Aim = (_, target) => {
 function atEntry(entry: HTMLElement): Aim {
   const place = { offset: Number(entry.dataset.offset), at: Number(entry.dataset.at) };
   const [, label = "", text = ""] = [...entry.children].map(({ textContent }) => textContent ?? "");
-  return (page, target) => {
+  return (page, target, start) => {
+    if (place.offset < start) {
+      report("The output around that entry has left the journal. This is the oldest that it holds.");
+      return [page, 0];
+    }
     const own = [...page.querySelectorAll<HTMLElement>(".event")].find(
       ({ dataset }) => dataset.at === entry.dataset.at,
     );
