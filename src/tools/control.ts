@@ -25,7 +25,7 @@ const pinInput: Argument<PinInput, false> = {
  */
 export const controlTool = defineTool({
   name: "control",
-  description: "Change a connection's settings (see open), control lines or terminal size.",
+  description: "Change settings (see open), control lines, sim pins or terminal size.",
   effect: "device",
   dryRun: "guarded",
   step: "recorded",

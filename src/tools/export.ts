@@ -48,9 +48,7 @@ export const exportTool = defineTool({
   input: {
     connection,
     file: required(
-      text(
-        "A bare name. Its ending sets format: .txt, .bin, .jsonl (with times, sent bytes and events), .toml (steps)",
-      ),
+      text("No folder. Must end in .txt, .bin, .jsonl (with times, sent bytes and events), .toml (steps)"),
     ),
     /** If given, it must agree with the file's ending. */
     format: choice(FORMATS),

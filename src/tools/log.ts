@@ -80,12 +80,12 @@ async function pastCrashes(
  */
 export const logTool = defineTool({
   name: "log",
-  description: "Show the newest lines, or search all recorded output, also after a close or a restart.",
+  description: "Show the newest lines, or search all recorded output, even after a restart.",
   effect: "none",
   input: {
     connection,
     /** How many of the newest lines or matches to show. */
-    lines: withDefault(50, integer(0, LIMITS.logLines)),
+    lines: withDefault(50, integer(0, LIMITS.logLines, "Or grep matches")),
     grep: text("Regex (RE2). `matches` counts them all", LIMITS.patternLength),
     /** `grep` matches any letter case. */
     ignore_case: flag(),

@@ -48,8 +48,8 @@ export const modbusTool = defineTool({
     values: list(value, MAX_WRITE_BITS, "To write"),
     /** How registers are read and written as values. */
     type: choice(MODBUS_TYPES, "Default uint16"),
-    /** `big` puts a value's most significant register first. Default big. */
-    word_order: choice(WORD_ORDERS),
+    /** `big` puts a value's most significant register first. */
+    word_order: choice(WORD_ORDERS, "Default big"),
     /** How long to wait for the reply. */
     timeout_ms: milliseconds(`Default ${MODBUS_TIMEOUT_MS}`),
   },
