@@ -19,7 +19,8 @@ const SCREEN_MODES = ["?47", "?1047", "?1049"];
 const MOUSE_MODES = ["?9", "?1000", "?1002", "?1003", "?1006", "?1016"];
 /** Insert, newline, cursor keys, wrap, cursor blink and visibility, reverse wrap, keypad, focus and bracketed paste. */
 const MODES = new Set(["4", "20", "?1", "?7", "?12", "?25", "?45", "?66", "?1004", "?2004", ...MOUSE_MODES]);
-const OTHER_SETTINGS = /^(?:(?<keypad>[=>])|(?<shape>\[\d* q)|(?<region>\[[\d;]*r)|(?<g0>\(.)|(?<g1>\).))$/;
+/** The character set G0 is left out: programs change it only for a moment, and noise would change it for good. */
+const OTHER_SETTINGS = /^(?:(?<keypad>[=>])|(?<shape>\[\d* q)|(?<region>\[[\d;]*r)|(?<g1>\).))$/;
 
 /** Undoes all that a program may have set, and keeps the text of the main screen and the cursor's place in it. */
 export const RESET_MODES =

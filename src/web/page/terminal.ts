@@ -169,7 +169,10 @@ export class TerminalPane {
     pane.focus({ preventScroll: true });
   }
 
-  /** Returns false, so that xterm.js goes on to move the cursor. A move past the edge only asks for the size. */
+  /**
+   * Makes room for a port's dashboard at its first move of the cursor. A move past the edge only asks for the size.
+   * Returns false, so that xterm.js then makes the move.
+   */
   private beforeMove(row: number, col: number): false {
     const { far } = this;
     if (this.addressed || far?.resizable !== false || !(row <= far.size.rows && col <= far.size.cols)) return false;
