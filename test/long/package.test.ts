@@ -7,6 +7,7 @@ import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { isolatedEnvironment } from "../support/client.ts";
+import { brokenLinksOf, pagesIn } from "../support/manual/markdown.ts";
 import { requireRig } from "../support/rigs.ts";
 import { tempDir } from "../support/scratch.ts";
 
@@ -119,6 +120,16 @@ describe.skipIf(!requireRig("git"))("installed outside the checkout", () => {
     ])("runs the example's %s", async (script, passed) => {
       expect(stripVTControlCharacters(await run(consumer, "npm", "run", script))).toMatch(passed);
     });
+  });
+
+  it("has all that the README, the index and the guides link to", () => {
+    const folders = [".", "docs/start", "docs/guides", "docs/reference"].map((folder) => join(installed, folder));
+    const pages = [
+      ...folders.flatMap(pagesIn),
+      join(installed, "docs/README.md"),
+      join(installed, "docs/troubleshooting.md"),
+    ];
+    expect(pages.flatMap(brokenLinksOf)).toEqual([]);
   });
 
   it("installs only the native modules, and has the licences of the rest", () => {

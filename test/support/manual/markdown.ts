@@ -1,4 +1,5 @@
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 
 export interface Block {
   /** The first word after the opening fence. */
@@ -39,4 +40,38 @@ export function blocksOf(page: string): Block[] {
 export function pagesIn(folder: string): string[] {
   const names = existsSync(folder) ? readdirSync(folder) : [];
   return names.filter((name) => name.endsWith(".md")).map((name) => `${folder}/${name}`);
+}
+
+/** The anchors that GitHub gives a page's headings. A heading that repeats gets -1, -2 and so on. */
+function anchorsOf(page: string): string[] {
+  const slugs = headingsOf(page).map((heading) =>
+    heading
+      .replace(/\]\([^)]*\)/g, "")
+      .replace(/[^\p{L}\p{N}_ -]/gu, "")
+      .replaceAll(" ", "-")
+      .toLowerCase(),
+  );
+  return slugs.map((slug, index) => {
+    const earlier = slugs.slice(0, index).filter((other) => other === slug).length;
+    return earlier ? `${slug}-${earlier}` : slug;
+  });
+}
+
+/** A page's relative links, with the file that each leads to. */
+export function linksOf(path: string): { link: string; file: string; anchor?: string }[] {
+  const prose = proseOf(readFileSync(path, "utf8")).replace(/`[^`\n]*`/g, "");
+  return [...prose.matchAll(/\]\((?!\w+:)(([^)#]*)(?:#([^)]*))?)\)/g)].map(([, link, target, anchor]) => ({
+    link,
+    file: target ? join(dirname(path), target) : path,
+    anchor,
+  }));
+}
+
+/** The links of a page that lead to no file or to no heading, each as "PAGE: LINK". */
+export function brokenLinksOf(path: string): string[] {
+  return linksOf(path)
+    .filter(
+      ({ file, anchor }) => !existsSync(file) || (anchor && !anchorsOf(readFileSync(file, "utf8")).includes(anchor)),
+    )
+    .map(({ link }) => `${path}: ${link}`);
 }
