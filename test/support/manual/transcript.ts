@@ -47,6 +47,10 @@ const VARYING = [
   /(?<=\/benchwire\/firmware-)\w+/g,
 ];
 
+/** Whether the old firmware prints anything before `flash` replaces it depends on how long the build takes. */
+const SKIPPED_BY_FLASH = /(?<="stage":"boot".*),"skipped":\d+/g;
+
 export function masked(reply: string, varying: RegExp[] = []): string {
-  return [...varying, ...VARYING].reduce((text, pattern) => text.replaceAll(pattern, "…"), reply);
+  const steady = reply.replaceAll(SKIPPED_BY_FLASH, "");
+  return [...varying, ...VARYING].reduce((text, pattern) => text.replaceAll(pattern, "…"), steady);
 }
