@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { Terminal } from "../../../src/connection/terminal.ts";
 import { replayStart } from "../../../src/ipc/replay.ts";
 import { openEmulator } from "../../../src/text/screen.ts";
+import { RESET_MODES } from "../../../src/text/terminal-modes.ts";
 import { TextView } from "../../../src/text/text-view.ts";
 
 const SIZE = { rows: 6, cols: 12 };
@@ -65,6 +66,13 @@ test("a late viewer's terminal follows a full-screen program like one that saw i
       expect(late).toEqual(early);
     }),
   );
+});
+
+test("a viewer that skips or detaches is left with none of a program's modes", async () => {
+  const [fresh, used] = await Promise.all([openEmulator(SIZE), openEmulator(SIZE)]);
+  const modes = csi(...switches.map((mode) => `${mode}h`), "?7;25l", "5 q", "2;4r", "?6h", "7m").join("");
+  await Promise.all([write(fresh, lines(9)), write(used, `${ENTER}${modes}\x1b=\x1b(0${RESET_MODES}${lines(9)}`)]);
+  expect(stateOf(used)).toEqual(stateOf(fresh));
 });
 
 const VALUES = "\x1b[2;7H21.5".repeat(30);
