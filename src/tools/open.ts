@@ -68,6 +68,7 @@ async function refuseChangingOthers(own: WeakSet<Connection>, args: Fields, work
  * can reset an Arduino. It reports CTS, DSR, DCD and RI up to a second late, and without `nodelay` a busy port can give
  * `port_not_found`. A raw server passes the request `FF FB 2C` on to its device. A host that vanishes is noticed by TCP
  * keep-alive, which starts after 10 s of silence. An IPv6 address goes in brackets.
+ * Receipt times include the delay of the network and the server.
  */
 export const openTool = defineTool({
   name: "open",

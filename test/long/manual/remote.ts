@@ -1,6 +1,7 @@
 import { onTestFinished } from "vitest";
 import type { Fixture } from "../../support/manual/fixture.ts";
 import { plugInUno } from "../../support/manual/ports.ts";
+import { startSshd } from "../../support/rigs.ts";
 import { startSer2net } from "../../support/ser2net.ts";
 
 export default {
@@ -15,3 +16,17 @@ export default {
     };
   },
 } satisfies Fixture;
+
+export const sections = {
+  "Other ways": {
+    rigs: ["uno", "ssh", "socat"],
+    async setUp() {
+      const { config, stop } = await startSshd();
+      onTestFinished(stop);
+      const patient = '"until":"uno> ","timeout_ms":40000';
+      return {
+        standIns: { " lab ": ` -F ${config} rig `, "/dev/ttyUSB0": await plugInUno(), '"until":"uno> "': patient },
+      };
+    },
+  },
+} satisfies Record<string, Fixture>;
