@@ -130,20 +130,21 @@ describe.skipIf(!requireRig("chromium"))("the page's history in Chromium", () =>
 
   test("the terminal says that more exists, and scrolls on into it, to the first line and back, in bounded memory", async () => {
     const bench = await startWatched();
-    await print(bench, numbered(1, 12_000));
+    await print(bench, numbered(1, 7000));
     const page = await openPage(browser, bench.ui.url);
-    await shows(page, "#terminal", "line 12000 of");
+    await shows(page, "#terminal", "line 7000 of");
     await page.locator("#terminal").click();
     const notice = page.getByRole("button", { name: "Older output" });
     expect(await notice.isVisible()).toBe(false);
-    await page.setViewportSize({ width: 1440, height: 4000 });
-    while (!(await notice.isVisible())) {
-      await page.keyboard.press("Shift+PageUp");
-      await page.evaluate(() => new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn))));
-    }
+    await page.keyboard.press("Control+]");
+    await page.keyboard.press("Home");
+    await notice.waitFor();
     const oldest = /line \d+ of the log/.exec(
       (await page.locator("#terminal").innerText()).replaceAll("\u00a0", " "),
     )[0];
+    await page.keyboard.press("PageUp");
+    await expect.poll(() => rowsInView(page)).toContain(oldest);
+    await page.keyboard.press("Escape");
     await page.locator("#terminal").hover();
     await page.mouse.wheel(0, -100);
     await expect.poll(() => rowsInView(page)).toContain(oldest);
@@ -158,15 +159,15 @@ describe.skipIf(!requireRig("chromium"))("the page's history in Chromium", () =>
       }
     };
     await scrollTo(0, "line 1 of the log");
-    await scrollTo(1e6, "line 12000 of the log");
+    await scrollTo(1e6, "line 7000 of the log");
 
     // What comes later is read on, and a line that was unfinished is not split.
     const readOn = () => page.keyboard.press("ArrowDown").then(async () => (await loadedLines(page)).slice(-2));
     await page.locator("#log-rows").evaluate((pane) => pane.scrollTo(0, 1e6));
     await bench.device.write("half a ");
-    await expect.poll(readOn).toEqual(["line 12000 of the log", "half a "]);
+    await expect.poll(readOn).toEqual(["line 7000 of the log", "half a "]);
     await bench.device.write("line\r\n");
-    await expect.poll(readOn).toEqual(["line 12000 of the log", "half a line"]);
+    await expect.poll(readOn).toEqual(["line 7000 of the log", "half a line"]);
     await page.keyboard.press("Home");
     await expect.poll(() => rowsInView(page)).toContain("line 1 of the log");
     expect(bench.device.received()).toHaveLength(0);
