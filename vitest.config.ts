@@ -4,7 +4,7 @@ const setupFiles = ["test/support/seed.ts"];
 const servers = { setupFiles, testTimeout: 120_000, hookTimeout: 120_000, expect: { poll: { timeout: 30_000 } } };
 
 /** Files that race a bootloader or a protocol's deadline against an emulator, which takes most of a core. */
-const alone = ["flash-esp", "flash-uno", "remote", "reset", "u-boot", "xmodem"].map(
+const alone = ["flash-esp", "flash-uno", "manual", "remote", "reset", "u-boot", "xmodem"].map(
   (name) => `test/long/${name}.test.ts`,
 );
 
