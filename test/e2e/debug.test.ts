@@ -327,7 +327,7 @@ describe.runIf(requireRig("qemu") && requireRig("probe"))("debug", () => {
     });
     await expectRunning();
     await call("open", { port: "sim://uno", name: "uno" });
-    expect((await refused("debug", { connection: "uno" })).hint).toContain("[probe]");
+    expect((await refused("debug", { connection: "uno" })).hint).toContain("qemu://MACHINE");
   });
 
   test("guards cover it, and what can never be undone needs a person", async () => {
