@@ -7,7 +7,9 @@ const CONFIGURATION =
   /^(?:sdkconfig.*|\.config|\.env.*|.*\.(?:h|hpp|inc|toml|ini|conf|cfg|json|ya?ml|mk|cmake|overlay|pem|key|crt|csv|ld|local|lock))$/i;
 const BUILD_FOLDER =
   /^(?:\.(?!cargo$).*|(?:.*[-_])?build(?:[-_.].*)?|out|target|dist|bin|obj|debug|release|node_modules)$/i;
-const BUILD_PRODUCT = /\.(?:o|obj|d|elf|axf|hex|bin|uf2|map|lst)$/i;
+const BUILD_PRODUCT = /\.(?:o|obj|d|elf|axf|hex|bin|uf2|map|lst|log(?:\.\d+)?)$/i;
+/** Benchwire's build logs and captures. Git lists the folders inside it too, so `BUILD_FOLDER` does not catch them. */
+const OWN_FOLDER = /(?:^|[\\/])\.benchwire[\\/]/;
 /**
  * A larger folder is taken for data or an installed tool.
  * @limit Files in an ignored folder that a bisect copies.
@@ -55,5 +57,5 @@ export async function untrackedInputs(root: string, signal: AbortSignal): Promis
   ];
   const isSmall = (file: string): boolean =>
     (lstatSync(join(root, file), { throwIfNoEntry: false })?.size ?? Infinity) <= MAX_FILE_BYTES;
-  return [...new Set(files)].filter(isSmall).sort();
+  return [...new Set(files)].filter((file) => !OWN_FOLDER.test(file) && isSmall(file)).sort();
 }
