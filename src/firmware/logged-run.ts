@@ -1,4 +1,4 @@
-import { appendFileSync, closeSync, openSync, readdirSync, rmSync } from "node:fs";
+import { appendFileSync, closeSync, fstatSync, openSync, readdirSync, readSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { maskCredentials } from "../base/credentials.ts";
 import { BenchError, codeOf, messageOf } from "../base/errors.ts";
@@ -155,6 +155,7 @@ export async function runLogged(
     if (!(error instanceof ProgramFailed)) throw error;
     return { logPath, notes, tail: tail.join("\n"), failure: { summary: error.message, timedOut: error.timedOut } };
   } finally {
+    restoreIfDeleted({ logPath, fd }, plan);
     closeSync(fd);
   }
 }
@@ -183,11 +184,25 @@ function createLog(plan: RunPlan): OpenLog {
   }
 }
 
+/** Writes a log again if a command of its own run has deleted it from the project, as `git clean -x` does. */
+function restoreIfDeleted({ logPath, fd }: OpenLog, { logsIn }: RunPlan): void {
+  try {
+    const { nlink, size } = fstatSync(fd);
+    if (nlink > 0 || !logsIn) return;
+    const bytes = Buffer.alloc(size);
+    readSync(fd, bytes, 0, size, 0);
+    makeOwnFolder(logsIn, "logs", 0o700);
+    writeFileSync(logPath, bytes, { mode: 0o600, flag: "wx" });
+  } catch {
+    // The build's result matters more than its log.
+  }
+}
+
 function openNextLog(folder: string, { kind, key }: RunPlan): OpenLog {
   for (let number = pruneLogs(folder) + 1; ; number++) {
     const logPath = join(folder, `${kind}-${number}${key ? `-${key}` : ""}.log`);
     try {
-      return { logPath, fd: openSync(logPath, "ax", 0o600) };
+      return { logPath, fd: openSync(logPath, "ax+", 0o600) };
     } catch (error) {
       // Another server of this project may have taken the number.
       if (codeOf(error) !== "EEXIST") throw error;

@@ -105,6 +105,17 @@ describe("a [firmware] section", () => {
     if (process.platform !== "win32") expect(statSync(folder).mode & 0o777).toBe(0o700);
   });
 
+  test.skipIf(process.platform === "win32")("a clean that deletes the log's folder leaves the whole log", async () => {
+    const section = {
+      clean: node(`fs.rmSync(".benchwire", { recursive: true }); console.log("cleaned")`),
+      build: echo("built"),
+    };
+    const root = tempDir();
+    const project = openProject(root, { section, stateDir: tempDir(), logsInRoot: true });
+    expect(log(await project.build({ clean: "full", compile: true }, work))).toMatch(/^cleaned$.*^\["built"\]$/ms);
+    expect(readdirSync(join(root, ".benchwire", "logs")).sort()).toEqual([".gitignore", "build-1.log"]);
+  });
+
   test("a run of builds in one folder leaves another folder's logs", async () => {
     const [root, stateDir] = [tempDir(), tempDir()];
     const [quiet, busy] = [root, tempDir()].map((folder) =>
