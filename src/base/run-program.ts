@@ -53,8 +53,11 @@ function drainAfterOurExit({ stdout, stderr }: Pipes): () => void {
       stdio: ["pipe", "ignore", "ignore", ...open],
       detached: true,
     }).on("error", () => {});
-    // Node pauses a stream that it hands to a child.
-    for (const pipe of open) pipe.resume();
+    for (const pipe of open) {
+      // Node pauses a stream that it hands to a child. On macOS, libuv also makes it blocking, for this process too.
+      (pipe as Socket & { _handle: { setBlocking(blocking: boolean): void } })._handle.setBlocking(false);
+      pipe.resume();
+    }
   }, DRAIN_DELAY_MS);
   return () => {
     clearTimeout(timer);
