@@ -20,7 +20,7 @@ describe("a manual", () => {
   function manual() {
     const folder = folderWith({
       "docs/guides/flash.md": FLASH.replaceAll("\n", "\r\n"),
-      "docs/reference/tools.md": "# Tools\n\n<!-- Generated. -->\n\nEvery tool.\n",
+      "docs/reference/tools.md": "# Tools\n\n<!-- Generated. -->\n\nEvery tool.\n".padEnd(20_000, "\nMore."),
       "docs/troubleshooting.md": "# Trouble\n\nBy symptom.\n",
       "docs/checked.md": "",
       "secret.md": "",
@@ -32,7 +32,11 @@ describe("a manual", () => {
   test("lists each page with its title and first sentence", () => {
     expect(manual().pages.list()).toMatchObject([
       { uri: `${DOCS}guides/flash.md`, title: "Flashing", description: "Build and boot firmware." },
-      { uri: `${DOCS}reference/tools.md`, title: "Tools", description: "Every tool." },
+      {
+        uri: `${DOCS}reference/tools.md`,
+        title: "Tools",
+        description: expect.stringMatching(/^Every tool\. .*#HEADING/),
+      },
       { uri: `${DOCS}troubleshooting.md`, mimeType: "text/markdown" },
     ]);
   });
@@ -52,7 +56,8 @@ describe("a manual", () => {
     expect(read("guides/flash.md#variations")).toBe(
       "## Variations\n\n`[a](b.md)` and [web](https://example.com/a.md).\n\n### Deeper\n\n",
     );
-    expect(read("guides/flash.md#none")).toBe(read("guides/flash.md"));
+    expect(read("guides/flash.md#Limits")).toBe("## Limits");
+    expect(() => read("guides/flash.md#none")).toThrow("It has: #flashing, #variations, #deeper, #limits.");
   });
 
   test.for([

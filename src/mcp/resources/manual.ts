@@ -9,6 +9,7 @@ import { MANUAL_URI } from "./uris.ts";
 const FOLDERS = ["start", "guides", "reference"];
 const SINGLE_PAGES = ["troubleshooting.md"];
 const DESCRIPTION_LENGTH = 160;
+const LONG_PAGE_LENGTH = 12_000;
 /** Code comes first, so that nothing inside it is taken for a link or a heading. */
 const CODE_OR_LINK = /^```[\s\S]*?^```|`[^`\n]*`|!?\[((?:[^[\]]|\[[^[\]]*\]|\[\[[^[\]]*\]\])*)\]\(([^\s)]+)\)/gm;
 const CODE_OR_HEADING = /^```[\s\S]*?^```|^(#{1,6}) (.*)$/gm;
@@ -28,21 +29,24 @@ function summaryOf(markdown: string): Pick<Resource, "title" | "description"> {
   const opening = paragraphs.map((each) => each.trim()).find((each) => /^[^#|>!-]/.test(each)) ?? "";
   const plain = opening.replace(CODE_OR_LINK, (code, label) => label ?? code).replace(/\s+/g, " ");
   const sentence = /^.*?\.(?= |$)/.exec(plain)?.[0] ?? plain;
-  return {
-    title: /^# (.*)$/m.exec(markdown)?.[1],
-    description: sentence.length > DESCRIPTION_LENGTH ? `${sentence.slice(0, DESCRIPTION_LENGTH - 1)}…` : sentence,
-  };
+  const short = sentence.length > DESCRIPTION_LENGTH ? `${sentence.slice(0, DESCRIPTION_LENGTH - 1)}…` : sentence;
+  const advice = markdown.length > LONG_PAGE_LENGTH ? " It is long: add #HEADING to the URI for one section." : "";
+  return { title: /^# (.*)$/m.exec(markdown)?.[1], description: short + advice };
 }
 
 /** The part of a page under the heading that has this anchor, or else one that starts with it. */
-function sectionOf(markdown: string, anchor: string): string | undefined {
+function sectionOf(markdown: string, anchor: string, uri: string): string {
   const headings = [...markdown.matchAll(CODE_OR_HEADING)].flatMap(({ 1: marks, 2: title = "", index }) =>
     marks ? [{ level: marks.length, anchor: anchorOf(title), index }] : [],
   );
   const first =
     headings.find((each) => each.anchor === anchor) ?? headings.find((each) => each.anchor.startsWith(anchor));
-  const next = first && headings.find(({ level, index }) => index > first.index && level <= first.level);
-  return first && markdown.slice(first.index, next?.index);
+  if (!first) {
+    const anchors = headings.map((each) => `#${each.anchor}`).join(", ");
+    throw new ResourceNotFoundError(uri, `The page has no such section. It has: ${anchors}.`);
+  }
+  const next = headings.find(({ level, index }) => index > first.index && level <= first.level);
+  return markdown.slice(first.index, next?.index);
 }
 
 /** The pages of the installed package's `docs` folder, as resources. Only a listed page can be read. */
@@ -72,7 +76,7 @@ export class Manual {
     }));
   }
 
-  /** A URI with an anchor gives only that section, or the whole page if there is none. */
+  /** A URI with an anchor gives only that section. */
   read(uri: string): ReadResourceResult {
     const [page = "", anchor] = uri.slice(MANUAL_URI.length).split("#");
     if (!this.pages.includes(page)) {
@@ -82,7 +86,7 @@ export class Manual {
     }
     const whole = this.textOf(page);
     const text = page.endsWith(".md")
-      ? this.withUsableLinks(page, (anchor && sectionOf(whole, anchor)) || whole)
+      ? this.withUsableLinks(page, anchor ? sectionOf(whole, anchor.toLowerCase(), uri) : whole)
       : whole;
     return { contents: [{ uri, mimeType: mimeTypeOf(page), text }] };
   }
