@@ -1,20 +1,11 @@
 import { createHash } from "node:crypto";
-import {
-  type BigIntStats,
-  chmodSync,
-  readdirSync,
-  readFileSync,
-  realpathSync,
-  renameSync,
-  statfsSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import { type BigIntStats, chmodSync, readdirSync, readFileSync, realpathSync, statfsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, join, resolve } from "node:path";
 import { invalidArgument } from "../base/errors.ts";
 import { isFolder } from "../base/find-program.ts";
 import { makeFolder } from "../base/paths.ts";
+import { replaceFile } from "../base/replace-file.ts";
 import { usableStem } from "../connection/connections.ts";
 
 const DRIVE = /^[a-z]:/i;
@@ -124,11 +115,9 @@ function readRecord(folder: string): ProjectRecord | undefined {
 }
 
 function writeRecord(folder: string, record: ProjectRecord, create: boolean): void {
-  const temporary = join(folder, `${RECORD_FILE}.${process.pid}`);
   try {
     if (create) makeFolder(folder, 0o700);
-    writeFileSync(temporary, JSON.stringify(record), { mode: 0o600 });
-    renameSync(temporary, join(folder, RECORD_FILE));
+    replaceFile(join(folder, RECORD_FILE), JSON.stringify(record), 0o600);
   } catch {
     // The folder is not made yet, or the disk fails, which the journal reports.
   }
@@ -156,7 +145,7 @@ function chooseStateFolder(projectDir: string, root: string): { folder: string; 
 }
 
 /**
- * Where a project's journals and build logs are kept. The folder is named after the project's first path, and is never
+ * Where a project's journals and other state are kept. The folder is named after the project's first path, and is never
  * moved or removed: running servers and stored events hold paths into it. A renamed project finds it by its record.
  */
 export function projectState(

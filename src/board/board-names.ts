@@ -1,7 +1,8 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { dirname, relative, resolve, sep } from "node:path";
 import { codeOf } from "../base/errors.ts";
 import { withFileLock } from "../base/file-lock.ts";
+import { replaceFile } from "../base/replace-file.ts";
 import { type BoardIdentity, sameBoard } from "../devices/identity.ts";
 
 const FORMAT_VERSION = 1;
@@ -59,8 +60,7 @@ export class BoardNames {
           null,
           2,
         );
-        writeFileSync(`${this.path}.new`, text, { mode: 0o600 });
-        renameSync(`${this.path}.new`, this.path);
+        replaceFile(this.path, text, 0o600);
       });
     } catch {
       // The journal reports a disk that cannot be written.

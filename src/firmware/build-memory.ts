@@ -1,7 +1,7 @@
-import { renameSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import * as z from "zod";
 import { makeFolder } from "../base/paths.ts";
+import { replaceFile } from "../base/replace-file.ts";
 import { readJson } from "./toolchains/project-files.ts";
 
 const remembered = z
@@ -34,9 +34,7 @@ export class BuildMemory {
   }
 
   keep(changes: Remembered): void {
-    const temporary = `${this.path}.${process.pid}`;
     makeFolder(dirname(this.path), 0o700);
-    writeFileSync(temporary, JSON.stringify({ ...this.recall(), ...changes }), { mode: 0o600 });
-    renameSync(temporary, this.path);
+    replaceFile(this.path, JSON.stringify({ ...this.recall(), ...changes }), 0o600);
   }
 }

@@ -1,8 +1,9 @@
-import { closeSync, lstatSync, openSync, readSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { closeSync, lstatSync, openSync, readSync } from "node:fs";
 import { dirname, extname } from "node:path";
 import { BenchError, invalidArgument, messageOf } from "../base/errors.ts";
 import { type JunitCase, junitXml } from "../base/junit.ts";
 import { makeFolder, resolveInside } from "../base/paths.ts";
+import { replaceFile } from "../base/replace-file.ts";
 import type { Tally } from "./tally.ts";
 
 /** How a later call knows that it may replace the file. */
@@ -69,14 +70,11 @@ export class JunitReport {
     const path = this.checkedPath();
     const cases = casesOf(tally);
     if (error) cases.push({ name, problem: { kind: "error", type: "not_run", message: error, details: error } });
-    const temporary = `${path}.${process.pid}`;
     try {
       makeFolder(dirname(path));
-      writeFileSync(temporary, junitXml({ name, began: this.began, comment: MARK }, cases), { flag: "wx" });
-      renameSync(temporary, path);
+      replaceFile(path, junitXml({ name, began: this.began, comment: MARK }, cases));
       return path;
     } catch (failure) {
-      rmSync(temporary, { force: true });
       throw invalidArgument(`Cannot write ${path}: ${messageOf(failure)}`, "Give junit another path.");
     }
   }

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { without } from "../../base/table.ts";
 import type { Defaults } from "./schema.ts";
 
 export type Framing = Record<string, unknown>;
@@ -57,10 +58,6 @@ function only(table: Framing | undefined, keys: string[]): Framing | undefined {
   return table && Object.fromEntries(Object.entries(table).filter(([key]) => keys.includes(key)));
 }
 
-function without<Table extends Framing>(table: Table, keys: string[]): Table {
-  return Object.fromEntries(Object.entries(table).filter(([key]) => !keys.includes(key))) as Table;
-}
-
 /** Undefined unless serial-mcp can hold all of it: half a framing, such as one without its checksum, is wrong. */
 export function framingToTables(framing: Framing): FramingTables | undefined {
   const { data } = portableFraming.safeParse(framing);
@@ -68,9 +65,9 @@ export function framingToTables(framing: Framing): FramingTables | undefined {
     const alone = parserAlone.safeParse(framing).data;
     return alone && { rx_parser: alone.parser };
   }
-  const rx_framing = without(data, ["parser", "send_ending"]);
+  const rx_framing = without(data, "parser", "send_ending");
   const received = { rx_framing, rx_parser: data.parser };
-  if (data.type !== "line") return { ...received, tx_framing: without(rx_framing, RX_ONLY) };
+  if (data.type !== "line") return { ...received, tx_framing: without(rx_framing, ...RX_ONLY) };
   const ending = data.send_ending ?? data.ending ?? "auto";
   return ending === "auto" ? received : { ...received, tx_framing: { type: "line", ending } };
 }
@@ -78,7 +75,7 @@ export function framingToTables(framing: Framing): FramingTables | undefined {
 /** Where the two directions differ by more than a line's ending, the receiving one is used. */
 export function framingFromTables({ tx_framing, rx_framing, rx_parser }: FramingTables): Framing | undefined {
   if (!tx_framing && !rx_framing && !rx_parser) return undefined;
-  const table = rx_framing ?? without(tx_framing ?? {}, ["ending"]);
+  const table = rx_framing ?? without(tx_framing ?? {}, "ending");
   const framing: Framing = { ...only(table, TABLE_KEYS), parser: only(rx_parser, PARSER_KEYS) };
   if (framing.type === "line" && tx_framing?.ending !== framing.ending) framing.send_ending = tx_framing?.ending;
   return framing;

@@ -1,5 +1,5 @@
 import { DEFAULTS, LIMITS } from "../../base/limits.ts";
-import type { Table } from "../../base/table.ts";
+import { without } from "../../base/table.ts";
 import { isGiven, type Step, typedBy } from "./format.ts";
 import type { PastCall } from "./openings.ts";
 import { SEARCHED_BYTES, type StableLines } from "./stable-lines.ts";
@@ -14,10 +14,6 @@ const READINGS = ["values", "exception", "data", "value"];
 /** @limit Lines that an exported step expects. @past Left out. */
 const LINES_EXPECTED = 100;
 const BOOTS = ["open", "reset", "flash"];
-
-export function without(table: Table, ...names: string[]): Table {
-  return Object.fromEntries(Object.entries(table).filter(([name]) => !names.includes(name)));
-}
 
 /** Raises a step's timeout to twice the time that its call took. */
 export function extendTimeout({ args }: Step, tookMs: number): void {

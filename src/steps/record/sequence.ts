@@ -1,9 +1,9 @@
 import { relative } from "node:path";
-import type { Table } from "../../base/table.ts";
+import { type Table, without } from "../../base/table.ts";
 import type { TimeSlicer } from "../../base/time-slices.ts";
 import { DEFAULT_LINE } from "../../connection/settings.ts";
 import type { TextSource } from "../../text/excerpt.ts";
-import { type Draft, draftOf, extendTimeout, outputLinesOf, requestOf, without } from "./draft.ts";
+import { type Draft, draftOf, extendTimeout, outputLinesOf, requestOf } from "./draft.ts";
 import { typedBy } from "./format.ts";
 import type { Opening, PastCall } from "./openings.ts";
 import { StableLines } from "./stable-lines.ts";
