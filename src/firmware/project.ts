@@ -41,8 +41,8 @@ export interface BuildResult extends BuildSummary {
   hint?: string;
   /**
    * The file with the whole output: the build's, or the flasher's once that has run. It is in the project's
-   * `.benchwire/logs`, unless that cannot be written or `--state-dir` is given. Over MCP it starts at the project, and
-   * the text of a `flash` that worked leaves it out.
+   * `.benchwire/logs`, unless that cannot be written or `--state-dir` is given. Only you can read it. In the model's text
+   * the path starts at the project, and a `flash` that worked leaves it out.
    */
   log_path: string;
   /** How long the build took. */

@@ -9,7 +9,7 @@ Consoles: open a port, or spawn a program. exec is for prompts, send for raw byt
 
 Waiting: give until, fail_on or idle_ms; never sleep or poll. Patterns are literal unless match says otherwise. stop says why a wait ended. timeout_ms starts after any build and flash. After 45 s a call returns a job: call job.
 
-Replies say what they leave out: remaining (read again), omitted and skipped (read with from). Always look at events: crashes, reboots, disconnects and exits since your last call. Paths start at the project. Give token only when a dry run returns one.
+Replies say what they leave out: remaining (read again), omitted and skipped (read with from). Always look at events: crashes, reboots, disconnects and exits since your last call. Paths start at the project, which status names. Give token only when a dry run returns one.
 
 benchwire.toml in the project is optional, and edits apply at once. Errors give the lines to add. It has [firmware] (build, flash, elf), [probe], [qemu], [power], [protocols.NAME] and the user's [[guard]]. ESP, Zephyr and Cortex-M crashes are recognised; for your own format add:
 ${EXAMPLE_TABLES.crash}

@@ -1,23 +1,12 @@
 import { sep } from "node:path";
 import type { Fields } from "../tools/tool.ts";
 
-const LOG_PATHS = ["log_path", "build_log_path"];
-const PATHS = new Set([...LOG_PATHS, "file", "path", "junit", "project"]);
+const PATHS = new Set(["log_path", "build_log_path", "file", "path", "junit", "project"]);
 const USUAL_SETTINGS: Fields = { data_bits: 8, parity: "none", stop_bits: 1, flow_control: "none" };
 
 function fromProject(path: string, projectDir: string): string {
   if (path === projectDir) return ".";
   return path.startsWith(projectDir + sep) ? path.slice(projectDir.length + 1) : path;
-}
-
-/** A result whose log paths start at the project's folder, if they lie in it. */
-export function withShortLogPaths(result: Fields, projectDir: string): Fields {
-  const short = { ...result };
-  for (const name of LOG_PATHS) {
-    const path = result[name];
-    if (typeof path === "string") short[name] = fromProject(path, projectDir);
-  }
-  return short;
 }
 
 /** Leaves out the usual settings, and a profile's bookkeeping unless something is wrong with it. */

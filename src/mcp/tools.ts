@@ -18,18 +18,15 @@ import type { Request } from "../tools/call-tool.ts";
 import { withoutLineEndNotices } from "../tools/results.ts";
 import type { Channel, Fields, Tool } from "../tools/tool.ts";
 import { askInRequest, askInResult, canAsk, takeAnswer } from "./approval.ts";
-import { neededByModel, textOf, withShortLogPaths } from "./model-text.ts";
+import { neededByModel, textOf } from "./model-text.ts";
 
-/** Builds a tool's result. The base64 field `png` is sent only as an image block. A dialect's fields are not shortened. */
+/** Builds a tool's result. The base64 field `png` is sent only as an image block. A dialect's text is not shortened. */
 function toolResult({ dialect, workspace: { projectDir } }: Session, tool: string, result: Fields): CallToolResult {
   const { png, ...fields } = result;
   const { png: _, ...shown } = withoutLineEndNotices(result);
   const images = typeof png === "string" ? [{ type: "image" as const, mimeType: "image/png", data: png }] : [];
   const text = dialect ? textOf(shown) : textOf(neededByModel(tool, shown), projectDir);
-  return {
-    content: [{ type: "text", text }, ...images],
-    structuredContent: dialect ? fields : withShortLogPaths(fields, projectDir),
-  };
+  return { content: [{ type: "text", text }, ...images], structuredContent: fields };
 }
 
 function errorResult(failure: unknown): CallToolResult {
@@ -56,13 +53,20 @@ function getsTextOnly(server: Server, { mcpReq }: ServerContext): boolean {
 /** The reason of the cancellation that stands for a dropped HTTP request. */
 export const CLIENT_GONE = "The client has gone.";
 
-function listed({ name, description, input, effect, destructive }: Tool): ListedTool {
+/** Leaves out MCP's defaults, but not for a tool that changes a device: some versions of Codex ask only if both are given. */
+function annotationsOf({ effect, destructive }: Tool): ListedTool["annotations"] {
+  if (effect === "none") return { readOnlyHint: true };
+  const destructiveHint = destructive ?? effect === "device";
+  return effect === "device" ? { readOnlyHint: false, destructiveHint } : { destructiveHint };
+}
+
+function listed(tool: Tool): ListedTool {
+  const { name, description, input } = tool;
   return {
     name,
     description,
     inputSchema: JSON.parse(JSON.stringify(schemaOf(input))),
-    // In MCP, `readOnlyHint` defaults to false, and `destructiveHint` means nothing for a read-only tool.
-    annotations: effect === "none" ? { readOnlyHint: true } : { destructiveHint: destructive ?? effect === "device" },
+    annotations: annotationsOf(tool),
   };
 }
 

@@ -12,21 +12,22 @@ import { tempDir } from "../support/scratch.ts";
 const toolNames = async ({ client }) => (await client.listTools()).tools.map(({ name }) => name);
 
 describe.each(PROTOCOL_VERSIONS)("protocol %s", (version) => {
-  test("lists tools that every client accepts, at most 22 in 19,600 bytes", async () => {
+  test("lists tools that every client accepts, at most 22 in 19,850 bytes", async () => {
     const { client } = await startServer({ version });
     expect(client.getNegotiatedProtocolVersion()).toBe(version);
     expect(Buffer.byteLength(client.getInstructions())).toBeLessThan(2000);
     const { tools } = await client.listTools();
-    expect(Buffer.byteLength(JSON.stringify({ tools }))).toBeLessThanOrEqual(19_600);
+    expect(Buffer.byteLength(JSON.stringify({ tools }))).toBeLessThanOrEqual(19_850);
     expect(tools.length).toBeLessThanOrEqual(22);
     expect(JSON.stringify(tools)).not.toMatch(
       /"(anyOf|oneOf|allOf|\$ref|exclusiveMinimum|additionalProperties|outputSchema)"|"type":\[/,
     );
     const annotations = Object.fromEntries(tools.map((tool) => [tool.name, tool.annotations]));
     for (const name of ["list_ports", "status", "read", "log"]) expect(annotations[name].readOnlyHint).toBe(true);
-    for (const name of ["send", "exec", "flash", "reset", "spawn", "close"]) {
-      expect(annotations[name]).toEqual({ destructiveHint: true });
+    for (const name of ["send", "exec", "flash", "reset", "spawn"]) {
+      expect(annotations[name]).toEqual({ readOnlyHint: false, destructiveHint: true });
     }
+    expect(annotations.close).toEqual({ destructiveHint: true });
   });
 
   test("a result and an error say the same in text as in fields", async () => {

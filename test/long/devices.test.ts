@@ -1,5 +1,4 @@
 import { statSync } from "node:fs";
-import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { openBystander } from "../support/bystander.ts";
 import { startServer } from "../support/client.ts";
@@ -121,7 +120,7 @@ describe("another connection is served, and nothing is lost, while a device", ()
     await bystander.overtakes(flashing, 60);
     const { tail, notes, log_path } = await flashing;
     expect([tail.split("\n").at(-1), notes]).toEqual(["gave up", ["The log is incomplete: it has reached 64 MiB."]]);
-    expect(statSync(join(project, log_path)).size).toBeLessThanOrEqual(2 ** 26);
+    expect(statSync(log_path).size).toBeLessThanOrEqual(2 ** 26);
   });
 });
 

@@ -1,5 +1,5 @@
-import { cpSync, mkdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { cpSync, mkdirSync, realpathSync, writeFileSync } from "node:fs";
+import { join, relative } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { startServer } from "../support/client.ts";
 import { startProbeBench } from "../support/probe-bench.ts";
@@ -16,13 +16,15 @@ function deepProject(source?) {
   return project;
 }
 
-async function expectShortFlash({ raw, logOf }, args) {
+async function expectShortFlash({ raw, logOf, project }, args) {
   const { content, structuredContent: fields } = await raw("flash", { ...args, ...PATIENT });
   expect(fields).toMatchObject({ ok: true, stage: "boot", reset: true, toolchain: expect.any(String) });
   expect(fields.text.trim().split("\n")).toHaveLength(2);
   expect(content[0].text.endsWith(`\n${fields.text}`)).toBe(true);
   expect(logOf(fields)).not.toBe("");
-  for (const shown of [content[0].text, JSON.stringify(fields)])
+  // Only a program gets the project's folder in the log's path.
+  const forProgram = { ...fields, log_path: relative(realpathSync(project), fields.log_path) };
+  for (const shown of [content[0].text, JSON.stringify(forProgram)])
     expect(Buffer.byteLength(shown), shown).toBeLessThanOrEqual(400);
 }
 

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { chmodSync, realpathSync, writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import { condaBin, requireRig, rigFile, tempDir } from "../support/rigs.ts";
 import { withFirmware } from "../support/stand-ins.ts";
@@ -197,7 +197,7 @@ describe.skipIf(!requireRig("usb-guest"))("Linux's USB serial drivers", { timeou
       reset: true,
       text: expect.stringContaining("SPI_FAST_FLASH_BOOT"),
     });
-    const log = await guest.sh(`cat ${resolve((await call("status")).project.directory, flashed.log_path)}`);
+    const log = await guest.sh(`cat ${flashed.log_path}`);
     expect(log).toContain("Hash of data verified");
     expect(log).toContain(`on ${path}`);
     expect(levelsOf(states).slice(-3)).toEqual(["11", "01", "00"]);

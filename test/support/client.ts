@@ -76,8 +76,7 @@ export async function startServer({
   await client.connect(transport);
   onTestFinished(() => client.close());
 
-  /** The text of a result's `log_path`, which may start at the project. */
-  const logOf = ({ log_path }) => readFileSync(resolve(project, log_path), "utf8");
+  const logOf = ({ log_path }) => readFileSync(log_path, "utf8");
   return { client, project, home, logOf, pid: transport.pid, ...control, ...callsOf(client) };
 }
 

@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
-import { readdirSync, symlinkSync, writeFileSync } from "node:fs";
-import { isAbsolute, join } from "node:path";
+import { readdirSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { neededByModel, textOf } from "../../src/mcp/model-text.ts";
 import { startServer } from "../support/client.ts";
@@ -9,12 +9,16 @@ import { withFirmware } from "../support/stand-ins.ts";
 
 const project = () => withFirmware({ build: [process.execPath, "-p", "'built'"] });
 
-test("a build's log has a short path that opens from the project, and git ignores it", async () => {
+test("a build's log has a short path for the model and a whole one for a program, and git ignores it", async () => {
   const server = await startServer({ project: project() });
   const git = (...args) => execFileSync("git", ["-C", server.project, ...args], { encoding: "utf8" });
   git("init", "-q");
-  const built = await server.call("build");
-  expect(built.log_path).toBe(join(".benchwire", "logs", "build-1.log"));
+  const { content, structuredContent: built } = await server.raw("build");
+  const short = join(".benchwire", "logs", "build-1.log");
+  expect([JSON.parse(content[0].text).log_path, built.log_path]).toEqual([
+    short,
+    join(realpathSync(server.project), short),
+  ]);
   expect(server.logOf(built)).toMatch(/^built$/m);
   expect(git("status", "--porcelain", "-uall")).toBe("?? benchwire.toml\n");
 });
@@ -28,7 +32,7 @@ test.for(["--state-dir", "a file", "a link"])("with %s in the way, the log is in
     args: cause === "--state-dir" ? [cause, tempDir()] : [],
   });
   const built = await call("build");
-  expect([isAbsolute(built.log_path), readdirSync(outside)]).toEqual([true, []]);
+  expect([built.log_path.includes(".benchwire"), readdirSync(outside)]).toEqual([false, []]);
   expect(logOf(built)).toMatch(/^built$/m);
 });
 
