@@ -56,8 +56,11 @@ export const commentOn = (node) => paragraphsOn(node).join(" ");
 /** The text after `@name` in a declaration's doc comment. */
 export const tagOn = (node, name) => oneLine(ts.getJSDocTags(node).find((tag) => tag.tagName.text === name)?.comment);
 
-/** The comment of a symbol. A property of an intersection has several declarations, and the first comment counts. */
-export const commentOf = (symbol) => symbol?.declarations?.map(commentOn).find(Boolean) ?? "";
+/** The paragraphs of a symbol's comment. A property of an intersection has several declarations: the first comment counts. */
+export const paragraphsOf = (symbol) => symbol?.declarations?.map(paragraphsOn).find(([first]) => first) ?? [];
+
+/** The same on one line. */
+export const commentOf = (symbol) => paragraphsOf(symbol).join(" ");
 
 /** Joins texts as sentences. Those that give a default are returned apart, since they are no meaning. */
 export function splitDefault(...texts) {

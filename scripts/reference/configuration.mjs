@@ -1,7 +1,7 @@
 // The JSON Schema of benchwire.toml is its zod schema plus the comments on its keys. The page is made from that schema.
 import ts from "typescript";
 import * as z from "zod";
-import { commentOf, meaningOf, splitDefault } from "../source.mjs";
+import { meaningOf, paragraphsOf, splitDefault } from "../source.mjs";
 import { code, codes, page, prose, table } from "./markdown.mjs";
 
 const INTRODUCTION = `Every key of \`benchwire.toml\`, and where Benchwire keeps its files.
@@ -81,7 +81,9 @@ export function configurationSchema({ checker, exported }, { configSchema, probe
       // One table may stand for a list of them.
       const owner = checker.isArrayType(type) ? entry : type;
       for (const [name, key] of Object.entries(form.properties ?? {})) {
-        key.description = meaningOf(commentOf(owner.getProperty(name)));
+        key.description = paragraphsOf(owner.getProperty(name))
+          .map((text) => meaningOf(text))
+          .join("\n\n");
         addDescriptions(key, checker.getTypeOfSymbol(owner.getProperty(name)));
       }
     }
@@ -114,7 +116,7 @@ function keyRows(schema, prefix = "") {
   if (!form) return [];
   if (!form.properties) return keyRows(entryOf(form), form.items || !prefix ? prefix : `${prefix}NAME.`);
   return Object.entries(form.properties).flatMap(([name, key]) => {
-    const { meaning, fallback } = splitDefault(key.description);
+    const { meaning, fallback } = splitDefault(...key.description.split("\n\n"));
     const stated = fallback.replace(/^Default:? |\.$/g, "");
     const isEmpty = key.default === undefined || typeof key.default === "object";
     const unset = form.required?.includes(name) ? "Required" : stated || (isEmpty ? "-" : code(key.default));

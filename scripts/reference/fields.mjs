@@ -1,7 +1,7 @@
 // Lists the fields of a type as table rows. A type or constant whose comment has `@shared TITLE` is listed once, under
 // that title, and whatever has its fields links there.
 import ts from "typescript";
-import { commentOn, findAll, meaningOf, tagOn } from "../source.mjs";
+import { commentOn, findAll, meaningOf, paragraphsOn, tagOn } from "../source.mjs";
 import { code, codes, link } from "./markdown.mjs";
 
 const { BooleanLiteral, Undefined, Never, Unknown, Object: ObjectFlag } = ts.TypeFlags;
@@ -38,7 +38,7 @@ export class Fields {
       .flatMap((file) => findAll(file, isShared))
       .map((node) => ({
         title: tagOn(node, "shared"),
-        comment: commentOn(node),
+        paragraphs: paragraphsOn(node),
         isArguments: ts.isVariableDeclaration(node),
         fields: this.of([checker.getTypeAtLocation(node.name)]),
       }))

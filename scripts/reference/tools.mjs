@@ -93,7 +93,7 @@ export function toolsPage(source, values) {
     const { links, own } = fields.split(group.fields, group);
     return [
       `### ${group.title}`,
-      prose(group.comment),
+      group.paragraphs.map(prose),
       group.isArguments
         ? table(ARGUMENT_HEAD, inSourceOrder(own).map(asListed).flatMap(argumentRows))
         : table(FIELD_HEAD, fields.rows(own)),

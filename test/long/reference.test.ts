@@ -29,6 +29,11 @@ test("the reference is what `npm run docs` makes, and nothing in it lacks a mean
   }
 });
 
+test("the comment of a section or a shared type keeps its paragraphs", () => {
+  expect(readFileSync("docs/reference/configuration.md", "utf8")).toContain("\n\nA line is refused if");
+  expect(readFileSync("docs/reference/tools.md", "utf8")).toContain("\n\nA build that burns eFuses");
+});
+
 test("a default alone counts as blank, and otherwise comes last", () => {
   const rows = [
     ["baud", meaningOf("Default 115200")],
