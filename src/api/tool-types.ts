@@ -16,10 +16,14 @@ export type { RunningJob } from "../tools/results.ts";
  * U-Boot, mmc-utils, Zephyr's shell, OpenOCD, STM32CubeProgrammer, st-flash, nrfjprog, nrfutil, SEGGER's tools,
  * stm32flash, bossac, blhost, Simplicity Commander, picotool and avrdude, and memory writes to STM32 option bytes or
  * Nordic's `APPROTECT`. They are recognised when typed, spawned, or run from `[firmware]` or `[power]`. If one comes in
- * several writes, the write with its line ending is the dry run.
+ * several writes, the write with its line ending is the dry run. With no guard, its start has then reached the device,
+ * and Ctrl-C drops that. Reads, `--help`, and commands that only show text, such as `grep` and `echo`, ask nothing.
+ * Such a command is refused as a `keep_alive` line.
  *
  * A build that burns eFuses is asked about once for each board and option. A board is known by its USB serial number,
- * so boards that share one adapter count as one. A board without a number counts as new after a close or an unplug.
+ * so boards that share one adapter count as one. A board without a number counts as new after a close or an unplug. The
+ * options are those of secure boot, flash encryption, anti-rollback, the ROM's download mode, log and console, and an
+ * HMAC key for NVS. With `CONFIG_EFUSE_VIRTUAL`, nothing is burnt or asked.
  * @shared Dry run
  */
 export interface DryRunResult extends Preview, ConnectionFields {}
@@ -35,7 +39,7 @@ export type ToolArguments = {
   [T in AnyTool as T["name"]]: Omit<Given<T["input"]>, T["name"] extends JobTool ? "wait_ms" : never> &
     (T["name"] extends DryRunTool
       ? {
-          /** Repeats a call that was a dry run. It works once, on the same connection, for the same arguments and bytes. */
+          /** Repeats a call that was a dry run. It works once, on that connection, for the same arguments, bytes, file or image. */
           token?: string;
         }
       : unknown);

@@ -60,6 +60,14 @@ export const configSchema = z.strictObject({
    * `[[probe]]` tables that each have a `port`. A built Zephyr, PlatformIO or ESP-IDF project needs none. It is read
    * from the server's own file, also for a `project` in another folder. An edit makes open RTT connections reconnect.
    * With `--allowlist`, list `rtt://` or `probe://`, or the probe's own port or its `port`.
+   *
+   * A wait that lasts over 200 ms takes the probe to watch for a silent fault, and may time out up to 1.5 s late for a
+   * last reading. It watches a UART only if that is known to be the probe's board. Under `--read-only`, or a guard
+   * without `debug` in `permit`, the core is not halted, so the fault has no backtrace.
+   *
+   * Attaching has effects even under `--read-only`: OpenOCD runs its target file, and halts a RISC-V core for a moment,
+   * and reading RTT moves the read offset in the chip's RAM. If the server is killed, OpenOCD gets 60 s to finish a
+   * write, and restarts a core that it had halted.
    */
   probe: probesSection.optional(),
   /**
@@ -72,16 +80,25 @@ export const configSchema = z.strictObject({
   power: z.record(z.string(), commandSchema).optional(),
   /**
    * What may be sent to a device, and what needs a person. A guard matches a port if every one of `port`, `vid`, `pid`
-   * and `serial_number` that it gives does. Of several that match, any refusal wins, and then any permission.
+   * and `serial_number` that it gives does. Of several that match, any refusal wins, and then any permission. A
+   * connection keeps its guards when its board returns on another path. Opening a port that no guard matches gives a
+   * warning, and `benchwire doctor` shows what each guard matches.
    *
    * A line is refused if any likely reading of it is: in another letter case, after editing keys, over seven data bits,
    * split at `;`, `&` or `|`, or joined to what the device already has. So are keys that recall or complete a command,
    * and pins and setpoints that are not plain decimals. An unfinished line is held back until its ending comes. Setting
    * 1200 baud, or 134, starts many bootloaders and counts as a reset.
    *
+   * A write must pass both the guards that the server started with and those in the file now. A new guard also holds
+   * for open connections, unfinished lines and unused tokens. A slow write finishes its line even if it is cancelled,
+   * and terminal queries get no answer.
+   *
    * A no in `benchwire approve` or on the page is final. After a no in the client, `benchwire approve` still works,
    * since some clients decline without asking. On macOS, your own tmux cannot approve if you started it after the
    * server, in the same terminal app.
+   *
+   * `log` with `events` shows what a guard did: `preview`, `approved`, `declined`, `token_used`, `expired`, `refused`,
+   * `setpoint` and `guard_changed`.
    */
   guard: usableGuards.optional(),
   /** The lines that your own fault handler prints. Each is a crash of kind `panic`. */

@@ -8,9 +8,9 @@ import type { Output } from "./output.ts";
 
 /** What a caller is shown of unread output that its write has passed over. */
 export interface SkippedOutput {
-  /** The skipped output, if it is short. */
+  /** The skipped output, if it has at most 512 bytes of text. */
   skipped_text?: string;
-  /** The newest error lines of the skipped output, if it is long. */
+  /** The five newest error lines in the last 1 MiB of longer skipped output. */
   skipped_errors?: string[];
   /** True if there are older error lines, or older output that was not searched. */
   skipped_errors_truncated?: true;

@@ -114,7 +114,8 @@ const guard = z
     /**
      * A line that is sent without approval while the port is open, so that firmware can notice a dead host. Every port
      * that matches gets it, so name the board exactly. Read-only clients do not start it, and on a shared bench it goes
-     * on with no client left.
+     * on with no client left. A line that an edit adds is sent only if the guards from the server's start allow it. On
+     * `sim://uno` it follows the board's clock.
      */
     keep_alive: z
       .strictObject({

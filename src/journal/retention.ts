@@ -9,7 +9,7 @@ const MAX_SEGMENT_BYTES = 16 * 1024 * 1024;
 /**
  * The number is bounded too: opening a journal lists all segments.
  * @limit Journal segments in a project.
- * @past The journal with the most loses its oldest.
+ * @past The journal with the most loses its oldest. So at most 64 GiB are kept.
  */
 const MAX_SEGMENTS = 4096;
 /** The segments being written share one eighth of the limit. */

@@ -14,7 +14,14 @@ export function workOf({ signal, progress }: Call): Work {
  *
  * ESP-IDF is taken from an activated environment or `IDF_PATH`. Otherwise the project keeps the version that it was
  * configured with, from Espressif's Installation Manager or a usual folder such as `~/esp/esp-idf`. A change of chip
- * sets `sdkconfig` aside as `sdkconfig.CHIP.saved`, and changing back restores it.
+ * sets `sdkconfig` aside as `sdkconfig.CHIP.saved`, and changing back restores it. If that version is missing, only the
+ * same installation or another bugfix release is used, since any other would rewrite `sdkconfig`. To change the
+ * version, set `IDF_PATH`, or run the other one's `idf.py reconfigure`.
+ *
+ * A CMake project's targets are its presets, or else the build folders that you have configured and its toolchain
+ * files. A cargo project names its chip in `.cargo/config.toml`. Editing `default_envs` in `platformio.ini`, or the
+ * default in `sketch.yaml`, ends the remembered target. Build systems hand a target to a shell, so one with a space or
+ * a shell character is refused.
  *
  * Beside the `PATH`, `pio` is looked for in `~/.platformio/penv`, `west` in the `.venv` of the project's workspace or
  * of `~/zephyrproject`, and `arduino-cli` in `~/bin` and `~/.local/bin`.

@@ -22,6 +22,9 @@ const pinInput: Argument<PinInput, false> = {
  * It changes only what it names, and loses no input. A rate that the driver misses by over 3% is refused. On Linux and
  * macOS, a change waits up to 5 s for queued output, so a command that switches the device's rate leaves at the old
  * one. Bytes that are already inside a USB adapter are not waited for.
+ *
+ * On `sim://uno`, an input that is not driven is high with its pull-up on, and otherwise low. Driven pins raise
+ * interrupts and last through resets and flashes. Under a guard, driving one counts as `control`.
  */
 export const controlTool = defineTool({
   name: "control",

@@ -56,7 +56,8 @@ async function debugDump(
  *
  * On a guarded board it is a dry run unless `permit` has `debug`, which lets `set` bypass every setpoint. Under
  * `--read-only`, only `dump` and `core` work. Behind a probe only 4 kB of the ELF are compared with the chip, so a
- * changed constant can go unnoticed.
+ * changed constant can go unnoticed. Its `reset` needs `reset` in `permit` too. A command or assignment that locks a
+ * chip always needs a person, as far as it names the command or the address.
  */
 export const debugTool = defineTool({
   name: "debug",

@@ -17,8 +17,10 @@ export interface FlashResult extends FlashReport, Partial<BootResult> {}
  * be told, the call is refused. With a flasher that leaves the console open and no `[probe]`, the start of the boot is
  * inferred, and a last line of the old firmware can remain.
  *
+ * A MicroPython project's files are searched for lines that a guard refuses, and the token is bound to their content.
+ *
  * A flasher that has started ends only on a cancel or at `flash_timeout_ms`. It finishes if its client leaves or the
- * server is told to end, and on Linux and macOS even if the server is killed.
+ * server is told to end, and on Linux and macOS even if the server is killed, though then with no time limit.
  */
 export const flashTool = defineTool({
   name: "flash",

@@ -7,7 +7,10 @@ import type { Call, Fields, Reply, Tool } from "./tool.ts";
 
 /** What a guard adds to the result of a call that went ahead. @shared Guard fields */
 export interface GuardFields {
-  /** The start of a line, which is sent once its ending follows. */
+  /**
+   * The start of a line, which is sent once its ending follows. Each caller has its own, and Ctrl-C or a refusal drops
+   * it. A frame and a `repeat` text are never held.
+   */
   held?: string;
   /** What to do about `held`. */
   hint?: string;

@@ -73,7 +73,8 @@ async function pastCrashes(
  * Lines read as a person last saw them: backspaces are applied, and a redrawn progress bar shows its final state. With
  * `timestamps`, a line that resumes after 50 ms or more continues on a row of its own, so that a stall shows. `level`
  * leaves out lines that state none in their first 80 characters. If the clock was set back, a time means the first byte
- * that was received at or after it.
+ * that was received at or after it. A level is read from the prefixes of ESP-IDF, Arduino-ESP32, ESPHome and Zephyr,
+ * and from words such as `[ERROR]` or `Warning:`.
  *
  * `benchwire log --follow` prints each line once it is complete. It does not take `--before`, `--context`, `--events`,
  * `--crashes` or `--json`.

@@ -46,7 +46,8 @@ function needed<Value>(value: Value | undefined, name: string, action: string): 
  * exactly one attached port must match it. To give an open port another profile, close it first.
  *
  * `save` selects the connection's device, or its path if it has no USB identity. `set` keeps the settings that it is
- * not given, and changes no open connection. A new profile without a selector is used only by name.
+ * not given, and changes no open connection. A new profile without a selector is used only by name. No profile can be
+ * named `none`.
  */
 export const profileTool = defineTool({
   name: "profile",

@@ -24,8 +24,13 @@ const field = (description?: string): ReturnType<typeof text> => text(descriptio
  * point is always a decimal point, and `temp=23,5` is `invalid`. A last line without its ending is not read yet, unless
  * it is whole JSON.
  *
+ * Lists such as `acc: (0.1, 0.2)`, Python tuples, dated rows and Teleplot's `xy` are read too, and a row's date can be
+ * `time_field`. Like `log`, it moves no cursor, and works by name after a close or a restart. A chart has up to five
+ * fields that vary. With more than eight samples to a pixel, it shows their mean over a band of their range.
+ *
  * The device's clock may wrap at 16, 24, 31 or 32 bits. Any other step back is a reboot, which is bridged with receipt
- * time.
+ * time. Its unit comes from `time_unit`, from the field's name or value, or from the pace at which lines arrived. A
+ * single garbled time is ignored.
  *
  * A step's final value is the setpoint, unless the response has held another level for as long as it took to get there.
  * For a second-order step with damping from 0.1 to 0.7 and five samples in its rise, the figures are within 2% of the
