@@ -82,7 +82,7 @@ describe.skipIf(!requireRig("platformio") || !requireRig("avr-gcc"))("a Platform
 test.each([
   ["arduino:avr:uno", () => sketchProject("", { "sketch.yaml": "default_fqbn: esp32:esp32:esp32\n" })],
   ["[env:uno]", () => folderWith({ "platformio.ini": "[env:a]\nplatform = atmelavr\nboard = megaatmega2560\n" })],
-  ["`image`", () => withFirmware({ build: ["false"] })],
+  ["image =", () => withFirmware({ build: ["false"] })],
 ])("a project that cannot run there is told of %s before any build", async (advice, project) => {
   const { refused } = await startServer({ project: project() });
   expect((await refused("flash", { port })).hint).toContain(advice);

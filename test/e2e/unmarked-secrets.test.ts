@@ -114,7 +114,7 @@ test("a build's log and result mask the credentials of its command", async () =>
   const server = await startServer({ project });
   const result = await server.call("build");
   expect(JSON.stringify(result)).toContain(`${MASKED} refused`);
-  expectNowhere({ home: server.home, project: tempDir() }, result);
+  expectNowhere({ home: server.home, project: join(project, ".benchwire") }, result);
 });
 
 describe.skipIf(!requireRig("passwords"))("with real programs", () => {
