@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { EXAMPLE_TABLES } from "../../src/base/config-examples.ts";
 import { Manual } from "../../src/mcp/resources/manual.ts";
 import { startServer } from "../support/client.ts";
 import { folderWith } from "../support/stand-ins.ts";
@@ -81,4 +82,13 @@ test("a client can read every listed page, and a dialect lists none", async () =
   }
   const { client: dialect } = await startServer({ args: ["--dialect", "serial-mcp"] });
   expect((await dialect.listResources()).resources.filter(({ uri }) => uri.startsWith(DOCS))).toEqual([]);
+});
+
+test("every section that a page or a hint about benchwire.toml links to can be read", () => {
+  const manual = new Manual("docs");
+  const textOf = (uri) => manual.read(uri).contents[0].text;
+  const linked = manual.list().flatMap(({ uri }) => textOf(uri).match(/(?<=\]\()benchwire:[^)]*#[^)]*/g) ?? []);
+  const hinted = Object.keys(EXAMPLE_TABLES).map((table) => `${DOCS}reference/configuration.md#${table}`);
+  expect(linked).not.toEqual([]);
+  for (const uri of new Set([...linked, ...hinted])) expect(textOf(uri), uri).toMatch(/^#/);
 });
