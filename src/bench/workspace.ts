@@ -60,7 +60,7 @@ export class ProjectWorkspace implements Workspace {
     this.config = config;
     const state = projectState(this.projectDir, { root: options.stateDir, create: !checkOnly });
     this.stateDir = state.folder;
-    // A chosen --state-dir gets the build logs too. A shared bench is given that flag even for the default.
+    // Build logs follow a --state-dir that the user chose. Compare paths, since a shared bench always gets that flag.
     this.logsInRoot = dirname(state.folder) === defaultStateRoot();
     const { guard: guards = [], spawn } = config.atStart;
     this.policy = new GuardPolicy({

@@ -64,7 +64,7 @@ export class Terminal {
   /** Handles one escape sequence. `end` is the journal offset after it. */
   escape(sequence: string, end: number): void {
     this.modes.escape(sequence, end);
-    // Colours are most of all sequences, and none is a query.
+    // Most sequences set colours, and those need no answer.
     if (sequence.endsWith("m")) return;
     const fixed = sequence === "[18t" ? `\x1b[8;${this.size.rows};${this.size.cols}t` : FIXED_ANSWERS.get(sequence);
     if (fixed) this.answer("other", async () => fixed);

@@ -89,7 +89,7 @@ export class CrashDetector {
 
   /** Ends an open dump. Call it after silence, a disconnect or an exit. */
   settle(): Finding[] {
-    // Opening a port settles too, and need not compile the patterns of a line for that.
+    // Skip `lineOf` for an empty line: its first use compiles many regexes, which would slow the opening of a port.
     const line = this.#unfinished ? lineOf(this.#unfinished, this.#history.end, 0) : undefined;
     if (
       line?.text &&

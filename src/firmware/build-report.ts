@@ -54,9 +54,9 @@ export class BuildReport {
   private readonly readers: Reader[] = [];
   private readonly groups = new Map<Group, { kept: Diagnostic[]; count: number }>();
   private readonly seen = new Set<string>();
-  /** The file name, line and message of each warning so far. A warning with a new one is no repeat. */
+  /** The file name, line and message of each warning so far. A warning that is not in here cannot be a duplicate. */
   private readonly names = new Set<string>();
-  /** Warnings that are counted but not placed, by that name, because finding their files is most of the work. */
+  /** Warnings past a full reply, keyed as in `names`. They are only counted, because resolving their files is slow. */
   private readonly unplaced = new Map<string, [finding: Finding, compilesIn: string | undefined]>();
   private unplacedCount = 0;
   private readonly sizes = new Map<string, Size>();
@@ -78,7 +78,7 @@ export class BuildReport {
       reader.read(line);
       const entered = ENTERING.exec(line)?.[1];
       if (entered) {
-        // A relative path may lead elsewhere from now on.
+        // Resolve the waiting warnings' files first: their relative paths start from the previous directory.
         for (const name of this.unplaced.keys()) this.placeEarlier(name);
         this.paths.enter(entered);
       }

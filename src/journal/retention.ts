@@ -124,7 +124,7 @@ export class Retention {
   /** `files` come oldest first, so of two journals of one size, the older is listed first. */
   private usageOf(files: SegmentFile[], listing: Listing): Usage[] {
     const sealed = files.map((file) => this.measured.get(file.file) ?? this.measure(file));
-    // The margin is for a segment that becomes resumable again, when newer ones are removed unused.
+    // Cache only at twice the resumable age: when newer segments are removed unused, an older one becomes resumable again.
     const final = sealed.filter(({ file }) => ageOf(file, listing) >= 2 * RESUMABLE_SEGMENTS);
     this.measured = new Map(final.map((entry) => [entry.file.file, entry]));
     const journals = new Map<string, Usage>();

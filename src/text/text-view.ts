@@ -102,7 +102,7 @@ export class TextView {
 
   private text(run: Run): void {
     const { text } = run;
-    // ESC c resets a terminal. Its "c" stays in the text, because noise that ends in ESC may come before a word.
+    // Report ESC c, a terminal's reset, but keep the "c" as text: it may begin a word after noise that ends in ESC.
     if (run.offset + run.start === this.strayEscapeEnd && text.startsWith("c"))
       this.sinks.escape?.("c", this.strayEscapeEnd + 1);
     let start = 0;

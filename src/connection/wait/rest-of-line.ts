@@ -36,7 +36,7 @@ export async function restOfLine(
   const isWhole = (bytes: Buffer): boolean => lineEndIn(bytes) >= 0 || bytes.length === MAX_BYTES;
   let rest = arrived();
   const timeoutMs = WAIT_MS - (performance.now() - output.lastHeardMs);
-  // The echo of a long block is no line of the device's own, so nothing is due after it.
+  // If all that came is the exact echo of a long write, the device is not in the middle of a line: skip the wait.
   const onlyEchoed =
     sent &&
     sent.length > MAX_BYTES &&
