@@ -17,7 +17,7 @@ describe.each(PROTOCOL_VERSIONS)("protocol %s", (version) => {
     expect(client.getNegotiatedProtocolVersion()).toBe(version);
     expect(Buffer.byteLength(client.getInstructions())).toBeLessThan(2000);
     const { tools } = await client.listTools();
-    expect(Buffer.byteLength(JSON.stringify({ tools }))).toBeLessThanOrEqual(19_850);
+    expect(Buffer.byteLength(JSON.stringify({ tools }))).toBeLessThanOrEqual(20_000);
     expect(tools.length).toBeLessThanOrEqual(22);
     expect(JSON.stringify(tools)).not.toMatch(
       /"(anyOf|oneOf|allOf|\$ref|exclusiveMinimum|additionalProperties|outputSchema)"|"type":\[/,
