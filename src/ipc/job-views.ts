@@ -2,6 +2,7 @@
 import { basename } from "node:path";
 import { reportOf } from "../base/errors.ts";
 import { clipped, type TestResult } from "../testing/result.ts";
+import { counted } from "../text/counted.ts";
 import type { FlashResult } from "../tools/flash.ts";
 import type { RecentJob } from "../tools/recent-jobs.ts";
 import type { Fields, Reply } from "../tools/tool.ts";
@@ -18,7 +19,6 @@ const RESULT_FIELD = /`(?:tail|log_path|events|suspects)`/;
 /** What the results of `build`, `flash` and `test` have in common. */
 type Built = Partial<Omit<FlashResult, "backtrace">>;
 
-const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const sentences = (...parts: (string | false | undefined)[]): string => parts.filter(Boolean).join(" ");
 
 function diagnosticsOf({ diagnostics = [], diagnostics_omitted }: Built): Partial<JobOutcome> {

@@ -65,7 +65,8 @@ class Keyboard {
       if (this.person.ticket !== ticket) return;
       if (ticket.state !== "approved") {
         this.person.withdraw();
-        return `Not sent: ${ticket.state === "declined" ? "it was declined" : "nobody approved it in time"}.`;
+        if (ticket.state === "declined") return "Not sent: it was declined.";
+        return `Not sent: ${this.connection.state === "closed" ? "the connection was closed" : "nobody approved it in time"}.`;
       }
       await this.requireValidConfig();
       await this.person.sendApproved();

@@ -1,5 +1,7 @@
 /** The longest time that a chart shows. */
 export const MAX_CHART_SECONDS = 600;
+/** @limit Fields that the page can chart. @past Not charted. */
+export const MAX_FIELDS = 64;
 
 /** Points of one telemetry field. Times are Unix seconds, and null is a value that the device could not give. */
 export interface Trace {

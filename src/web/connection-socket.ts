@@ -35,7 +35,7 @@ async function relay(context: PageContext, query: URLSearchParams, page: PageSoc
   });
 }
 
-/** Streams one connection's output, timeline and telemetry to the page, and passes the page's keys back. */
+/** Streams one connection's output and timeline to the page, and passes the page's keys back. */
 export async function serveConnection(
   context: PageContext,
   query: URLSearchParams,

@@ -1,9 +1,7 @@
 import { CLOCK_NAME, DATE_UNIT } from "../telemetry/readings.ts";
 import type { Sample } from "../telemetry/sample-parser.ts";
-import type { Trace } from "./chart-messages.ts";
+import { MAX_FIELDS, type Trace } from "./chart-messages.ts";
 
-/** @limit Fields that the page can chart. @past Not charted. */
-const MAX_FIELDS = 64;
 const BUCKET_S = 0.1;
 
 interface Point {

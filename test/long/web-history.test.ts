@@ -93,7 +93,7 @@ describe.skipIf(!requireRig("chromium"))("the page's history in Chromium", () =>
     await page.locator(".line", { hasText: "line 122 of" }).click({ position: { x: 1, y: 5 } });
     await page.locator(".line", { hasText: "line 124 of" }).click({ modifiers: ["Shift"] });
     await page.keyboard.press("Control+c");
-    expect(await page.evaluate(() => navigator.clipboard.readText())).toBe(numbered(122, 124).join("\n"));
+    await expect.poll(() => page.evaluate(() => navigator.clipboard.readText())).toBe(numbered(122, 124).join("\n"));
 
     await search(page, "0000 of", /^1 of 5$/);
     for (const [key, line] of [
@@ -235,6 +235,7 @@ describe.skipIf(!requireRig("chromium"))("the page's history in Chromium", () =>
   test("a chart has a gap for an unplug and for a silence, and says how old its value is", async () => {
     const bench = await startWatched();
     const page = await openPage(browser, bench.ui.url);
+    await page.getByLabel("Time shown").selectOption("600");
     const chart = page.locator("figure", { hasText: "temp" });
     // The readings of a burst share a moment, so that no stall of this machine can add a gap among them.
     const burst = (device, last) => print({ ...bench, device }, ["temp=20", "temp=22", `temp=${last}`]);
@@ -252,6 +253,7 @@ describe.skipIf(!requireRig("chromium"))("the page's history in Chromium", () =>
     await shows(page, "figcaption", /\d+ s ago/);
 
     // Time passes on the page also when nothing tells it the bench's time.
+    await page.getByLabel("Time shown").selectOption("60");
     bench.ui.type("\x03");
     await shows(page, "#notice", "benchwire ui has ended");
     await page.evaluate(() => {

@@ -65,7 +65,7 @@ describe.skipIf(!requireRig("chromium"))("the page in Chromium", () => {
     const before = await picture();
     await device.write("temp=35.5\r\n");
     await chart.getByText("35.5").waitFor();
-    expect(await picture()).not.toBe(before);
+    await expect.poll(picture).not.toBe(before);
 
     device.unplug();
     await shows(page, "#timeline", "unplugged");

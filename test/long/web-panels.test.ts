@@ -76,13 +76,36 @@ describe.skipIf(!requireRig("chromium"))("the page's side panels", () => {
     expect(device.received().toString()).toBe("CAL 1\nCAL 3\n\x03STATUS\n");
   });
 
+  test("on a phone, a typed line is the approval in view, and the page says what became of it", async () => {
+    const { device, agent, ui } = await startWatched({ guarded: true });
+    for (const number of [1, 2, 3]) await agent.call("send", { data: `CAL ${number}\n` });
+    const page = await openPage(browser, ui.url, { viewport: { width: 360, height: 700 } });
+    await shows(page, "#approvals", "CAL 3");
+    await page.locator("#approvals").evaluate((list) => list.scrollTo(0, list.scrollHeight));
+    await type(page, "CAL 77\n");
+    await shows(page, "#approvals article:first-child", "CAL 77");
+    await expect.poll(() => page.locator("#approvals").evaluate(({ scrollTop }) => scrollTop)).toBe(0);
+
+    await shows(page, "#note", "Not sent yet");
+    device.unplug();
+    await shows(page, "#keys", "Unplugged");
+    await expect.poll(() => page.locator("#keys").evaluate(({ clientWidth }) => clientWidth)).toBeGreaterThan(100);
+    await agent.call("close");
+    await shows(page, "#note", "Not sent: the connection was closed.");
+
+    await page.keyboard.press("Control+f");
+    ui.type("\x03");
+    await shows(page, "#notice", "benchwire ui has ended");
+    await expect.poll(() => page.evaluate(() => document.elementFromPoint(180, innerHeight - 10).id)).toBe("notice");
+  });
+
   test("editing keys edit the pending line, and the guard judges the result", async () => {
     const { device, agent, ui } = await startWatched({ guarded: true });
     const page = await openPage(browser, ui.url);
     await shows(page, "#keys", "guard");
     await type(page, "ArrowLeft", "xTAUS", "ArrowLeft", "ArrowLeft", "T", "Home", "Delete", "S");
     await shows(page, "#held", /^STATUS$/);
-    expect(await page.locator("#held .caret").innerText()).toBe("T");
+    await shows(page, "#held .caret", /^T$/);
     // A key that is refused leaves the line where it can be seen.
     await type(page, "ArrowUp");
     await shows(page, "#note", "recalls");

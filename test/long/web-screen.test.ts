@@ -96,8 +96,10 @@ describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
 
     await page.reload();
     await shows(page, "#terminal", "VISUAL LINE");
-    expect(await styleOf(page, "int")).not.toBe(await styleOf(page, "a;"));
-    expect(await styleOf(page, "note", "backgroundColor")).not.toBe(await styleOf(page, "a;", "backgroundColor"));
+    const differs = async (text, property) =>
+      (await styleOf(page, text, property)) !== (await styleOf(page, "a;", property));
+    await expect.poll(() => differs("int", "color")).toBe(true);
+    await expect.poll(() => differs("note", "backgroundColor")).toBe(true);
     await page.locator("#terminal").press("Enter");
     await page.keyboard.type("V");
     await lastRow(page).not.toContain("VISUAL");
@@ -178,6 +180,54 @@ describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
     await expect.poll(() => rowsInView(page)).toEqual(["fan     1200", "heater  off"]);
   });
 
+  test.each([
+    ["a full-screen program", "\x1b[?1049h", "\x1b[?1049l"],
+    ["a dashboard that hides its cursor", "\x1b[?25l", "\x1b[?25h"],
+    ["a dashboard that shows its cursor", "", ""],
+  ])("says that rows are out of view when %s writes there", async (_, enter, leave) => {
+    const { device, ui } = await startWatched();
+    const page = await openPage(browser, ui.url, { viewport: { width: 1366, height: 400 } });
+    await device.write(`${enter}\x1b[2J\x1b[2;1Hmenu`);
+    await lastRow(page).toBe("menu");
+    await header(page).toBe("Live");
+    await device.write("\x1b[23;1HOVERHEAT\x1b[2;5H");
+    await header(page).toBe("Live, 1 row out of view");
+    await shows(page, "#keys", "Scroll for the rest of the screen");
+    await page.setViewportSize(LAPTOP.viewport);
+    await lastRow(page).toBe("OVERHEAT");
+    await header(page).toBe("Live");
+
+    await page.setViewportSize({ width: 1366, height: 400 });
+    await device.write(`${leave}${numbered(100)}`);
+    await lastRow(page).toBe("line 100");
+    await header(page).toBe("Live");
+  });
+
+  test("the address chooses a connection of any server, or the history of a closed one", async () => {
+    const { desk, device, agent, ui } = await startWatched();
+    const second = await desk.client();
+    await second.call("spawn", { command: "cat", name: "late" });
+    // The server that has the named connection answers last.
+    process.kill(second.pid, "SIGSTOP");
+    const opening = openPage(browser, `${ui.url}#late`, PHONE).then(async (page) => {
+      await shows(page, "#connections", "board");
+      return page;
+    });
+    const page = await opening.finally(() => process.kill(second.pid, "SIGCONT"));
+    await shows(page, "#heading h2", "late");
+
+    await device.write("last words\r\n");
+    await agent.call("read", { connection: "board", until: "last words", timeout_ms: 30_000 });
+    await agent.call("close", { connection: "board" });
+    await shows(page, "#recorded small", "1");
+    await page.evaluate(() => (location.hash = "board"));
+    await shows(page, "#log-rows", "last words");
+
+    await page.evaluate(() => (location.hash = "absent"));
+    await shows(page, "#notice", "No connection is named absent.");
+    await expect.poll(() => page.url()).toBe(`${ui.url}#late`);
+  });
+
   test("keeps what the person selected while they look at another connection", async () => {
     const { device, agent, ui } = await startWatched();
     await agent.call("spawn", { command: "cat", name: "other" });
@@ -203,10 +253,13 @@ describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
     await device.write("quiet\r\n");
     await page.reload();
     await page.locator("#charts figure").waitFor();
+    await shows(page, "#keys", "Click to type");
     await tabTo(page, "terminal");
     await tabTo(page, "span");
     await page.keyboard.press("Shift+Tab");
+    await shows(page, "#keys", "Press Enter to type");
     await page.keyboard.press("Enter");
+    await shows(page, "#keys", "Ctrl-] leaves the terminal");
     await page.keyboard.type("a\tb");
     await page.keyboard.press("Control+]");
     await page.keyboard.press("Tab");
@@ -261,7 +314,7 @@ describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
     await page.evaluate(() => scrollTo(0, 0));
     await lastRow(page).toBe("reverse");
     await header(page).toBe("Live");
-    expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
-    expect(await styleOf(page, "reverse")).toBe("rgb(255, 255, 255)");
+    await expect.poll(() => page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
+    await expect.poll(() => styleOf(page, "reverse")).toBe("rgb(255, 255, 255)");
   });
 });

@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { launchBrowser } from "../support/chromium.ts";
@@ -70,7 +70,7 @@ describe.runIf(["chromium", "qemu", "probe", "git"].every((rig) => requireRig(ri
       expect((await agent.press("b", "never printed")).stop).toBe("crash");
       await shows(page, "#stops .faulted", "HardFault");
       await shows(page, "#stops [aria-current]", "gain = REG(0x60000000);");
-      expect(await button(page, "Resume").count()).toBe(0);
+      await expect.poll(() => button(page, "Resume").count()).toBe(0);
       await button(page, "Reset").click();
       await noStop(page);
       await agent.expectRunning();
@@ -89,6 +89,8 @@ describe.runIf(["chromium", "qemu", "probe", "git"].every((rig) => requireRig(ri
       expect(await recoverUnasked(watcher, "resume")).toBe(1008);
 
       const page = await openPage(browser, ui.url);
+      // The card is replaced when its source is known, and a click at that moment is ignored.
+      await page.locator("#stops .source").waitFor();
       await button(page, "Resume").click();
       await shows(page, "#approvals", "resume the halted core");
       await button(page, "Decline").click();
@@ -98,12 +100,12 @@ describe.runIf(["chromium", "qemu", "probe", "git"].every((rig) => requireRig(ri
       await button(page, "Resume").click();
       await button(page, "Approve").click();
       await noStop(page);
-      expect(await isHalted()).toBe(false);
+      await expect.poll(isHalted).toBe(false);
       await agent.expectRunning();
     });
 
     test.runIf(requireRig("cross-compilers"))(
-      "a printed crash has its source, and a read-only server no reset",
+      "a printed crash has its source unless that was edited, and a read-only server no reset",
       async () => {
         const project = withFirmware({ elf: "riscv.elf" });
         const firmware = buildFirmware("riscv", project);
@@ -116,6 +118,12 @@ describe.runIf(["chromium", "qemu", "probe", "git"].every((rig) => requireRig(ri
         await shows(page, "#stops [aria-current] span", String(firmware.backtrace[0].line));
         expect(await page.locator("#stops button").count()).toBe(0);
         expect(await recoverUnasked(page, "reset")).toBe("No reset: This server does not reset board.");
+
+        const later = new Date(Date.now() + 60_000);
+        utimesSync(join(project, "main.c"), later, later);
+        await page.reload();
+        await shows(page, "#stops .warning", /^main\.c has changed since this firmware was built/);
+        expect(await page.locator("#stops .source").count()).toBe(0);
       },
     );
 
@@ -136,6 +144,19 @@ describe.runIf(["chromium", "qemu", "probe", "git"].every((rig) => requireRig(ri
       expect((await agent.call("job", { job })).first_bad.commit).toBe(commits[2]);
       await page.locator("#jobs summary").first().press("Enter");
       await shows(page, "#jobs .good", `${commits[1].slice(0, 7)} 0 of 1 run failed`);
+    });
+
+    test("a running bisect names the commit that it tries", async () => {
+      const { root, commits, write } = flakyHistory(2, 2, "EVERY 1");
+      const build = ["sh", "-c", "echo compiling; sleep 600"];
+      write({ "benchwire.toml": `[firmware]\nbuild = ${JSON.stringify(build)}\nelf = "build/app.elf"\n` });
+      const { agent, ui } = await startBench(root);
+      const { job } = await agent.call("test", { port: "qemu://mps2-an385", good: commits[0], wait_ms: 0 });
+      const page = await openPage(browser, ui.url);
+      await shows(page, "#jobs .running .status", `${commits[2].slice(0, 7)}: compiling`);
+      await page.getByRole("progressbar", { name: "bisect" }).waitFor();
+      await agent.call("job", { job, cancel: true });
+      await shows(page, "#jobs .cancelled", "bisect");
     });
 
     test("a test shows its progress and its failures, and a transfer its progress and its end", async () => {

@@ -1,4 +1,5 @@
 import type { Approval } from "../../guard/approvals.ts";
+import type { Server } from "./connection-list.ts";
 import { arrange, element, requireElement, setText } from "./dom.ts";
 import { minutesAndSeconds } from "./format.ts";
 import { SteadyButtons } from "./steady-buttons.ts";
@@ -6,6 +7,14 @@ import { SteadyButtons } from "./steady-buttons.ts";
 export interface Pending {
   server: string;
   approval: Approval;
+}
+
+/** A person's own line comes first. In a small window only the first card is in view, and they expect it to be theirs. */
+export function pendingOf(servers: Server[]): Pending[] {
+  const rank = ({ approval }: Pending): number => (approval.byPerson ? 0 : 1);
+  return servers
+    .flatMap(({ server, overview }) => (overview?.approvals ?? []).map((approval) => ({ server, approval })))
+    .sort((a, b) => rank(a) - rank(b));
 }
 
 const [list, title] = [requireElement("#approvals"), requireElement("#approvals-title")];
@@ -38,10 +47,12 @@ export class Approvals {
 
   private replaceCards(pending: Pending[], watchOnly: boolean): void {
     const focused = list.contains(document.activeElement);
+    const hasNewOwn = pending.some((each) => each.approval.byPerson && !this.cards.has(keyOf(each)));
     this.cards = new Map(
       pending.map((each) => [keyOf(each), this.cards.get(keyOf(each)) ?? this.card(each, watchOnly)]),
     );
     arrange(list, [...this.cards.values()]);
+    if (hasNewOwn) list.scrollTop = 0;
     if (focused && !list.contains(document.activeElement)) title.focus();
     setText(title, pending.length > 0 ? `Approvals · ${pending.length} waiting` : "Approvals");
     this.buttons.settle();

@@ -1,11 +1,10 @@
 import uPlot from "uplot";
-import { type ChartsInput, type ChartsMessage, MAX_CHART_SECONDS, type Trace } from "../chart-messages.ts";
+import { type ChartsInput, type ChartsMessage, MAX_CHART_SECONDS, MAX_FIELDS, type Trace } from "../chart-messages.ts";
 import { arrange, darkScheme, element, requireElement, setText, styleValue } from "./dom.ts";
 import { clockTime, shortNumber } from "./format.ts";
 import { Series } from "./series.ts";
 import { openSocket, type Socket } from "./socket.ts";
 
-const MAX_FIELDS = 64;
 /** @limit Charts on the page, of the 64 fields that were printed last. @past The others are not drawn. */
 const MAX_CHARTS = 16;
 /** The pause between requests for new readings. */

@@ -86,11 +86,11 @@ export class Console {
   }
 
   private keysHint(acceptsInput: boolean): string {
-    const { scrollsByKey, cutsScreen } = this.terminal;
-    const typing = acceptsInput && !scrollsByKey;
+    const { hasFocus, scrollsByKey, cutsScreen } = this.terminal;
+    const howToType = scrollsByKey ? "Press Enter to type" : hasFocus ? "Ctrl-] leaves the terminal" : "Click to type";
     const hints = [
-      typing ? "Ctrl-] leaves the terminal" : acceptsInput ? "Press Enter to type" : "Read-only",
-      typing && this.connection.guarded && "Enter sends a line through the guard",
+      acceptsInput ? howToType : "Read-only",
+      acceptsInput && !scrollsByKey && this.connection.guarded && "Enter sends a line through the guard",
       scrollsByKey && "Arrow keys scroll",
       cutsScreen && "Scroll for the rest of the screen",
     ];

@@ -1,7 +1,7 @@
 import type { LogInput, LogMessage, LogPage, LogPlace, LogQuery, LogReply, RecordedJournal } from "../log-messages.ts";
-import { openSocket } from "./socket.ts";
+import { openSocket, UI_ENDED } from "./socket.ts";
 
-const ENDED: LogReply = { problem: "benchwire ui has ended. Run it again, and open the new address that it prints." };
+const ENDED: LogReply = { problem: UI_ENDED };
 
 /** The page's requests for recorded output. */
 export class LogClient {

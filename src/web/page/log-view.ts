@@ -1,3 +1,4 @@
+import { counted } from "../../text/counted.ts";
 import type { LogPlace, RecordedJournal } from "../log-messages.ts";
 import { requireElement, setText } from "./dom.ts";
 import { isKeyF } from "./find-key.ts";
@@ -109,6 +110,12 @@ export class LogView {
     this.bar.focus();
   }
 
+  /** Shows the journal of a closed connection. False if there is none of that name. */
+  openRecorded(name: string): boolean {
+    if (this.recorded.has(name)) this.browse(name, NEWEST);
+    return this.name === name;
+  }
+
   /** Goes on from the terminal's oldest line, which is `linesUp` lines before the offset `end`. */
   scrollBack(end: number, linesUp: number): void {
     this.browse(this.live, { around: end, linesUp }, (_, target) => [target, 0.25]);
@@ -179,7 +186,7 @@ export class LogView {
       return;
     }
     const count = text.trimEnd().split("\n").length;
-    setText(copyButton, count === 1 ? "Copied 1 line" : `Copied ${count} lines`);
+    setText(copyButton, `Copied ${counted(count, "line")}`);
     window.setTimeout(() => setText(copyButton, "Copy"), COPIED_MS);
   }
 }

@@ -1,5 +1,6 @@
+import { counted } from "../../text/counted.ts";
 import type { ServerInput, ServerMessage } from "../messages.ts";
-import { Approvals } from "./approvals.ts";
+import { Approvals, pendingOf } from "./approvals.ts";
 import { ConnectionList, connectionsOf, type ListedConnection } from "./connection-list.ts";
 import { Console } from "./console.ts";
 import { requireElement, setText } from "./dom.ts";
@@ -7,7 +8,7 @@ import { baseName } from "./format.ts";
 import { Jobs } from "./jobs.ts";
 import { LogView } from "./log-view.ts";
 import { Servers } from "./servers.ts";
-import { openSocket } from "./socket.ts";
+import { openSocket, UI_ENDED } from "./socket.ts";
 import { Stops } from "./stops.ts";
 
 const WELCOME = {
@@ -33,7 +34,7 @@ const socket = openSocket<ServerMessage, ServerInput>("servers", take, () => {
   servers.loseAll();
   show();
   clearTimeout(noticeTimer);
-  setText(requireElement("#notice"), "benchwire ui has ended. Run it again, and open the new address that it prints.");
+  setText(requireElement("#notice"), UI_ENDED);
 });
 
 const log = new LogView(show);
@@ -48,9 +49,11 @@ const list = new ConnectionList((connection, byPointer) => {
 
 window.addEventListener("hashchange", () => {
   const named = servers.all.flatMap(connectionsOf).find(isInAddress);
+  const name = location.hash.slice(1);
   log.close();
   if (named) choose(named);
-  else if (location.hash) notify(`No open connection is named ${location.hash.slice(1)}.`);
+  else if (name && !log.openRecorded(name)) notify(`No connection is named ${name}.`);
+  showAddress();
   show();
 });
 
@@ -88,7 +91,12 @@ function choose(connection: ListedConnection): void {
   requireElement("#welcome").hidden = true;
   requireElement("#console").hidden = requireElement("#telemetry").hidden = false;
   chosen = new Console(connection, projectDir, show, (end, linesUp) => log.scrollBack(end, linesUp));
-  history.replaceState(null, "", `#${connection.name}`);
+  showAddress();
+}
+
+/** The address names the connection in the terminal, which is the one that gets the keys. */
+function showAddress(): void {
+  if (chosen) history.replaceState(null, "", `#${chosen.connection.name}`);
 }
 
 /**
@@ -100,7 +108,10 @@ let alreadyOpen = new Set<string>();
 function keepChoice(connections: ListedConnection[]): ListedConnection | undefined {
   const same = connections.find(({ key }) => key === chosen?.connection.key);
   if (same) alreadyOpen = new Set(connections.map(({ key }) => key));
-  const next = same ?? connections.find(isInAddress) ?? connections.find(({ key }) => !alreadyOpen.has(key));
+  // When the page loads, the connection in its address may be on a server that has not answered yet.
+  const awaitsNamed = !chosen && location.hash !== "" && servers.doubt !== undefined;
+  const fresh = awaitsNamed ? undefined : connections.find(({ key }) => !alreadyOpen.has(key));
+  const next = same ?? connections.find(isInAddress) ?? fresh;
   if (next) choose(next);
   if (next || !chosen) return next;
   const state = servers.knows(chosen.connection.server) ? "closed" : "unknown";
@@ -109,14 +120,13 @@ function keepChoice(connections: ListedConnection[]): ListedConnection | undefin
 
 function show(): void {
   const { all, doubt } = servers;
-  const pending = all.flatMap(({ server, overview }) =>
-    (overview?.approvals ?? []).map((approval) => ({ server, approval })),
-  );
-  const current = keepChoice(all.flatMap(connectionsOf));
+  const pending = pendingOf(all);
+  const connections = all.flatMap(connectionsOf);
+  const current = keepChoice(connections);
   if (current) chosen?.show(current, watchOnly);
   log.show(
     current?.name,
-    all.flatMap(connectionsOf).map(({ name }) => name),
+    connections.map(({ name }) => name),
   );
   list.show(all, log.isElsewhere ? undefined : current?.key);
   approvals.show(pending, watchOnly, doubt);
@@ -125,11 +135,13 @@ function show(): void {
   const [title, advice] = WELCOME[doubt ? "unknown" : all.length > 0 ? "connection" : "server"];
   setText(requireElement("#welcome strong"), title);
   setText(requireElement("#welcome span"), advice);
+  const hiddenRows = chosen?.terminal.hiddenRows ?? 0;
   if (servers.lost) showLink("disconnected", "Disconnected");
   else if (all.length === 0) showLink("reconnecting", "Waiting for a server");
   else if (current?.state === "unknown" || all.every(({ overview }) => !overview))
     showLink("reconnecting", "No answer");
   else if (log.isOpen || (chosen && !chosen.terminal.showsNewest)) showLink("", "Scrolled back");
+  else if (hiddenRows > 0) showLink("partial", `Live, ${counted(hiddenRows, "row")} out of view`);
   else showLink("open", watchOnly ? "Live, watching only" : "Live");
   document.title = `${pending.length > 0 ? `(${pending.length}) ` : ""}${baseName(projectDir)} · Benchwire`;
 }

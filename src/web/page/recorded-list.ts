@@ -42,6 +42,10 @@ export class RecordedList {
     return this.journals[0]?.name;
   }
 
+  has(name: string): boolean {
+    return this.buttons.has(name);
+  }
+
   take(journals: RecordedJournal[]): void {
     this.journals = journals;
     this.show(this.open, this.chosen);

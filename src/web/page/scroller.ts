@@ -22,6 +22,8 @@ const nearest = (position: number, length: number, start: number, end: number): 
 export class Scroller {
   /** False while the person has scrolled away from the newest output. */
   following = true;
+  /** How many rows of a drawn screen have text, and are out of view. The newest output may be in any of them. */
+  hiddenRows = 0;
   private readonly terminal: Terminal;
   private readonly pane: HTMLElement;
   private readonly changed: () => void;
@@ -32,24 +34,30 @@ export class Scroller {
   private last = { scrollTop: 0, cursorX: 0 };
   /** True if a program has begun a new screen since the last frame. */
   private newScreen = false;
+  /** True from a move of the cursor to a row, until lines scroll the screen again. */
+  private placed = false;
   /** Set while a program such as top redraws with a hidden cursor, whose place then means nothing. */
   private redraw: { beganMs: number; lines: number } | undefined;
 
-  /** `changed` is called when `following` changes. `signal` removes the listeners. */
+  /** `changed` is called when `following` or `hiddenRows` changes. `signal` removes the listeners. */
   constructor(terminal: Terminal, pane: HTMLElement, changed: () => void, signal: AbortSignal) {
     [this.terminal, this.pane, this.changed] = [terminal, pane, changed];
     const soon = (): void => this.settleSoon();
+    terminal.buffer.onBufferChange(() => (this.placed = false));
     terminal.onScroll(soon);
     terminal.onWriteParsed(soon);
-    terminal.parser.registerCsiHandler({ final: "H" }, () => {
+    terminal.parser.registerCsiHandler({ final: "H" }, ([row]) => {
+      // A move past the last row only asks for the size.
+      this.placed ||= Number(row) > 1 && Number(row) <= terminal.rows;
       if (!this.cursorHidden) return false;
       this.newScreen ||= !this.redraw && terminal.buffer.active.type === "normal";
       this.redraw = { beganMs: performance.now(), lines: 0 };
       return false;
     });
-    // More lines than a screen has, or lines that come later, are a log that was started on a clear screen.
     terminal.onLineFeed(() => {
       const { redraw } = this;
+      if (terminal.buffer.active.cursorY === terminal.rows - 1) this.placed = false;
+      // More lines than a screen has, or lines that come later, are a log that was started on a clear screen.
       if (redraw && (++redraw.lines > terminal.rows || performance.now() - redraw.beganMs > REDRAW_MS))
         this.redraw = undefined;
     });
@@ -66,10 +74,10 @@ export class Scroller {
 
   /** True if the pane cuts off the sides of the screen, or rows that are not merely older output. */
   get cutsScreen(): boolean {
-    const { terminal, pane, redraw } = this;
+    const { pane } = this;
     if (!pane.matches(".sized")) return false;
-    const drawn = redraw !== undefined || terminal.buffer.active.type === "alternate";
-    return pane.scrollWidth > pane.clientWidth || (drawn && pane.scrollHeight > pane.clientHeight + this.cell.padding);
+    const isTooTall = this.isDrawn && pane.scrollHeight > pane.clientHeight + this.cell.padding;
+    return isTooTall || pane.scrollWidth > pane.clientWidth;
   }
 
   /** Goes to the newest output, and stays there. */
@@ -97,6 +105,11 @@ export class Scroller {
     else if (key === "End") this.follow();
     else return false;
     return true;
+  }
+
+  /** True if a program draws anywhere on the screen, and does not just add lines at its end. */
+  private get isDrawn(): boolean {
+    return this.placed || this.redraw !== undefined || this.terminal.buffer.active.type === "alternate";
   }
 
   private get cursorHidden(): boolean {
@@ -161,6 +174,31 @@ export class Scroller {
     if (performance.now() - (this.touchedMs ?? 0) > GESTURE_MS) this.touchedMs = undefined;
     this.newScreen = false;
     this.frame = undefined;
+    const hiddenRows = sized && this.isDrawn ? this.countHiddenRows() : 0;
+    if (hiddenRows === this.hiddenRows) return;
+    this.hiddenRows = hiddenRows;
+    this.changed();
+  }
+
+  /** A row counts as hidden if its middle is. */
+  private countHiddenRows(): number {
+    const { terminal, pane } = this;
+    const { active } = terminal.buffer;
+    const { height, padding } = this.cell;
+    let count = 0;
+    for (let row = 0; row < terminal.rows; row++) {
+      const middle = (row + 0.5) * height + padding / 2 - pane.scrollTop;
+      const isHidden = middle < 0 || middle > pane.clientHeight;
+      if (
+        isHidden &&
+        active
+          .getLine(active.baseY + row)
+          ?.translateToString()
+          .trim()
+      )
+        count++;
+    }
+    return count;
   }
 
   private setFollowing(following: boolean): void {

@@ -8,7 +8,7 @@ const progress = requireElement<HTMLProgressElement>("#search-progress");
 const [matchCase, regex] = [requireElement("#search-case"), requireElement("#search-regex")];
 const [older, newer] = [requireElement("#search-older"), requireElement("#search-newer")];
 
-const counted = (count: number): string => count.toLocaleString("en");
+const withCommas = (count: number): string => count.toLocaleString("en");
 
 export interface SearchTarget {
   find(query: LogQuery, take: (reply: LogReply) => void): void;
@@ -103,7 +103,7 @@ export class SearchBar {
     const { matches, current, searched } = this;
     const isRunning = searched !== undefined && searched < 1;
     const found =
-      matches > 0 ? `${counted(current + 1)} of ${counted(matches)}` : isRunning ? "Searching" : "No matches";
+      matches > 0 ? `${withCommas(current + 1)} of ${withCommas(matches)}` : isRunning ? "Searching" : "No matches";
     const count = requireElement("#search-count");
     // A screen reader waits with the count until it is final.
     count.ariaBusy = String(isRunning);

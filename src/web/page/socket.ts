@@ -1,3 +1,5 @@
+export const UI_ENDED = "benchwire ui has ended. Run it again, and open the new address that it prints.";
+
 export interface Socket<Input> {
   send(input: Input): void;
   /** Closes the socket. No callback runs afterwards. */

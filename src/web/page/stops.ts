@@ -49,7 +49,7 @@ export class Stops {
       ]),
     );
     arrange(list, [...this.cards.values()]);
-    // The whole section goes with its last card, unless it has jobs.
+    // The focus of a removed card goes to a heading. That of Work is hidden if the section is now empty.
     const title = document.querySelector("#work :is(article, li)") ? "#work-title" : "#approvals-title";
     if (focused && !list.contains(document.activeElement)) requireElement(title).focus();
     this.buttons.settle();
@@ -80,7 +80,7 @@ export class Stops {
       element("p", "", reason),
       element("p", "muted", facts.filter(Boolean).join(" · ")),
       element("ol", "", ...frames),
-      element("p", "muted", shortenPaths(warning ?? "", projectDir)),
+      element("p", "warning", shortenPaths(warning ?? "", projectDir)),
     );
   }
 }

@@ -77,8 +77,8 @@ export class TerminalPane {
   private addressed = false;
 
   /**
-   * `key` names the connection. `typed` gets one character for each byte. `changed` is called when `showsNewest` or
-   * `scrollsByKey` may have changed.
+   * `key` names the connection. `typed` gets one character for each byte. `changed` is called when the focus has
+   * moved, or `showsNewest` or `hiddenRows` has changed.
    */
   constructor(key: string, typed: (bytes: string) => void, changed: () => void, scrollBack: ScrollBack) {
     const terminal = new Terminal({
@@ -115,7 +115,7 @@ export class TerminalPane {
     terminal.element?.addEventListener("copy", () => terminal.clearSelection());
     pane.addEventListener("keydown", (event) => this.takeKey(event), { signal, capture: true });
     pane.addEventListener("click", () => terminal.focus(), { signal });
-    for (const name of ["focus", "blur"]) pane.addEventListener(name, changed, { signal });
+    for (const name of ["focusin", "focusout"]) pane.addEventListener(name, changed, { signal });
     requireElement("#newest").addEventListener("click", () => this.followAndFocus(), { signal });
     darkScheme.addEventListener("change", () => (terminal.options.theme = theme()), { signal });
     this.resizes.observe(pane);
@@ -128,6 +128,14 @@ export class TerminalPane {
 
   get showsNewest(): boolean {
     return this.scroller.following;
+  }
+
+  get hiddenRows(): number {
+    return this.scroller.hiddenRows;
+  }
+
+  get hasFocus(): boolean {
+    return pane.contains(document.activeElement);
   }
 
   get cutsScreen(): boolean {

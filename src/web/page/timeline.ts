@@ -33,7 +33,7 @@ function crashRow(
   const frames = frameItems(backtrace, projectDir);
   const node = row(at, "crash", "bad", element("strong", "", reason));
   const more = [element("p", "muted", facts.filter(Boolean).join(" · ")), element("ol", "", ...frames)];
-  node.append(element("div", "crash", ...more, element("p", "muted", warning ?? "")));
+  node.append(element("div", "crash", ...more, element("p", "muted", shortenPaths(warning ?? "", projectDir))));
   return node;
 }
 
