@@ -86,7 +86,7 @@ export async function start(): Promise<Row[]> {
     },
   );
   const size = { ...atMost("Default tools/list", listBytes, 20_000, "bytes"), measured: `${listBytes} bytes` };
-  return [timesFloor("Start to tools/list", subject, floor, 5), size];
+  return [timesFloor("Start to tools/list", subject, floor, 4), size];
 }
 
 /** All that a `flash` call takes beyond running its build and its flasher, which do nothing here. */
