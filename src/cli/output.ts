@@ -1,4 +1,14 @@
 import { reportOf } from "../base/errors.ts";
+import { packagePath } from "../base/package-root.ts";
+import { MANUAL_URI } from "../mcp/resources/uris.ts";
+
+const PAGE_URI = new RegExp(`${MANUAL_URI}([\\w/-]+\\.md)`, "g");
+
+/** An error's report for a person. Only an MCP client can open a page's URI, so the hint names the installed file. */
+export function reportForPerson(error: unknown): ReturnType<typeof reportOf> {
+  const report = reportOf(error);
+  return { ...report, hint: report.hint.replace(PAGE_URI, (_uri, page: string) => packagePath("docs", page)) };
+}
 
 /** Escapes control characters, with which a device's text could drive the person's terminal. */
 export function printable(text: string): string {
@@ -11,7 +21,7 @@ export function printNotice(message: string): void {
 }
 
 export function printError(error: unknown): void {
-  const { message, hint } = reportOf(error);
+  const { message, hint } = reportForPerson(error);
   printNotice(`${message}\n${hint}`);
 }
 

@@ -1,9 +1,9 @@
-import { reportOf } from "../base/errors.ts";
 import type { JunitCase } from "../base/junit.ts";
 import { crashesIn, outputOf } from "../steps/replay/expectation.ts";
 import type { PlannedStep } from "../steps/replay/planned-step.ts";
 import type { Outcome } from "../steps/replay/replay.ts";
 import type { Fields } from "../tools/tool.ts";
+import { reportForPerson } from "./output.ts";
 import { renderResult } from "./tools/render.ts";
 
 const OUTPUT_CHARACTERS = 4096;
@@ -27,7 +27,7 @@ function explanation(result: Fields, output: string, around: string | undefined)
 }
 
 export function errorProblem(error: unknown, more = ""): JunitCase["problem"] {
-  const { code, message, hint } = reportOf(error);
+  const { code, message, hint } = reportForPerson(error);
   return { kind: "error", type: code, message, details: `${message}\n${hint}\n${more}` };
 }
 

@@ -61,9 +61,10 @@ function checkSpawn({ allow, env }: SpawnSection, launch: Spawning, projectDir: 
   if (!listsCommand(allow, launch, projectDir)) {
     // The whole command is the narrowest entry that allows it.
     const wanted = [...allow, maskCredentials(joinCommand(launch.command))];
+    const allowed = allow.length > 0 ? `only these can be spawned: ${allow.join(", ")}` : "none can be spawned";
     throw new Refusal(
       "denied",
-      `A program could reach a guarded device by itself, so only these can be spawned: ${allow.join(", ") || "none"}.`,
+      `A program could reach a guarded device by itself, so ${allowed}.`,
       `Ask the user to set ${lineUnder("spawn", `allow = ${JSON.stringify(wanted)}`)} and restart the server.`,
     );
   }

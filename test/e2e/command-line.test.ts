@@ -1,5 +1,5 @@
 import { mkdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { describe, expect, test } from "vitest";
 import { startDesk } from "../support/command-line.ts";
 import { startDevice } from "../support/device.ts";
@@ -23,6 +23,20 @@ test("with no server, what needs none runs and starts none, and the rest says wh
   expect(typo).toMatchObject({ code: 2, stdout: "", stderr: containing("baud must be a whole number") });
   expect(attach).toMatchObject({ code: 2, stderr: containing("a person's terminal") });
   expect(desk.listings()).toEqual([]);
+});
+
+test("a hint names a page of the manual by a file that a person can open", async () => {
+  const desk = startDesk();
+  const build = await desk.run("build");
+  writeFileSync(join(desk.project, "benchwire.toml"), "[firmware]\nbaud = true\n");
+  writeFileSync(
+    join(desk.project, "steps.toml"),
+    'version = 2\n[[step]]\ncall = "open"\nport = "sim://uno"\n[[step]]\ncall = "read"\nuntil = "uno> "\n',
+  );
+  const [doctor, replay] = await Promise.all([desk.run("doctor"), desk.run("run", "steps.toml")]);
+  expect(build.stderr).toContain(`(see ${resolve("docs/guides/flash.md")})`);
+  for (const { stdout, stderr } of [doctor, replay])
+    expect(stdout + stderr).toContain(`${resolve("docs/reference/configuration.md")}#firmware`);
 });
 
 test("a shell session: open starts the bench, commands share a cursor, and exit codes tell outcomes apart", async () => {

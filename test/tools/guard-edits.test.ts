@@ -14,7 +14,10 @@ test("a new guard takes hold of an open port and its unfinished line, and lets g
   await server.call("send", { data: "ERA" });
   edit(server, guardToml(device.path));
   expect((await server.refused("send", { data: "SE\n" })).code).toBe("denied");
-  expect((await server.refused("spawn", { command: "true" })).code).toBe("denied");
+  expect(await server.refused("spawn", { command: "true" })).toMatchObject({
+    code: "denied",
+    message: expect.stringContaining("so none can be spawned."),
+  });
   expect((await server.call("send", { data: "ST" })).held).toBe("ST");
   edit(server, "");
   await server.call("send", { data: "OP\n" });

@@ -39,7 +39,7 @@ export function addSetupCommands(program: Command): void {
     .argument("[client]", "claude-code, claude-desktop, cursor, vscode, codex or gemini")
     .option("--print", "show what to add, and change nothing")
     .option("--force", "replace the command and arguments of an entry that differs")
-    .option("--permissions", "Claude Code: add deny-first permission rules without asking")
+    .option("--permissions", "Claude Code: add the permission rules without asking")
     .option("--no-permissions", "Claude Code: do not offer them")
     .action(async (client: string | undefined, _, command: Command) => {
       const { init } = await import("./init.ts");

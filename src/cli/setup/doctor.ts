@@ -1,7 +1,6 @@
-import { reportOf } from "../../base/errors.ts";
 import type { BenchOptions } from "../../bench/options.ts";
 import { projectFolder } from "../../bench/places.ts";
-import { indented, printLines } from "../output.ts";
+import { indented, printLines, reportForPerson } from "../output.ts";
 import { type Check, clients, configuration, installation, ports, profiles, toolchains } from "./checks.ts";
 import type { Finding } from "./finding.ts";
 import { debugPrograms, probes, usableConfig } from "./probe-checks.ts";
@@ -12,7 +11,7 @@ async function findingsOf(check: Check): Promise<Finding[]> {
   try {
     return await check();
   } catch (error) {
-    const { message, hint } = reportOf(error);
+    const { message, hint } = reportForPerson(error);
     return [{ level: "problem", text: message, remedy: hint }];
   }
 }

@@ -69,7 +69,9 @@ async function confirm(question: string): Promise<boolean> {
 
 async function offerPermissions(path: string, accepted: boolean | undefined): Promise<void> {
   if (accepted === undefined && !(process.stdin.isTTY && process.stdout.isTTY)) {
-    printLines("For deny-first permission rules, run this again with --permissions. Add --print to see them first.");
+    printLines(
+      "For rules that make Claude Code ask before it writes to a device, run this again with --permissions. Add --print to see them first.",
+    );
     return;
   }
   const settings = new ClientConfigFile(path);
