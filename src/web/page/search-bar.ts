@@ -24,6 +24,8 @@ export class SearchBar {
   private current = 0;
   /** The share of the journal that has been searched. Undefined if there is no search. */
   private searched: number | undefined;
+  /** True if the person has asked for an older match than the search has found so far. */
+  private wantsOlder = false;
   private timer: number | undefined;
 
   constructor(target: SearchTarget) {
@@ -66,6 +68,7 @@ export class SearchBar {
     clearTimeout(this.timer);
     this.timer = undefined;
     [this.matches, this.current, this.searched] = [0, 0, text ? 0 : undefined];
+    this.wantsOlder = false;
     input.ariaInvalid = "false";
     this.show();
     const query = { text, matchCase: matchCase.ariaPressed === "true", regex: regex.ariaPressed === "true" };
@@ -80,6 +83,7 @@ export class SearchBar {
     } else if ("matches" in reply) {
       if (this.matches === 0 && reply.matches > 0) this.target.showMatch(0);
       ({ matches: this.matches, searched: this.searched } = reply);
+      if (this.wantsOlder && this.matches > this.current + 1) this.step(1);
     }
     this.show();
   }
@@ -88,6 +92,7 @@ export class SearchBar {
   private step(step: number): void {
     const next = this.current + step;
     const isRunning = this.searched !== undefined && this.searched < 1;
+    this.wantsOlder = isRunning && this.matches > 0 && next === this.matches;
     if (this.timer === undefined && next >= 0 && next < this.matches) this.current = next;
     else if (this.timer === undefined && isRunning) return;
     // Past either end the search starts again, since the device may have printed more matches by now.
