@@ -122,12 +122,7 @@ export async function webSearch(): Promise<Row[]> {
   await shows("#search-count", "%");
   const frameTimes = await timeFrames(page);
   const beganMs = performance.now();
-  const firstMs = await elapsedMs(() =>
-    field
-      .fill("timeout")
-      .then(() => field.press("Enter"))
-      .then(() => showsError(0)),
-  );
+  const firstMs = await elapsedMs(() => field.fill("timeout").then(() => showsError(0)));
   let searchMs: number | undefined;
   const searched = shows("#search-count", ` of ${errors.toLocaleString("en")}$`).then(() => {
     searchMs = performance.now() - beganMs;
