@@ -203,6 +203,19 @@ describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
     await header(page).toBe("Live");
   });
 
+  test("gives the charts' room to a full-screen program until it ends", async () => {
+    const { device, ui } = await startWatched();
+    const page = await openPage(browser, ui.url, SHORT);
+    await chartSomething(page, (line) => device.write(`${line}\r\n`));
+    await device.write("\x1b[?1049h\x1b[Htitle\x1b[24;1Hstatus");
+    await page.locator("#telemetry").waitFor({ state: "hidden" });
+    await expect.poll(() => rowsInView(page)).toEqual(["title", "status"]);
+    await device.write("\r\n\x1b[?1049ltemp=77\r\n");
+    await page.locator("#charts figure").getByText("77", { exact: true }).waitFor();
+    await lastRow(page).toBe("temp=77");
+    await header(page).toBe("Live");
+  });
+
   test("the address chooses a connection of any server, or the history of a closed one", async () => {
     const { desk, device, agent, ui } = await startWatched();
     const second = await desk.client();

@@ -218,6 +218,7 @@ export class Charts {
 
   private draw(): void {
     this.drawTimer = undefined;
+    if (requireElement("#charts").clientWidth === 0) return;
     const now = Date.now() / 1000 + this.skew;
     const drawable = [...this.charts.values()].filter(({ series }) => series.drawable);
     const latest = Math.max(...drawable.map(({ series }) => series.latest));

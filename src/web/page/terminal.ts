@@ -106,7 +106,11 @@ export class TerminalPane {
       typed(Array.from(new TextEncoder().encode(keys), (byte) => String.fromCharCode(byte)).join(""));
     });
     terminal.onBinary(typed);
-    terminal.buffer.onBufferChange(() => this.far?.resizable || this.fit());
+    pane.classList.remove("full-screen");
+    terminal.buffer.onBufferChange(({ type }) => {
+      pane.classList.toggle("full-screen", type === "alternate");
+      if (!this.far?.resizable) this.fit();
+    });
     terminal.parser.registerCsiHandler({ final: "H" }, ([row, col]) => this.beforeMove(Number(row), Number(col)));
     terminal.attachCustomKeyEventHandler((event) => this.isForDevice(event));
     terminal.open(pane);
