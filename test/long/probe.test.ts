@@ -7,9 +7,9 @@ import { childrenOf, QUICK, RUNNING, startProbeBench } from "../support/probe-be
 import { requireRig } from "../support/rigs.ts";
 
 /** Starts a flash, and resolves once OpenOCD is writing. */
-async function midFlash({ raw, home }, args = {}) {
+async function midFlash({ raw, project }, args = {}) {
   const logs = () =>
-    readdirSync(home, { recursive: true, encoding: "utf8" }).filter((name) => /-flash-\w+\.log$/.test(name));
+    readdirSync(project, { recursive: true, encoding: "utf8" }).filter((name) => /flash-\d+\.log$/.test(name));
   const earlier = logs();
   const controller = new AbortController();
   const result = raw("flash", { until: ["beat"], ...QUICK, ...args }, { signal: controller.signal }).catch(
@@ -17,7 +17,7 @@ async function midFlash({ raw, home }, args = {}) {
   );
   const log = () =>
     logs()
-      .flatMap((name) => (earlier.includes(name) ? [] : readFileSync(join(home, name), "utf8")))
+      .flatMap((name) => (earlier.includes(name) ? [] : readFileSync(join(project, name), "utf8")))
       .join();
   await expect.poll(log, { interval: 10 }).toContain("erase range");
   return { result, cancel: () => controller.abort() };

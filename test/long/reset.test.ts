@@ -159,5 +159,5 @@ test("a pty opens, says why it cannot reset, and can be reset by hand or by a po
     message: expect.stringMatching(/code 3.*no such hub/),
   });
   await call("open", { port: startDevice().path, name: "other" });
-  expect((await refused("reset", { connection: "other", mode: "power" })).hint).toContain("other = [");
+  expect((await refused("reset", { connection: "other", mode: "power" })).hint).toContain('"other" = [');
 });
