@@ -1,7 +1,11 @@
+import { stripVTControlCharacters } from "node:util";
 import { findCredentials, isCredentialName, withoutQuoting } from "../base/credentials.ts";
 
 export const MASK = 0x2a;
-const [BACKSPACE, LF, CR, SPACE] = [0x08, 0x0a, 0x0d, 0x20];
+const [BACKSPACE, LF, CR, ESC, SPACE] = [0x08, 0x0a, 0x0d, 0x1b, 0x20];
+/** What `grep --color` or a shell's highlighting puts inside a word. The data may end in the middle of one. */
+const COLOUR = /^\x1b(?:\[[\d;:]*(?:[mK]|$)|$)/;
+const LONGEST_COLOUR_BYTES = 48;
 /** How long output that could be the start of a secret waits for the rest. */
 const HOLD_MS = 500;
 /** A shorter secret occurs all over ordinary output, so it is only masked around the time of its echo. */
@@ -58,11 +62,22 @@ function wrapEnd(data: Buffer, at: number): number | undefined {
   return data[end] === LF ? end + 1 : end;
 }
 
+/** If a colour code starts at `at`, returns where it ends. */
+function colourEnd(data: Buffer, at: number): number | undefined {
+  const colour = data[at] === ESC && COLOUR.exec(data.toString("latin1", at, at + LONGEST_COLOUR_BYTES));
+  return colour ? at + colour[0].length : undefined;
+}
+
 function matchAt(data: Buffer, start: number, secret: Secret, mayWrap: boolean): Match | undefined {
   const { bytes, labelBytes } = secret;
   const matchRest = (from: number, first: number, nextWrap: number, maskFrom: number): Match | undefined => {
     let [at, index, masked] = [from, first, maskFrom];
-    for (; index < bytes.length && data[at] === bytes[index]; at++, index++) if (index === labelBytes) masked = at;
+    while (index < bytes.length) {
+      const next = data[at] === bytes[index] ? at + 1 : colourEnd(data, at);
+      if (next === undefined) break;
+      if (data[at] === bytes[index] && index++ === labelBytes) masked = at;
+      at = next;
+    }
     if (index === bytes.length || at === data.length)
       return { maskFrom: masked, end: at, whole: index === bytes.length };
     const end = index >= nextWrap ? wrapEnd(data, at) : undefined;
@@ -74,10 +89,14 @@ function matchAt(data: Buffer, start: number, secret: Secret, mayWrap: boolean):
   return matchRest(start, 0, mayWrap ? 1 : Number.POSITIVE_INFINITY, data.length);
 }
 
-/** Masks a range, except for the bytes of a line wrap. */
+/** Masks a range, except for the bytes of a line wrap or a colour. */
 function maskRange(data: Buffer, from: number, to: number): void {
   const movesCursor = (at: number): boolean => data[at] === CR || data[at] === LF || data[at] === BACKSPACE;
-  for (let at = from; at < to; at++) if (!movesCursor(at)) data[at] = MASK;
+  for (let at = from; at < to; at++) {
+    const end = colourEnd(data, at);
+    if (end !== undefined) at = end - 1;
+    else if (!movesCursor(at)) data[at] = MASK;
+  }
 }
 
 /** Returns a masked copy, or `data` itself if it holds no secret. */
@@ -85,7 +104,7 @@ function maskSecrets(data: Buffer, secrets: Secret[]): Buffer {
   let masked = data;
   for (const secret of secrets) {
     const mayWrap = secret.mayWrapUntilMs > performance.now();
-    const sought = mayWrap ? secret.bytes.subarray(0, 1) : secret.bytes;
+    const sought = mayWrap || data.includes(ESC) ? secret.bytes.subarray(0, 1) : secret.bytes;
     for (let at = data.indexOf(sought); at >= 0; at = data.indexOf(sought, at + 1)) {
       const match = matchAt(data, at, secret, mayWrap);
       if (!match?.whole) continue;
@@ -102,7 +121,12 @@ function unfinishedMatch(data: Buffer, secret: Secret): { start: number; maskFro
   const { bytes } = secret;
   const mayWrap = secret.mayWrapUntilMs > performance.now();
   const wrapBytes = mayWrap ? Math.ceil(bytes.length / NARROWEST_TERMINAL) * LONGEST_WRAP_BYTES : 0;
-  for (let start = Math.max(0, data.length - bytes.length - wrapBytes + 1); start < data.length; start++) {
+  const colourBytes = data.includes(ESC) ? bytes.length * LONGEST_COLOUR_BYTES : 0;
+  for (
+    let start = Math.max(0, data.length - bytes.length - wrapBytes - colourBytes + 1);
+    start < data.length;
+    start++
+  ) {
     const match = data[start] === bytes[0] ? matchAt(data, start, secret, mayWrap) : undefined;
     if (match && !match.whole) return { start, maskFrom: match.maskFrom };
   }
@@ -193,7 +217,8 @@ export class Secrets {
     const { waiting } = this;
     this.waiting = Buffer.alloc(0);
     if (waiting.length === 0) return;
-    if (this.tail.toString("latin1").trimEnd().length > 1) maskRange(waiting, 0, waiting.length);
+    const [shown] = stripVTControlCharacters(this.tail.toString("latin1")).split("\x1b");
+    if ((shown ?? "").trimEnd().length > 1) maskRange(waiting, 0, waiting.length);
     this.deliver(waiting);
   }
 

@@ -73,3 +73,24 @@ test("a plain word or number after an everyday name stays readable elsewhere", (
   secrets.receive(Buffer.from("token=next PASS=1500\nnext: 1500 rpm, sunshine, k9Qz\n"));
   expect(passedOn()).toBe("token=**** PASS=****\nnext: 1500 rpm, ********, ****\n");
 });
+
+test("a secret is masked through the colours inside it, which stay, wherever the output is cut", () => {
+  const colour = fc.constantFrom("", "", "\x1b[01;31m\x1b[K", "\x1b[m\x1b[K", "\x1b[38:2::255:0:0m");
+  const colours = fc.array(colour, { minLength: 8, maxLength: 8 });
+  fc.assert(
+    fc.property(colours, fc.integer({ min: 1, max: 60 }), (codes, chunkBytes) => {
+      const line = (word) => `psk=${[...word].map((letter, at) => letter + codes[at]).join("")} h\x1b[0mut\n`;
+      const { secrets, passedOn } = masking("hunter31");
+      const output = Buffer.from(line("hunter31"));
+      for (let at = 0; at < output.length; at += chunkBytes) secrets.receive(output.subarray(at, at + chunkBytes));
+      expect(passedOn()).toBe(line("********"));
+    }),
+  );
+});
+
+test("a coloured prompt that ends in a secret's first character is shown", () => {
+  const { secrets, passedOn } = masking("hunter22");
+  secrets.receive(Buffer.from("\x1b[32msh\x1b[0m"));
+  secrets.flush();
+  expect(passedOn()).toBe("\x1b[32msh\x1b[0m");
+});
