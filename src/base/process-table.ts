@@ -21,12 +21,22 @@ export interface Mark {
 
 const getsid = libcFunction("int getsid(int pid)");
 const TICKS_PER_SECOND = 100;
+const KTHREADD = 2;
 const MAX_LISTINGS = 4;
 const MAX_EXEC_WAIT_MS = 50;
 /** Indexes into the fields that follow the name in proc_pid_stat(5). */
 const STAT = { state: 0, parent: 1, session: 3, threads: 17, started: 19, memory: 20, codeAddress: 23 };
 
 let buffer: Buffer | undefined;
+
+/** The pids in Linux's /proc, less the kernel's own threads, which are most of them and run no program. */
+export function userPids(): string[] {
+  // In a container, pid 2 is an ordinary process. A kernel may lack `children`, and its threads are then listed.
+  const isKernel = readProcFile(KTHREADD, "stat").toString("latin1").startsWith(`${KTHREADD} (kthreadd) S 0 `);
+  const children = isKernel ? readProcFile(KTHREADD, `task/${KTHREADD}/children`).toString("latin1") : "";
+  const threads = new Set(children.match(/\d+(?= )/g));
+  return readdirSync("/proc").filter((name) => /^\d/.test(name) && !threads.has(name));
+}
 
 /** Every running process. Zombies are left out. POSIX only. */
 export function listProcesses(mark?: Mark): ProcessEntry[] {
@@ -35,7 +45,7 @@ export function listProcesses(mark?: Mark): ProcessEntry[] {
   const entries: ProcessEntry[] = [];
   // List until nothing is new: a daemon's parent may fork and exit between the listing and the read of its entry.
   for (let listing = 0; listing < MAX_LISTINGS; listing++) {
-    const fresh = readdirSync("/proc").filter((name) => /^\d/.test(name) && !seen.has(name));
+    const fresh = userPids().filter((name) => !seen.has(name));
     if (fresh.length === 0) break;
     for (const name of fresh) {
       seen.add(name);

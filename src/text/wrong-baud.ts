@@ -1,3 +1,5 @@
+import { StringDecoder } from "node:string_decoder";
+
 const MIN_BYTES = 16;
 /** Only the newest bytes are judged. */
 const SAMPLE_BYTES = 4096;
@@ -16,7 +18,7 @@ const MIN_TEXT_SCORE = 0.5;
 const NOISE = /[\x00-\x06\x0b\x0c\x0e-\x1a\x1c-\x1f\x7f-\x9f\ufffd]/;
 
 function cleanRuns(bytes: Uint8Array): string[] {
-  return new TextDecoder().decode(bytes.subarray(-SAMPLE_BYTES), { stream: true }).split(NOISE);
+  return new StringDecoder().write(bytes.subarray(-SAMPLE_BYTES)).split(NOISE);
 }
 
 /** The share of the characters that read as text, from 0 to 1. Undefined when there are too few to tell. */

@@ -4,6 +4,7 @@ import { realpath } from "node:fs/promises";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { codeOf } from "../base/errors.ts";
 import { libcFunction } from "../base/libc.ts";
+import { userPids } from "../base/process-table.ts";
 
 export interface Holder {
   pid: number;
@@ -27,7 +28,7 @@ function unlessGone<T>(read: () => T): T | undefined {
 
 async function scanProc(devices: Set<string>, found: Found): Promise<void> {
   let sliceEnd = performance.now() + SLICE_MS;
-  for (const pid of readdirSync("/proc").filter((name) => /^\d+$/.test(name))) {
+  for (const pid of userPids()) {
     for (const fd of unlessGone(() => readdirSync(`/proc/${pid}/fd`)) ?? []) {
       const target = unlessGone(() => readlinkSync(`/proc/${pid}/fd/${fd}`));
       if (target && devices.has(target)) {
