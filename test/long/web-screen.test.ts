@@ -309,6 +309,27 @@ describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
     await header(page).toBe("Live, watching only");
   });
 
+  test("keeps the old output that a person is reading in its place when the pane changes its height", async () => {
+    const { device, ui } = await startWatched();
+    await device.write(numbered(200).replaceAll("line ", "#"));
+    const page = await openPage(browser, ui.url, LAPTOP);
+    await lastRow(page).toBe("#200");
+    await tabTo(page, "terminal");
+    await page.keyboard.press("Home");
+    await page.keyboard.press("ArrowDown");
+    await firstRow(page).toBe("#2");
+    const rowCount = () => page.locator(".xterm-rows > div").count();
+    for (const height of [500, 800]) {
+      const before = await rowCount();
+      await page.setViewportSize({ ...LAPTOP.viewport, height });
+      await expect.poll(rowCount).not.toBe(before);
+      await page.evaluate(() => new Promise(requestAnimationFrame));
+      await firstRow(page).toBe("#2");
+    }
+    await page.keyboard.press("ArrowUp");
+    await firstRow(page).toBe("#1");
+  });
+
   test("shows the newest line on a phone, under three approvals and a long name", async () => {
     const { device, agent, ui } = await startWatched({ guarded: true });
     const name = "a-board-with-a-name-of-forty-six-characters-xy";

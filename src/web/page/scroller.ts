@@ -6,9 +6,12 @@ const GESTURE_MS = 1000;
 /** The longest that a program takes to draw its screen once. */
 const REDRAW_MS = 2000;
 
-/** xterm.js's private core. Its public modes do not say whether the cursor is shown. */
+/** xterm.js's private core. */
 interface TerminalCore {
+  /** The public modes do not say whether the cursor is shown. */
   coreService: { isCursorHidden: boolean };
+  /** The public `scrollLines` starts from the scroll bar's place, which follows a resize only at the next frame. */
+  _bufferService: { scrollLines(rows: number): void };
 }
 
 /** The scroll position nearest to `position` at which a view of `length` shows all from `start` to `end`. */
@@ -87,6 +90,18 @@ export class Scroller {
     this.resized();
   }
 
+  /** Resizes the terminal, and keeps old output in its place while the person reads it. xterm.js keeps the last row. */
+  resize(cols: number, rows: number): void {
+    const { terminal } = this;
+    const { active } = terminal.buffer;
+    const isReading = active.viewportY < active.baseY;
+    const top = isReading ? terminal.registerMarker(active.viewportY - active.baseY - active.cursorY) : undefined;
+    terminal.resize(cols, rows);
+    // A marker whose line has left the scrollback is at -1.
+    if (top) this.core._bufferService.scrollLines(top.line - active.viewportY);
+    top?.dispose();
+  }
+
   /** Call it when the pane or the terminal has changed size, which may scroll either. */
   resized(): void {
     this.last.scrollTop = this.pane.scrollTop;
@@ -112,8 +127,12 @@ export class Scroller {
     return this.placed || this.redraw !== undefined || this.terminal.buffer.active.type === "alternate";
   }
 
+  private get core(): TerminalCore {
+    return (this.terminal as unknown as { _core: TerminalCore })._core;
+  }
+
   private get cursorHidden(): boolean {
-    return (this.terminal as unknown as { _core: TerminalCore })._core.coreService.isCursorHidden;
+    return this.core.coreService.isCursorHidden;
   }
 
   /** A character's size, and the padding above and below the rows. */

@@ -217,10 +217,10 @@ export class TerminalPane {
     pane.classList.toggle("sized", keepsSize || addressed);
     if (keepsSize) {
       if (room && (room.cols < size.cols || room.rows < size.rows)) terminal.options.fontSize = SMALL_FONT_PX;
-      terminal.resize(size.cols, size.rows);
+      this.scroller.resize(size.cols, size.rows);
     } else if (room) {
       const least = addressed ? size : room;
-      terminal.resize(Math.max(room.cols, least.cols), Math.max(room.rows, least.rows));
+      this.scroller.resize(Math.max(room.cols, least.cols), Math.max(room.rows, least.rows));
     }
     // A resize clears the selection.
     if (!terminal.hasSelection()) restoreSelection(terminal, selection);
