@@ -53,13 +53,12 @@ export async function listPorts(): Promise<PortInfo[]> {
 }
 
 /** The device node behind a port's name. macOS has two nodes for each port. */
-async function nodeOf(path: string): Promise<string> {
-  return (await followLinks(portName(path, "."))).replace(/^\/dev\/tty\./, "/dev/cu.");
+function nodeOf(path: string): string {
+  return followLinks(portName(path, ".")).replace(/^\/dev\/tty\./, "/dev/cu.");
 }
 
 /** The attached port that `path` names or links to; undefined for anything else, such as a pty. */
 export async function describePort(path: string): Promise<PortInfo | undefined> {
-  const [wanted, ports] = await Promise.all([nodeOf(path), listPorts()]);
-  const names = await Promise.all(ports.map(({ port }) => nodeOf(port)));
-  return ports[names.indexOf(wanted)];
+  const wanted = nodeOf(path);
+  return (await listPorts()).find(({ port }) => nodeOf(port) === wanted);
 }

@@ -1,4 +1,4 @@
-import { realpath } from "node:fs/promises";
+import { realpathSync } from "node:fs";
 import { posix } from "node:path";
 
 const SCHEME = /^\s*([a-z][a-z\d]*):\/\//i;
@@ -52,6 +52,10 @@ export function portGlob(glob: string, base: string, platform = process.platform
 }
 
 /** Where a local port's links lead. Windows has none, and would open the port to look. */
-export async function followLinks(name: string): Promise<string> {
-  return process.platform === "win32" ? name : realpath(name).catch(() => name);
+export function followLinks(name: string): string {
+  try {
+    return process.platform === "win32" ? name : realpathSync.native(name);
+  } catch {
+    return name;
+  }
 }

@@ -43,12 +43,14 @@ export function seesAllProbes(): boolean {
 
 /** Opens no device. */
 export async function listProbes(): Promise<ProbeInfo[]> {
+  const usb = seesAllProbes() ? usbDevicesFromSysfs() : undefined;
+  // Every flash asks, and most computers have no probe whose ports need listing.
+  if (usb?.every((device) => !probeName(device, device.interfaces))) return [];
   const ports = await listPorts();
   const sameDevice = (a: UsbDevice, b: UsbDevice): boolean =>
     a.vid === b.vid && a.location === b.location && a.serial_number === b.serial_number;
-  const devices: (UsbDevice & { node?: string; interfaces?: string[] })[] = seesAllProbes()
-    ? usbDevicesFromSysfs()
-    : ports.filter((port) => ports.find((other) => sameDevice(port, other)) === port);
+  const devices: (UsbDevice & { node?: string; interfaces?: string[] })[] =
+    usb ?? ports.filter((port) => ports.find((other) => sameDevice(port, other)) === port);
   return devices.flatMap((device): ProbeInfo[] => {
     const name = probeName(device, device.interfaces);
     if (!name) return [];

@@ -5,6 +5,8 @@ import type { PortFacts } from "./port-info.ts";
 
 /** The kernel's PORT_UNKNOWN: a ttyS slot with no UART behind it. */
 const NO_UART = "0";
+/** The 64 virtual consoles are most of the ttys, and have no hardware. */
+const VIRTUAL_CONSOLE = /^tty\d+$/;
 
 /** Attributes are optional, and a device can be unplugged between any two reads. */
 function ifPresent<T>(read: () => T): T | undefined {
@@ -101,6 +103,7 @@ export function portsFromSysfs(): PortFacts[] {
   const ttys = join(process.env.BENCHWIRE_SYSFS || "/sys", "class", "tty");
   const dev = process.env.BENCHWIRE_DEV || "/dev";
   const ports = (ifPresent(() => readdirSync(ttys)) ?? []).flatMap((name): PortFacts[] => {
+    if (VIRTUAL_CONSOLE.test(name)) return [];
     const facts = hardwareFacts(join(ttys, name));
     const port = join(dev, name);
     // A container sees the host's sysfs, but only the device nodes it was given.

@@ -25,8 +25,8 @@ export async function addressOf(given: string, base: string): Promise<Address> {
     const bare = scheme === "rfc2217" ? port.replace(/\?.*/, "") : port;
     return { port, names: [...new Set([port, bare])], scheme, local: false };
   }
-  const [real, info] = await Promise.all([followLinks(port), describePort(port)]);
-  const names = [...new Set([port, real, info?.port ?? port, info?.stable_path ?? port])];
+  const info = await describePort(port);
+  const names = [...new Set([port, followLinks(port), info?.port ?? port, info?.stable_path ?? port])];
   return { port, names, local: true, info, identity: info && identify(info, await listPorts()) };
 }
 

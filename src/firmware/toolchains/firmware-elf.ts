@@ -1,7 +1,8 @@
 // Make, CMake and cargo have no notion of firmware, so the ELF is picked out of what they build.
-import { existsSync, statSync } from "node:fs";
-import { open, readdir } from "node:fs/promises";
+import { type Dirent, existsSync, readdirSync, statSync } from "node:fs";
+import { open } from "node:fs/promises";
 import { extname, join, relative, resolve } from "node:path";
+import { TimeSlicer } from "../../base/time-slices.ts";
 import type { BuildMemory } from "../build-memory.ts";
 import type { Artifacts } from "../toolchain.ts";
 
@@ -55,11 +56,22 @@ export async function firmwareAmong(paths: Iterable<string>): Promise<string[]> 
   return found.sort();
 }
 
+/** A folder that cannot be read has no firmware. */
+function listFolder(folder: string): Dirent[] {
+  try {
+    return readdirSync(folder, { withFileTypes: true });
+  } catch {
+    return [];
+  }
+}
+
 /** Every firmware ELF in a folder, stale or not. The search is breadth first, so a vendored SDK cannot hide `build`. */
 export async function firmwareBelow(directory: string, maxFolders = MAX_FOLDERS): Promise<string[]> {
   const [folders, files] = [[directory], [] as string[]];
+  const slicer = new TimeSlicer();
   for (const folder of folders) {
-    for (const entry of await readdir(folder, { withFileTypes: true }).catch(() => [])) {
+    if (slicer.due) await slicer.pause();
+    for (const entry of listFolder(folder)) {
       const path = join(folder, entry.name);
       if (entry.isFile() && ELF_EXTENSIONS.has(extname(entry.name).toLowerCase())) files.push(path);
       else if (entry.isDirectory() && !SKIPPED_FOLDER.test(entry.name) && folders.length < maxFolders)

@@ -1,5 +1,5 @@
-import type { BigIntStats } from "node:fs";
-import { readFile, realpath, stat } from "node:fs/promises";
+import { type BigIntStats, realpathSync, statSync } from "node:fs";
+import { readFile } from "node:fs/promises";
 import { invalidArgument } from "../../base/errors.ts";
 
 export interface TerminalDevice {
@@ -44,8 +44,8 @@ async function kindOf(path: string, stats: BigIntStats): Promise<"port" | "pty" 
 
 /** Decides without opening, because merely opening a FIFO, a tape or a watchdog has effects. */
 export async function findTerminal(given: string): Promise<TerminalDevice> {
-  const path = await realpath(given);
-  const stats = await stat(path, { bigint: true });
+  const path = realpathSync.native(given);
+  const stats = statSync(path, { bigint: true });
   const kind = await kindOf(path, stats);
   if (kind) return { path, stats, isPty: kind === "pty" };
   let what = "another kind of device";
