@@ -1,10 +1,10 @@
-import { stripVTControlCharacters } from "node:util";
 import { findCredentials, isCredentialName, withoutQuoting } from "../base/credentials.ts";
 
 export const MASK = 0x2a;
 const [BACKSPACE, LF, CR, ESC, SPACE] = [0x08, 0x0a, 0x0d, 0x1b, 0x20];
 /** What `grep --color` or a shell's highlighting puts inside a word. The data may end in the middle of one. */
-const COLOUR = /^\x1b(?:\[[\d;:]*(?:[mK]|$)|$)/;
+const COLOURS = /\x1b(?:\[[\d;:]*(?:[mK]|$)|$)/g;
+const COLOUR = new RegExp(`^${COLOURS.source}`);
 const LONGEST_COLOUR_BYTES = 48;
 /** How long output that could be the start of a secret waits for the rest. */
 const HOLD_MS = 500;
@@ -68,15 +68,26 @@ function colourEnd(data: Buffer, at: number): number | undefined {
   return colour ? at + colour[0].length : undefined;
 }
 
+/** True for a byte of a colour code, such as its final `m`, which is no letter on the screen. */
+function isInColour(data: Buffer, at: number): boolean {
+  for (let start = at; start >= Math.max(0, at - LONGEST_COLOUR_BYTES); start--)
+    if (data[start] === ESC) return (colourEnd(data, start) ?? 0) > at;
+  return false;
+}
+
 function matchAt(data: Buffer, start: number, secret: Secret, mayWrap: boolean): Match | undefined {
   const { bytes, labelBytes } = secret;
   const matchRest = (from: number, first: number, nextWrap: number, maskFrom: number): Match | undefined => {
     let [at, index, masked] = [from, first, maskFrom];
     while (index < bytes.length) {
-      const next = data[at] === bytes[index] ? at + 1 : colourEnd(data, at);
-      if (next === undefined) break;
-      if (data[at] === bytes[index] && index++ === labelBytes) masked = at;
-      at = next;
+      if (data[at] === bytes[index]) {
+        if (index++ === labelBytes) masked = at;
+        at++;
+      } else {
+        const end = colourEnd(data, at);
+        if (end === undefined || isInColour(data, start)) break;
+        at = end;
+      }
     }
     if (index === bytes.length || at === data.length)
       return { maskFrom: masked, end: at, whole: index === bytes.length };
@@ -104,12 +115,15 @@ function maskSecrets(data: Buffer, secrets: Secret[]): Buffer {
   let masked = data;
   for (const secret of secrets) {
     const mayWrap = secret.mayWrapUntilMs > performance.now();
-    const sought = mayWrap || data.includes(ESC) ? secret.bytes.subarray(0, 1) : secret.bytes;
+    const { bytes } = secret;
+    const sought = mayWrap || data.includes(ESC) ? bytes.readUInt8(0) : bytes;
     for (let at = data.indexOf(sought); at >= 0; at = data.indexOf(sought, at + 1)) {
+      // Most places with the secret's first byte differ at its second.
+      if (!mayWrap && bytes.length > 1 && data[at + 1] !== bytes[1] && data[at + 1] !== ESC) continue;
       const match = matchAt(data, at, secret, mayWrap);
       if (!match?.whole) continue;
       if (masked === data) masked = Buffer.from(data);
-      if (match.end - at === secret.bytes.length) masked.fill(MASK, match.maskFrom, match.end);
+      if (match.end - at === bytes.length) masked.fill(MASK, match.maskFrom, match.end);
       else maskRange(masked, match.maskFrom, match.end);
     }
   }
@@ -122,11 +136,8 @@ function unfinishedMatch(data: Buffer, secret: Secret): { start: number; maskFro
   const mayWrap = secret.mayWrapUntilMs > performance.now();
   const wrapBytes = mayWrap ? Math.ceil(bytes.length / NARROWEST_TERMINAL) * LONGEST_WRAP_BYTES : 0;
   const colourBytes = data.includes(ESC) ? bytes.length * LONGEST_COLOUR_BYTES : 0;
-  for (
-    let start = Math.max(0, data.length - bytes.length - wrapBytes - colourBytes + 1);
-    start < data.length;
-    start++
-  ) {
+  const longest = bytes.length + wrapBytes + colourBytes;
+  for (let start = Math.max(0, data.length - longest + 1); start < data.length; start++) {
     const match = data[start] === bytes[0] ? matchAt(data, start, secret, mayWrap) : undefined;
     if (match && !match.whole) return { start, maskFrom: match.maskFrom };
   }
@@ -217,9 +228,11 @@ export class Secrets {
     const { waiting } = this;
     this.waiting = Buffer.alloc(0);
     if (waiting.length === 0) return;
-    const [shown] = stripVTControlCharacters(this.tail.toString("latin1")).split("\x1b");
-    if ((shown ?? "").trimEnd().length > 1) maskRange(waiting, 0, waiting.length);
-    this.deliver(waiting);
+    if (this.tail.toString("latin1").replace(COLOURS, "").trimEnd().length <= 1) return void this.deliver(waiting);
+    // All of the tail is masked, since what waits may begin inside a colour code.
+    const masked = Buffer.from(this.tail);
+    maskRange(masked, 0, masked.length);
+    this.deliver(masked.subarray(-waiting.length));
   }
 
   private register(bytes: Buffer, labelBytes: number): void {

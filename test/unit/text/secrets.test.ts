@@ -88,9 +88,20 @@ test("a secret is masked through the colours inside it, which stay, wherever the
   );
 });
 
-test("a coloured prompt that ends in a secret's first character is shown", () => {
-  const { secrets, passedOn } = masking("hunter22");
-  secrets.receive(Buffer.from("\x1b[32msh\x1b[0m"));
-  secrets.flush();
-  expect(passedOn()).toBe("\x1b[32msh\x1b[0m");
+test.each([
+  ["hunter22", ["\x1b[32msh\x1b[0m"]],
+  ["hunter22", ["sh\x1b[38:2::255:0:0m"]],
+  ["hunter22", ["sh\x1b[01;"]],
+  ["mysecret1", ["Continue? \x1b[1my\x1b[0m"]],
+  ["Kiwi2024", ["\x1b[01;31m\x1b[Ki\x1b[m\x1b[K"]],
+  ["hunter22", ["hu\x1b[3", "1m"], "**\x1b[31m"],
+  ["Л2024god!", ["Л2024g"], "*******"],
+  ["a\x1bbcdefgh", ["a\x1bbcdefg"], "********"],
+])("at a pause, only the start of the secret %j is masked in %j", (secret, chunks, shown = chunks.join("")) => {
+  const { secrets, passedOn } = masking(secret);
+  for (const chunk of chunks) {
+    secrets.receive(Buffer.from(chunk));
+    secrets.flush();
+  }
+  expect(passedOn()).toBe(shown);
 });
