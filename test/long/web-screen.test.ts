@@ -330,6 +330,18 @@ describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
     await firstRow(page).toBe("#1");
   });
 
+  test("keeps a wrapped line in view when the pane gets wide enough for it", async () => {
+    const { device, ui } = await startWatched();
+    await device.write(numbered(200).replace(/line (\d+)/g, (_, number) => `#${number} `.padEnd(150, "-")));
+    const page = await openPage(browser, ui.url, LAPTOP);
+    await shows(page, "#terminal", "#200");
+    await tabTo(page, "terminal");
+    for (const key of ["Home", "ArrowDown", "ArrowDown", "ArrowDown"]) await page.keyboard.press(key);
+    await expect.poll(async () => (await rowsInView(page))[1]).toMatch(/^#3 /);
+    await page.setViewportSize({ ...LAPTOP.viewport, width: 2400 });
+    await firstRow(page).toBe("#2 ".padEnd(150, "-"));
+  });
+
   test("shows the newest line on a phone, under three approvals and a long name", async () => {
     const { device, agent, ui } = await startWatched({ guarded: true });
     const name = "a-board-with-a-name-of-forty-six-characters-xy";

@@ -94,8 +94,11 @@ export class Scroller {
   resize(cols: number, rows: number): void {
     const { terminal } = this;
     const { active } = terminal.buffer;
-    const isReading = active.viewportY < active.baseY;
-    const top = isReading ? terminal.registerMarker(active.viewportY - active.baseY - active.cursorY) : undefined;
+    let row = active.viewportY;
+    const isReading = row < active.baseY;
+    // A change of width may delete the rows that continue a line, and their markers with them.
+    while (cols !== terminal.cols && row > 0 && active.getLine(row)?.isWrapped) row--;
+    const top = isReading ? terminal.registerMarker(row - active.baseY - active.cursorY) : undefined;
     terminal.resize(cols, rows);
     // A marker whose line has left the scrollback is at -1.
     if (top) this.core._bufferService.scrollLines(top.line - active.viewportY);
