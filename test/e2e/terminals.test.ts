@@ -87,7 +87,8 @@ describe.skipIf(!requireRig("terminal") || !requireRig("ssh")).each([
     await exec("true");
     const interrupted = await exec("sleep 99", { timeout_ms: 500, interrupt: true });
     expect(interrupted).toMatchObject({ stop: "timeout", interrupted: true, prompt_recovered: true });
-    expect((await exec("echo go; sleep 99", { until: "go\n" })).stop).toBe("match");
+    // The program itself prints the marker: bash can lose a Ctrl-C that comes while it starts one.
+    expect((await exec("echo go | cat - /dev/tty", { until: "go\n" })).stop).toBe("match");
     const resumed = call("exec");
     await call("send", { keys: "ctrl-c" });
     expect((await resumed).stop).toBe("prompt");

@@ -171,7 +171,7 @@ describe.skipIf(process.platform === "win32")("a program on a terminal", () => {
       const held = () => ({
         descriptors: readdirSync("/proc/self/fd").length,
         threads: readdirSync("/proc/self/task").length,
-        children: readFileSync(`/proc/self/task/${process.pid}/children`, "utf8"),
+        children: readFileSync(`/proc/self/task/${process.pid}/children`, "utf8").split(" ").length,
       });
       await (await start(["true"])).ended;
       const before = held();
@@ -179,7 +179,9 @@ describe.skipIf(process.platform === "win32")("a program on a terminal", () => {
         const [exiting, closed] = [await start(["true"]), await start(["cat"])];
         await Promise.all([exiting.ended, closed.pty.close()]);
       }
-      await expect.poll(held, { timeout: 30_000 }).toEqual(before);
+      // The first program's thread may still have been ending when `before` was counted.
+      const grown = () => Object.keys(before).filter((what) => held()[what] > before[what]);
+      await expect.poll(grown, { timeout: 30_000 }).toEqual([]);
     });
   });
 

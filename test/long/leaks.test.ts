@@ -7,7 +7,7 @@ import { rigFile } from "../support/rigs.ts";
 import { SOON } from "../support/usb-bench.ts";
 
 /** Feedback for the compiler and the journal's newest records grow for a while. One kept connection is far more. */
-const SETTLING_BYTES = 400_000;
+const SETTLING_BYTES = 200_000;
 /** A low limit keeps the journal's newest records, which stay in memory, below `SETTLING_BYTES`. */
 const FEW_SEGMENTS = ["--journal-max-bytes", "100000"];
 
@@ -25,11 +25,12 @@ const startProbed = (args = []) =>
     args,
   });
 
-function heldBy({ pid }) {
-  const threads = readdirSync(`/proc/${pid}/task`);
-  const children = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8");
-  return { descriptors: readdirSync(`/proc/${pid}/fd`).length, threads: threads.length, children };
-}
+const childrenOf = ({ pid }) => readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8");
+
+const heldBy = ({ pid }) => ({
+  descriptors: readdirSync(`/proc/${pid}/fd`).length,
+  threads: readdirSync(`/proc/${pid}/task`).length,
+});
 
 async function reachableBytes({ pid, stderr }) {
   const from = stderr().length;
@@ -39,7 +40,10 @@ async function reachableBytes({ pid, stderr }) {
   return Number(answer());
 }
 
-/** Runs `round` `count` times. The first fifth loads code and fills caches, and the rest must add nothing. */
+/**
+ * Runs `round` `count` times. The first fifth loads code and fills caches. A leak grows in both halves of the rest, and
+ * a buffer that is made late in only one.
+ */
 async function expectNothingLeft(server, count, round) {
   const bystander = await openBystander(server);
   const run = async (from, to) => {
@@ -47,11 +51,16 @@ async function expectNothingLeft(server, count, round) {
       await Promise.all([round(number), number % 10 || bystander.exchange()]);
   };
   await run(0, count / 5);
-  const bytes = await reachableBytes(server);
+  const first = await reachableBytes(server);
   const held = heldBy(server);
-  await run(count / 5, count);
-  await expect.poll(() => heldBy(server), SOON).toEqual({ ...held, children: "" });
-  expect((await reachableBytes(server)) - bytes).toBeLessThan(SETTLING_BYTES);
+  await run(count / 5, (3 * count) / 5);
+  const second = await reachableBytes(server);
+  await run((3 * count) / 5, count);
+  // What `held` counted may have been about to end.
+  const grown = () => Object.keys(held).filter((what) => heldBy(server)[what] > held[what]);
+  await expect.poll(grown, SOON).toEqual([]);
+  await expect.poll(() => childrenOf(server), SOON).toBe("");
+  expect(Math.min(second - first, (await reachableBytes(server)) - second)).toBeLessThan(SETTLING_BYTES);
   expect(server.stderr().replace(/reachable \d+\n/g, "")).toBe("");
 }
 
