@@ -1,8 +1,7 @@
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { launchBrowser } from "../support/chromium.ts";
+import { describe, expect, test } from "vitest";
 import { startDesk } from "../support/command-line.ts";
 import { pause, startDevice } from "../support/device.ts";
-import { openPage, shows, startUi, startWatched } from "../support/page.ts";
+import { shows, startUi, startWatched, useBrowser } from "../support/page.ts";
 import { requireRig } from "../support/rigs.ts";
 
 const CLIPBOARD = { permissions: ["clipboard-read", "clipboard-write"] };
@@ -71,17 +70,13 @@ const highestLabel = (chart) =>
   chart.locator("canvas").evaluate(({ labels = [] }) => Math.max(...labels.map(Number).filter(Number.isFinite)));
 
 describe.skipIf(!requireRig("chromium"))("the page's history in Chromium", () => {
-  let browser: Awaited<ReturnType<typeof launchBrowser>>;
-  beforeAll(async () => {
-    browser = await launchBrowser();
-  });
-  afterAll(() => browser.close());
+  const openPage = useBrowser();
 
   test("Ctrl-F searches all of 50,000 lines and sends nothing, and a match is among its lines and can be copied", async () => {
     const bench = await startWatched();
     const markup = "\x1b[31m<img src=x>\x1b[m caf\xc3\xa9 (1.5 V) <IMG";
     await print(bench, [...numbered(1, 7), markup, ...numbered(8, 50_000)]);
-    const page = await openPage(browser, bench.ui.url, CLIPBOARD);
+    const page = await openPage(bench.ui.url, CLIPBOARD);
     await shows(page, "#terminal", "line 50000 of");
     await page.locator("#terminal").click();
 
@@ -131,7 +126,7 @@ describe.skipIf(!requireRig("chromium"))("the page's history in Chromium", () =>
   test("the terminal says that more exists, and scrolls on into it, to the first line and back, in bounded memory", async () => {
     const bench = await startWatched();
     await print(bench, numbered(1, 7000));
-    const page = await openPage(browser, bench.ui.url);
+    const page = await openPage(bench.ui.url);
     await shows(page, "#terminal", "line 7000 of");
     await page.locator("#terminal").click();
     const notice = page.getByRole("button", { name: "Older output" });
@@ -180,7 +175,7 @@ describe.skipIf(!requireRig("chromium"))("the page's history in Chromium", () =>
     await print(bench, numbered(301, 20_000));
     await bench.agent.call("send", { data: "second\n" });
     await print(bench, numbered(20_001, 20_300));
-    const page = await openPage(browser, bench.ui.url);
+    const page = await openPage(bench.ui.url);
     await page.locator("#timeline li", { hasText: "first" }).click();
     await expect
       .poll(() => aroundCurrent(page))
@@ -201,7 +196,7 @@ describe.skipIf(!requireRig("chromium"))("the page's history in Chromium", () =>
     const [desk, device] = [startDesk(), startDevice()];
     const [agent, ui] = await Promise.all([desk.client(["--journal-max-bytes", "4194304"]), startUi(desk)]);
     await agent.call("open", { port: device.path });
-    const page = await openPage(browser, ui.url);
+    const page = await openPage(ui.url);
     await shows(page, "#timeline", "opened");
     await page.keyboard.press("Control+f");
     await print({ device, agent }, [...Array(5000).fill("x".repeat(1000)), "the end"]);
@@ -219,7 +214,7 @@ describe.skipIf(!requireRig("chromium"))("the page's history in Chromium", () =>
     await agent.call("close");
     await agent.kill();
 
-    const page = await openPage(browser, (await startUi(desk, "--read-only")).url);
+    const page = await openPage((await startUi(desk, "--read-only")).url);
     await shows(page, "#welcome", "No server is running");
     await page.getByRole("button", { name: "Search recorded output" }).click();
     await shows(page, "#log-name", "router");
@@ -234,7 +229,7 @@ describe.skipIf(!requireRig("chromium"))("the page's history in Chromium", () =>
 
   test("a chart has a gap for an unplug and for a silence, and says how old its value is", async () => {
     const bench = await startWatched();
-    const page = await openPage(browser, bench.ui.url);
+    const page = await openPage(bench.ui.url);
     await page.getByLabel("Time shown").selectOption("600");
     const chart = page.locator("figure", { hasText: "temp" });
     // The readings of a burst share a moment, so that no stall of this machine can add a gap among them.
@@ -269,7 +264,7 @@ describe.skipIf(!requireRig("chromium"))("the page's history in Chromium", () =>
     const rows = (count) => Array.from({ length: count }, (_, index) => `${20 + (index % 3)},3.3`);
     await print(bench, ["temp,volts", ...rows(1000), "990,3.3", ...rows(200_000), "25,3.3"]);
     await bench.agent.call("spawn", { command: "cat", name: "other" });
-    const page = await openPage(browser, bench.ui.url);
+    const page = await openPage(bench.ui.url);
     await recordLabels(page);
     await page.getByLabel("Time shown").selectOption("600");
     const chart = page.locator("figure", { hasText: "temp" });

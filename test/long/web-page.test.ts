@@ -1,9 +1,8 @@
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { launchBrowser } from "../support/chromium.ts";
+import { describe, expect, test } from "vitest";
 import { startDesk } from "../support/command-line.ts";
 import { buildFirmware, onTheWire, riscvPanic } from "../support/crash-dumps.ts";
 import { startDevice } from "../support/device.ts";
-import { openPage, shows, startUi, startWatched } from "../support/page.ts";
+import { shows, startUi, startWatched, useBrowser } from "../support/page.ts";
 import { requireRig } from "../support/rigs.ts";
 import { withFirmware } from "../support/stand-ins.ts";
 
@@ -23,16 +22,12 @@ async function type(page, keys) {
 }
 
 describe.skipIf(!requireRig("chromium"))("the page in Chromium", () => {
-  let browser: Awaited<ReturnType<typeof launchBrowser>>;
-  beforeAll(async () => {
-    browser = await launchBrowser();
-  });
-  afterAll(() => browser.close());
+  const openPage = useBrowser();
 
   test("shows output as text, takes a person's keys, and charts numbers", async () => {
     const { device, agent, ui } = await startWatched();
     await device.write("before the page\r\n");
-    const page = await openPage(browser, ui.url);
+    const page = await openPage(ui.url);
     await shows(page, "#terminal", "before the page");
     await shows(page, "#heading", `${device.path} · 115200 baud`);
 
@@ -74,7 +69,7 @@ describe.skipIf(!requireRig("chromium"))("the page in Chromium", () => {
 
   test("approves one write and declines another, and what is typed passes the guard", async () => {
     const { device, agent, ui } = await startWatched({ guarded: true });
-    const page = await openPage(browser, ui.url);
+    const page = await openPage(ui.url);
     const [wanted, unwanted] = [{ data: "CAL <b>\n" }, { data: "CAL 9\n" }];
 
     const first = { ...wanted, token: (await agent.call("send", wanted)).token };
@@ -134,7 +129,7 @@ describe.skipIf(!requireRig("chromium"))("the page in Chromium", () => {
       const { device, agent, ui } = await startWatched({ project });
       await agent.call("flash", { timeout_ms: 0 });
       await agent.call("spawn", { command: "cat", name: "other" });
-      const page = await openPage(browser, `${ui.url}#other`);
+      const page = await openPage(`${ui.url}#other`);
       await shows(page, "#heading", "other");
       await device.write(onTheWire(riscvPanic(firmware, { backtrace: true })));
       await press(page, /board.*Store access fault/);
@@ -150,7 +145,7 @@ describe.skipIf(!requireRig("chromium"))("the page in Chromium", () => {
   test("follows servers as they come and go, and says when it has lost its own", async () => {
     const [desk, device] = [startDesk(), startDevice()];
     const ui = await startUi(desk);
-    const page = await openPage(browser, ui.url);
+    const page = await openPage(ui.url);
     await shows(page, "#welcome", "No server is running");
     for (const args of [[], ["--shared"]]) {
       const agent = await desk.client(args);

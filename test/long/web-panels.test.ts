@@ -1,8 +1,7 @@
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { launchBrowser } from "../support/chromium.ts";
-import { openPage, shows, startWatched } from "../support/page.ts";
+import { describe, expect, test } from "vitest";
+import { shows, startWatched, useBrowser } from "../support/page.ts";
 import { requireRig } from "../support/rigs.ts";
 
 async function type(page, ...keys: string[]) {
@@ -14,16 +13,12 @@ const button = (page, name: string) => page.getByRole("button", { name, exact: t
 const waiting = async (agent) => ((await agent.call("status")).approvals ?? []).map(({ action }) => action);
 
 describe.skipIf(!requireRig("chromium"))("the page's side panels", () => {
-  let browser: Awaited<ReturnType<typeof launchBrowser>>;
-  beforeAll(async () => {
-    browser = await launchBrowser();
-  });
-  afterAll(() => browser.close());
+  const openPage = useBrowser();
 
   test("a double click answers one write, and not the one that takes its place", async () => {
     const { agent, ui } = await startWatched({ guarded: true });
     for (const number of [1, 2, 3]) await agent.call("send", { data: `CAL ${number}\n` });
-    const page = await openPage(browser, ui.url);
+    const page = await openPage(ui.url);
     for (const [name, next] of [
       ["Decline", 2],
       ["Approve", 3],
@@ -47,7 +42,7 @@ describe.skipIf(!requireRig("chromium"))("the page's side panels", () => {
 
   test("a typed line is sent wherever it is approved, and Ctrl-C withdraws it", async () => {
     const { desk, device, agent, ui } = await startWatched({ guarded: true });
-    const [page, other] = [await openPage(browser, ui.url), await openPage(browser, ui.url)];
+    const [page, other] = [await openPage(ui.url), await openPage(ui.url)];
     await shows(page, "#keys", "guard");
     await type(page, "CAL 1\n");
     await shows(other, "#approvals", "CAL 1");
@@ -79,7 +74,7 @@ describe.skipIf(!requireRig("chromium"))("the page's side panels", () => {
   test("on a phone, a typed line is the approval in view, and the page says what became of it", async () => {
     const { device, agent, ui } = await startWatched({ guarded: true });
     for (const number of [1, 2, 3]) await agent.call("send", { data: `CAL ${number}\n` });
-    const page = await openPage(browser, ui.url, { viewport: { width: 360, height: 700 } });
+    const page = await openPage(ui.url, { viewport: { width: 360, height: 700 } });
     await shows(page, "#approvals", "CAL 3");
     await page.locator("#approvals").evaluate((list) => list.scrollTo(0, list.scrollHeight));
     await type(page, "CAL 77\n");
@@ -101,7 +96,7 @@ describe.skipIf(!requireRig("chromium"))("the page's side panels", () => {
 
   test("editing keys edit the pending line, and the guard judges the result", async () => {
     const { device, agent, ui } = await startWatched({ guarded: true });
-    const page = await openPage(browser, ui.url);
+    const page = await openPage(ui.url);
     await shows(page, "#keys", "guard");
     await type(page, "ArrowLeft", "xTAUS", "ArrowLeft", "ArrowLeft", "T", "Home", "Delete", "S");
     await shows(page, "#held", /^STATUS$/);
@@ -119,7 +114,7 @@ describe.skipIf(!requireRig("chromium"))("the page's side panels", () => {
 
   test("attach edits its line, sends it when the page approves it, and passes Ctrl-C on", async () => {
     const { desk, device, agent, ui } = await startWatched({ guarded: true });
-    const [page, person] = [await openPage(browser, ui.url), desk.terminal("attach", "board")];
+    const [page, person] = [await openPage(ui.url), desk.terminal("attach", "board")];
     await person.sees("Attached");
     person.type("CL 1\x1b[H\x1b[CA\r");
     await person.sees("Send it?");
@@ -138,7 +133,7 @@ describe.skipIf(!requireRig("chromium"))("the page's side panels", () => {
   test("says that it does not know while a server is silent, and once ui has ended", async () => {
     const { agent, ui } = await startWatched({ guarded: true });
     await agent.call("send", { data: "CAL 1\n" });
-    const page = await openPage(browser, ui.url);
+    const page = await openPage(ui.url);
     const expectUnknown = async () => {
       await shows(page, "#heading", "unknown");
       await shows(page, "#approvals-note", "Not known");
@@ -156,7 +151,7 @@ describe.skipIf(!requireRig("chromium"))("the page's side panels", () => {
 
   test("credits an answer to a terminal query to the bench, on the page, in log and in exports", async () => {
     const { desk, device, agent, ui } = await startWatched();
-    const page = await openPage(browser, ui.url);
+    const page = await openPage(ui.url);
     const exported = async (file: string) =>
       readFileSync(resolve(desk.project, (await agent.call("export", { file })).path), "utf8");
     const ask = async (query: string, answer: string) => {

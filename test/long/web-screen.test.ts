@@ -1,9 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { launchBrowser } from "../support/chromium.ts";
+import { describe, expect, test } from "vitest";
 import { pause } from "../support/device.ts";
-import { openPage, shows, startUi, startWatched } from "../support/page.ts";
+import { shows, startUi, startWatched, useBrowser } from "../support/page.ts";
 import { requireRig } from "../support/rigs.ts";
 
 const PHONE = { viewport: { width: 360, height: 700 } };
@@ -73,16 +72,12 @@ async function startShell() {
 }
 
 describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
-  let browser: Awaited<ReturnType<typeof launchBrowser>>;
-  beforeAll(async () => {
-    browser = await launchBrowser();
-  });
-  afterAll(() => browser.close());
+  const openPage = useBrowser();
 
   test.skipIf(!requireRig("vim"))("gives vim its paste mode, colours and mouse back, and then the shell", async () => {
     const { desk, send, url } = await startShell();
     await send("seq -f 'before %g' 3; vim -u DEFAULTS q.c\r", 'q.c" [New]');
-    const page = await openPage(browser, url, LAPTOP);
+    const page = await openPage(url, LAPTOP);
     await choose(page, "board");
     await choose(page, "sh");
     await shows(page, "#terminal", "0,0-1");
@@ -118,7 +113,7 @@ describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
 
   test.skipIf(!requireRig("terminal"))("keeps the prompts of a shell and less in view, and top's heading", async () => {
     const { send, url } = await startShell();
-    const page = await openPage(browser, url, SHORT);
+    const page = await openPage(url, SHORT);
     await lastRow(page).toBe("sh$");
     await send("seq 100\r", "100\nsh$ ");
     await chartSomething(page, (line) => send(`echo ${line}\r`, "sh$ "));
@@ -148,7 +143,7 @@ describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
   test.skipIf(!requireRig("terminal"))("draws a program legibly, and scrolls it sideways by key", async () => {
     const { agent, url } = await startShell();
     await agent.call("control", { connection: "sh", rows: 10, cols: 300 });
-    const page = await openPage(browser, url, LAPTOP);
+    const page = await openPage(url, LAPTOP);
     await lastRow(page).toBe("sh$");
     const fontSize = () => page.locator(".xterm-rows").evaluate((rows) => getComputedStyle(rows).fontSize);
     await expect.poll(fontSize).toBe("12px");
@@ -164,7 +159,7 @@ describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
 
   test("gives a port's full-screen program the size that it draws for", async () => {
     const { device, ui } = await startWatched();
-    const page = await openPage(browser, ui.url, LAPTOP);
+    const page = await openPage(ui.url, LAPTOP);
     await device.write(`${numbered(60)}$ less\r\n\x1b[?1049h\x1b[H${numbered(30)}:`);
     await lastRow(page).toBe(":");
     await firstRow(page).toBe("line 8");
@@ -176,7 +171,7 @@ describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
     const { device, agent, ui } = await startWatched();
     await device.write(`\x1b[2J\x1b[23;1Hfan\x1b[24;1Hheater${"\x1b[23;9H1200".repeat(20_000)}\x1b[24;9Hoff`);
     await agent.call("read", { until: "off", timeout_ms: 30_000 });
-    const page = await openPage(browser, ui.url, { viewport: { width: 800, height: 480 } });
+    const page = await openPage(ui.url, { viewport: { width: 800, height: 480 } });
     await expect.poll(() => rowsInView(page)).toEqual(["fan     1200", "heater  off"]);
   });
 
@@ -186,7 +181,7 @@ describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
     ["a dashboard that shows its cursor", "", ""],
   ])("says that rows are out of view when %s writes there", async (_, enter, leave) => {
     const { device, ui } = await startWatched();
-    const page = await openPage(browser, ui.url, { viewport: { width: 1366, height: 400 } });
+    const page = await openPage(ui.url, { viewport: { width: 1366, height: 400 } });
     await device.write(`${enter}\x1b[2J\x1b[2;1Hmenu`);
     await lastRow(page).toBe("menu");
     await header(page).toBe("Live");
@@ -205,7 +200,7 @@ describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
 
   test("gives the charts' room to a full-screen program until it ends", async () => {
     const { device, ui } = await startWatched();
-    const page = await openPage(browser, ui.url, SHORT);
+    const page = await openPage(ui.url, SHORT);
     await chartSomething(page, (line) => device.write(`${line}\r\n`));
     await device.write("\x1b[?1049h\x1b[Htitle\x1b[24;1Hstatus");
     await page.locator("#telemetry").waitFor({ state: "hidden" });
@@ -222,7 +217,7 @@ describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
     await second.call("spawn", { command: "cat", name: "late" });
     // The server that has the named connection answers last.
     process.kill(second.pid, "SIGSTOP");
-    const opening = openPage(browser, `${ui.url}#late`, PHONE).then(async (page) => {
+    const opening = openPage(`${ui.url}#late`, PHONE).then(async (page) => {
       await shows(page, "#connections", "board");
       return page;
     });
@@ -245,7 +240,7 @@ describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
     const { device, agent, ui } = await startWatched();
     await agent.call("spawn", { command: "cat", name: "other" });
     await device.write("first\r\nchosen\r\n");
-    const page = await openPage(browser, `${ui.url}#board`, { permissions: ["clipboard-read"] });
+    const page = await openPage(`${ui.url}#board`, { permissions: ["clipboard-read"] });
     await lastRow(page).toBe("chosen");
     const { x, y } = await rowBox(page, "chosen");
     await page.mouse.dblclick(x + 5, y + 5);
@@ -261,7 +256,7 @@ describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
   test("lets Tab pass the terminal, Enter go in and Ctrl-] come out", async () => {
     const { device, ui } = await startWatched();
     await device.write(numbered(100));
-    const page = await openPage(browser, ui.url, SHORT);
+    const page = await openPage(ui.url, SHORT);
     await chartSomething(page, (line) => device.write(`${line}\r\n`));
     await device.write("quiet\r\n");
     await page.reload();
@@ -289,7 +284,7 @@ describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
   test("scrolls by key and wheel when read-only, and says so while the newest output is out of view", async () => {
     const { desk, device } = await startWatched();
     await device.write(numbered(200));
-    const page = await openPage(browser, (await startUi(desk, "--read-only")).url, SHORT);
+    const page = await openPage((await startUi(desk, "--read-only")).url, SHORT);
     await lastRow(page).toBe("line 200");
     await tabTo(page, "terminal");
     await page.keyboard.press("ArrowUp");
@@ -312,7 +307,7 @@ describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
   test("keeps the old output that a person is reading in its place when the pane changes its height", async () => {
     const { device, ui } = await startWatched();
     await device.write(numbered(200).replaceAll("line ", "#"));
-    const page = await openPage(browser, ui.url, LAPTOP);
+    const page = await openPage(ui.url, LAPTOP);
     await lastRow(page).toBe("#200");
     await tabTo(page, "terminal");
     await page.keyboard.press("Home");
@@ -333,7 +328,7 @@ describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
   test("keeps a wrapped line in view when the pane gets wide enough for it", async () => {
     const { device, ui } = await startWatched();
     await device.write(numbered(200).replace(/line (\d+)/g, (_, number) => `#${number} `.padEnd(150, "-")));
-    const page = await openPage(browser, ui.url, LAPTOP);
+    const page = await openPage(ui.url, LAPTOP);
     await shows(page, "#terminal", "#200");
     await tabTo(page, "terminal");
     for (const key of ["Home", "ArrowDown", "ArrowDown", "ArrowDown"]) await page.keyboard.press(key);
@@ -347,7 +342,7 @@ describe.skipIf(!requireRig("chromium"))("the page's terminal", () => {
     const name = "a-board-with-a-name-of-forty-six-characters-xy";
     await agent.call("close");
     await agent.call("open", { port: device.path, name });
-    const page = await openPage(browser, ui.url, PHONE);
+    const page = await openPage(ui.url, PHONE);
     await device.write(numbered(100));
     await lastRow(page).toBe("line 100");
     // The terminal changes its size while it is out of sight.

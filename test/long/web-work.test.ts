@@ -1,7 +1,6 @@
 import { utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { launchBrowser } from "../support/chromium.ts";
+import { describe, expect, test } from "vitest";
 import { startDesk } from "../support/command-line.ts";
 import { buildFirmware, onTheWire, riscvPanic } from "../support/crash-dumps.ts";
 import { bugsToml, lineOf, STM32 } from "../support/debug.ts";
@@ -9,7 +8,7 @@ import { BOOT, helpersOf, PATIENT } from "../support/debug-bench.ts";
 import { startDevice } from "../support/device.ts";
 import { projectWith } from "../support/guarded.ts";
 import { flakyHistory } from "../support/history.ts";
-import { openPage, shows, startUi, startWatched } from "../support/page.ts";
+import { shows, startUi, startWatched, useBrowser } from "../support/page.ts";
 import { requireRig } from "../support/rigs.ts";
 import { withFirmware } from "../support/stand-ins.ts";
 import { unityOutput } from "../support/unity.ts";
@@ -44,17 +43,13 @@ async function startBench(project: string) {
 describe.runIf(["chromium", "qemu", "probe", "git"].every((rig) => requireRig(rig)))(
   "the agent's work on the page",
   () => {
-    let browser: Awaited<ReturnType<typeof launchBrowser>>;
-    beforeAll(async () => {
-      browser = await launchBrowser();
-    });
-    afterAll(() => browser.close());
+    const openPage = useBrowser();
 
     test("a halted board shows where it stands and resumes, and a faulted one resets", async () => {
       const { agent, ui } = await startBench(projectWith(bugsToml()));
       await agent.call("flash", { port: STM32, ...BOOT });
       await agent.debug({ break: ["scale"], hold: true });
-      const page = await openPage(browser, ui.url);
+      const page = await openPage(ui.url);
       await shows(page, "#stops [aria-current] code", "int scaled = raw * gain;");
       await shows(page, "#stops [aria-current] span", String(lineOf("int scaled =")));
       const frames = await page.locator("#stops li > code").allInnerTexts();
@@ -83,12 +78,12 @@ describe.runIf(["chromium", "qemu", "probe", "git"].every((rig) => requireRig(ri
       const { connection } = await agent.debug({ hold: true, token: (await agent.debug({ hold: true })).token });
       const isHalted = async () => (await agent.call("read", { timeout_ms: 0 })).halted === true;
 
-      const watcher = await openPage(browser, (await startUi(desk, "--read-only")).url);
+      const watcher = await openPage((await startUi(desk, "--read-only")).url);
       await shows(watcher, "#stops", `${connection} is halted`);
       expect(await watcher.locator("#stops button").count()).toBe(0);
       expect(await recoverUnasked(watcher, "resume")).toBe(1008);
 
-      const page = await openPage(browser, ui.url);
+      const page = await openPage(ui.url);
       // The card is replaced when its source is known, and a click at that moment is ignored.
       await page.locator("#stops .source").waitFor();
       await button(page, "Resume").click();
@@ -113,7 +108,7 @@ describe.runIf(["chromium", "qemu", "probe", "git"].every((rig) => requireRig(ri
         const [agent, ui] = await Promise.all([desk.client(["--read-only"]), startUi(desk)]);
         await agent.call("open", { port: device.path, name: "board" });
         await device.write(onTheWire(riscvPanic(firmware, { backtrace: true })));
-        const page = await openPage(browser, ui.url);
+        const page = await openPage(ui.url);
         await shows(page, "#stops", "board has crashed");
         await shows(page, "#stops [aria-current] span", String(firmware.backtrace[0].line));
         expect(await page.locator("#stops button").count()).toBe(0);
@@ -132,7 +127,7 @@ describe.runIf(["chromium", "qemu", "probe", "git"].every((rig) => requireRig(ri
       const { agent, ui } = await startBench(root);
       write({ "options.h": `#error ${MARKUP}\n` });
       await agent.call("build");
-      const page = await openPage(browser, ui.url);
+      const page = await openPage(ui.url);
       await shows(page, "#jobs .failed", "The build failed with 1 error.");
       await shows(page, "#jobs .failed li", `options.h:1 #error ${MARKUP}`);
       expect(await page.locator("#work :is(img, b)").count()).toBe(0);
@@ -152,7 +147,7 @@ describe.runIf(["chromium", "qemu", "probe", "git"].every((rig) => requireRig(ri
       write({ "benchwire.toml": `[firmware]\nbuild = ${JSON.stringify(build)}\nelf = "build/app.elf"\n` });
       const { agent, ui } = await startBench(root);
       const { job } = await agent.call("test", { port: "qemu://mps2-an385", good: commits[0], wait_ms: 0 });
-      const page = await openPage(browser, ui.url);
+      const page = await openPage(ui.url);
       await shows(page, "#jobs .running .status", `${commits[2].slice(0, 7)}: compiling`);
       await page.getByRole("progressbar", { name: "bisect" }).waitFor();
       await agent.call("job", { job, cancel: true });
@@ -166,7 +161,7 @@ describe.runIf(["chromium", "qemu", "probe", "git"].every((rig) => requireRig(ri
       await device.sees("go");
       const [results, totals] = unityOutput(3, [1]).replace("Expected", MARKUP).split("\r\n\r\n");
       await device.write(`${results}\r\n`);
-      const page = await openPage(browser, ui.url);
+      const page = await openPage(ui.url);
       await shows(page, "#jobs .running", "3 tests");
       await device.write(`\r\n${totals}`);
       await shows(page, "#jobs .failed", "2 passed, 1 failed.");

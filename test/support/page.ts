@@ -1,4 +1,5 @@
-import { expect, onTestFinished } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
+import { launchBrowser } from "./chromium.ts";
 import { startDesk } from "./command-line.ts";
 import { startDevice } from "./device.ts";
 import { guardToml, projectWith } from "./guarded.ts";
@@ -20,7 +21,7 @@ export async function startWatched({ guarded = false, project = undefined } = {}
 }
 
 /** An error, a breach of the page's policy or a request to another address fails the test. */
-export async function openPage(browser, url, options = {}) {
+async function openPage(browser, url, options = {}) {
   const page = await browser.newPage({ viewport: { width: 1440, height: 860 }, ...options });
   const problems = [];
   page.on("pageerror", (error) => problems.push(error.message));
@@ -32,6 +33,16 @@ export async function openPage(browser, url, options = {}) {
   });
   await page.goto(url);
   return page;
+}
+
+/** Runs Chromium for the enclosing `describe`, and gives a function that opens a page in it. */
+export function useBrowser() {
+  let browser: Awaited<ReturnType<typeof launchBrowser>>;
+  beforeAll(async () => {
+    browser = await launchBrowser();
+  });
+  afterAll(() => browser.close());
+  return (url, options = {}) => openPage(browser, url, options);
 }
 
 /** Resolves once an element of `selector` shows `text`. */
