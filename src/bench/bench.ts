@@ -49,6 +49,12 @@ export class Bench {
     await this.guardsApplied;
   }
 
+  /** Applies any edit to benchwire.toml, and throws if the file has a mistake. */
+  async requireValidConfig(): Promise<void> {
+    await this.reloadConfig();
+    if (this.workspace.configError) throw this.workspace.configError;
+  }
+
   /** Calls `listener` when an edit has changed `tools`. Returns a function that unsubscribes. */
   onToolsChanged(listener: () => void): () => void {
     this.toolListeners.add(listener);

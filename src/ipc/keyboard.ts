@@ -39,7 +39,7 @@ class Keyboard {
       const from = this.person.ticket ? typed.indexOf(CTRL_C) : 0;
       if (from < 0) return "Not sent: what followed the line that waits for approval. Ctrl-C withdraws that line.";
       this.person.withdraw();
-      await this.requireValidConfig();
+      await this.bench.requireValidConfig();
       const keys = typed.slice(from).replace(/\r\n?/g, LINE_ENDINGS[this.connection.settings.eol]);
       await this.person.type(Buffer.from(keys, "latin1"));
     });
@@ -68,14 +68,9 @@ class Keyboard {
         if (ticket.state === "declined") return "Not sent: it was declined.";
         return `Not sent: ${this.connection.state === "closed" ? "the connection was closed" : "nobody approved it in time"}.`;
       }
-      await this.requireValidConfig();
+      await this.bench.requireValidConfig();
       await this.person.sendApproved();
     });
-  }
-
-  private async requireValidConfig(): Promise<void> {
-    await this.bench.reloadConfig();
-    if (this.bench.workspace.configError) throw this.bench.workspace.configError;
   }
 
   private run(step: Step): Promise<void> {

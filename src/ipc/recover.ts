@@ -17,8 +17,7 @@ const BOOT_MS = 5000;
 
 /** Throws unless the board is still in the stop that the person saw, and the bench allows the action. */
 async function requireAllowed(bench: Bench, board: Board, { action, at }: RecoverRequest): Promise<void> {
-  await bench.reloadConfig();
-  if (bench.workspace.configError) throw bench.workspace.configError;
+  await bench.requireValidConfig();
   const standstill = await standstillOf(board);
   if (standstill?.at !== at)
     throw invalidArgument(`${board.connection.name} has moved on since then.`, "Look at it again.");

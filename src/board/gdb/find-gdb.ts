@@ -4,6 +4,8 @@ import { findProgram } from "../../base/find-program.ts";
 import { findCrossTools } from "../../symbols/cross-tools.ts";
 import { MACHINE } from "../../symbols/elf.ts";
 
+export const INSTALL_GDB_HINT = `Install gdb-multiarch or your toolchain's gdb, or give its path as ${EXAMPLE_LINES.gdb}.`;
+
 export interface GdbSearch {
   cwd: string;
   /** `gdb` under [probe], or the one that the toolchain's build names. */
@@ -30,6 +32,6 @@ export async function findGdb(search: GdbSearch): Promise<string> {
   throw new BenchError(
     "toolchain_missing",
     `${search.configured ?? "gdb"} was not found, or is not executable.`,
-    `Install gdb-multiarch or your toolchain's gdb, or give its path as ${EXAMPLE_LINES.gdb}.`,
+    INSTALL_GDB_HINT,
   );
 }

@@ -7,7 +7,7 @@ import { Bench } from "../../bench/bench.ts";
 import type { Config } from "../../bench/config.ts";
 import type { BenchOptions } from "../../bench/options.ts";
 import { projectState } from "../../bench/places.ts";
-import { findGdb } from "../../board/gdb/find-gdb.ts";
+import { findGdb, INSTALL_GDB_HINT } from "../../board/gdb/find-gdb.ts";
 import { probeSettingsOf, sameSerial } from "../../board/probe/choice.ts";
 import { findJlinkServer, JLINK } from "../../board/probe/jlink.ts";
 import { PYOCD } from "../../board/probe/pyocd.ts";
@@ -144,7 +144,7 @@ async function gdbPrograms(sections: readonly ProbeSection[], user: string, cwd:
       path: await findGdb({ cwd, configured }).catch(() => undefined),
       usedBy: users.length > 0 ? user : undefined,
       askVersion: !configured,
-      installHint: `Install gdb-multiarch or your toolchain's gdb, or give its path as ${EXAMPLE_LINES.gdb}.`,
+      installHint: INSTALL_GDB_HINT,
     })),
   );
 }

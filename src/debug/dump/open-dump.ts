@@ -4,7 +4,7 @@ import { basename, dirname, join } from "node:path";
 import { EXAMPLE_LINES } from "../../base/config-examples.ts";
 import { BenchError, messageOf } from "../../base/errors.ts";
 import { findProgram } from "../../base/find-program.ts";
-import { findGdb } from "../../board/gdb/find-gdb.ts";
+import { findGdb, INSTALL_GDB_HINT } from "../../board/gdb/find-gdb.ts";
 import { GdbSession } from "../../board/gdb/session.ts";
 import { Elf, MACHINE, sha256Of } from "../../symbols/elf.ts";
 import { INSPECTOR_SETTINGS, textOf, tuples } from "../inspector.ts";
@@ -115,8 +115,7 @@ export async function withDump<T>(request: DumpRequest, work: (dump: OpenDump) =
 
     const inspector = new DumpInspector(gdb, elfPath, elf, request.wildPc);
     if ((await inspector.number("$pc")) === undefined) {
-      const hint = `Install gdb-multiarch or your toolchain's gdb, or give its path as ${EXAMPLE_LINES.gdb}.`;
-      throw new BenchError("gdb_failed", `${basename(program)} finds no registers in this dump.`, hint);
+      throw new BenchError("gdb_failed", `${basename(program)} finds no registers in this dump.`, INSTALL_GDB_HINT);
     }
     const hash = facts.hash ?? request.printedHash;
     const matches = hash ? await hasHash(elfPath, hash) : await sameCode(elf, core);

@@ -1,4 +1,5 @@
 import { BenchError, invalidArgument, limitExceeded } from "../../base/errors.ts";
+import { counted } from "../../text/counted.ts";
 import { spacedHex } from "../payload.ts";
 import {
   exceptionOf,
@@ -99,7 +100,7 @@ function requireInteger(name: string, value: number, min: number, max: number, h
 
 function requireWithinLimit({ name, item, limit }: ModbusFunction, quantity: number): void {
   if (quantity <= limit) return;
-  const message = `${name} takes at most ${limit} ${item}${limit === 1 ? "" : "s"}, and this needs ${quantity}.`;
+  const message = `${name} takes at most ${counted(limit, item)}, and this needs ${quantity}.`;
   if (limit > 1) throw limitExceeded(message, "Split it into several requests.");
   throw invalidArgument(
     message,

@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { EXECUTABLE } from "../../../base/package-root.ts";
 import { type DemoClient, withClient } from "../../../mcp/demo-client.ts";
+import { EXIT } from "../../exit-codes.ts";
 import { printLines } from "../../output.ts";
 import { copyCortexExample, findSilentFault, programsMissingForFault } from "./silent-fault.ts";
 import { copyUnoExample, runLoop } from "./uno.ts";
@@ -40,7 +41,7 @@ export async function demo(): Promise<void> {
     await runDemos(scratch, interrupt.signal);
   } catch (error) {
     if (!interrupt.signal.aborted) throw error;
-    process.exitCode = 130;
+    process.exitCode = EXIT.interrupted;
   } finally {
     rmSync(scratch, { recursive: true, force: true, maxRetries: 5 });
   }
